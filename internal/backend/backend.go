@@ -1,0 +1,152 @@
+// Package backend is what the Elector and the scheduler need from a store:
+// three versioned records, and what else a platform knows about its processes.
+// A backend decides nothing; the election's rules live in package leader.
+package backend
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+)
+
+// ErrConflict says that a record was not at the version that a Swap named.
+// That attempt wrote nothing, but a transport may have sent it twice, so the
+// conflict can be with the caller's own write.
+var ErrConflict = errors.New("the record was changed by another writer")
+
+// Version names one state of a record. It is opaque, and never repeats, even
+// after the record is deleted and made again. A missing record has Missing.
+type Version string
+
+// Missing is the version of a record that does not exist.
+const Missing Version = ""
+
+// Snapshot is a record's value at one version. Readers must not change it.
+type Snapshot[T any] struct {
+	Value   T
+	Version Version
+}
+
+// Record is one stored value with compare-and-swap. It is safe for concurrent
+// use. Every method returns soon after its context ends, and none retries:
+// timeouts, backoff and logging belong to the caller.
+type Record[T any] interface {
+	// Load reads the latest value, never a cached one. A missing record is a
+	// zero Snapshot and no error.
+	Load(ctx context.Context) (Snapshot[T], error)
+
+	// Swap stores value if the record is at version old; Missing creates it.
+	// It returns ErrConflict if the record is at another version or is gone.
+	// After any other error the write may have landed, or may still land.
+	Swap(ctx context.Context, old Version, value T) (Version, error)
+
+	// Watch calls seen with the current state, missing included, and then with
+	// later ones, from one goroutine at a time and never after it has returned.
+	// It may skip states or repeat one. It returns when ctx ends, with nil when
+	// the server ends the stream in the ordinary way, or with the fault.
+	Watch(ctx context.Context, seen func(Snapshot[T])) error
+}
+
+// Lock says who holds a role. Its JSON form is what the file and postgres
+// backends store.
+type Lock struct {
+	// Holder is an identity, or empty when the lock is vacant.
+	Holder string `json:"holder,omitempty"`
+	// Incarnation tells apart processes with one identity. It is empty when
+	// the lock is vacant, and when an elector of another make holds it.
+	Incarnation string `json:"incarnation,omitempty"`
+	// Term is the highest term that a leadcron writer knew. It outlives the
+	// holder, so that terms still rise after the ledger is deleted.
+	Term uint64 `json:"term"`
+	// Sequence counts the incarnation's writes.
+	Sequence uint64 `json:"sequence"`
+	// Lease is how long others must see the lock unchanged before they take
+	// it. A backend may round it up.
+	Lease time.Duration `json:"leaseNanos"`
+	// Acquired and Renewed are on the holder's clock.
+	Acquired time.Time `json:"acquired,omitzero"`
+	Renewed  time.Time `json:"renewed,omitzero"`
+
+	// Foreign says that an elector of another make holds the lock, or was the
+	// last to hold it. Swap ignores it.
+	Foreign bool `json:"-"`
+	// Place is the backend's own note of where the holder runs, for its
+	// Witness. Swap ignores it.
+	Place string `json:"-"`
+}
+
+// Member is one process's part in an election.
+type Member struct {
+	Identity    string
+	Incarnation string
+	Log         *slog.Logger
+}
+
+// ErrNoProof says that a holder's death cannot be proven, now or later.
+var ErrNoProof = errors.New("no proof of death is possible")
+
+// Witness proves that a holder's process has ended.
+type Witness interface {
+	// Enrol makes this process's death provable until leave is called. It
+	// comes before the member's first write of the lock, and is tried again
+	// after an error. The member's terms derive from the returned context,
+	// which is ctx, perhaps with a Lifeline.
+	Enrol(ctx context.Context, self Member) (_ context.Context, leave func(), err error)
+
+	// AwaitDeath returns nil once the holder of lock is certainly dead, and
+	// otherwise blocks. After an error other than ErrNoProof it is called again.
+	AwaitDeath(ctx context.Context, lock Lock) error
+}
+
+// Gate says whether this replica may lead.
+type Gate interface {
+	// Watch is like Record.Watch. It reports nil while self may lead, and
+	// otherwise the reason. Nobody campaigns before the first report.
+	Watch(ctx context.Context, self Member, seen func(closed error)) error
+}
+
+// ErrKeyHeld says that a live elector of another make holds the Key.
+var ErrKeyHeld = errors.New("an elector of another make holds the key")
+
+// KeyState says who holds a Key.
+type KeyState struct {
+	// Holder is the identity in the key, or empty.
+	Holder string
+	// Incarnation is empty unless a leadcron replica wrote the entry.
+	Incarnation string
+	// Blocked says that Holder is of another make and alive by that make's
+	// rule, or cannot be judged.
+	Blocked bool
+}
+
+// Key is a second lock with no heartbeat, which electors of another make
+// respect. Only the holder of the Lock takes it.
+type Key interface {
+	// Watch is like Record.Watch. It also reports changes of Blocked.
+	Watch(ctx context.Context, seen func(KeyState)) error
+	// Take makes self the holder, or returns ErrKeyHeld. It writes nothing if
+	// self holds the key, and rides out conflicts with unrelated writes.
+	Take(ctx context.Context, self Member) error
+	// Release removes the entry if it is self's.
+	Release(ctx context.Context, self Member) error
+}
+
+// Store is one role's share of a backend. Making one does no network I/O.
+type Store struct {
+	// Kind is the backend's name in the config file.
+	Kind string
+	Role string
+	// MaxJobs bounds the leader-only jobs, and MaxBytes the ledger and history.
+	MaxJobs, MaxBytes int
+
+	Lock    Record[Lock]
+	Ledger  Record[[]byte]
+	History Record[[]byte]
+
+	// Each of these may be nil.
+	Witness Witness
+	Gate    Gate
+	Key     Key
+	Close   func()
+}

@@ -1,0 +1,24 @@
+package scheduler
+
+import "time"
+
+// Run describes one attempt at one tick.
+type Run struct {
+	// Job is the job's name.
+	Job string
+	// Tick is when the run was due, in UTC. For a triggered run it is the time
+	// of the request.
+	Tick time.Time
+	// ID is the same for every attempt and rerun of a tick, on every replica.
+	// Use it as an idempotency key.
+	ID string
+	// Attempt counts from 1, and rises with each retry.
+	Attempt int
+	// Term only rises from one leader to the next. Use it as a fencing token.
+	// It is 0 for a job that runs on every replica.
+	Term uint64
+	// Identity names this replica.
+	Identity string
+	// Triggered says that someone asked for the run, not the schedule.
+	Triggered bool
+}
