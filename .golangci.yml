@@ -1,0 +1,68 @@
+version: "2"
+run:
+  build-tags: [interop]
+formatters:
+  enable: [gofmt]
+linters:
+  default: standard
+  enable: [bodyclose, copyloopvar, depguard, errorlint, misspell, modernize, nolintlint, revive, unconvert, unparam, usestdlibvars]
+  exclusions:
+    presets: [std-error-handling]
+  settings:
+    errcheck:
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    misspell:
+      ignore-rules: [cancelled, cancelling]
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    revive:
+      rules:
+        - name: exported
+          arguments: [disableStutteringCheck]
+        - name: package-comments
+        - name: error-return
+        - name: indent-error-flow
+        - name: receiver-naming
+        - name: var-naming
+    # Imports point one way: cmd → app → scheduler → leader → bus, and
+    # app → config → scheduler/schedule.
+    depguard:
+      rules:
+        bus:
+          files: ["**/bus/*.go", "!$test"]
+          list-mode: strict
+          allow: [$gostd, github.com/asaskevich/EventBus]
+        schedule:
+          files: ["**/scheduler/schedule/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/leadcron/leadcron, desc: schedules are pure functions}
+        leader:
+          files: ["**/leader/*.go", "**/leader/*/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/leadcron/leadcron/scheduler, desc: the election knows nothing of jobs}
+            - {pkg: github.com/leadcron/leadcron/config, desc: only app reads the config file}
+            - {pkg: github.com/leadcron/leadcron/app, desc: app comes above}
+            - {pkg: k8s.io/client-go/tools/leaderelection, desc: one Elector serves all backends}
+        scheduler:
+          files: ["**/scheduler/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/leadcron/leadcron/leader/, desc: the scheduler imports no backend}
+            - {pkg: github.com/leadcron/leadcron/config, desc: only app reads the config file}
+            - {pkg: github.com/leadcron/leadcron/app, desc: app comes above}
+        config:
+          files: ["**/config/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/leadcron/leadcron/scheduler$, desc: config starts nothing}
+            - {pkg: github.com/leadcron/leadcron/leader, desc: config starts nothing}
+            - {pkg: github.com/leadcron/leadcron/bus, desc: config starts nothing}
+            - {pkg: github.com/leadcron/leadcron/app, desc: app comes above}
+        fx:
+          files: [$all, "!$test", "!**/app/**", "!**/cmd/**", "!**/examples/**", "!**/e2e/**"]
+          deny:
+            - {pkg: go.uber.org/fx, desc: every constructor works without fx}
+        pgx:
+          files: [$all, "!$test", "!**/leader/postgres/**", "!**/cmd/**", "!**/e2e/**"]
+          deny:
+            - {pkg: github.com/jackc/pgx, desc: a program links pgx only if it opts in}
+            - {pkg: github.com/leadcron/leadcron/leader/postgres, desc: a program links pgx only if it opts in}

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+)
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "leadcron",
+		Short:         "Run scheduled jobs on one replica: none lost in a failover, none run twice",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(
+	// one line a command
+	)
+	return root
+}
+
+// configFlag adds -c to a command.
+func configFlag(cmd *cobra.Command) *string {
+	return cmd.Flags().StringP("config", "c", "leadcron.yaml", "the config `FILE`")
+}
+
+// output is the value of -o.
+type output string
+
+// outputFlag adds -o to a command.
+func outputFlag(cmd *cobra.Command) *output {
+	o := output("text")
+	cmd.Flags().VarP(&o, "output", "o", "text or json")
+	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
+	return &o
+}
+
+func (o *output) String() string { return string(*o) }
+func (o *output) Type() string   { return "FORMAT" }
+func (o *output) isJSON() bool   { return *o == "json" }
+
+func (o *output) Set(s string) error {
+	if s != "text" && s != "json" {
+		return errors.New("want text or json")
+	}
+	*o = output(s)
+	return nil
+}
+
+// printJSON writes a command's result to standard output.
+func printJSON[T any](cmd *cobra.Command, result T) error {
+	enc := json.NewEncoder(cmd.OutOrStdout())
+	enc.SetIndent("", "  ")
+	enc.SetEscapeHTML(false)
+	return enc.Encode(result)
+}
+
+// warn writes warnings to standard error.
+func warn(cmd *cobra.Command, warnings ...string) {
+	for _, w := range warnings {
+		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", w)
+	}
+}
