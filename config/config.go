@@ -1,0 +1,163 @@
+// Package config reads leadcron's YAML file into plain, checked structs. It
+// starts nothing and contacts nothing.
+//
+// Keys may be in kebab-case, camelCase or snake_case. ${VAR} and
+// ${VAR:default} in a value are filled in from the environment. A file with
+// mistakes yields no Config, and a [*FieldError] for each mistake; no error or
+// warning repeats a token, DSN, URL, header, body or command.
+package config
+
+import (
+	"time"
+
+	"github.com/leadcron/leadcron/scheduler/schedule"
+)
+
+// Config is a whole file, with defaults filled in outside its jobs.
+type Config struct {
+	Leader Leader
+	HTTP   HTTP
+	// TimeZone is the zone of each schedule that names none. It is never nil.
+	TimeZone *time.Location
+	// ShutdownGrace is how long runs may go on once their leader steps down.
+	ShutdownGrace time.Duration
+	// Jobs holds the entries under "jobs", by name.
+	Jobs map[string]Job
+	// Warnings point at what is allowed but may not be meant. Each starts with
+	// file, line and column.
+	Warnings []string
+}
+
+// Leader is the "leader" section: one field for each key.
+type Leader struct {
+	// Enabled false means no election, so no leader-only job runs.
+	Enabled bool
+	// AutoStartup false leaves it to the program to start the election.
+	AutoStartup bool
+	// Role is empty if the file gives none, which only "file" and "memory"
+	// accept. With Backend "auto", whoever picks the backend must check that.
+	Role string
+	// Backend is "auto", "configmap", "lease", "postgres", "file" or "memory".
+	Backend string
+	// Identity is empty for the pod's name, else host name and pid.
+	Identity string
+	// Namespace is empty for the pod's, else the kubeconfig context's.
+	Namespace string
+
+	// ConfigMapName, LeaderIDPrefix and CreateConfigMap describe the ConfigMap
+	// that is shared with Spring Cloud Kubernetes.
+	ConfigMapName   string
+	LeaderIDPrefix  string
+	CreateConfigMap bool
+	// LeaseName is empty for <ConfigMapName>-<Role>.
+	LeaseName string
+
+	// LeaseDuration is above RenewDeadline, which is above RetryPeriod.
+	LeaseDuration time.Duration
+	RenewDeadline time.Duration
+	RetryPeriod   time.Duration
+	// UpdatePeriod is how often a follower reads the lock besides watching it.
+	UpdatePeriod time.Duration
+	// YieldBackoff is how long a replica sits out after it yields.
+	YieldBackoff time.Duration
+
+	// RequireReady lets a pod lead only while it is Ready.
+	RequireReady bool
+	// Container is this process's container; empty for the pod's only one.
+	Container string
+	// PublishFailedEvents turns on OnFailedToAcquire.
+	PublishFailedEvents bool
+
+	// Dir is the file backend's directory, resolved against the config file.
+	Dir string
+	// DSN is the postgres backend's connection string. It is a secret.
+	DSN string
+}
+
+// HTTP is the "http" section.
+type HTTP struct {
+	// Listen is a host:port, or empty for no listener.
+	Listen string
+	// Token guards the API and the status page. It is a secret.
+	Token string
+}
+
+// Job is one entry under "jobs". An entry may override a Go job's own
+// settings, so whatever it does not give is nil, empty or zero, not a default.
+type Job struct {
+	// Schedule comes from "schedule", "fixed-rate" or "fixed-delay". The
+	// entry's initial delay and TimeZone are applied; Config.TimeZone is not.
+	Schedule schedule.Schedule
+	TimeZone *time.Location
+
+	Enabled    *bool
+	LeaderOnly *bool
+
+	// CatchUp is "latest", "all" or "none".
+	CatchUp string
+	// CatchUpWindow is above 0.
+	CatchUpWindow *time.Duration
+	// Overlap is "skip", "queue", "replace" or "allow".
+	Overlap string
+	// OnInterrupt is "skip" or "rerun".
+	OnInterrupt string
+
+	// Timeout bounds one attempt; 0 is no bound.
+	Timeout      *time.Duration
+	Retries      *int
+	RetryBackoff *time.Duration
+	Jitter       *time.Duration
+
+	// At most one of Command and HTTP is set. With neither, the entry belongs
+	// to the Go job of its name.
+	Command *Command
+	HTTP    *Request
+}
+
+// Command is a program to run.
+type Command struct {
+	// Args is the program and its arguments. A command that was given as one
+	// string is {"sh", "-c", string}.
+	Args []string
+	// Env is added to the process's own environment.
+	Env map[string]string
+	// Dir is the working directory, resolved against the config file's own,
+	// which is also the default.
+	Dir string
+}
+
+// Request is an HTTP call to make.
+type Request struct {
+	// URL is absolute, and http or https.
+	URL string
+	// Method is in upper case. The default is POST.
+	Method string
+	// Headers has its names in canonical form.
+	Headers map[string]string
+	Body    string
+}
+
+// Default returns what an empty file in the working directory means, but with
+// Leader.Dir left relative. It reads no environment variable.
+func Default() *Config {
+	return &Config{
+		Leader: Leader{
+			Enabled:         true,
+			AutoStartup:     true,
+			Backend:         "auto",
+			ConfigMapName:   "leaders",
+			LeaderIDPrefix:  "leader.id.",
+			CreateConfigMap: true,
+			LeaseDuration:   15 * time.Second,
+			RenewDeadline:   10 * time.Second,
+			RetryPeriod:     2 * time.Second,
+			UpdatePeriod:    time.Minute,
+			YieldBackoff:    3 * time.Second,
+			RequireReady:    true,
+			Dir:             ".leadcron",
+		},
+		TimeZone:      time.UTC,
+		ShutdownGrace: 10 * time.Second,
+		Jobs:          map[string]Job{},
+	}
+}
