@@ -1,0 +1,114 @@
+// Package memory keeps a role's lock and ledger in one process, for tests.
+//
+// Electors that are given the same backend compete as replicas do. Nothing
+// outlives the process, so a restart forgets what ran. The backend starts no
+// goroutine and reads no clock, and works inside a [testing/synctest] bubble.
+package memory
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"strconv"
+	"sync"
+
+	"github.com/leadcron/leadcron/internal/backend"
+)
+
+// New returns an empty backend for role. The result is a *leader.Backend.
+// Two calls share nothing, even for one role.
+func New(role string) *backend.Handle {
+	return backend.Wrap(&backend.Store{
+		Kind:     "memory",
+		Role:     role,
+		MaxJobs:  backend.MaxJobs,
+		MaxBytes: backend.MaxBytes,
+		Lock:     &record[backend.Lock]{keep: keepLock},
+		Ledger:   &record[[]byte]{keep: keepBytes},
+		History:  &record[[]byte]{keep: keepBytes},
+	})
+}
+
+// keepLock drops what no other backend would store.
+func keepLock(l backend.Lock) (backend.Lock, error) {
+	l.Foreign, l.Place = false, ""
+	l.Acquired, l.Renewed = l.Acquired.Round(0), l.Renewed.Round(0)
+	return l, nil
+}
+
+func keepBytes(b []byte) ([]byte, error) {
+	if len(b) > backend.MaxBytes {
+		return nil, fmt.Errorf("a record of %d bytes is above the limit of %d", len(b), backend.MaxBytes)
+	}
+	return bytes.Clone(b), nil
+}
+
+type record[T any] struct {
+	// keep makes the copy of a value that is stored.
+	keep func(T) (T, error)
+
+	mu     sync.Mutex
+	state  backend.Snapshot[T]
+	writes uint64
+	// Each Watch makes its own channel, so that it belongs to the caller's bubble.
+	watchers map[chan struct{}]struct{}
+}
+
+func (r *record[T]) Load(ctx context.Context) (backend.Snapshot[T], error) {
+	if err := ctx.Err(); err != nil {
+		return backend.Snapshot[T]{}, err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.state, nil
+}
+
+func (r *record[T]) Swap(ctx context.Context, old backend.Version, value T) (backend.Version, error) {
+	if err := ctx.Err(); err != nil {
+		return backend.Missing, err
+	}
+	value, err := r.keep(value)
+	if err != nil {
+		return backend.Missing, err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.state.Version != old {
+		return backend.Missing, backend.ErrConflict
+	}
+	r.writes++
+	r.state = backend.Snapshot[T]{Value: value, Version: backend.Version(strconv.FormatUint(r.writes, 10))}
+	for changed := range r.watchers {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+	}
+	return r.state.Version, nil
+}
+
+func (r *record[T]) Watch(ctx context.Context, seen func(backend.Snapshot[T])) error {
+	changed := make(chan struct{}, 1)
+	r.mu.Lock()
+	if r.watchers == nil {
+		r.watchers = map[chan struct{}]struct{}{}
+	}
+	r.watchers[changed] = struct{}{}
+	r.mu.Unlock()
+	defer func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		delete(r.watchers, changed)
+	}()
+	for {
+		state, err := r.Load(ctx)
+		if err != nil {
+			return err
+		}
+		seen(state)
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+}
