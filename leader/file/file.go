@@ -1,0 +1,72 @@
+// Package file keeps a role's lock and ledger in a directory, for replicas
+// that run on one machine.
+//
+// The records are JSON files, replaced atomically and synced. A process that is
+// frozen or killed at any point of a write neither blocks the others nor
+// overwrites what they have written since. On Unix the next leader follows a
+// crash at once, without waiting for the lease.
+//
+// The directory must be on a local file system. A network file system's caches
+// break the compare-and-swap, so a tick could run twice.
+package file
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/leadcron/leadcron/internal/backend"
+	"github.com/leadcron/leadcron/internal/backend/jsonlock"
+	"github.com/leadcron/leadcron/internal/names"
+	"github.com/leadcron/leadcron/leader"
+)
+
+// The umask narrows these.
+const (
+	dirMode  = 0o777
+	fileMode = 0o666
+)
+
+// Config says where the files go. Both fields are required.
+type Config struct {
+	// Dir holds one subdirectory for each role, and is made by the first write.
+	// A relative path is resolved by New, against the working directory.
+	Dir string
+	// Role names what the replicas compete for.
+	Role string
+}
+
+// New returns a backend on c.Dir. It touches no file, and reading through the
+// backend creates none.
+func New(c Config) (*leader.Backend, error) {
+	if err := names.CheckRole(c.Role); err != nil {
+		return nil, fmt.Errorf("file backend: %w", err)
+	}
+	if c.Dir == "" {
+		return nil, errors.New("file backend: no directory is given")
+	}
+	dir, err := filepath.Abs(filepath.Join(c.Dir, c.Role))
+	if err != nil {
+		return nil, fmt.Errorf("file backend: %w", err)
+	}
+	// A power cut ends every replica, so the lock may fall back to an earlier
+	// state, and history is best effort. Only the ledger pays for a second sync.
+	lock, ledger, history := newRecord(dir, "lock"), newRecord(dir, "ledger"), newRecord(dir, "history")
+	ledger.durable = true
+	locks := jsonlock.New(lock, lock.path)
+	return backend.Wrap(&backend.Store{
+		Kind:     "file",
+		Role:     c.Role,
+		MaxJobs:  backend.MaxJobs,
+		MaxBytes: backend.MaxBytes,
+		Lock:     locks,
+		Ledger:   ledger,
+		History:  history,
+		Witness:  &witness{dir: dir, lock: locks},
+		Close: func() {
+			lock.wait()
+			ledger.wait()
+			history.wait()
+		},
+	}), nil
+}

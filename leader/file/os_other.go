@@ -1,0 +1,20 @@
+//go:build !unix || aix
+
+package file
+
+import (
+	"errors"
+	"os"
+)
+
+const (
+	shared = iota
+	exclusive
+)
+
+// tryLock is unsupported: no lock here passes to a process's commands, so a
+// free one would not prove that they have ended.
+func tryLock(*os.File, int) (bool, error) { return false, errors.ErrUnsupported }
+
+// syncDir does nothing, since a directory cannot be synced here.
+func syncDir(string) error { return nil }

@@ -1,0 +1,134 @@
+package file
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/leadcron/leadcron/internal/backend"
+)
+
+const (
+	aliveSuffix = ".alive"
+	// probePeriod is how often a follower tries the leader's flock. A blocking
+	// flock could not be cancelled.
+	probePeriod = 25 * time.Millisecond
+	// staleAfter spares the file of a member that has yet to lock it.
+	staleAfter = time.Minute
+)
+
+// witness proves death by a file that each member holds an exclusive flock on,
+// which the kernel frees with the last process that has the file open.
+//
+// A member fills its file after locking it, and empties it before letting go.
+// So a file that is both free and filled belongs to a member that died; any
+// other state, a missing file included, proves nothing.
+type witness struct {
+	dir    string
+	lock   backend.Record[backend.Lock]
+	notice sync.Once
+}
+
+func (w *witness) path(incarnation string) string {
+	return filepath.Join(w.dir, url.QueryEscape(incarnation)+aliveSuffix)
+}
+
+func (w *witness) Enrol(ctx context.Context, self backend.Member) (context.Context, func(), error) {
+	w.notice.Do(func() {
+		self.Log.Info("the file backend elects among the processes of this machine only", "dir", w.dir)
+	})
+	f, err := create(w.path(self.Incarnation))
+	if err != nil {
+		return nil, nil, fmt.Errorf("cannot write in %s: %w", w.dir, err)
+	}
+	leave := sync.OnceFunc(func() {
+		_ = f.Truncate(0)
+		_ = f.Close()
+		_ = os.Remove(f.Name())
+	})
+	if locked, err := tryLock(f, exclusive); !locked {
+		leave()
+		if errors.Is(err, errors.ErrUnsupported) {
+			return ctx, leave, nil
+		}
+		if err == nil {
+			err = errors.New("another process holds it")
+		}
+		return nil, nil, fmt.Errorf("cannot lock %s: %w", f.Name(), err)
+	}
+	if _, err := fmt.Fprintf(f, "%q, process %d\n", self.Identity, os.Getpid()); err != nil {
+		leave()
+		return nil, nil, err
+	}
+	w.sweep(ctx)
+	return backend.WithLifeline(ctx, f), leave, nil
+}
+
+// sweep removes the files of dead members, but for the proof that the lock's
+// holder is dead. A mistake here costs a lease's wait and no safety.
+func (w *witness) sweep(ctx context.Context) {
+	lock, err := w.lock.Load(ctx)
+	if err != nil {
+		return
+	}
+	entries, _ := os.ReadDir(w.dir)
+	for _, e := range entries {
+		path := filepath.Join(w.dir, e.Name())
+		if strings.HasSuffix(path, aliveSuffix) && path != w.path(lock.Value.Incarnation) && stale(path) {
+			_ = os.Remove(path)
+		}
+	}
+}
+
+func stale(path string) bool {
+	f, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil || info.Size() == 0 && time.Since(info.ModTime()) < staleAfter {
+		return false
+	}
+	free, _ := tryLock(f, shared)
+	return free
+}
+
+func (w *witness) AwaitDeath(ctx context.Context, lock backend.Lock) error {
+	f, err := os.Open(w.path(lock.Incarnation))
+	if errors.Is(err, fs.ErrNotExist) {
+		return backend.ErrNoProof
+	}
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	probe := time.NewTicker(probePeriod)
+	defer probe.Stop()
+	for {
+		// The lock is shared, so a follower that freezes here holds up no other.
+		free, err := tryLock(f, shared)
+		if err != nil {
+			return fmt.Errorf("cannot lock %s: %w", f.Name(), err)
+		}
+		if free {
+			info, err := f.Stat()
+			if err == nil && info.Size() == 0 {
+				return backend.ErrNoProof
+			}
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-probe.C:
+		}
+	}
+}
