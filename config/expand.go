@@ -1,0 +1,99 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+const maxNesting = 8
+
+var (
+	variableName = regexp.MustCompile(`^[A-Za-z_][-A-Za-z0-9_.]{0,127}$`)
+	bareVariable = regexp.MustCompile(`\$(\([A-Z_][A-Z0-9_]+\)|[A-Z_][A-Z0-9_]+\b)`)
+
+	errUnclosed  = errors.New("a '${' has no closing '}'; write $$ for a dollar sign")
+	errReference = errors.New("a variable is written ${NAME}, ${NAME:default} or ${NAME:-default}; write $$ for a dollar sign")
+	errNesting   = fmt.Errorf("variables are nested more than %d deep", maxNesting)
+)
+
+// expand fills in ${NAME}, ${NAME:default} (for an unset variable, as in
+// Spring) and ${NAME:-default} (also for an empty one, as in a shell), and
+// turns $$ into $. A default may hold variables; a variable's value is never
+// read for more. It gives up once the result is longer than limit.
+func expand(s string, lookup func(string) (string, bool), limit int) (string, []error) {
+	e := expander{lookup: lookup, limit: limit}
+	e.text(s, 0)
+	return e.out.String(), e.errs
+}
+
+type expander struct {
+	lookup func(string) (string, bool)
+	limit  int
+	out    strings.Builder
+	errs   []error
+}
+
+func (e *expander) text(s string, depth int) {
+	for e.out.Len() <= e.limit && len(e.errs) < maxErrors {
+		before, after, found := strings.Cut(s, "$")
+		e.out.WriteString(before)
+		if !found {
+			return
+		}
+		if !strings.HasPrefix(after, "{") {
+			e.out.WriteByte('$')
+			s = strings.TrimPrefix(after, "$")
+			continue
+		}
+		end := closingBrace(after)
+		if end < 0 {
+			e.errs = append(e.errs, errUnclosed)
+			return
+		}
+		e.reference(after[1:end], depth)
+		s = after[end+1:]
+	}
+}
+
+func (e *expander) reference(ref string, depth int) {
+	name, fallback, hasDefault := strings.Cut(ref, ":")
+	// The shell's ${NAME:?message}, :+ and := must not pass for defaults.
+	if !variableName.MatchString(name) || strings.IndexAny(fallback, "?+=") == 0 {
+		e.errs = append(e.errs, errReference)
+		return
+	}
+	fallback, alsoIfEmpty := strings.CutPrefix(fallback, "-")
+	switch text, isSet := e.lookup(name); {
+	case isSet && (text != "" || !alsoIfEmpty):
+		e.out.WriteString(text)
+	case !hasDefault:
+		e.errs = append(e.errs, fmt.Errorf("variable %s is not set: set it, give a default as in ${%[1]s:default}, or write $${%[1]s} to keep the text", name))
+	case depth == maxNesting:
+		e.errs = append(e.errs, errNesting)
+	default:
+		e.text(fallback, depth+1)
+	}
+}
+
+// closingBrace returns the index of the '}' that matches s[0], or -1.
+func closingBrace(s string) int {
+	depth := 0
+	for i := range len(s) {
+		switch s[i] {
+		case '{':
+			depth++
+		case '}':
+			if depth--; depth == 0 {
+				return i
+			}
+		}
+	}
+	return -1
+}
+
+// hasBareVariable looks for a shell's $NAME or Kubernetes' $(NAME).
+func hasBareVariable(s string) bool {
+	return strings.Contains(s, "$") && bareVariable.MatchString(strings.ReplaceAll(s, "$$", ""))
+}

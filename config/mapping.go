@@ -1,0 +1,144 @@
+package config
+
+import (
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Aliases and variables let a small file stand for a huge one, so reading has
+// a budget: each byte of text costs one, and each key or item nodeCost more.
+const (
+	budget   = 64 << 20
+	nodeCost = 32
+)
+
+// parser is the state of reading one file. It walks YAML nodes, which have
+// positions; decoding into maps would also check duplicates in quadratic time.
+type parser struct {
+	report
+	dir   string
+	spent int
+	bangs map[position]bool
+	zones map[string]*time.Location
+}
+
+// spend says whether reading may go on.
+func (v value) spend(cost int) bool {
+	if v.p.spent += cost; v.p.spent > budget {
+		v.p.stop(v.note("aliases and variables expand the file past the limit of %d MiB", budget>>20))
+	}
+	return v.p.stopped == nil
+}
+
+// entry is one key of a mapping, and its value.
+type entry struct {
+	name       string
+	key, value value
+	// merged says that it comes from a merge key.
+	merged bool
+}
+
+// entries returns a mapping's own keys, then those that its merge keys add.
+// Keys that fold to one string are the same key.
+func (v value) entries(fold func(string) string, example string) []entry {
+	if !v.is(yaml.MappingNode, "want keys and values, such as "+example) {
+		return nil
+	}
+	type origin struct{ mapping, key *yaml.Node }
+	var (
+		list    = make([]entry, 0, len(v.node.Content)/2)
+		seen    = map[string]origin{}
+		visited = map[*yaml.Node]bool{}
+		collect func(value)
+	)
+	collect = func(m value) {
+		if visited[m.node] || !m.is(yaml.MappingNode, "'<<' takes an alias of a mapping, or a list of them") {
+			return
+		}
+		visited[m.node] = true
+		var merges []*yaml.Node
+		for i := 0; i < len(m.node.Content); i += 2 {
+			key, node := v.at(m.node.Content[i]), m.node.Content[i+1]
+			if !key.spend(nodeCost + len(key.node.Value)) {
+				return
+			}
+			if key.node.Kind != yaml.ScalarNode {
+				key.fail("a key must be plain text; if this is a template, render it first")
+				continue
+			}
+			if key.node.Tag == "!!merge" {
+				merges = append(merges, node)
+				continue
+			}
+			name := key.node.Value
+			folded := fold(name)
+			switch first, ok := seen[folded]; {
+			case !ok:
+				seen[folded] = origin{m.node, key.node}
+				list = append(list, entry{name, key, v.child(name, node), m.node != v.node})
+			case first.mapping == m.node:
+				key.fail("%s is given twice: first on line %d", quote(shownKey(name)), first.key.Line)
+			}
+		}
+		for _, node := range merges {
+			sources := []*yaml.Node{node}
+			if n := v.at(node).node; n.Kind == yaml.SequenceNode {
+				sources = n.Content
+			}
+			for _, source := range sources {
+				if m.spend(nodeCost) {
+					collect(v.at(source))
+				}
+			}
+		}
+	}
+	collect(v)
+	return list
+}
+
+func (v value) isMapping() bool { return v.node != nil && v.node.Kind == yaml.MappingNode }
+
+// exact is the fold of keys that are names.
+func exact(key string) string { return key }
+
+// section is a mapping with fixed keys.
+type section struct {
+	value
+	// given is indexed by the keys' kebab-case names.
+	given map[string]entry
+}
+
+// section reports the keys that are not among known.
+func (v value) section(known *keys) section {
+	entries := v.entries(foldKey, known.example)
+	s := section{v, make(map[string]entry, len(entries))}
+	for _, e := range entries {
+		if name, ok := known.byFold[foldKey(e.name)]; ok {
+			s.given[name] = e
+		} else if !strings.HasPrefix(e.name, "x-") {
+			e.key.fail("unknown key %s: %s", quote(shownKey(e.name)), known.suggest(e.name))
+		}
+	}
+	return s
+}
+
+// get returns a key's value, which is unset if the key is absent.
+func (s section) get(name string) value {
+	if e, ok := s.given[name]; ok {
+		return e.value
+	}
+	return value{p: s.p}
+}
+
+// first returns the value of the first of these keys that is set, else the
+// section: the place to report what is wrong with them together.
+func (s section) first(names ...string) value {
+	for _, name := range names {
+		if v := s.get(name); v.isSet() {
+			return v
+		}
+	}
+	return s.value
+}

@@ -1,0 +1,100 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// FieldError is one mistake in a config file.
+type FieldError struct {
+	File string
+	// Line and Column count from 1. They are 0 for a fault of the whole file.
+	Line, Column int
+	// Field is the path of the key, such as "jobs.digest.timeout". It is empty
+	// for a mistake that belongs to no key.
+	Field string
+	// Message says what is wrong. Its wording may change between releases.
+	Message string
+}
+
+// Error has the form "file:line:column: field: message".
+func (e *FieldError) Error() string {
+	var b strings.Builder
+	b.WriteString(e.File)
+	if e.Line > 0 {
+		fmt.Fprintf(&b, ":%d:%d", e.Line, e.Column)
+	}
+	if e.Field != "" {
+		b.WriteString(": " + e.Field)
+	}
+	b.WriteString(": " + e.Message)
+	return b.String()
+}
+
+const maxErrors = 1000
+
+// report collects one file's errors and warnings.
+type report struct {
+	file             string
+	errors, warnings []*FieldError
+	// seen keeps an anchor's mistake from being listed for each of its aliases.
+	seen map[FieldError]bool
+	// stopped says that reading has ended early, so what seems missing is not.
+	stopped *FieldError
+}
+
+func (r *report) fail(e FieldError) {
+	r.add(&r.errors, e)
+	if len(r.errors) == maxErrors {
+		r.stop(FieldError{Message: fmt.Sprintf("stopped after %d mistakes", maxErrors)})
+	}
+}
+
+func (r *report) stop(e FieldError) {
+	if r.stopped == nil {
+		e.File = r.file
+		r.stopped = &e
+	}
+}
+
+func (r *report) add(list *[]*FieldError, e FieldError) {
+	id := FieldError{Line: e.Line, Column: e.Column, Message: e.Message}
+	if r.stopped != nil || r.seen[id] {
+		return
+	}
+	if r.seen == nil {
+		r.seen = map[FieldError]bool{}
+	}
+	r.seen[id] = true
+	e.File = r.file
+	*list = append(*list, &e)
+}
+
+func (r *report) err() error {
+	var all []error
+	for _, e := range inFileOrder(r.errors) {
+		all = append(all, e)
+	}
+	if r.stopped != nil {
+		all = append(all, r.stopped)
+	}
+	return errors.Join(all...)
+}
+
+func (r *report) warningTexts() []string {
+	var texts []string
+	for _, w := range inFileOrder(r.warnings) {
+		texts = append(texts, w.Error())
+	}
+	return texts
+}
+
+func inFileOrder(list []*FieldError) []*FieldError {
+	slices.SortStableFunc(list, func(a, b *FieldError) int {
+		return cmp.Or(a.Line-b.Line, a.Column-b.Column)
+	})
+	return list
+}

@@ -1,0 +1,227 @@
+package config
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/leadcron/leadcron/scheduler/schedule"
+)
+
+// value is a place in the file. Its readers report what is wrong with it, and
+// return nil or "" for a value that is wrong, absent, null or empty.
+type value struct {
+	p    *parser
+	path string
+	node *yaml.Node // nil if absent; never an alias
+}
+
+// at is the value of another node under the same path.
+func (v value) at(node *yaml.Node) value {
+	if node.Kind == yaml.AliasNode {
+		node = node.Alias
+	}
+	return value{v.p, v.path, node}
+}
+
+func (v value) child(key string, node *yaml.Node) value {
+	child := v.at(node)
+	if child.path = shownKey(key); v.path != "" {
+		child.path = v.path + "." + child.path
+	}
+	return child
+}
+
+func (v value) note(format string, args ...any) FieldError {
+	e := FieldError{Field: v.path, Message: fmt.Sprintf(format, args...)}
+	if v.node != nil {
+		e.Line, e.Column = v.node.Line, v.node.Column
+	}
+	return e
+}
+
+func (v value) fail(format string, args ...any) { v.p.fail(v.note(format, args...)) }
+func (v value) warn(format string, args ...any) { v.p.add(&v.p.warnings, v.note(format, args...)) }
+
+// check reports err, and says whether it is nil.
+func (v value) check(err error) bool {
+	if err != nil {
+		v.fail("%.400s", err)
+	}
+	return err == nil
+}
+
+// quote shortens and quotes a user's text for a message.
+func quote(s string) string { return fmt.Sprintf("%.80q", s) }
+
+// isNull is false for "&abc", which may be a password that lacks its quotes.
+func isNull(n *yaml.Node) bool {
+	return n.Kind == yaml.ScalarNode && n.Tag == "!!null" && (n.Anchor == "" || n.Value != "")
+}
+
+func (v value) isSet() bool { return v.node != nil && !isNull(v.node) }
+
+// is says whether v is set and of this kind. It reports any other kind.
+func (v value) is(kind yaml.Kind, want string) bool {
+	if !v.isSet() || v.p.stopped != nil {
+		return false
+	}
+	switch n := v.node; {
+	case n.Style&yaml.TaggedStyle != 0 && !slices.Contains(plainTags, n.Tag),
+		n.Kind == yaml.ScalarNode && v.p.bangs[position{n.Line, n.Column}]:
+		v.fail("YAML reads a leading '!' as a tag, and tags are not supported: put quotes around the value")
+	case n.Tag == "!!null":
+		v.fail("YAML reads a leading '&' as an anchor, and this one has no value: put quotes around it")
+	case n.Kind != kind:
+		v.fail("%s", want)
+	default:
+		return true
+	}
+	return false
+}
+
+var plainTags = []string{"!!str", "!!int", "!!float", "!!bool", "!!map", "!!seq"}
+
+// literal returns a scalar as it is written, so 1.10, 007 and no stay text.
+func (v value) literal() (string, bool) {
+	if !v.is(yaml.ScalarNode, "want one value, not a list or mapping; put quotes around text that starts with [ or {, or contains \": \"") ||
+		!v.spend(len(v.node.Value)) {
+		return "", false
+	}
+	if strings.ContainsRune(v.node.Value, 0) {
+		v.fail("the value contains a NUL character")
+		return "", false
+	}
+	return v.node.Value, true
+}
+
+// expanded returns a scalar with its variables filled in.
+func (v value) expanded() (string, bool) {
+	s, ok := v.literal()
+	if !ok || !strings.Contains(s, "$") {
+		return s, ok
+	}
+	s, errs := expand(s, os.LookupEnv, budget-v.p.spent)
+	for _, err := range errs {
+		v.check(err)
+	}
+	if !v.spend(len(s)) || len(errs) > 0 {
+		return "", false
+	}
+	return s, true
+}
+
+// verbatim is expanded, with a warning for a variable in another notation.
+func (v value) verbatim() (string, bool) {
+	s, ok := v.expanded()
+	if ok && hasBareVariable(v.node.Value) {
+		v.warn("$NAME and $(NAME) stay as they are: write ${NAME} for a variable, or $$ for a dollar sign")
+	}
+	return s, ok
+}
+
+// trimmed drops outer white space, such as the newline that ends a secret.
+func (v value) trimmed() (string, bool) {
+	s, ok := v.verbatim()
+	return strings.TrimSpace(s), ok
+}
+
+func (v value) text() string {
+	s, _ := v.trimmed()
+	return s
+}
+
+// word returns one of choices, given in any case.
+func (v value) word(choices ...string) string {
+	s := v.text()
+	if i := slices.IndexFunc(choices, func(c string) bool { return foldKey(c) == foldKey(s) }); i >= 0 {
+		return choices[i]
+	}
+	if s != "" {
+		v.fail("%s is not one of %s", quote(s), strings.Join(choices, ", "))
+	}
+	return ""
+}
+
+func (v value) boolean() *bool {
+	switch s := v.text(); strings.ToLower(s) {
+	case "true", "yes", "on", "1":
+		return new(true)
+	case "false", "no", "off", "0":
+		return new(false)
+	case "":
+	default:
+		v.fail("%s is not true or false", quote(s))
+	}
+	return nil
+}
+
+func (v value) count() *int {
+	s := v.text()
+	if s == "" {
+		return nil
+	}
+	n, err := strconv.ParseInt(s, 10, 32)
+	if err != nil || n < 0 {
+		v.fail("%s is not a whole number from 0 to 2147483647", quote(s))
+		return nil
+	}
+	return new(int(n))
+}
+
+func (v value) duration() *time.Duration {
+	s := v.text()
+	if s == "" {
+		return nil
+	}
+	d, err := schedule.ParseDuration(s)
+	if !v.check(err) {
+		return nil
+	}
+	return &d
+}
+
+// positive returns a duration above 0. The advice says what to write for 0.
+func (v value) positive(advice string) *time.Duration {
+	d := v.duration()
+	if d != nil && *d == 0 {
+		v.fail("must be above 0: %s", advice)
+		return nil
+	}
+	return d
+}
+
+func (v value) zone() *time.Location {
+	name := v.text()
+	if name == "" {
+		return nil
+	}
+	if v.p.zones[name] == nil {
+		zone, err := schedule.LoadZone(name)
+		if !v.check(err) {
+			return nil
+		}
+		v.p.zones[name] = zone
+	}
+	return v.p.zones[name]
+}
+
+// directory returns an absolute path.
+func (v value) directory(fallback string) string {
+	dir := v.text()
+	switch {
+	case dir == "":
+		dir = fallback
+	case dir == "~" || strings.HasPrefix(dir, "~/"):
+		v.fail("'~' is not expanded: write ${HOME}")
+	case filepath.IsAbs(dir):
+		return filepath.Clean(dir)
+	}
+	return filepath.Join(v.p.dir, dir)
+}
