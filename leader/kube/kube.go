@@ -1,0 +1,156 @@
+// Package kube keeps a role's lock and ledger in the Kubernetes API.
+//
+// The lock is a Lease that client-go and fabric8 electors respect. Unless
+// [Config.LeaseOnly] is set, the leader also holds the ConfigMap key that
+// Spring Cloud Kubernetes' classic election uses. The ledger and the history
+// are ConfigMaps. docs/kubernetes.md lists the objects and the rights needed.
+package kube
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
+
+	"github.com/leadcron/leadcron/internal/backend"
+	"github.com/leadcron/leadcron/internal/names"
+	"github.com/leadcron/leadcron/leader"
+)
+
+// Config says where a role's objects are. In a pod, only Role must be set.
+type Config struct {
+	// REST reaches the API server. The default is the pod's service account.
+	// It is copied, and its timeout and rate limit are not used. The backend
+	// opens connections of its own, unless REST has a Transport.
+	REST *rest.Config
+	// Role is what the replicas compete for. It has no default, because two
+	// services with one role would starve each other.
+	Role string
+
+	// Namespace holds the lock and the ledger. The default is PodNamespace.
+	Namespace string
+	// PodNamespace is where identities are looked up as pods. The default is
+	// this pod's namespace; outside a pod it is Namespace, or else "default".
+	PodNamespace string
+
+	// LeaseOnly leaves out Spring's classic key: it selects the backend
+	// "lease" instead of "configmap".
+	LeaseOnly bool
+	// ConfigMapName is the ConfigMap with Spring's key. The default is "leaders".
+	ConfigMapName string
+	// LeaderIDPrefix and Role make up that key. The default is "leader.id.".
+	LeaderIDPrefix string
+	// NoCreateConfigMap makes replicas wait for that ConfigMap if it is missing.
+	NoCreateConfigMap bool
+	// LeaseName names the Lease and, with "-ledger" and "-history" added, the
+	// two records. The default is ConfigMapName, a hyphen and Role.
+	LeaseName string
+
+	// Container is the one that this process runs in: its end lets another
+	// replica take over before the lease expires. The default is the pod's only
+	// container. Naming the wrong one can let two replicas lead at once.
+	Container string
+	// IgnoreReadiness lets a replica lead while its pod is unready or deleted.
+	IgnoreReadiness bool
+}
+
+const (
+	ledgerSuffix  = "-ledger"
+	historySuffix = "-history"
+	namespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
+)
+
+// New checks c and returns its backend, without contacting the API server.
+func New(c Config) (*leader.Backend, error) {
+	c.setDefaults()
+	if err := c.check(); err != nil {
+		return nil, err
+	}
+	if c.REST == nil {
+		var err error
+		if c.REST, err = rest.InClusterConfig(); err != nil {
+			return nil, fmt.Errorf("outside a pod, a Kubernetes backend needs a kubeconfig: %w", err)
+		}
+	}
+	// A renewal must not queue behind a megabyte of ledger.
+	election, err := newClient(c.REST)
+	if err != nil {
+		return nil, err
+	}
+	bulk, err := newClient(c.REST)
+	if err != nil {
+		return nil, err
+	}
+
+	pods := &pods{client: election, namespace: c.PodNamespace, container: c.Container}
+	store := &backend.Store{
+		Kind:     "lease",
+		Role:     c.Role,
+		MaxJobs:  backend.KubernetesMaxJobs,
+		MaxBytes: backend.KubernetesMaxBytes,
+		Lock:     newLock(election.lease(c.Namespace, c.LeaseName), pods),
+		Ledger:   newDocument(bulk.configMap(c.Namespace, c.LeaseName+ledgerSuffix), "ledger.json"),
+		History:  newDocument(bulk.configMap(c.Namespace, c.LeaseName+historySuffix), "history.json"),
+		Witness:  witness{pods},
+		Close:    func() { election.close(); bulk.close() },
+	}
+	if !c.IgnoreReadiness {
+		store.Gate = gate{pods}
+	}
+	if !c.LeaseOnly {
+		store.Kind = "configmap"
+		store.Key = &springKey{
+			configMap:  election.configMap(c.Namespace, c.ConfigMapName),
+			pods:       pods,
+			key:        c.LeaderIDPrefix + c.Role,
+			annotation: markPrefix + c.Role,
+			create:     !c.NoCreateConfigMap,
+		}
+	}
+	return backend.Wrap(store), nil
+}
+
+func (c *Config) setDefaults() {
+	if c.PodNamespace == "" {
+		own, _ := os.ReadFile(namespaceFile) // missing outside a pod
+		c.PodNamespace = cmp.Or(strings.TrimSpace(string(own)), c.Namespace, "default")
+	}
+	c.Namespace = cmp.Or(c.Namespace, c.PodNamespace)
+	c.ConfigMapName = cmp.Or(c.ConfigMapName, "leaders")
+	c.LeaderIDPrefix = cmp.Or(c.LeaderIDPrefix, "leader.id.")
+	c.LeaseName = cmp.Or(c.LeaseName, c.ConfigMapName+"-"+c.Role)
+}
+
+func (c *Config) check() error {
+	if c.Role == "" {
+		return errors.New("a Kubernetes backend needs a role: name it after the service")
+	}
+	if err := names.CheckRole(c.Role); err != nil {
+		return err
+	}
+	var errs []error
+	valid := func(what, value string, rule func(string) []string) bool {
+		faults := rule(value)
+		if len(faults) > 0 {
+			errs = append(errs, fmt.Errorf("%s %.80q is not valid: %s", what, value, faults[0]))
+		}
+		return len(faults) == 0
+	}
+	valid("namespace", c.Namespace, validation.IsDNS1123Label)
+	if c.PodNamespace != c.Namespace {
+		valid("pod namespace", c.PodNamespace, validation.IsDNS1123Label)
+	}
+	if valid("ConfigMap name", c.ConfigMapName, validation.IsDNS1123Subdomain) &&
+		valid("lease name", c.LeaseName, validation.IsDNS1123Subdomain) {
+		valid("history's name", c.LeaseName+historySuffix, validation.IsDNS1123Subdomain)
+	}
+	valid("leader ID key", c.LeaderIDPrefix+c.Role, validation.IsConfigMapKey)
+	if c.Container != "" {
+		valid("container name", c.Container, validation.IsDNS1123Label)
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,166 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+
+	"github.com/leadcron/leadcron/internal/backend"
+)
+
+type kind[T any] interface {
+	runtime.Object
+	metav1.Object
+	DeepCopy() T
+}
+
+type list interface {
+	runtime.Object
+	GetResourceVersion() string
+}
+
+// object is one named API object. A missing one is an empty T, so it has no
+// resource version. The values that it hands out are shared: copy before changing.
+type object[T kind[T]] struct {
+	rest                      *rest.RESTClient
+	resource, namespace, name string
+	empty                     func() T
+	emptyList                 func() list
+
+	mu   sync.Mutex
+	last *T // saves the read before a write; may be out of date
+}
+
+func exists(o metav1.Object) bool { return o.GetResourceVersion() != "" }
+
+func (o *object[T]) request(r *rest.Request) *rest.Request {
+	return r.Namespace(o.namespace).Resource(o.resource).MaxRetries(0)
+}
+
+// byName narrows a list or watch in the way that RBAC's resourceNames allow.
+func (o *object[T]) byName() *rest.Request {
+	return o.request(o.rest.Get()).Param("fieldSelector", fields.OneTermEqualSelector("metadata.name", o.name).String())
+}
+
+// fault names the request in the words of an RBAC rule.
+func (o *object[T]) fault(verb string, err error) error {
+	return fmt.Errorf("%s %s %s/%s: %w", verb, o.resource, o.namespace, o.name, err)
+}
+
+func (o *object[T]) get(ctx context.Context) (T, error) {
+	got := o.empty()
+	if err := send(ctx, o.request(o.rest.Get()).Name(o.name), got); err != nil && !apierrors.IsNotFound(err) {
+		return got, o.fault("get", err)
+	}
+	o.remember(got, false)
+	return got, nil
+}
+
+// put writes a changed copy of a state that was read, if that state is still
+// the latest, and otherwise returns backend.ErrConflict.
+func (o *object[T]) put(ctx context.Context, next T) (T, error) {
+	next.SetName(o.name)
+	// An update carries the UID as well as the version. Without it, the server
+	// would answer the update of a deleted Lease by creating one.
+	verb, request := "update", o.request(o.rest.Put()).Name(o.name)
+	if !exists(next) {
+		verb, request = "create", o.request(o.rest.Post())
+	}
+	got := o.empty()
+	err := send(ctx, request.Body(next), got)
+	switch {
+	case err == nil:
+		o.remember(got, false)
+		return got, nil
+	case apierrors.IsConflict(err) && exists(next), apierrors.IsNotFound(err) && exists(next), apierrors.IsAlreadyExists(err):
+		err = backend.ErrConflict
+	}
+	return got, o.fault(verb, err)
+}
+
+// watch reports the state from a consistent read, and then each change, until
+// ctx ends, the stream ends or seen returns false. An expired version is an
+// ordinary end, since the next call reads afresh.
+func (o *object[T]) watch(ctx context.Context, seen func(T) bool) error {
+	found := o.emptyList()
+	if err := send(ctx, o.byName(), found); err != nil {
+		return o.fault("list", err)
+	}
+	items, err := meta.ExtractList(found)
+	if err != nil {
+		return o.fault("list", err)
+	}
+	state := o.empty()
+	if len(items) > 0 {
+		state = items[0].(T)
+	}
+	o.remember(state, true)
+	if !seen(state) {
+		return nil
+	}
+
+	err = o.follow(ctx, found.GetResourceVersion(), seen)
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case err == nil, apierrors.IsResourceExpired(err), apierrors.IsGone(err):
+		return nil
+	}
+	return o.fault("watch", err)
+}
+
+func (o *object[T]) follow(ctx context.Context, version string, seen func(T) bool) error {
+	stream, err := o.byName().Param("watch", "true").Param("resourceVersion", version).Watch(quiet(ctx))
+	if err != nil {
+		return err
+	}
+	defer stream.Stop()
+	for event := range stream.ResultChan() {
+		state, ok := event.Object.(T)
+		if !ok {
+			return apierrors.FromObject(event.Object)
+		}
+		if event.Type == watch.Deleted {
+			state = o.empty()
+		}
+		o.remember(state, true)
+		if !seen(state) {
+			break
+		}
+	}
+	return nil
+}
+
+// remember keeps state for the next write. A watch lags behind our own writes,
+// so what it reports does not replace a later state.
+func (o *object[T]) remember(state T, watched bool) {
+	state.SetManagedFields(nil) // the server keeps them when an update has none
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if watched && o.last != nil {
+		order, err := resourceversion.CompareResourceVersion(state.GetResourceVersion(), (*o.last).GetResourceVersion())
+		if err == nil && order <= 0 {
+			return
+		}
+	}
+	o.last = &state
+}
+
+// remembered returns the last state seen, or else an empty one.
+func (o *object[T]) remembered() T {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.last == nil {
+		return o.empty()
+	}
+	return *o.last
+}
