@@ -124,6 +124,9 @@ type Command struct {
 	// Dir is the working directory, resolved against the config file's own,
 	// which is also the default.
 	Dir string
+
+	// expanded holds the indexes of the Args that variables were filled into.
+	expanded []int
 }
 
 // Request is an HTTP call to make.
@@ -135,6 +138,9 @@ type Request struct {
 	// Headers has its names in canonical form.
 	Headers map[string]string
 	Body    string
+
+	// expandedPath says that the URL's path is not spelled out in the file.
+	expandedPath bool
 }
 
 // Default returns what an empty file in the working directory means, but with

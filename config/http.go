@@ -31,7 +31,8 @@ var httpToken = regexp.MustCompile("^[-\\w!#$%&'*+.^`|~]+$")
 
 func readRequest(v value) *Request {
 	s := v.section(requestKeys)
-	r := &Request{URL: readURL(s)}
+	r := &Request{}
+	readURL(s, r)
 	r.Method = cmp.Or(s.get("method").word("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"), "POST")
 	r.Body, _ = s.get("body").verbatim()
 	for _, e := range s.get("headers").entries(strings.ToLower, "Content-Type: application/json") {
@@ -48,14 +49,14 @@ func readRequest(v value) *Request {
 	return r
 }
 
-func readURL(s section) string {
+func readURL(s section, r *Request) {
 	v := s.get("url")
 	if !v.isSet() && s.isMapping() {
 		s.fail("the request has no url")
 	}
 	text, ok := v.trimmed()
 	if !ok {
-		return ""
+		return
 	}
 	// The URL may hold a secret, and so may the error of url.Parse.
 	switch u, err := url.Parse(text); {
@@ -63,8 +64,10 @@ func readURL(s section) string {
 		v.fail("this is not a valid URL: check its host and port, and percent-encode spaces and the special characters of a password")
 	case u.Scheme != "http" && u.Scheme != "https", u.Hostname() == "":
 		v.fail("want a URL that starts with http:// or https:// and a host")
+	default:
+		r.URL = text
+		r.expandedPath = text != v.node.Value && !strings.Contains(v.node.Value, u.EscapedPath())
 	}
-	return text
 }
 
 func (v value) headerValue() string {

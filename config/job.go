@@ -125,7 +125,8 @@ func parseSchedule(key string, v value) (_ schedule.Schedule, ok bool) {
 func readAction(s section, job *Job) {
 	switch s.oneOf("command", "http") {
 	case "command":
-		job.Command = &Command{readArgs(s.get("command")), readEnv(s.get("env")), s.get("dir").directory(".")}
+		job.Command = &Command{Env: readEnv(s.get("env")), Dir: s.get("dir").directory(".")}
+		readArgs(s.get("command"), job.Command)
 		return
 	case "http":
 		job.HTTP = readRequest(s.get("http"))
@@ -138,18 +139,18 @@ func readAction(s section, job *Job) {
 	}
 }
 
-func readArgs(v value) []string {
+func readArgs(v value, c *Command) {
 	if v.node.Kind != yaml.SequenceNode {
 		script, ok := v.literal()
 		if ok && strings.TrimSpace(script) == "" {
 			v.fail("the command is empty")
 		}
-		return []string{"sh", "-c", script}
+		c.Args = []string{"sh", "-c", script}
+		return
 	}
 	if v.is(yaml.SequenceNode, "") && len(v.node.Content) == 0 {
 		v.fail("the command is empty")
 	}
-	var args []string
 	for i, node := range v.node.Content {
 		item := v.at(node)
 		if !item.spend(nodeCost) {
@@ -166,9 +167,11 @@ func readArgs(v value) []string {
 		case strings.Contains(arg, " ") && len(v.node.Content) == 1:
 			item.warn("a list is not split at spaces, so all of this is the program's name; a command without the list runs in a shell")
 		}
-		args = append(args, arg)
+		c.Args = append(c.Args, arg)
+		if arg != strings.ReplaceAll(item.node.Value, "$$", "$") {
+			c.expanded = append(c.expanded, i)
+		}
 	}
-	return args
 }
 
 func readEnv(v value) map[string]string {

@@ -16,6 +16,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
+		newValidateCommand(),
 	// one line a command
 	)
 	return root

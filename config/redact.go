@@ -1,0 +1,74 @@
+package config
+
+import (
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+const mask = "***"
+
+// Redacted returns a copy that is fit to print. It has "***" for the token, the
+// DSN, bodies, the values of headers and environment variables, a URL's user,
+// password and query, and each argument or URL path that came from a variable.
+// A secret that is typed into a command or a URL's path stays visible.
+func (c *Config) Redacted() *Config {
+	r := *c
+	r.Leader.DSN, r.HTTP.Token = masked(c.Leader.DSN), masked(c.HTTP.Token)
+	r.Jobs = make(map[string]Job, len(c.Jobs))
+	for name, job := range c.Jobs {
+		if job.Command != nil {
+			job.Command = job.Command.redacted()
+		}
+		if job.HTTP != nil {
+			job.HTTP = job.HTTP.redacted()
+		}
+		r.Jobs[name] = job
+	}
+	return &r
+}
+
+func (c Command) redacted() *Command {
+	c.Env, c.Args = maskedValues(c.Env), slices.Clone(c.Args)
+	for _, i := range c.expanded {
+		if i < len(c.Args) {
+			c.Args[i] = masked(c.Args[i])
+		}
+	}
+	return &c
+}
+
+func (r Request) redacted() *Request {
+	r.Headers, r.Body = maskedValues(r.Headers), masked(r.Body)
+	u, err := url.Parse(r.URL)
+	if err != nil {
+		r.URL = mask
+		return &r
+	}
+	user, path := "", u.EscapedPath()
+	if u.User != nil {
+		user = mask + "@"
+	}
+	if r.expandedPath {
+		path = "/" + mask
+	}
+	r.URL = strings.TrimSuffix(u.Scheme+"://"+user+u.Host+path+"?"+masked(u.RawQuery), "?")
+	return &r
+}
+
+// masked leaves an empty secret empty, so that a missing one shows.
+func masked(s string) string {
+	if s == "" {
+		return ""
+	}
+	return mask
+}
+
+func maskedValues(m map[string]string) map[string]string {
+	m = maps.Clone(m)
+	for key, s := range m {
+		m[key] = masked(s)
+	}
+	return m
+}
