@@ -1,0 +1,226 @@
+//go:build unix
+
+// Package pgserver runs a real PostgreSQL server on loopback, for one test.
+package pgserver
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	mathrand "math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// nobody is who runs the server for root, whom PostgreSQL refuses.
+const nobody = 65534
+
+// watchdog waits for its input to close, which it does however the test binary
+// ends, and then leaves nothing behind.
+const watchdog = `
+	read -r _
+	[ -s frozen ] && kill -CONT $(cat frozen)
+	"$1/pg_ctl" stop --pgdata=data --mode=immediate
+	rm -rf "$2"`
+
+// Server is a running server. Its methods are not safe for concurrent use,
+// but for Addr, DSN and Exec.
+type Server struct {
+	bin, dir string
+	port     int
+	password string
+	user     *syscall.Credential
+	// leash is the other end of the watchdog's input.
+	leash  *os.File
+	frozen []int
+}
+
+// Start runs a server until the test ends. If PostgreSQL is neither installed
+// nor can be, it skips the test, or fails it when CI=true.
+func Start(t testing.TB) *Server {
+	t.Helper()
+	bin, err := binaries()
+	if err != nil {
+		if os.Getenv("CI") == "true" {
+			t.Fatal(err)
+		}
+		t.Skip(err)
+	}
+	return start(t, bin)
+}
+
+func start(t testing.TB, bin string) *Server {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "leadcron-pg-") // t.TempDir is closed to other users
+	must(t, err)
+	s := &Server{bin: bin, dir: dir, password: rand.Text()}
+	if os.Geteuid() == 0 {
+		s.user = &syscall.Credential{Uid: nobody, Gid: nobody}
+		must(t, os.Chown(dir, nobody, nobody))
+	}
+	s.guard(t)
+	s.write(t, "password", s.password)
+	must(t, s.run("initdb", "--pgdata=data", "--username=postgres", "--pwfile=password", "--auth=scram-sha-256",
+		"--encoding=UTF8", "--no-locale", "--no-sync"))
+	for range 3 {
+		s.port = freePort()
+		if err = s.launch(); err == nil {
+			break
+		}
+	}
+	must(t, err)
+	return s
+}
+
+// freePort avoids the ephemeral range, where a client could take the port
+// while the server is stopped.
+func freePort() int {
+	port := 0
+	for range 100 {
+		port = 20000 + mathrand.N(12000)
+		if l, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port)); err == nil {
+			_ = l.Close()
+			break
+		}
+	}
+	return port
+}
+
+func (s *Server) guard(t testing.TB) {
+	input, leash, err := os.Pipe()
+	must(t, err)
+	defer input.Close()
+	s.leash = leash
+	cmd := s.command("/bin/sh", "-c", watchdog, "watchdog", s.bin, s.dir)
+	cmd.Stdin = input
+	must(t, cmd.Start())
+	t.Cleanup(func() {
+		_ = leash.Close()
+		must(t, cmd.Wait())
+	})
+}
+
+func (s *Server) command(path string, args ...string) *exec.Cmd {
+	cmd := exec.Command(path, args...)
+	cmd.Dir = s.dir
+	cmd.Env = []string{"PATH=/usr/bin:/bin", "LC_ALL=C", "TZ=UTC"}
+	// In a group of its own, Ctrl-C does not end the watchdog before its work.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: s.user, Setpgid: true}
+	return cmd
+}
+
+func (s *Server) run(name string, args ...string) error {
+	cmd := s.command(filepath.Join(s.bin, name), args...)
+	cmd.Stdin = s.leash // the watchdog waits for this command; pg_ctl does not pass it on
+	if out, err := cmd.CombinedOutput(); err != nil {
+		log, _ := os.ReadFile(filepath.Join(s.dir, "log"))
+		return fmt.Errorf("%v: %w\n%s%s", cmd, err, out, log)
+	}
+	return nil
+}
+
+func (s *Server) launch() error {
+	return s.run("pg_ctl", "start", "--pgdata=data", "--log=log", "--timeout=120", "--options="+
+		fmt.Sprintf("-h 127.0.0.1 -p %d -c unix_socket_directories= -c max_connections=300 -c shared_buffers=32MB", s.port))
+}
+
+func (s *Server) write(t testing.TB, name, content string) {
+	path := filepath.Join(s.dir, name)
+	must(t, os.WriteFile(path, []byte(content), 0o644))
+	must(t, os.Chmod(path, 0o644)) // whatever the umask
+}
+
+// Addr returns the server's host and port, which a restart keeps.
+func (s *Server) Addr() string { return "127.0.0.1:" + strconv.Itoa(s.port) }
+
+// DSN returns a URL for the superuser. More settings can be appended with '&'.
+func (s *Server) DSN() string {
+	return "postgres://postgres:" + s.password + "@" + s.Addr() + "/postgres?sslmode=disable"
+}
+
+// Exec runs statements as the superuser.
+func (s *Server) Exec(t testing.TB, sql string) {
+	t.Helper()
+	conn := s.connect(t)
+	defer conn.Close(context.Background())
+	_, err := conn.Exec(context.Background(), sql)
+	must(t, err)
+}
+
+func (s *Server) connect(t testing.TB) *pgx.Conn {
+	t.Helper()
+	conn, err := pgx.Connect(context.Background(), s.DSN())
+	must(t, err)
+	return conn
+}
+
+// Stop ends the server as a crash would, with no checkpoint.
+func (s *Server) Stop(t testing.TB) {
+	t.Helper()
+	s.Thaw(t)
+	must(t, s.run("pg_ctl", "stop", "--pgdata=data", "--mode=immediate"))
+}
+
+// Resume starts a stopped server, and waits until it accepts connections.
+func (s *Server) Resume(t testing.TB) {
+	t.Helper()
+	must(t, s.launch())
+}
+
+// Restart is Stop and then Resume.
+func (s *Server) Restart(t testing.TB) {
+	t.Helper()
+	s.Stop(t)
+	s.Resume(t)
+}
+
+// Freeze stops the server's processes with SIGSTOP. Connections stay open, new
+// ones are accepted by the kernel, and nothing is answered.
+func (s *Server) Freeze(t testing.TB) {
+	t.Helper()
+	ctx := context.Background()
+	conn := s.connect(t)
+	defer conn.Close(ctx)
+	pidFile, err := os.ReadFile(filepath.Join(s.dir, "data", "postmaster.pid"))
+	must(t, err)
+	line, _, _ := strings.Cut(string(pidFile), "\n")
+	postmaster, err := strconv.Atoi(line)
+	must(t, err)
+	s.freeze(t, postmaster) // first, so that it starts no more
+	var pids []int
+	must(t, conn.QueryRow(ctx, "SELECT array_agg(pid) FROM pg_stat_activity WHERE pid <> pg_backend_pid()").Scan(&pids))
+	s.freeze(t, pids...)
+}
+
+func (s *Server) freeze(t testing.TB, pids ...int) {
+	s.frozen = append(s.frozen, pids...)
+	s.write(t, "frozen", strings.Trim(fmt.Sprint(s.frozen), "[]"))
+	for _, pid := range pids {
+		_ = syscall.Kill(pid, syscall.SIGSTOP) // it may have just ended
+	}
+}
+
+// Thaw undoes Freeze.
+func (s *Server) Thaw(t testing.TB) {
+	t.Helper()
+	for _, pid := range s.frozen {
+		_ = syscall.Kill(pid, syscall.SIGCONT)
+	}
+	s.frozen = nil
+	s.write(t, "frozen", "")
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
