@@ -17,6 +17,8 @@ func newRootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		newValidateCommand(),
+		newNextCommand(),
+		newImportCommand(),
 	// one line a command
 	)
 	return root

@@ -19,6 +19,7 @@ type days struct {
 	nthWeekdays  [5]uint64 // FRI#2 is in [1]
 	lastWeekdays uint64    // FRIL
 
+	spring bool // there were six fields
 	either bool // one of the day fields is enough
 }
 
@@ -47,8 +48,10 @@ func (d *days) in(month time.Month, length, firstWeekday int) uint64 {
 			date = 3
 		case weekday == time.Saturday:
 			date--
+		case weekday == time.Sunday && date == length && !d.spring:
+			date -= 2
 		case weekday == time.Sunday:
-			date++ // as in Spring, there is no match if that leaves the month
+			date++ // in Spring this can leave the month, which then has no match
 		}
 		byDate |= 1 << date
 	}

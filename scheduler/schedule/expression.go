@@ -27,7 +27,7 @@ func parseCalendar(words []string) (*calendar, error) {
 		words = append([]string{"0"}, words...)
 	}
 
-	c := &calendar{}
+	c := &calendar{days: days{spring: spring}}
 	var text, plain [6]string
 	var restricted [6]bool
 	for i, f := range fields {
@@ -139,8 +139,8 @@ func (c *calendar) parseDateRule(item string) (string, error) {
 		return "", err
 	}
 	c.days.nearest |= 1 << date
-	if date >= 28 {
-		c.warnings = append(c.warnings, fmt.Sprintf("%s skips a month that has no day %d or ends with it on a Sunday; LW is the last working day of every month", item, date))
+	if date >= 28 && c.days.spring {
+		c.warnings = append(c.warnings, fmt.Sprintf("as in Spring, %s skips a month that ends on Sunday, day %d; LW is the last working day of every month", item, date))
 	}
 	return strconv.Itoa(date) + "W", nil
 }

@@ -1,0 +1,180 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/leadcron/leadcron/config"
+	"github.com/leadcron/leadcron/internal/names"
+	"github.com/leadcron/leadcron/scheduler/schedule"
+)
+
+const (
+	maxNextTicks = 1_000_000
+	tickLayout   = "Mon 2006-01-02 15:04:05.999 -07:00 MST"
+)
+
+// nextQuery is what "leadcron next" was asked.
+type nextQuery struct {
+	cmd    *cobra.Command
+	output *output
+	count  int
+	from   string
+	zone   *time.Location // nil unless --zone was given
+}
+
+func newNextCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "next [-- EXPRESSION | JOB]",
+		Short: "Show the coming ticks of an expression, or of a config's jobs",
+		Long: `Show the coming ticks of an expression, or of the jobs in a config file.
+
+No backend is read, so a fixed rate or delay is shown as for a job that is first
+seen now and whose runs take no time, and jitter is left out.`,
+		Example: `  leadcron next --zone Europe/Berlin -- '0 6 * * MON-FRI'
+  leadcron next -c leadcron.yaml digest`,
+	}
+	q := nextQuery{cmd: cmd, output: outputFlag(cmd)}
+	path := configFlag(cmd)
+	zone := cmd.Flags().String("zone", "", "the `ZONE` of a schedule that names none (default: UTC, or the config's)")
+	cmd.Flags().StringVar(&q.from, "from", "", "start after this `TIME`, such as 2030-01-31T06:00:00Z or 2030-01-31 (default: now)")
+	cmd.Flags().IntVarP(&q.count, "count", "n", 5, "show `N` ticks")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if q.count < 1 || q.count > maxNextTicks {
+			return usageError{fmt.Errorf("-n %d is not from 1 to %d", q.count, maxNextTicks)}
+		}
+		if cmd.Flags().Changed("zone") {
+			if q.zone, err = schedule.LoadZone(*zone); err != nil {
+				return usageError{err}
+			}
+		}
+		// No expression is a valid job name.
+		isJob := len(args) == 1 && names.CheckJob(args[0]) == nil && cmd.ArgsLenAtDash() < 0
+		switch {
+		case len(args) > 1:
+			return usageError{fmt.Errorf("got %d arguments; put the expression in quotes, as in '0 6 * * *', so that the shell leaves it alone", len(args))}
+		case len(args) == 0 || isJob || cmd.Flags().Changed("config"):
+			return q.showJobs(*path, args)
+		}
+		return q.showExpression(args[0])
+	}
+	return cmd
+}
+
+func (q nextQuery) showExpression(expr string) error {
+	s, err := schedule.Parse(expr)
+	if err != nil {
+		return usageError{err}
+	}
+	ticks, err := q.ticks(s.In(q.zone).In(time.UTC))
+	if err != nil {
+		return err
+	}
+	warn(q.cmd, s.Warnings()...)
+	if q.output.isJSON() {
+		return printJSON(q.cmd, ticks)
+	}
+	for _, line := range tickLines(ticks) {
+		if _, err := fmt.Fprintln(q.cmd.OutOrStdout(), line); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// comingTicks is one job in the output of "leadcron next".
+type comingTicks struct {
+	Name     string      `json:"name"`
+	Schedule string      `json:"schedule"`
+	Enabled  bool        `json:"enabled"`
+	Next     []time.Time `json:"next"`
+}
+
+// showJobs shows the jobs that are wanted, or else all.
+func (q nextQuery) showJobs(path string, wanted []string) error {
+	cfg, err := config.Load(path)
+	if err != nil {
+		return usageError{err}
+	}
+	warn(q.cmd, cfg.Warnings...)
+	if len(wanted) == 0 {
+		wanted = slices.Sorted(maps.Keys(cfg.Jobs))
+	}
+	if len(wanted) > maxNextTicks/q.count {
+		return usageError{fmt.Errorf("%d ticks each for %d jobs is above the limit of %d; name a job or lower -n", q.count, len(wanted), maxNextTicks)}
+	}
+	jobs := []comingTicks{}
+	for _, name := range wanted {
+		job, ok := cfg.Jobs[name]
+		if !ok {
+			return usageError{fmt.Errorf("%s has no job %q", path, name)}
+		}
+		s := job.Schedule.In(q.zone).In(cfg.TimeZone)
+		coming := comingTicks{Name: name, Schedule: s.String(), Enabled: job.Enabled == nil || *job.Enabled, Next: []time.Time{}}
+		if coming.Enabled {
+			if coming.Next, err = q.ticks(s); err != nil {
+				return err
+			}
+		}
+		jobs = append(jobs, coming)
+	}
+	if q.output.isJSON() {
+		return printJSON(q.cmd, jobs)
+	}
+	table := tabwriter.NewWriter(q.cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "JOB\tSCHEDULE\tNEXT")
+	for _, job := range jobs {
+		lines := tickLines(job.Next)
+		if !job.Enabled {
+			lines = []string{"disabled"}
+		} else if job.Schedule == "" {
+			lines = []string{"unknown: its schedule is in the Go program"}
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\n", job.Name, job.Schedule, strings.Join(lines, "\n\t\t"))
+	}
+	return table.Flush()
+}
+
+// ticks returns the coming ticks of s in its zone, which must be set.
+func (q nextQuery) ticks(s schedule.Schedule) ([]time.Time, error) {
+	from, err := parseFrom(q.from, s.Zone())
+	if err != nil {
+		return nil, usageError{err}
+	}
+	ticks := []time.Time{}
+	for t := s.First(from); !t.IsZero() && t.In(s.Zone()).Year() <= 9999 && len(ticks) < q.count; t = s.Next(t) {
+		ticks = append(ticks, t.In(s.Zone()))
+	}
+	return ticks, nil
+}
+
+// parseFrom reads a time, in zone unless it has an offset. Empty means now.
+func parseFrom(s string, zone *time.Location) (time.Time, error) {
+	if s = strings.ToUpper(strings.TrimSpace(s)); s == "" || s == "NOW" {
+		return time.Now().Truncate(time.Second), nil
+	}
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+		if t, err := time.ParseInLocation(layout, strings.Replace(s, " ", "T", 1), zone); err == nil {
+			return t, nil
+		}
+	}
+	return time.Time{}, errors.New("--from is not a valid time; write it like 2030-01-31T06:00:00Z, 2030-01-31T06:00 or 2030-01-31")
+}
+
+func tickLines(ticks []time.Time) []string {
+	if len(ticks) == 0 {
+		return []string{"never"}
+	}
+	lines := make([]string, len(ticks))
+	for i, t := range ticks {
+		lines[i] = t.Format(tickLayout)
+	}
+	return lines
+}

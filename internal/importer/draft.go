@@ -1,0 +1,243 @@
+package importer
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/leadcron/leadcron/config"
+	"github.com/leadcron/leadcron/internal/textfile"
+)
+
+const (
+	maxJobs   = 10_000
+	maxErrors = 20
+)
+
+// draft is the config being written, and what there is to say about it.
+type draft struct {
+	file     string
+	leader   []entry
+	jobs     []entry
+	comments []string // for the top of the file
+	warnings []string
+	errs     []error
+
+	taken map[string]int // how often each job name was asked for
+	size  int            // of the jobs so far, at least
+}
+
+// entry is a key of a YAML mapping.
+type entry struct {
+	key      string
+	value    *yaml.Node
+	comments []string
+	// fromEnv marks a value that is known only where the config is used.
+	fromEnv bool
+}
+
+// job is an entry under "jobs" in the making.
+type job struct {
+	name     string
+	line     int
+	settings []entry
+	notes    []string
+}
+
+func (j *job) set(key string, value *yaml.Node) {
+	j.settings = append(j.settings, entry{key: key, value: value})
+}
+
+func (j *job) note(format string, args ...any) {
+	j.notes = append(j.notes, fmt.Sprintf(format, args...))
+}
+
+// at names a line of the file, or the whole file for line 0.
+func (d *draft) at(line int) string {
+	if line == 0 {
+		return d.file + ": "
+	}
+	return fmt.Sprintf("%s:%d: ", d.file, line)
+}
+
+func (d *draft) note(line int, format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	d.comments = append(d.comments, text)
+	d.warnings = append(d.warnings, d.at(line)+text)
+}
+
+func (d *draft) fail(line int, format string, args ...any) {
+	if !d.givenUp() {
+		d.errs = append(d.errs, fmt.Errorf("%s%w", d.at(line), fmt.Errorf(format, args...)))
+	}
+}
+
+// givenUp reports whether there is no point in reading on.
+func (d *draft) givenUp() bool {
+	return len(d.errs) >= maxErrors || len(d.jobs) > maxJobs || d.size > textfile.MaxBytes
+}
+
+func (d *draft) add(j *job) {
+	value := mapping(j.settings)
+	switch size := d.size + sizeOf(value); {
+	case len(d.jobs) == maxJobs:
+		d.fail(j.line, "there are more jobs than the limit of %d", maxJobs)
+	case size > textfile.MaxBytes:
+		d.fail(j.line, "the config would be larger than the limit of 16 MiB")
+		fallthrough
+	default:
+		d.size = size
+	}
+	name := d.unique(j.name)
+	d.jobs = append(d.jobs, entry{key: name, value: value, comments: j.notes})
+	for _, text := range j.notes {
+		d.warnings = append(d.warnings, fmt.Sprintf("%sjob %q: %s", d.at(j.line), name, text))
+	}
+}
+
+var notInName = regexp.MustCompile(`[^A-Za-z0-9_.-]+`)
+
+// unique turns a wish into a valid job name that is still free.
+func (d *draft) unique(wish string) string {
+	base := strings.Trim(notInName.ReplaceAllString(wish, "-"), "-_.")
+	if base = base[:min(len(base), 56)]; base == "" {
+		base = "job"
+	}
+	if strings.HasPrefix(strings.ToLower(base), "x-") {
+		base = "job-" + base[:min(len(base), 52)] // a config ignores keys that start with x-
+	}
+	name := base
+	for d.taken[name] > 0 {
+		d.taken[base]++
+		name = base + "-" + strconv.Itoa(d.taken[base])
+	}
+	d.taken[name]++
+	return name
+}
+
+// render writes the config, and has package config check it.
+func (d *draft) render() ([]byte, error) {
+	text, err := d.encode(d.leader)
+	if err != nil {
+		return nil, err
+	}
+	checkable := text
+	if known := slices.DeleteFunc(slices.Clone(d.leader), func(e entry) bool { return e.fromEnv }); len(known) < len(d.leader) {
+		if checkable, err = d.encode(append(known, entry{key: "x-unchecked", value: plain("true")})); err != nil {
+			return nil, err
+		}
+	}
+	if _, err := config.Parse("the result", checkable); err != nil {
+		return nil, fmt.Errorf("it would give a config that is not valid: %w", err)
+	}
+	return text, nil
+}
+
+func (d *draft) encode(leader []entry) ([]byte, error) {
+	var top []entry
+	if len(leader) > 0 {
+		top = append(top, entry{key: "leader", value: mapping(leader)})
+	}
+	if len(d.jobs) > 0 || len(leader) == 0 {
+		top = append(top, entry{key: "jobs", value: mapping(d.jobs)})
+	}
+	top[0].comments = d.comments
+	var out bytes.Buffer
+	enc := yaml.NewEncoder(&out)
+	enc.SetIndent(2)
+	if err := enc.Encode(mapping(top)); err != nil {
+		return nil, err
+	}
+	err := enc.Close()
+	return out.Bytes(), err
+}
+
+func mapping(entries []entry) *yaml.Node {
+	node := &yaml.Node{Kind: yaml.MappingNode}
+	for _, e := range entries {
+		key := text(e.key)
+		for _, comment := range e.comments {
+			key.HeadComment += "# " + strings.Map(printable, comment) + "\n"
+		}
+		node.Content = append(node.Content, key, e.value)
+	}
+	return node
+}
+
+// printable keeps a comment on its line.
+func printable(r rune) rune {
+	if unicode.IsPrint(r) {
+		return r
+	}
+	return ' '
+}
+
+// text is a string as the config file will have it; see escape.
+func text(s string) *yaml.Node {
+	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: s}
+	if s != strings.TrimLeftFunc(s, unicode.IsSpace) || strings.ContainsFunc(s, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) {
+		node.Style = yaml.DoubleQuotedStyle // the only style that keeps these as they are
+	}
+	return node
+}
+
+func quoted(s string) *yaml.Node {
+	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: s, Style: yaml.DoubleQuotedStyle}
+}
+
+// plain is a number or a boolean.
+func plain(s string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Value: s} }
+
+func list(items ...string) *yaml.Node {
+	node := &yaml.Node{Kind: yaml.SequenceNode}
+	for _, item := range items {
+		node.Content = append(node.Content, text(item))
+	}
+	return node
+}
+
+// escape keeps the config from expanding anything in s.
+func escape(s string) string { return strings.ReplaceAll(s, "$", "$$") }
+
+func sizeOf(node *yaml.Node) int {
+	size := len(node.Value) + 5 // the least indentation and punctuation
+	for _, child := range node.Content {
+		size += sizeOf(child)
+	}
+	return size
+}
+
+// variables is an environment in the order of first assignment. Its values
+// are in the config's syntax; see escape.
+type variables struct {
+	names  []string
+	values map[string]string
+}
+
+func (v *variables) set(name, value string) {
+	if v.values == nil {
+		v.values = map[string]string{}
+	}
+	if _, ok := v.values[name]; !ok {
+		v.names = append(v.names, name)
+	}
+	v.values[name] = value
+}
+
+func (j *job) setEnv(v variables) {
+	var entries []entry
+	for _, name := range v.names {
+		entries = append(entries, entry{key: name, value: text(v.values[name])})
+	}
+	if len(entries) > 0 {
+		j.set("env", mapping(entries))
+	}
+}
+
+const roleNote = "set leader.role before using this in Kubernetes or with PostgreSQL"

@@ -1,0 +1,57 @@
+package schedule_test
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/robfig/cron/v3"
+
+	"github.com/leadcron/leadcron/scheduler/schedule"
+)
+
+func ExampleParse() {
+	s, err := schedule.Parse("CRON_TZ=Europe/Berlin 30 2 * * 7")
+	if err != nil {
+		panic(err)
+	}
+	fmt.Println(s)
+	// There is no 02:30 on 29 March, when the clocks go forward.
+	tick := time.Date(2026, time.March, 20, 0, 0, 0, 0, time.UTC)
+	for range 3 {
+		tick = s.Next(tick)
+		fmt.Println(tick.In(s.Zone()))
+	}
+	// Output:
+	// TZ=Europe/Berlin 30 2 * * SUN
+	// 2026-03-22 02:30:00 +0100 CET
+	// 2026-03-29 03:00:00 +0200 CEST
+	// 2026-04-05 02:30:00 +0200 CEST
+}
+
+func ExampleFixedRate() {
+	s := schedule.FixedRate(time.Hour).WithInitialDelay(5 * time.Minute)
+	first := s.First(time.Date(2026, time.May, 1, 9, 0, 0, 0, time.UTC))
+	fmt.Println(first.Format(time.TimeOnly), s.Next(first).Format(time.TimeOnly))
+	// Output: 09:05:00 10:05:00
+}
+
+func ExampleCustom() {
+	s := schedule.Custom("slow-v1", cron.Every(36*time.Hour))
+	fmt.Println(s, s.Next(time.Date(2026, time.May, 1, 0, 0, 0, 0, time.UTC)))
+	// Output: @custom slow-v1 2026-05-02 12:00:00 +0000 UTC
+}
+
+func ExampleSchedule_Count() {
+	first := time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
+	fmt.Println(schedule.MustParse("* * * * * *").Count(first, first.AddDate(1, 0, 0)))
+	// Output: 31536001 2027-01-01 00:00:00 +0000 UTC
+}
+
+func ExampleParseDuration() {
+	fmt.Println(schedule.ParseDuration("P1DT12H"))
+	_, err := schedule.ParseDuration("600")
+	fmt.Println(err)
+	// Output:
+	// 36h0m0s <nil>
+	// duration "600" has no unit; write 600s for seconds or 600ms for milliseconds
+}
