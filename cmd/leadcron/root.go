@@ -17,6 +17,7 @@ func newRootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		newValidateCommand(),
+		newManifestsCommand(),
 		newNextCommand(),
 		newImportCommand(),
 	// one line a command

@@ -1,0 +1,39 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/leadcron/leadcron/internal/manifests"
+)
+
+func newManifestsCommand() *cobra.Command {
+	var o manifests.Options
+	cmd := &cobra.Command{
+		Use:   "manifests --image IMAGE",
+		Short: "Print the Kubernetes objects that run the daemon",
+		Long: `Print a ServiceAccount, a least-privilege Role and its binding, a ConfigMap, a
+Deployment of two replicas, a Service and a PodDisruptionBudget. No cluster is
+contacted.
+
+The config is embedded with its variables left in. The pods fill them from an
+optional Secret called NAME; a token or DSN that is spelled out is refused.`,
+		Example: `  leadcron manifests --image registry.example.com/leadcron:1.0 | kubectl apply -f -
+  leadcron manifests --image registry.example.com/billing-jobs:7 --name billing -n shop -c leadcron.yaml`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			stream, warnings, err := manifests.Generate(o)
+			if err != nil {
+				return usageError{err}
+			}
+			warn(cmd, warnings...)
+			_, err = cmd.OutOrStdout().Write(stream)
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&o.Image, "image", "", "an `IMAGE` with leadcron on its PATH (required)")
+	cmd.Flags().StringVar(&o.Name, "name", "leadcron", "the `NAME` of the objects")
+	cmd.Flags().StringVarP(&o.Namespace, "namespace", "n", "", "the `NAMESPACE` of the objects (default: left to kubectl)")
+	cmd.Flags().StringVarP(&o.ConfigFile, "config", "c", "", "the config `FILE` to embed (default: a sample with one job)")
+	_ = cmd.MarkFlagRequired("image")
+	return cmd
+}

@@ -1,0 +1,33 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestManifestsPrintsOnlyYAMLAndNothingOnAnError(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "jobs.yaml")
+	if err := os.WriteFile(path, []byte("leader: {role: invoices, identity: me}\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct {
+		args           []string
+		status         int
+		stdout, stderr string
+	}{
+		{[]string{"--image", "a:1"}, 0, "[leaders-leadcron]", ""},
+		{[]string{"--image", "a:1", "--name", "b", "-n", "c"}, 0, "name: b\n  namespace: c\n", ""},
+		{[]string{"--image", "a:1", "-c", path}, 0, "[leaders-invoices]", "warning: " + path},
+		{nil, 2, "", `"image" not set`},
+		{[]string{"--image", "a:1", "--name", "B"}, 2, "", `name "B"`},
+	} {
+		var stdout, stderr strings.Builder
+		status := execute(t.Context(), append([]string{"manifests"}, c.args...), &stdout, &stderr)
+		has := func(got, want string) bool { return strings.Contains(got, want) && (got == "") == (want == "") }
+		if status != c.status || !has(stdout.String(), c.stdout) || !has(stderr.String(), c.stderr) {
+			t.Errorf("%q: status %d, stdout %.200q, stderr %q; want %d, %q, %q", c.args, status, &stdout, &stderr, c.status, c.stdout, c.stderr)
+		}
+	}
+}
