@@ -1,0 +1,113 @@
+package action
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/leadcron/leadcron/config"
+)
+
+// serve returns a request to handler that has a secret in every part.
+func serve(t *testing.T, handler http.HandlerFunc) config.Request {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return config.Request{
+		URL:     strings.Replace(server.URL, "//", "//user:s3cret@", 1) + "/s3cret?key=s3cret",
+		Method:  "POST",
+		Headers: map[string]string{"X-Key": "s3cret", "Host": "billing"},
+		Body:    `{"key": "s3cret"}`,
+	}
+}
+
+func TestRequestCarriesItsConfigAndItsRun(t *testing.T) {
+	r := serve(t, func(w http.ResponseWriter, req *http.Request) {
+		body, _ := io.ReadAll(req.Body)
+		user, password, _ := req.BasicAuth()
+		got := strings.Join([]string{req.Method, req.Host, req.RequestURI, user, password, string(body)}, " ")
+		if want := `POST billing /s3cret?key=s3cret user s3cret {"key": "s3cret"}`; got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+		for name, want := range map[string]string{
+			"X-Key": "s3cret", "Content-Type": "application/json", "Idempotency-Key": "run-1",
+			"Leadcron-Job": "digest", "Leadcron-Tick": "2026-01-02T03:04:05Z", "Leadcron-Run-Id": "run-1",
+			"Leadcron-Attempt": "2", "Leadcron-Term": "7", "Leadcron-Identity": "replica-a",
+		} {
+			if got := req.Header.Get(name); got != want {
+				t.Errorf("%s: got %q, want %q", name, got, want)
+			}
+		}
+		w.WriteHeader(http.StatusNoContent)
+	})
+	if err := HTTP(r)(t.Context(), aRun); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestFailureNamesItsCauseAndNoSecret(t *testing.T) {
+	for want, reply := range map[string]string{
+		"status 500 Internal Server Error": "HTTP/1.1 500 s3cret\r\n\r\ns3cret",
+		"status 307 Temporary Redirect":    "HTTP/1.1 307 Moved\r\nLocation: /s3cret\r\n\r\n",
+		"broke off":                        "HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\ns3cret",
+		"malformed":                        "POST /s3cret HTTP/1.1\r\n\r\n",
+		"EOF":                              "",
+	} {
+		var calls atomic.Int32
+		r := serve(t, func(w http.ResponseWriter, req *http.Request) {
+			calls.Add(1)
+			_, _ = io.ReadAll(req.Body)
+			conn, _, _ := http.NewResponseController(w).Hijack()
+			fmt.Fprint(conn, reply)
+			conn.Close()
+		})
+		got := fmt.Sprint(HTTP(r)(t.Context(), aRun))
+		if !strings.HasPrefix(got, "POST http://127.0.0.1:") || !strings.Contains(got, want) || strings.Contains(got, "s3cret") || calls.Load() != 1 {
+			t.Errorf("got %q after %d calls, want %q after one", got, calls.Load(), want)
+		}
+	}
+}
+
+func TestRequestIsNotResentWhenAConnectionBreaks(t *testing.T) {
+	var calls atomic.Int32
+	job := HTTP(serve(t, func(http.ResponseWriter, *http.Request) {
+		if calls.Add(1) == 2 {
+			panic(http.ErrAbortHandler)
+		}
+	}))
+	first, second := job(t.Context(), aRun), job(t.Context(), aRun)
+	if first != nil || second == nil || calls.Load() != 2 {
+		t.Errorf("got %v, then %v, in %d calls", first, second, calls.Load())
+	}
+}
+
+func TestEndlessReplyIsCutShort(t *testing.T) {
+	r := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		for chunk := make([]byte, 64<<10); ; {
+			if _, err := w.Write(chunk); err != nil {
+				return
+			}
+		}
+	})
+	if err := HTTP(r)(t.Context(), aRun); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestCancellationEndsARequest(t *testing.T) {
+	ctx, cancel := context.WithCancelCause(t.Context())
+	lost := errors.New("leadership lost")
+	r := serve(t, func(_ http.ResponseWriter, req *http.Request) {
+		_, _ = io.ReadAll(req.Body)
+		cancel(lost)
+		<-req.Context().Done()
+	})
+	if err := HTTP(r)(ctx, aRun); !errors.Is(err, lost) || !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
