@@ -74,9 +74,9 @@ func (d *draft) readManifest(node *yaml.Node, defaultKind string) (m manifest, o
 	err := node.Decode(&m)
 	switch m.Kind = cmp.Or(m.Kind, defaultKind); {
 	case err != nil:
-	case m.Kind == "CronJob":
+	case strings.EqualFold(m.Kind, "CronJob"):
 		var object struct{ Spec cronJobSpec }
-		j := &job{name: m.Metadata.Name, line: node.Line}
+		j := &job{name: m.Metadata.Name, named: true, line: node.Line}
 		if err = node.Decode(&object); err == nil {
 			err = j.fromCronJob(object.Spec)
 		}
@@ -89,7 +89,7 @@ func (d *draft) readManifest(node *yaml.Node, defaultKind string) (m manifest, o
 		d.note(node.Line, "%s %q is not a CronJob and is left out", m.Kind, m.Metadata.Name)
 	}
 	if err != nil {
-		d.fail(node.Line, "%s %q: %w", cmp.Or(m.Kind, "manifest"), m.Metadata.Name, err)
+		d.fail(node.Line, "%s %q: %w", cmp.Or(m.Kind, "manifest"), m.Metadata.Name, inYAMLTerms(err))
 	}
 	return m, err == nil
 }

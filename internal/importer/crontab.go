@@ -14,7 +14,7 @@ import (
 var (
 	assignment = regexp.MustCompile(`^(export\s+)?["']?([A-Za-z_][\w.-]*)["']?[\s\pZ]*=[\s\pZ]*(.*)$`)
 	// extraField is a sixth time field where the command should start.
-	extraField = regexp.MustCompile(`(?i)^([\d*?,/#-]|MON|TUE|WED|THU|FRI|SAT|SUN)+$`)
+	extraField = regexp.MustCompile(strings.ReplaceAll(`^(?i)DAY(DAY|[,/#L-])*$`, "DAY", `([\d*?]|MON|TUE|WED|THU|FRI|SAT|SUN)`))
 )
 
 // cronLine is a line of a crontab that is neither blank nor a comment.
@@ -164,7 +164,7 @@ func (d *draft) assign(state *cronState, line cronLine) {
 func (d *draft) addCronEntry(state *cronState, line cronLine, hasUser bool) {
 	j := &job{line: line.number}
 	command := line.rest
-	if word, _ := cutWord(command); extraField.MatchString(word) && strings.ContainsAny(word, "*?0123456789-,") && word[0] != '/' && !cronOption.MatchString(command) {
+	if word, _ := cutWord(command); extraField.MatchString(word) && (!hasUser || !mayHaveUser(command)) {
 		d.fail(line.number, "%.40q looks like a sixth time field, and a crontab has five; a schedule with seconds can go straight into the config", word)
 		return
 	}

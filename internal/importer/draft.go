@@ -38,13 +38,15 @@ type entry struct {
 	key      string
 	value    *yaml.Node
 	comments []string
-	// fromEnv marks a value that is known only where the config is used.
+	// fromEnv marks a value that needs a variable which is set only where the
+	// config is used.
 	fromEnv bool
 }
 
 // job is an entry under "jobs" in the making.
 type job struct {
 	name     string
+	named    bool // the source gave the name, so a change is worth a note
 	line     int
 	settings []entry
 	notes    []string
@@ -95,6 +97,9 @@ func (d *draft) add(j *job) {
 		d.size = size
 	}
 	name := d.unique(j.name)
+	if j.named && name != j.name {
+		j.note("it is renamed, since the name %q is taken or not valid", j.name)
+	}
 	d.jobs = append(d.jobs, entry{key: name, value: value, comments: j.notes})
 	for _, text := range j.notes {
 		d.warnings = append(d.warnings, fmt.Sprintf("%sjob %q: %s", d.at(j.line), name, text))
@@ -128,8 +133,8 @@ func (d *draft) render() ([]byte, error) {
 		return nil, err
 	}
 	checkable := text
-	if known := slices.DeleteFunc(slices.Clone(d.leader), func(e entry) bool { return e.fromEnv }); len(known) < len(d.leader) {
-		if checkable, err = d.encode(append(known, entry{key: "x-unchecked", value: plain("true")})); err != nil {
+	if slices.ContainsFunc(d.leader, func(e entry) bool { return e.fromEnv }) {
+		if checkable, err = d.encode(withoutEnv(d.leader)); err != nil {
 			return nil, err
 		}
 	}
@@ -137,6 +142,19 @@ func (d *draft) render() ([]byte, error) {
 		return nil, fmt.Errorf("it would give a config that is not valid: %w", err)
 	}
 	return text, nil
+}
+
+// withoutEnv leaves out what cannot be checked here. The role has to stay.
+func withoutEnv(leader []entry) []entry {
+	var known []entry
+	for _, e := range leader {
+		if !e.fromEnv {
+			known = append(known, e)
+		} else if e.key == "role" {
+			known = append(known, entry{key: e.key, value: text("role")})
+		}
+	}
+	return known
 }
 
 func (d *draft) encode(leader []entry) ([]byte, error) {

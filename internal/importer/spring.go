@@ -126,7 +126,8 @@ func (d *draft) carry(s settings, c carried, p property) error {
 			value = "${" + m[1] + ":" + fallback + "}"
 		}
 		d.note(p.line, "%s is read from the environment variable %s, which must be valid for leader.%s", p.key, m[1], c.to)
-		e.value, e.fromEnv = text(value), true
+		e.value = text(value)
+		e.fromEnv = slices.ContainsFunc(placeholders.FindAllStringSubmatch(value, -1), func(m []string) bool { return m[3] == "" })
 	} else {
 		if value, err = c.convert(value); err != nil {
 			return err

@@ -72,7 +72,7 @@ func (s settings) flatten(key string, node *yaml.Node, budget *int) error {
 	case yaml.MappingNode:
 		var children map[string]yaml.Node
 		if err := node.Decode(&children); err != nil {
-			return err
+			return inYAMLTerms(err)
 		}
 		for _, name := range slices.Sorted(maps.Keys(children)) {
 			child := children[name]

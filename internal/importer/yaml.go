@@ -1,8 +1,10 @@
 package importer
 
 import (
+	"cmp"
 	"errors"
 	"io"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -55,6 +57,8 @@ func (d *draft) failYAML(text string, err error) {
 	switch {
 	case strings.Contains(text, "{{"):
 		d.fail(0, templateAdvice)
+	case strings.Contains("\n"+text, "\n```"):
+		d.fail(0, "remove the ``` lines, which belong to Markdown")
 	case strings.Contains(text, "\n\t"):
 		d.fail(0, "YAML is indented with spaces, and this file has tabs")
 	case strings.Contains(text, "\u00a0"):
@@ -62,6 +66,23 @@ func (d *draft) failYAML(text string, err error) {
 	case strings.Contains(text, "schedule: *") || strings.Contains(text, "schedule: @"):
 		d.fail(0, "a schedule that starts with * or @ needs quotes")
 	}
+}
+
+var typeMismatch = regexp.MustCompile(`cannot unmarshal !!(\w+)(.*) into (\[\]|uint|bool|string)?.*`)
+
+// inYAMLTerms rewords the decoder's complaints, which name Go types.
+func inYAMLTerms(err error) error {
+	mismatch, ok := errors.AsType[*yaml.TypeError](err)
+	if !ok {
+		return err
+	}
+	first := mismatch.Errors[0]
+	if m := typeMismatch.FindStringSubmatch(first); m != nil {
+		want := map[string]string{"[]": "a list", "uint": "a whole number from 0 up, without quotes", "bool": "true or false", "string": "text", "": "a mapping"}[m[3]]
+		found := cmp.Or(map[string]string{"seq": " a list", "map": " a mapping"}[m[1]], m[2])
+		first = strings.Replace(first, m[0], "found"+found+", want "+want, 1)
+	}
+	return errors.New(first)
 }
 
 func hasKey(node *yaml.Node, key string) bool {

@@ -1,0 +1,47 @@
+package main
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/leadcron/leadcron/config"
+)
+
+func TestImportKeepsWarningsApartFromTheConfig(t *testing.T) {
+	var stdout, stderr bytes.Buffer
+	root := newRootCommand()
+	root.SetArgs([]string{"import", "-"})
+	root.SetIn(strings.NewReader("@reboot /bin/warm\n0 6 * * * /bin/digest\n"))
+	root.SetOut(&stdout)
+	root.SetErr(&stderr)
+	if err := root.ExecuteContext(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	cfg, err := config.Parse("stdout", stdout.Bytes())
+	if err != nil || cfg.Jobs["digest"].Schedule.String() != "0 6 * * *" {
+		t.Errorf("got %v\n%s", err, &stdout)
+	}
+	if !strings.HasPrefix(stderr.String(), "warning: stdin:1: @reboot") {
+		t.Errorf("standard error has %s", &stderr)
+	}
+}
+
+func TestImportPrintsNoConfigForABadFile(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "jobs")
+	if err := os.WriteFile(path, []byte("@daily /bin/a\n0 25 * * * /bin/b\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for want, args := range map[string][]string{
+		"jobs:2: ":       {"import", path},
+		"jobs.missing":   {"import", path + ".missing"},
+		"unknown format": {"import", "--format", "toml", path},
+	} {
+		var stdout, stderr bytes.Buffer
+		if status := execute(t.Context(), args, &stdout, &stderr); status != 2 || stdout.Len() > 0 || !strings.Contains(stderr.String(), want) {
+			t.Errorf("%q: status %d, %s%s", args, status, &stdout, &stderr)
+		}
+	}
+}
