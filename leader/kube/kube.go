@@ -3,7 +3,7 @@
 // The lock is a Lease that client-go and fabric8 electors respect. Unless
 // [Config.LeaseOnly] is set, the leader also holds the ConfigMap key that
 // Spring Cloud Kubernetes' classic election uses. The ledger and the history
-// are ConfigMaps. docs/kubernetes.md lists the objects and the rights needed.
+// are ConfigMaps. docs/backends.md lists the objects and the rights needed.
 package kube
 
 import (
