@@ -1,0 +1,9 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - rbac.yaml
+  - deployment.yaml
+images:
+  # Built from ../Dockerfile. Add newName to pull it from a registry.
+  - name: leader-election
+    newTag: dev
