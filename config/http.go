@@ -18,7 +18,11 @@ func readHTTP(v value, h *HTTP) {
 			s.get("listen").fail(`%s is not host:port, such as "127.0.0.1:8080", or ":8080" for every interface`, quote(h.Listen))
 		}
 	}
-	h.Token = s.get("token").headerValue()
+	token := s.get("token")
+	h.Token = token.headerValue()
+	if token.node != nil && !token.isSet() {
+		token.warn("no token is set; one that starts with '#' needs quotes")
+	}
 }
 
 func isPort(s string) bool {

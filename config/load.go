@@ -17,7 +17,7 @@ func Load(path string) (*Config, error) {
 	return Parse(path, data)
 }
 
-// Parse checks data, which is YAML or JSON of up to 16 MiB, as the content of
+// Parse checks data, which is YAML of up to 16 MiB, as the content of
 // the file called name. It does not open that file: name appears in messages,
 // and relative directories become absolute against it, without following
 // symbolic links. The error joins a [*FieldError] for each mistake, in the

@@ -30,6 +30,12 @@ func syntaxError(text string, err error) FieldError {
 	line, _, _ := strings.Cut(text[start:], "\n")
 	e.Line = strings.Count(text[:start], "\n") + 1
 	e.Column = max(1, utf8.RuneCountInString(text[start:at]))
+	// A key with such a space after it fails only on the line below.
+	above := text[strings.LastIndex(text[:max(0, start-1)], "\n")+1 : start]
+	if strings.ContainsFunc(above+line, isInvisible) {
+		e.Message += ": this line or the one above has a no-break space or another invisible character"
+		return e
+	}
 	for _, a := range advice {
 		if a.problem.MatchString(problem) && a.line.MatchString(line) {
 			e.Message += ": " + a.text
@@ -69,12 +75,15 @@ var advice = []struct {
 	problem, line *regexp.Regexp
 	text          string
 }{
-	{regexp.MustCompile(``), regexp.MustCompile(`^ *\t`), "indent with spaces, not tabs"},
+	{regexp.MustCompile(`tab|cannot start`), regexp.MustCompile(`^ *\t`), "indent with spaces, not tabs"},
+	{regexp.MustCompile(`cannot start`), regexp.MustCompile("^ *```"), "remove the Markdown fence around the file"},
+	{regexp.MustCompile(`incompatible`), regexp.MustCompile(`^%YAML`), "remove the %YAML line"},
 	{regexp.MustCompile(`escape|hexdecimal`), regexp.MustCompile(``), `between double quotes a backslash starts an escape, so use single quotes`},
 	{regexp.MustCompile(`end of stream`), regexp.MustCompile(``), "a quote is not closed"},
 	{regexp.MustCompile(`anchor|alphabetic|cannot start|sequence entries`), regexp.MustCompile("(?:[:,-]\\s+|\\[)[-*@%`&]"), "put quotes around a value that starts with * @ % & ` or -"},
 	{regexp.MustCompile(`mapping values`), regexp.MustCompile(`: .*:( |$)`), `put quotes around a value that contains ": "`},
 	{regexp.MustCompile(`',' or`), regexp.MustCompile(`\$\{`), "between [ ] or { }, put quotes around a value that contains ${...}"},
+	{regexp.MustCompile(`expected`), regexp.MustCompile(`: +\[.*\] *[^\s#,}]`), "put quotes around text that starts with ["},
 	{regexp.MustCompile(`expected key`), regexp.MustCompile(`: +["'].*["'] *[^\s"'#]`), "a value that starts with a quote must end with it, so put the other kind of quotes around all of it"},
 	{regexp.MustCompile(`mapping values|expected key|expected ':'`), regexp.MustCompile(``), "check the indentation of this line and the one above, and that each key has ': ' after it"},
 }

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// validateText runs "leadcron validate" on a file with this text.
+func validateText(t *testing.T, text string, flags ...string) (status int, stdout, stderr string) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "leadcron.yaml")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	var out, errs strings.Builder
+	status = execute(t.Context(), append([]string{"validate", "-c", path}, flags...), &out, &errs)
+	return status, out.String(), errs.String()
+}
+
+func TestValidateRefusesADurationWithoutAUnit(t *testing.T) {
+	status, stdout, stderr := validateText(t, "jobs:\n  a:\n    timeout: 600\n", "-o", "json")
+	if status != 2 || stdout != "" || !strings.Contains(stderr, "leadcron.yaml:3:14") || !strings.Contains(stderr, "600s") {
+		t.Errorf("got status %d, %q, %q", status, stdout, stderr)
+	}
+}
+
+func TestValidateNamesJobsThatTheDaemonCouldNotRun(t *testing.T) {
+	status, stdout, stderr := validateText(t, `jobs:
+  in-go: {fixed-rate: 1m}
+  untimed: {command: x}
+  whole: {command: x, schedule: "-"}
+`)
+	if status != 0 || !strings.HasSuffix(stdout, "is valid: 3 jobs\n") || strings.Count(stderr, "warning:") != 2 ||
+		!strings.Contains(stderr, `"in-go" has no command`) || !strings.Contains(stderr, `"untimed" has no schedule`) {
+		t.Errorf("got status %d, %q, %q", status, stdout, stderr)
+	}
+}
+
+func TestValidateTakesTheFileAsAnArgument(t *testing.T) {
+	var out strings.Builder
+	if status := execute(t.Context(), []string{"validate", "absent.yaml"}, &out, &out); status != 2 || !strings.Contains(out.String(), "absent.yaml") {
+		t.Errorf("got status %d, %q", status, &out)
+	}
+	if status, _, stderr := validateText(t, "", "other.yaml"); status != 2 || !strings.Contains(stderr, "once") {
+		t.Errorf("with -c as well: got status %d, %q", status, stderr)
+	}
+}
+
+func TestValidatePrintsTheEffectiveConfig(t *testing.T) {
+	_, stdout, stderr := validateText(t, `
+timeZone: Asia/Tokyo
+http: {token: s3cret}
+jobs:
+  call: {schedule: "@every PT90S", OVERLAP: Queue, http: {url: "http://u:s3cret@h/run"}}
+  in-go: {retries: 0}
+`, "-o", "json")
+	got := strings.Join(strings.Fields(stdout), "")
+	for _, want := range []string{
+		`"role":"leader"`, `"lease-name":"leaders-leader"`, `"lease-duration":"15s"`, `"token":"***"`, `"dsn":""`,
+		`"call":{"fixed-rate":"1m30s","initial-delay":"1m30s","time-zone":"Asia/Tokyo","http":{"url":"http://***@h/run","method":"POST"},` +
+			`"enabled":true,"leader-only":true,"catch-up":"latest","catch-up-window":"24h0m0s","overlap":"queue","on-interrupt":"skip",` +
+			`"timeout":"0s","retries":0,"retry-backoff":"1s","jitter":"0s"}`,
+		`"in-go":{"retries":0}`,
+	} {
+		if !json.Valid([]byte(stdout)) || !strings.Contains(got, want) {
+			t.Errorf("want %s in %s%s", want, got, stderr)
+		}
+	}
+}
+
+func TestValidatePrintsAConfigThatReadsBackTheSame(t *testing.T) {
+	full, err := os.ReadFile("../../config/testdata/full.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, first, _ := validateText(t, strings.ReplaceAll(string(full), "dir: ", "dir: /"), "-o", "json")
+	// Printed values are final, so a dollar sign in one is text.
+	status, second, stderr := validateText(t, strings.ReplaceAll(first, "$", "$$"), "-o", "json")
+	if status != 0 || first != second || strings.Contains(first, "s3cret") {
+		t.Errorf("got status %d, %s\nfirst: %s\nsecond: %s", status, stderr, first, second)
+	}
+}

@@ -1,0 +1,142 @@
+package config
+
+import (
+	"encoding/json"
+	"flag"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+const schemaPath = "../docs/leadcron.schema.json"
+
+var update = flag.Bool("update", false, "write docs/leadcron.schema.json from the reference")
+
+// The schema is made from the tables of the reference. The e2e module checks
+// what it accepts.
+func TestSchemaFollowsTheReference(t *testing.T) {
+	root := sectionSchema(t, "top level")
+	root.Dialect, root.Title = "http://json-schema.org/draft-07/schema#", "leadcron.yaml"
+	root.Definitions = map[string]*schema{
+		"leader": sectionSchema(t, "leader"), "http": sectionSchema(t, "http"),
+		"job": sectionSchema(t, "job"), "request": sectionSchema(t, "request"),
+
+		"text":     {Type: []string{"string", "number", "boolean", "null"}},
+		"deferred": {Description: "A variable, or nothing for the default", Type: []string{"string", "null"}, Pattern: `^$|\$\{`},
+		"boolean":  either(&schema{Type: []string{"boolean"}}, wholeNumber(new(1)), anyCase("true", "yes", "on", "1", "false", "no", "off", "0")),
+		"count":    either(wholeNumber(nil), matching(`^[0-9]+$`)),
+		"duration": either(matching(`^\+?(0|([0-9.]+ ?([NnUuµμMm]?[Ss]|[MmHhDd]) ?)+|[Pp][0-9.,WwDd]*([WwDd]|[Tt][0-9.,HhMmSs]*[HhMmSs]))$`), wholeNumber(new(0))),
+	}
+	root.Definitions["request"].Required = []string{"url"}
+
+	var want strings.Builder
+	enc := json.NewEncoder(&want)
+	enc.SetIndent("", "  ")
+	if err := enc.Encode(root); err != nil {
+		t.Fatal(err)
+	}
+	if *update {
+		if err := os.WriteFile(schemaPath, []byte(want.String()), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if lineEnds.Replace(readFile(t, schemaPath)) != want.String() {
+		t.Error("the schema is out of date: run go test ./config -run Schema -update")
+	}
+}
+
+// schema is the part of JSON Schema draft 7 that ours uses.
+type schema struct {
+	Dialect     string             `json:"$schema,omitempty"`
+	Title       string             `json:"title,omitempty"`
+	Description string             `json:"description,omitempty"`
+	Default     json.RawMessage    `json:"default,omitempty"`
+	Ref         string             `json:"$ref,omitempty"`
+	Type        []string           `json:"type,omitempty"`
+	Enum        []string           `json:"enum,omitempty"`
+	Pattern     string             `json:"pattern,omitempty"`
+	Minimum     *int               `json:"minimum,omitempty"`
+	Maximum     *int               `json:"maximum,omitempty"`
+	Items       *schema            `json:"items,omitempty"`
+	MinItems    int                `json:"minItems,omitempty"`
+	AllOf       []*schema          `json:"allOf,omitempty"`
+	AnyOf       []*schema          `json:"anyOf,omitempty"`
+	Required    []string           `json:"required,omitempty"`
+	Properties  map[string]*schema `json:"properties,omitempty"`
+	Patterns    map[string]*schema `json:"patternProperties,omitempty"`
+	Additional  *bool              `json:"additionalProperties,omitempty"`
+	Definitions map[string]*schema `json:"definitions,omitempty"`
+}
+
+// sectionSchema offers keys in kebab-case, and accepts the other spellings.
+func sectionSchema(t *testing.T, heading string) *schema {
+	s := &schema{
+		Type:       []string{"object", "null"},
+		Properties: map[string]*schema{},
+		Patterns:   map[string]*schema{"^x-": {}},
+		Additional: new(false),
+	}
+	self := "#/definitions/" + heading
+	if heading == "top level" {
+		self = "#"
+	}
+	for _, r := range referenceRows(t, heading) {
+		s.Properties[r.key] = keySchema(r)
+		if strings.Contains(r.key, "-") {
+			camel := regexp.MustCompile(`-.`).ReplaceAllStringFunc(r.key, func(s string) string { return strings.ToUpper(s[1:]) })
+			s.Patterns["^("+camel+"|"+strings.ReplaceAll(r.key, "-", "_")+")$"] = &schema{Ref: self + "/properties/" + r.key}
+		}
+	}
+	return s
+}
+
+func keySchema(r row) *schema {
+	s := typeSchema(r)
+	if s.Ref != "" { // draft 7 ignores whatever stands beside a $ref
+		s = &schema{AllOf: []*schema{s}}
+	}
+	s.Description = r.meaning + "."
+	switch literal := r.literalDefault(); {
+	case json.Valid([]byte(literal)):
+		s.Default = json.RawMessage(literal)
+	case literal != "":
+		s.Default = json.RawMessage(strconv.Quote(literal))
+	case r.preset != "":
+		s.Description += " Default: " + r.preset + "."
+	}
+	return s
+}
+
+func typeSchema(r row) *schema {
+	if words := r.choices(); words != nil {
+		return either(&schema{Enum: words}, anyCase(words...))
+	}
+	if r.kind == "text or list" {
+		return &schema{AnyOf: []*schema{ref("text"), {Type: []string{"array"}, Items: ref("text"), MinItems: 1}}}
+	}
+	kind, isMap := strings.CutSuffix(r.kind, " for each name")
+	s := ref(strings.TrimSuffix(strings.TrimPrefix(kind, "[section](#"), ")"))
+	if isMap {
+		return &schema{Type: []string{"object", "null"}, Patterns: map[string]*schema{".": s}}
+	}
+	return s
+}
+
+func ref(name string) *schema { return &schema{Ref: "#/definitions/" + name} }
+
+func either(forms ...*schema) *schema { return &schema{AnyOf: append(forms, ref("deferred"))} }
+
+func matching(pattern string) *schema { return &schema{Type: []string{"string"}, Pattern: pattern} }
+
+func wholeNumber(maximum *int) *schema {
+	return &schema{Type: []string{"integer"}, Minimum: new(0), Maximum: maximum}
+}
+
+// anyCase spells out both cases, since a schema's patterns take no flags.
+func anyCase(words ...string) *schema {
+	return matching("^(" + regexp.MustCompile(`\pL`).ReplaceAllStringFunc(strings.Join(words, "|"), func(letter string) string {
+		return "[" + strings.ToUpper(letter) + strings.ToLower(letter) + "]"
+	}) + ")$")
+}
