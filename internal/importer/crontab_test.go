@@ -90,6 +90,7 @@ func TestEveryEntryGetsANameOfItsOwn(t *testing.T) {
 	got := mustImport(t, "@daily /a\n@daily /a-2\n@daily /a\n@daily /x-ray\n@daily /日本\n@daily flock -n /tmp/s.lock /bin/sync.sh\n@daily /"+strings.Repeat("n", 99), importer.Options{})
 	equal(t, len(got.Jobs), 7)
 	got.job("a-3")
+	got.job("x-ray")
 	got.job("sync")
 }
 

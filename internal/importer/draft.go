@@ -2,6 +2,7 @@ package importer
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -114,9 +115,6 @@ func (d *draft) unique(wish string) string {
 	if base = base[:min(len(base), 56)]; base == "" {
 		base = "job"
 	}
-	if strings.HasPrefix(strings.ToLower(base), "x-") {
-		base = "job-" + base[:min(len(base), 52)] // a config ignores keys that start with x-
-	}
 	name := base
 	for d.taken[name] > 0 {
 		d.taken[base]++
@@ -138,10 +136,12 @@ func (d *draft) render() ([]byte, error) {
 			return nil, err
 		}
 	}
-	if _, err := config.Parse("the result", checkable); err != nil {
-		return nil, fmt.Errorf("it would give a config that is not valid: %w", err)
+	_, err = config.Parse(d.file, checkable)
+	if e, ok := errors.AsType[*config.FieldError](err); ok {
+		// Its position is in a text that the user never sees.
+		return nil, fmt.Errorf("it would give a config that is not valid: %s", strings.TrimPrefix(e.Field+": "+e.Message, ": "))
 	}
-	return text, nil
+	return text, err
 }
 
 // withoutEnv leaves out what cannot be checked here. The role has to stay.
