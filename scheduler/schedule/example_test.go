@@ -55,3 +55,20 @@ func ExampleParseDuration() {
 	// 36h0m0s <nil>
 	// duration "600" has no unit; write 600s for seconds or 600ms for milliseconds
 }
+
+func ExampleFixedDelay() {
+	runEnded := time.Date(2026, 1, 1, 12, 0, 42, 0, time.UTC)
+	fmt.Println(schedule.FixedDelay(5 * time.Minute).Next(runEnded))
+	// Output: 2026-01-01 12:05:42 +0000 UTC
+}
+
+func ExampleLoadZone() {
+	tokyo, err := schedule.LoadZone("Asia/Tokyo")
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	s := schedule.MustParse("0 6 * * *").In(tokyo)
+	fmt.Println(s.Next(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)))
+	// Output: 2026-01-01 21:00:00 +0000 UTC
+}
