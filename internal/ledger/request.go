@@ -1,0 +1,72 @@
+package ledger
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/leadcron/leadcron/internal/backend"
+	"github.com/leadcron/leadcron/internal/retry"
+)
+
+// maxRequests is how many writes by others may follow an unsure one before
+// its writer can no longer tell whether it has landed.
+const maxRequests = 32
+
+const maxRequestPause = 200 * time.Millisecond
+
+// ErrUnsure says that a request may or may not have been recorded.
+var ErrUnsure = errors.New("it is not known whether the request was recorded")
+
+// Load reads and decodes the ledger.
+func Load(ctx context.Context, store *backend.Store) (Ledger, backend.Version, error) {
+	snapshot, err := store.Ledger.Load(ctx)
+	if err != nil {
+		return Ledger{}, backend.Missing, err
+	}
+	l, err := Decode(snapshot)
+	return l, snapshot.Version, err
+}
+
+// Request changes the ledger from outside the term, at most once. edit gets
+// the latest ledger and the request's ID, and is called again after a conflict.
+// It must refuse a missing ledger, whose Term is 0.
+func Request(ctx context.Context, store *backend.Store, edit func(l *Ledger, id string) error) error {
+	id := rand.Text()[:12]
+	var earlier []string // what the ledger listed before the last try
+	backoff := retry.Backoff{Max: maxRequestPause}
+	for try := 0; ; try++ {
+		l, version, err := Load(ctx, store)
+		switch {
+		case err != nil && try > 0:
+			return fmt.Errorf("%w: %w", ErrUnsure, err)
+		case err != nil:
+			return err
+		case slices.Contains(l.Requests, id): // the conflict was with a resent copy
+			return nil
+		case try > 0 && len(l.Requests) == maxRequests && (len(earlier) == 0 || !slices.Contains(l.Requests, earlier[len(earlier)-1])):
+			return ErrUnsure
+		}
+		earlier = l.Requests
+		if err := edit(&l, id); err != nil {
+			return err
+		}
+		l.Requests = append(slices.Clone(earlier[max(0, len(earlier)-maxRequests+1):]), id)
+		data, err := l.Encode()
+		if err != nil {
+			return err
+		}
+		_, err = store.Ledger.Swap(ctx, version, data)
+		switch {
+		case err == nil:
+			return nil
+		case !errors.Is(err, backend.ErrConflict):
+			return fmt.Errorf("%w: %w", ErrUnsure, err)
+		case try > 1: // the leader is writing often
+			retry.Sleep(ctx, backoff.Next())
+		}
+	}
+}

@@ -1,0 +1,188 @@
+package leader
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/leadcron/leadcron/bus"
+	"github.com/leadcron/leadcron/internal/ledger"
+)
+
+// Context is one term of leadership. It is safe for concurrent use. A nil
+// *Context stands for no term: it does not lead, and its Term is 0.
+type Context struct {
+	role    string
+	term    uint64
+	log     *slog.Logger
+	bus     *bus.Bus
+	session *ledger.Session
+
+	deadline deadline
+	leading  atomic.Bool
+
+	// Each ends no later than the next.
+	active  stage // until the step-down begins
+	working stage // until the grace is over
+	locked  stage // until the lock is lost or let go
+
+	mu      sync.Mutex // guards what follows, and writes of leading
+	holds   int
+	revoked bus.Receipt
+	idle    chan struct{} // closed once the term has ended and no hold is left
+}
+
+// stage is a context that looks at the term's deadline whenever Err is called,
+// so it is right even when the process has just woken and no timer has fired.
+type stage struct {
+	context.Context
+	cancel context.CancelCauseFunc
+	term   *Context
+}
+
+type contextKey struct{}
+
+func (s *stage) Err() error {
+	s.term.inTime()
+	return s.Context.Err()
+}
+
+// Value gives the term and its session.
+func (s *stage) Value(key any) any {
+	switch key.(type) {
+	case contextKey:
+		return s.term
+	case ledger.Key:
+		return s.term.session
+	}
+	return s.Context.Value(key)
+}
+
+// FromContext returns the term that ctx derives from, or nil. The contexts of
+// leader-only jobs and of [Candidate.Work] have one.
+func FromContext(ctx context.Context) *Context {
+	c, _ := ctx.Value(contextKey{}).(*Context)
+	return c
+}
+
+func newContext(parent context.Context, role string, term uint64, b *bus.Bus, log *slog.Logger) *Context {
+	c := &Context{role: role, term: term, bus: b, log: log.With("term", term), idle: make(chan struct{})}
+	for _, s := range []*stage{&c.locked, &c.working, &c.active} {
+		s.Context, s.cancel = context.WithCancelCause(parent)
+		s.term, parent = c, s.Context
+	}
+	return c
+}
+
+// Role names what is led.
+func (c *Context) Role() string {
+	if c == nil {
+		return ""
+	}
+	return c.role
+}
+
+// Term is higher than that of every earlier leader of the role.
+func (c *Context) Term() uint64 {
+	if c == nil {
+		return 0
+	}
+	return c.term
+}
+
+// IsLeader reports whether the term still lasts. It reads the clock on each
+// call, so it is right after a freeze or a suspend. Once false, it stays false.
+func (c *Context) IsLeader() bool {
+	return c != nil && c.inTime() && c.leading.Load()
+}
+
+// Context ends when the term does. Its cause is the reason in [OnRevoked].
+func (c *Context) Context() context.Context {
+	if c == nil {
+		ctx, cancel := context.WithCancel(context.Background())
+		cancel()
+		return ctx
+	}
+	return &c.active
+}
+
+// Yield ends the term so that another replica can lead. When it returns,
+// IsLeader is false and OnRevoked is published. It does not wait for held
+// work, so a job or a listener may call it.
+func (c *Context) Yield() {
+	if c != nil {
+		c.inTime()
+		c.end(ErrYielded)
+	}
+}
+
+// Hold keeps the lock from being released until release is called, for work
+// that must not overlap with the next leader's. ctx ends at once if leadership
+// is lost, and in a planned handover when the shutdown grace is over. ok is
+// false, and the work must not start, if the term has ended.
+func (c *Context) Hold() (ctx context.Context, release func(), ok bool) {
+	if c.IsLeader() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.leading.Load() {
+			c.holds++
+			return &c.working, sync.OnceFunc(c.release), true
+		}
+	}
+	return c.Context(), func() {}, false
+}
+
+func (c *Context) release() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.holds--; c.holds == 0 && !c.leading.Load() {
+		close(c.idle)
+	}
+}
+
+// inTime reports whether the deadline is ahead, and otherwise ends the term.
+func (c *Context) inTime() bool {
+	if !c.deadline.passed() {
+		return true
+	}
+	if c.locked.Context.Err() == nil {
+		c.lose(errDeadline)
+	}
+	return false
+}
+
+// grant begins the term, unless it was lost while it was being set up.
+func (c *Context) grant() bool {
+	c.inTime()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.active.Context.Err() != nil {
+		return false
+	}
+	c.leading.Store(true)
+	bus.Retain(c.bus, OnGranted{c})
+	return true
+}
+
+// end is the first step of every step-down. Only the first call counts.
+func (c *Context) end(reason error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	led := c.leading.Swap(false)
+	c.active.cancel(reason)
+	if errors.Is(reason, ErrLost) {
+		c.locked.cancel(reason)
+	}
+	if led {
+		c.revoked = bus.Retract[OnGranted](c.bus, OnRevoked{c, reason})
+		if c.holds == 0 {
+			close(c.idle)
+		}
+	}
+}
+
+// lose ends the term and cancels held work at once.
+func (c *Context) lose(why error) { c.end(fmt.Errorf("%w: %w", ErrLost, why)) }

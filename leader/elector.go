@@ -1,0 +1,112 @@
+package leader
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"sync"
+
+	"github.com/leadcron/leadcron/bus"
+	"github.com/leadcron/leadcron/internal/backend"
+	"github.com/leadcron/leadcron/internal/life"
+	"github.com/leadcron/leadcron/internal/retry"
+	"github.com/leadcron/leadcron/internal/wall"
+)
+
+// Elector campaigns for one role, term after term.
+type Elector struct {
+	config Config
+	store  *backend.Store
+	bus    *bus.Bus
+	log    *slog.Logger
+	self   backend.Member
+	view   *view
+	life   *life.Life
+
+	// Only Run and its renewer use these, in turn.
+	clock    wall.Clock
+	sequence uint64
+}
+
+// NewElector returns an Elector that publishes on events. It does no I/O.
+func NewElector(b *Backend, events *bus.Bus, c Config) (*Elector, error) {
+	if b == nil || events == nil {
+		return nil, errors.New("an Elector needs a backend and a bus")
+	}
+	if err := c.complete(); err != nil {
+		return nil, err
+	}
+	store := backend.Unwrap(b)
+	log := c.Log.With("role", store.Role, "identity", c.Identity)
+	self := backend.Member{Identity: c.Identity, Incarnation: rand.Text()[:16], Log: log}
+	return &Elector{
+		config: c, store: store, bus: events, log: log, self: self,
+		view: newView(store, self, events),
+		life: life.New(c.ShutdownGrace, log),
+	}, nil
+}
+
+// Identity names this replica.
+func (e *Elector) Identity() string { return e.self.Identity }
+
+// Role names what the Elector campaigns for.
+func (e *Elector) Role() string { return e.store.Role }
+
+// Leader returns the identity last seen to hold the role, or "" if there is
+// none. It is for display: to act as the leader, ask a [Context].
+func (e *Elector) Leader() string { return e.view.get().leader() }
+
+// Run campaigns until ctx ends or Shutdown is called, then steps down and
+// returns nil. No backend fault ends it. It may be called once.
+func (e *Elector) Run(ctx context.Context) error { return e.life.Run(ctx, e.run) }
+
+func (e *Elector) run(ctx context.Context) {
+	e.clock = wall.From(ctx)
+	e.view.clock = e.clock
+
+	// Terms and watches outlive ctx, for the length of the step-down.
+	base, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var watches sync.WaitGroup
+	defer watches.Wait()
+	defer cancel()
+
+	terms, leave, ok := e.enrol(ctx, base)
+	if !ok {
+		return
+	}
+	defer leave()
+	e.watch(base, &watches)
+	for {
+		t := e.campaign(ctx, terms)
+		if t == nil || !retry.Sleep(ctx, e.lead(ctx, t)) {
+			return
+		}
+	}
+}
+
+// Shutdown makes Run step down, and waits for it. If ctx ends too soon for the
+// shutdown grace, the grace is shortened, so that there is time to release the lock.
+func (e *Elector) Shutdown(ctx context.Context) error { return e.life.Shutdown(ctx) }
+
+// enrol makes this process's death provable, and returns the parent of its terms.
+func (e *Elector) enrol(ctx, base context.Context) (terms context.Context, leave func(), ok bool) {
+	if e.store.Witness == nil {
+		return base, func() {}, true
+	}
+	err := e.policy("join the election").Do(ctx, func(ctx context.Context) (err error) {
+		if terms, leave, err = e.store.Witness.Enrol(ctx, e.self); err != nil {
+			e.failedToAcquire(err)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, nil, false
+	}
+	return context.WithoutCancel(terms), leave, true
+}
+
+// policy lets no single request use up the renew deadline.
+func (e *Elector) policy(activity string) retry.Policy {
+	return retry.Policy{Timeout: e.config.RenewDeadline / 3, MaxPause: e.config.RetryPeriod, Fault: retry.NewFault(e.log, activity)}
+}
