@@ -100,8 +100,8 @@ func (c *campaign) over(s sight, prior ledger.Ledger) bool {
 	switch {
 	case lock.Incarnation == c.self.Incarnation && lock.Sequence == c.unsure.sequence && prior.Term == c.unsure.priorTerm:
 		return true // it was over when that write was sent
-	case prior.Term == 0:
-		return s.term == 0
+	case prior.Term == 0: // only a holder's own release leaves a sequence in a vacant lock
+		return s.term == 0 || lock.Holder == "" && lock.Sequence > 0
 	}
 	return prior.Released || prior.Incarnation == c.self.Incarnation || s.dead != "" && prior.Incarnation == s.dead
 }

@@ -20,11 +20,11 @@ type Elector struct {
 	store  *backend.Store
 	bus    *bus.Bus
 	log    *slog.Logger
-	self   backend.Member
 	view   *view
 	life   *life.Life
 
 	// Only Run and its renewer use these, in turn.
+	self     backend.Member
 	clock    wall.Clock
 	sequence uint64
 }
@@ -39,16 +39,15 @@ func NewElector(b *Backend, events *bus.Bus, c Config) (*Elector, error) {
 	}
 	store := backend.Unwrap(b)
 	log := c.Log.With("role", store.Role, "identity", c.Identity)
-	self := backend.Member{Identity: c.Identity, Incarnation: rand.Text()[:16], Log: log}
 	return &Elector{
-		config: c, store: store, bus: events, log: log, self: self,
-		view: newView(store, self, events),
+		config: c, store: store, bus: events, log: log,
+		view: &view{role: store.Role, identity: c.Identity, bus: events, changed: make(chan struct{}, 1)},
 		life: life.New(c.ShutdownGrace, log),
 	}, nil
 }
 
 // Identity names this replica.
-func (e *Elector) Identity() string { return e.self.Identity }
+func (e *Elector) Identity() string { return e.config.Identity }
 
 // Role names what the Elector campaigns for.
 func (e *Elector) Role() string { return e.store.Role }
@@ -58,12 +57,15 @@ func (e *Elector) Role() string { return e.store.Role }
 func (e *Elector) Leader() string { return e.view.get().leader() }
 
 // Run campaigns until ctx ends or Shutdown is called, then steps down and
-// returns nil. No backend fault ends it. It may be called once.
+// returns nil. No backend fault ends it. After it has returned it may be
+// called again, unless Shutdown was.
 func (e *Elector) Run(ctx context.Context) error { return e.life.Run(ctx, e.run) }
 
 func (e *Elector) run(ctx context.Context) {
 	e.clock = wall.From(ctx)
-	e.view.clock = e.clock
+	e.self = backend.Member{Identity: e.config.Identity, Incarnation: rand.Text()[:16], Log: e.log}
+	e.view.reset(e.store, e.clock)
+	defer e.view.reset(e.store, e.clock)
 
 	// Terms and watches outlive ctx, for the length of the step-down.
 	base, cancel := context.WithCancel(context.WithoutCancel(ctx))

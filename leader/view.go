@@ -49,10 +49,10 @@ func (s sight) foreign() bool {
 
 // view gathers the reports of all watches.
 type view struct {
-	role  string
-	self  backend.Member
-	bus   *bus.Bus
-	clock wall.Clock
+	role     string
+	identity string
+	bus      *bus.Bus
+	clock    wall.Clock
 	// changed has one reader at a time: the campaign, or else the term.
 	changed chan struct{}
 
@@ -66,13 +66,14 @@ type announcement struct {
 	term     uint64
 }
 
-func newView(store *backend.Store, self backend.Member, events *bus.Bus) *view {
-	v := &view{role: store.Role, self: self, bus: events, changed: make(chan struct{}, 1)}
-	v.sight.keyKnown = store.Key == nil
+// reset forgets all that can go stale while nothing is watched.
+func (v *view) reset(store *backend.Store, clock wall.Clock) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.clock, v.sight = clock, sight{term: v.sight.term, keyKnown: store.Key == nil}
 	if store.Gate != nil {
 		v.sight.closed = errNotChecked
 	}
-	return v
 }
 
 func (v *view) get() sight {
@@ -116,7 +117,7 @@ func (v *view) seeKey(key backend.KeyState) {
 			s.foreignUntil = now
 		}
 		// An entry with this replica's own name was left by an earlier process.
-		s.key, s.keyKnown, s.blocked = key, true, key.Blocked && key.Holder != v.self.Identity
+		s.key, s.keyKnown, s.blocked = key, true, key.Blocked && key.Holder != v.identity
 	})
 }
 

@@ -1,11 +1,11 @@
-// Package life gives a component one run and a graceful stop.
+// Package life gives a component one run at a time, and a graceful stop.
 package life
 
 import (
 	"context"
 	"errors"
 	"log/slog"
-	"sync/atomic"
+	"sync"
 	"time"
 )
 
@@ -18,15 +18,16 @@ type Life struct {
 	grace time.Duration
 	log   *slog.Logger
 
-	begun           atomic.Bool
 	stopped, urgent context.Context
 	stop, hurry     context.CancelFunc
-	done            chan struct{}
+
+	mu   sync.Mutex
+	done chan struct{} // of the Run that is going, or nil
 }
 
 // New returns a Life whose work gets grace in which to finish.
 func New(grace time.Duration, log *slog.Logger) *Life {
-	l := &Life{grace: grace, log: log, done: make(chan struct{})}
+	l := &Life{grace: grace, log: log}
 	l.stopped, l.stop = context.WithCancel(context.Background())
 	l.urgent, l.hurry = context.WithCancel(context.Background())
 	return l
@@ -34,10 +35,19 @@ func New(grace time.Duration, log *slog.Logger) *Life {
 
 // Run calls run with a context that Shutdown also ends.
 func (l *Life) Run(ctx context.Context, run func(context.Context)) error {
-	if l.begun.Swap(true) {
-		return errors.New("Run was called twice")
+	l.mu.Lock()
+	if l.done != nil {
+		l.mu.Unlock()
+		return errors.New("it is running already")
 	}
-	defer close(l.done)
+	l.done = make(chan struct{})
+	l.mu.Unlock()
+	defer func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		close(l.done)
+		l.done = nil
+	}()
 	if l.stopped.Err() == nil {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
@@ -52,7 +62,7 @@ func (l *Life) Grace() (context.Context, context.CancelFunc) {
 	return context.WithTimeout(l.urgent, l.grace)
 }
 
-// Shutdown stops Run and waits for it. It shortens the grace to leave time,
+// Shutdown stops Run for good, and waits for it. It shortens the grace to leave time,
 // before ctx's deadline, for what comes after it.
 func (l *Life) Shutdown(ctx context.Context) error {
 	if deadline, ok := ctx.Deadline(); ok {
@@ -64,11 +74,14 @@ func (l *Life) Shutdown(ctx context.Context) error {
 		defer time.AfterFunc(grace, l.hurry).Stop()
 	}
 	l.stop()
-	if !l.begun.Load() {
+	l.mu.Lock()
+	done := l.done
+	l.mu.Unlock()
+	if done == nil {
 		return nil
 	}
 	select {
-	case <-l.done:
+	case <-done:
 		return nil
 	case <-ctx.Done():
 		l.hurry()

@@ -1,0 +1,172 @@
+package scheduler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/leadcron/leadcron/internal/backend"
+	"github.com/leadcron/leadcron/internal/ledger"
+	"github.com/leadcron/leadcron/internal/retry"
+	"github.com/leadcron/leadcron/internal/wall"
+	"github.com/leadcron/leadcron/leader"
+)
+
+// Why a [Control] refuses. Match them with [errors.Is].
+var (
+	ErrUnknownJob = errors.New("no such leader-only job")
+	ErrNoLeader   = errors.New("no leadcron replica leads")
+	// ErrRefused is a request that the job's state rules out.
+	ErrRefused = errors.New("refused")
+)
+
+// Control reads and steers a role's leader-only jobs through the backend, from
+// any replica or from outside. A request is recorded in the ledger, so it
+// survives a failover. Calls last as long as their context allows. A Control is
+// safe for concurrent use.
+type Control struct {
+	store *backend.Store
+}
+
+// NewControl returns a Control for the backend's role.
+func NewControl(b *leader.Backend) *Control { return &Control{backend.Unwrap(b)} }
+
+// Trigger asks for one run of job, and returns its [Run.ID]. The run obeys the
+// job's overlap policy, is not held back by a pause, and leaves the schedule
+// alone. With no leader, it waits for one.
+func (c *Control) Trigger(ctx context.Context, job string) (id string, _ error) {
+	at := wall.From(ctx).Now().Truncate(time.Millisecond)
+	err := c.edit(ctx, job, func(b *book, e *entry, request string) error {
+		pending := 0
+		for _, other := range b.Jobs {
+			pending += len(other.Triggers)
+		}
+		switch {
+		case !e.UnknownSince.IsZero():
+			return fmt.Errorf("%w: the latest leader does not know %q", ErrUnknownJob, job)
+		case e.Disabled:
+			return fmt.Errorf("%w: job %q is disabled", ErrRefused, job)
+		case pending >= maxTriggers:
+			return fmt.Errorf("%w: %d triggers are waiting already", ErrRefused, pending)
+		}
+		id = runID(job, at, request)
+		e.Triggers = append(e.Triggers, trigger{Request: request, At: at})
+		return nil
+	})
+	if err != nil {
+		return "", err
+	}
+	return id, nil
+}
+
+// Wait returns the result of the triggered run with the given ID, once it has
+// one. The ledger keeps the results of the last 32 triggers.
+func (c *Control) Wait(ctx context.Context, id string) (Result, error) {
+	for backoff := (retry.Backoff{Max: time.Second}); ; {
+		_, book, err := loadBook(ctx, c.store)
+		if errors.Is(err, ledger.ErrUnreadable) {
+			return Result{}, err
+		}
+		if err == nil && !book.awaits(id) {
+			for _, r := range slices.Backward(book.Finished) {
+				if r.ID == id {
+					return r, nil
+				}
+			}
+			return Result{}, fmt.Errorf("the ledger has no result for run %.160q; the history may", id)
+		}
+		if !retry.Sleep(ctx, backoff.Next()) {
+			return Result{}, errors.Join(ctx.Err(), err)
+		}
+	}
+}
+
+func (b *book) awaits(id string) bool {
+	for name, e := range b.Jobs {
+		if slices.ContainsFunc(e.Triggers, func(t trigger) bool { return runID(name, t.At.UTC(), t.Request) == id }) ||
+			slices.ContainsFunc(e.Running, func(f flight) bool { return runID(name, f.Tick, f.Request) == id }) {
+			return true
+		}
+	}
+	return false
+}
+
+// Pause keeps job's ticks from being claimed. A run that is going goes on.
+func (c *Control) Pause(ctx context.Context, job string) error {
+	return c.edit(ctx, job, func(_ *book, e *entry, _ string) error {
+		e.Paused = true
+		return nil
+	})
+}
+
+// Resume ends a pause. The job goes on from now, and the ticks of the pause
+// are counted as skipped.
+func (c *Control) Resume(ctx context.Context, job string) error { return c.resume(ctx, job, false) }
+
+// Rewind is Resume, and also lowers a mark that a wrong clock has left in the
+// future. Ticks that ran while the clock was wrong then run a second time.
+func (c *Control) Rewind(ctx context.Context, job string) error { return c.resume(ctx, job, true) }
+
+func (c *Control) resume(ctx context.Context, job string, rewind bool) error {
+	now := wall.From(ctx).Now().Truncate(time.Millisecond)
+	return c.edit(ctx, job, func(_ *book, e *entry, _ string) error {
+		if e.Paused {
+			e.Paused, e.Resumed = false, now
+		}
+		// A mark just ahead is a tick that was claimed while this request was on its way.
+		if rewind && e.Mark.Sub(wall.From(ctx).Now()) > onTime {
+			e.Mark, e.Resumed, e.Next, e.Queued = now, now, time.Time{}, time.Time{}
+		}
+		return nil
+	})
+}
+
+// Yield asks the current leader to step down, and returns who that is. It does
+// not wait, and never affects a later term.
+func (c *Control) Yield(ctx context.Context) (RoleStatus, error) {
+	var asked RoleStatus
+	errOver := errors.New("the term is over")
+	err := ledger.Request(ctx, c.store, func(l *ledger.Ledger, _ string) (err error) {
+		if asked.Term == 0 {
+			if asked, err = c.role(ctx, *l); err != nil {
+				return err
+			}
+			if l.Term == 0 || l.Released || asked.Leader == "" || asked.Foreign {
+				return fmt.Errorf("role %q: %w", c.store.Role, ErrNoLeader)
+			}
+			asked.Leader = l.Leader
+		}
+		if l.Term != asked.Term {
+			return errOver
+		}
+		l.Yield = true
+		return nil
+	})
+	if err != nil && !errors.Is(err, errOver) {
+		return RoleStatus{}, err
+	}
+	return asked, nil
+}
+
+func (c *Control) edit(ctx context.Context, job string, change func(b *book, e *entry, request string) error) error {
+	return ledger.Request(ctx, c.store, func(l *ledger.Ledger, request string) error {
+		if l.Term == 0 {
+			return fmt.Errorf("%w %.80q: role %q has never had a leader", ErrUnknownJob, job, c.store.Role)
+		}
+		b, err := readBook(l.Body)
+		if err != nil {
+			return err
+		}
+		e := b.Jobs[job]
+		if e == nil {
+			return fmt.Errorf("%w %.80q in role %q", ErrUnknownJob, job, c.store.Role)
+		}
+		if err := change(b, e.edit(), request); err != nil {
+			return err
+		}
+		l.Body, err = b.encode()
+		return err
+	})
+}

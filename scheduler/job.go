@@ -1,0 +1,123 @@
+package scheduler
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/leadcron/leadcron/internal/names"
+	"github.com/leadcron/leadcron/scheduler/schedule"
+)
+
+// Job is work to do on a schedule. Name, Schedule and Func are required; the
+// zero value of every other field is its default.
+type Job struct {
+	// Name is the job's key in the ledger: a renamed job is a new job.
+	Name     string
+	Schedule schedule.Schedule
+	// Func does the work, and must return soon after ctx ends. A panic is a failure.
+	Func func(ctx context.Context, run Run) error
+
+	// EveryReplica runs the job on all replicas, not on the leader alone. It
+	// then has no ledger, and so no catch-up, history, pause or trigger.
+	EveryReplica bool
+	// Disabled keeps the job from running. Once enabled it goes on from then.
+	Disabled bool
+
+	CatchUp CatchUp
+	// CatchUpWindow is how late a tick may still start. The default is 24 h.
+	CatchUpWindow time.Duration
+	Overlap       Overlap
+	OnInterrupt   OnInterrupt
+
+	// Timeout bounds one attempt. The default is no bound.
+	Timeout time.Duration
+	// Retries is how often a failed or timed-out attempt is repeated.
+	Retries int
+	// RetryBackoff is the pause before the first retry; the default is 1 s. It
+	// doubles with each retry, but not beyond 5 min.
+	RetryBackoff time.Duration
+	// Jitter delays each tick by less than this, and never past the next tick.
+	// The delay is derived from job and tick, so all replicas agree on it.
+	Jitter time.Duration
+}
+
+// CatchUp says what becomes of ticks that nobody could start within a second.
+type CatchUp string
+
+// The catch-up policies.
+const (
+	CatchUpLatest CatchUp = "latest" // run the newest that is due; the default
+	CatchUpAll    CatchUp = "all"    // run all, oldest first, one at a time
+	CatchUpNone   CatchUp = "none"   // skip them
+)
+
+// Overlap says what becomes of a tick that falls due while a run is going.
+type Overlap string
+
+// The overlap policies.
+const (
+	OverlapSkip    Overlap = "skip"    // skip it; the default
+	OverlapQueue   Overlap = "queue"   // start it when the run has ended
+	OverlapReplace Overlap = "replace" // cancel the run, and start when it has returned
+	OverlapAllow   Overlap = "allow"   // start it beside the run
+)
+
+// OnInterrupt says what becomes of a run that is cut off by a crash or by the
+// end of its leader's term.
+type OnInterrupt string
+
+// The policies for an interrupted run.
+const (
+	OnInterruptSkip  OnInterrupt = "skip"  // record it; the default
+	OnInterruptRerun OnInterrupt = "rerun" // the next leader starts it again, at most 3 times
+)
+
+// complete fills in the defaults, and reports all that is wrong.
+func (j *Job) complete() error {
+	j.CatchUp = cmp.Or(j.CatchUp, CatchUpLatest)
+	j.CatchUpWindow = cmp.Or(j.CatchUpWindow, 24*time.Hour)
+	j.Overlap = cmp.Or(j.Overlap, OverlapSkip)
+	j.OnInterrupt = cmp.Or(j.OnInterrupt, OnInterruptSkip)
+	j.RetryBackoff = cmp.Or(j.RetryBackoff, time.Second)
+	if err := names.CheckJob(j.Name); err != nil {
+		return err
+	}
+	errs := []error{
+		j.Schedule.Validate(),
+		oneOf("CatchUp", j.CatchUp, CatchUpLatest, CatchUpAll, CatchUpNone),
+		oneOf("Overlap", j.Overlap, OverlapSkip, OverlapQueue, OverlapReplace, OverlapAllow),
+		oneOf("OnInterrupt", j.OnInterrupt, OnInterruptSkip, OnInterruptRerun),
+		notNegative("CatchUpWindow", j.CatchUpWindow),
+		notNegative("Timeout", j.Timeout),
+		notNegative("Retries", j.Retries),
+		notNegative("RetryBackoff", j.RetryBackoff),
+		notNegative("Jitter", j.Jitter),
+	}
+	if j.Func == nil {
+		errs = append(errs, errors.New("there is no function to run"))
+	}
+	for i, err := range errs {
+		if err != nil {
+			errs[i] = fmt.Errorf("job %q: %w", j.Name, err)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func oneOf[T ~string](field string, value T, allowed ...T) error {
+	if slices.Contains(allowed, value) {
+		return nil
+	}
+	return fmt.Errorf("%s %q is not one of %q", field, value, allowed)
+}
+
+func notNegative[T int | time.Duration](field string, value T) error {
+	if value < 0 {
+		return fmt.Errorf("%s %v is negative", field, value)
+	}
+	return nil
+}
