@@ -157,6 +157,8 @@ func (c *Cluster) start(assets string, o Options) (err error) {
 	}
 	c.server = &envtest.APIServer{Path: c.dir + "/kube-apiserver", CertDir: c.dir + "/kube-apiserver.data", Out: c.log, Err: c.log}
 	flags := c.server.Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none")
+	// With WatchList on and an old etcd, every watch that names no version fails.
+	flags.Set("feature-gates", "WatchList=false")
 	for name, value := range o.Flags {
 		flags.Set(name, value)
 	}
