@@ -16,11 +16,11 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
+		newRunCommand(),
 		newValidateCommand(),
 		newManifestsCommand(),
 		newNextCommand(),
 		newImportCommand(),
-	// one line a command
 	)
 	return root
 }
@@ -28,6 +28,11 @@ func newRootCommand() *cobra.Command {
 // configFlag adds -c to a command.
 func configFlag(cmd *cobra.Command) *string {
 	return cmd.Flags().StringP("config", "c", "leadcron.yaml", "the config `FILE`")
+}
+
+// kubeconfigFlag adds --kubeconfig to a command.
+func kubeconfigFlag(cmd *cobra.Command) *string {
+	return cmd.Flags().String("kubeconfig", "", "the kubeconfig `FILE` (default: $KUBECONFIG, ~/.kube/config, or the pod's own account)")
 }
 
 // output is the value of -o.

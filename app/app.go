@@ -1,0 +1,104 @@
+// Package app wires leadcron into an fx application.
+//
+//	fx.New(app.Module, app.JobFunc("digest", "0 6 * * *", sendDigest)).Run()
+//
+// With no config, the election uses a ConfigMap and a Lease in a pod, and files
+// under .leadcron elsewhere. In a pod, give a role with [ConfigFile] or [Configure].
+//
+// [Module] provides a *bus.Bus, *leader.Candidate, *scheduler.Scheduler,
+// *scheduler.Control, [*Election] and [*Handler]. It uses a *slog.Logger and a
+// *rest.Config if the application provides them.
+//
+// The step-down is one stop hook. It shortens the shutdown grace to fit fx's
+// stop timeout, so for a grace above 10 s, set [fx.StopTimeout] 5 s above it.
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+
+	"go.uber.org/fx"
+
+	"github.com/leadcron/leadcron/bus"
+	"github.com/leadcron/leadcron/leader"
+	"github.com/leadcron/leadcron/scheduler"
+)
+
+// Module runs the election and the scheduler for the life of the application.
+var Module = fx.Module("leadcron",
+	fx.Provide(fx.Private, newSetup, newConnection, newElector),
+	fx.Provide(
+		func(s *setup) *bus.Bus { return bus.New(s.log) },
+		leader.NewCandidate, newElection, newScheduler, newControl, newHandler,
+	),
+	fx.Invoke(run),
+)
+
+type parts struct {
+	fx.In
+	Lifecycle fx.Lifecycle
+	Setup     *setup
+	Bus       *bus.Bus
+	Candidate *leader.Candidate
+	Election  *Election
+	Scheduler *scheduler.Scheduler
+	Handler   *Handler
+
+	Jobs      []scheduler.Job `group:"leadcron.jobs"`
+	Listeners [][]bus.Handler `group:"leadcron.listeners"`
+	Workers   []worker        `group:"leadcron.workers"`
+}
+
+// run appends its hooks after those of the jobs' dependencies, so these start
+// before any job does and stop after the last.
+func run(p parts) error {
+	s := p.Setup
+	jobs, err := newJobSet(p.Scheduler, p.Jobs, s.log)
+	if err == nil {
+		err = jobs.apply(s.config)
+	}
+	if err != nil {
+		return err
+	}
+	for _, handlers := range p.Listeners {
+		p.Bus.Subscribe(handlers...)
+	}
+	if s.overrides == nil {
+		if s.config.HTTP.Listen != "" {
+			p.Lifecycle.Append(serve(s.config.HTTP.Listen, p.Handler, s.log))
+		}
+		if s.path != "" {
+			p.Lifecycle.Append(reloadHook(s, jobs))
+		}
+	}
+
+	ctx, cancel := context.WithCancel(s.base)
+	var scheduling sync.WaitGroup
+	p.Lifecycle.Append(fx.StartStopHook(func() {
+		scheduling.Go(func() { logFailure(s.log, p.Scheduler.Run(ctx)) })
+		for _, w := range p.Workers {
+			go p.Candidate.Work(ctx, w.name, w.fn) // the step-down waits for its hold
+		}
+		p.Election.open()
+	}, func(stop context.Context) error {
+		cancel()
+		done := make(chan error, 1)
+		go func() { done <- p.Scheduler.Shutdown(stop) }()
+		err := p.Election.close(stop)
+		if err = cmp.Or(err, <-done); err != nil {
+			return errors.Join(errors.New("the step-down did not finish within the stop timeout"), err)
+		}
+		scheduling.Wait()
+		return nil
+	}))
+	return nil
+}
+
+func logFailure(log *slog.Logger, err error) {
+	if err != nil {
+		log.Error("a component stopped", "err", err)
+	}
+}

@@ -1,0 +1,94 @@
+package app
+
+import (
+	"context"
+	"sync"
+)
+
+// Election starts and stops this replica's campaign. The application's start
+// does the former unless leader.auto-startup is false, and its stop the latter.
+type Election struct {
+	setup   *setup
+	elector elector
+
+	mu     sync.Mutex
+	wanted bool
+	live   bool // between the application's start and stop
+	cancel context.CancelFunc
+	done   chan struct{} // of the latest campaign
+}
+
+func newElection(s *setup, e elector) *Election {
+	done := make(chan struct{})
+	close(done)
+	return &Election{setup: s, elector: e, wanted: s.config.Leader.AutoStartup, done: done}
+}
+
+// Identity names this replica.
+func (e *Election) Identity() string { return e.elector.Identity() }
+
+// Role names what it campaigns for.
+func (e *Election) Role() string { return e.elector.Role() }
+
+// Leader returns the identity last seen to hold the role, or "". It is for
+// display: to act as the leader, ask the leader.Candidate.
+func (e *Election) Leader() string { return e.elector.Leader() }
+
+// Start begins the campaign, once the application has started. It does not
+// wait, and does nothing if the campaign is going or leader.enabled is false.
+func (e *Election) Start() { e.set(func() { e.wanted = true }) }
+
+// Stop ends the campaign until the next Start, and waits for the step-down or
+// for ctx to end. The step-down waits for jobs and listeners, so they must not
+// wait for Stop.
+func (e *Election) Stop(ctx context.Context) error {
+	return await(ctx, e.set(func() { e.wanted = false }))
+}
+
+func (e *Election) open() {
+	if !e.setup.config.Leader.Enabled {
+		e.setup.log.Warn("leader.enabled is false, so no leader-only job runs")
+		return
+	}
+	e.set(func() { e.live = true })
+}
+
+func (e *Election) close(ctx context.Context) error {
+	done := e.set(func() { e.live = false })
+	if err := e.elector.Shutdown(ctx); err != nil {
+		return err
+	}
+	return await(ctx, done)
+}
+
+// set makes a change, and starts or ends the campaign to match.
+func (e *Election) set(change func()) (done <-chan struct{}) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	change()
+	switch run := e.wanted && e.live; {
+	case run && e.cancel == nil:
+		var ctx context.Context
+		ctx, e.cancel = context.WithCancel(e.setup.base)
+		previous, done := e.done, make(chan struct{})
+		e.done = done
+		go func() {
+			defer close(done)
+			<-previous
+			logFailure(e.setup.log, e.elector.Run(ctx))
+		}()
+	case !run && e.cancel != nil:
+		e.cancel()
+		e.cancel = nil
+	}
+	return e.done
+}
+
+func await(ctx context.Context, done <-chan struct{}) error {
+	select {
+	case <-done:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,127 @@
+package app
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/leadcron/leadcron/config"
+	"github.com/leadcron/leadcron/internal/action"
+	"github.com/leadcron/leadcron/scheduler"
+)
+
+// jobSet keeps the scheduler's jobs in step with the Go jobs and the config.
+// It leaves alone the jobs that the program sets on the scheduler itself.
+type jobSet struct {
+	scheduler *scheduler.Scheduler
+	log       *slog.Logger
+	inGo      map[string]scheduler.Job
+
+	applied *config.Config
+	jobs    map[string]scheduler.Job
+}
+
+func newJobSet(s *scheduler.Scheduler, inGo []scheduler.Job, log *slog.Logger) (*jobSet, error) {
+	set := &jobSet{scheduler: s, log: log, inGo: map[string]scheduler.Job{}}
+	for _, j := range inGo {
+		if _, twice := set.inGo[j.Name]; twice {
+			return nil, fmt.Errorf("two Go jobs are named %q", j.Name)
+		}
+		set.inGo[j.Name] = j
+	}
+	return set, nil
+}
+
+// apply changes nothing unless all of c's jobs are good.
+func (s *jobSet) apply(c *config.Config) error {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(s.inGo)), maps.Keys(c.Jobs))
+	slices.Sort(names)
+	var errs []error
+	var changed []scheduler.Job
+	jobs := make(map[string]scheduler.Job, len(names))
+	for _, name := range slices.Compact(names) {
+		job, err := s.merge(name, c)
+		if err != nil {
+			errs = append(errs, fmt.Errorf("job %q: %w", name, err))
+		}
+		old, known := s.jobs[name]
+		if jobs[name] = job; !known || old.Schedule.String() != job.Schedule.String() || !reflect.DeepEqual(s.applied.Jobs[name], c.Jobs[name]) {
+			changed = append(changed, job)
+		}
+	}
+	if len(errs) > 0 {
+		return errors.Join(errs...)
+	}
+	var gone []scheduler.Job
+	for name, job := range s.jobs {
+		if _, kept := jobs[name]; !kept {
+			gone = append(gone, job)
+			s.scheduler.Remove(name) // first, to make room under the backend's limit
+		}
+	}
+	if err := s.scheduler.Set(changed...); err != nil {
+		return errors.Join(err, s.scheduler.Set(gone...))
+	}
+	s.applied, s.jobs = c, jobs
+	return nil
+}
+
+// merge lays a config's entry over the Go job of its name.
+func (s *jobSet) merge(name string, c *config.Config) (scheduler.Job, error) {
+	job, inGo := s.inGo[name]
+	entry := c.Jobs[name]
+	job.Name = name
+	switch hasAction := entry.Command != nil || entry.HTTP != nil; {
+	case inGo && hasAction:
+		return job, errors.New("it is a Go job, and the config also gives it a command or an HTTP call")
+	case !inGo && !hasAction:
+		return job, errors.New("it has no command and no HTTP call, and there is no Go job of that name")
+	case entry.Command != nil:
+		job.Func = action.Command(*entry.Command, s.log)
+	case entry.HTTP != nil:
+		job.Func = action.HTTP(*entry.HTTP)
+	}
+
+	switch zone := job.Schedule.Zone(); {
+	case !entry.Schedule.IsZero():
+		job.Schedule = entry.Schedule
+	case job.Schedule.IsZero():
+		return job, errors.New("it has no schedule, in Go or in the config")
+	case zone != nil && entry.TimeZone != nil && zone.String() != entry.TimeZone.String():
+		return job, fmt.Errorf("its Go schedule names the zone %s, so to use %s the config must give the schedule too", zone, entry.TimeZone)
+	default:
+		for _, warning := range job.Schedule.Warnings() {
+			s.log.Warn("schedule warning", "job", name, "warning", warning)
+		}
+	}
+	job.Schedule = job.Schedule.In(entry.TimeZone).In(c.TimeZone)
+
+	if entry.Enabled != nil {
+		job.Disabled = !*entry.Enabled
+	}
+	if entry.LeaderOnly != nil {
+		job.EveryReplica = !*entry.LeaderOnly
+	}
+	job.CatchUp = cmp.Or(scheduler.CatchUp(entry.CatchUp), job.CatchUp)
+	job.Overlap = cmp.Or(scheduler.Overlap(entry.Overlap), job.Overlap)
+	job.OnInterrupt = cmp.Or(scheduler.OnInterrupt(entry.OnInterrupt), job.OnInterrupt)
+	override(&job.CatchUpWindow, entry.CatchUpWindow)
+	override(&job.Timeout, entry.Timeout)
+	override(&job.Retries, entry.Retries)
+	override(&job.RetryBackoff, entry.RetryBackoff)
+	override(&job.Jitter, entry.Jitter)
+	if entry.RetryBackoff != nil {
+		job.RetryBackoff = max(job.RetryBackoff, 1) // the file's 0s is no pause, not the default
+	}
+	return job, nil
+}
+
+func override[T any](field, given *T) {
+	if given != nil {
+		*field = *given
+	}
+}

@@ -1,0 +1,119 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"time"
+
+	"go.uber.org/fx"
+	"k8s.io/client-go/rest"
+
+	"github.com/leadcron/leadcron/bus"
+	"github.com/leadcron/leadcron/config"
+	"github.com/leadcron/leadcron/internal/connect"
+	"github.com/leadcron/leadcron/internal/wiring"
+	"github.com/leadcron/leadcron/leader"
+	"github.com/leadcron/leadcron/scheduler"
+)
+
+// given is what an application may supply.
+type given struct {
+	fx.In
+	Log        *slog.Logger      `optional:"true"`
+	REST       *rest.Config      `optional:"true"`
+	Path       configPath        `optional:"true"`
+	Edit       configEdit        `optional:"true"`
+	Kubeconfig kubeconfig        `optional:"true"`
+	Postgres   openPostgres      `optional:"true"`
+	Overrides  *wiring.Overrides `optional:"true"`
+}
+
+// setup is what was given, with the config as it was at the start.
+type setup struct {
+	log       *slog.Logger
+	path      string
+	edit      configEdit
+	config    *config.Config
+	connect   connect.Options
+	overrides *wiring.Overrides
+	// base is the parent of every component's context. It never ends.
+	base context.Context
+}
+
+func newSetup(g given) (_ *setup, err error) {
+	s := &setup{
+		log: cmp.Or(g.Log, slog.Default()), path: string(g.Path), edit: g.Edit, overrides: g.Overrides, base: context.Background(),
+		connect: connect.Options{Kubeconfig: string(g.Kubeconfig), REST: g.REST, Postgres: g.Postgres},
+	}
+	if s.overrides != nil && s.overrides.Context != nil {
+		s.base = context.WithoutCancel(s.overrides.Context)
+	}
+	s.config, err = s.load()
+	return s, err
+}
+
+func (s *setup) load() (c *config.Config, err error) {
+	if c = config.Default(); s.path != "" {
+		if c, err = config.Load(s.path); err != nil {
+			return nil, err
+		}
+	}
+	if s.edit != nil {
+		s.edit(c)
+	}
+	for _, warning := range c.Warnings {
+		s.log.Warn("config warning", "warning", warning)
+	}
+	return c, nil
+}
+
+// connection is a type of this package's own, so that it cannot clash with one
+// that the application provides. The same goes for elector.
+type (
+	connection struct{ connect.Connection }
+	elector    struct{ *leader.Elector }
+)
+
+func newConnection(lc fx.Lifecycle, s *setup) (conn connection, err error) {
+	c := s.config.Leader
+	if s.overrides != nil {
+		conn.Backend = s.overrides.Backend(cmp.Or(c.Role, connect.DefaultRole))
+		return conn, nil
+	}
+	if !c.Enabled {
+		c.Backend = "memory"
+	}
+	if conn.Connection, err = connect.Open(c, s.connect); err == nil {
+		lc.Append(fx.StopHook(conn.Backend.Close))
+	}
+	return conn, err
+}
+
+func newElector(s *setup, conn connection, events *bus.Bus) (e elector, err error) {
+	c := s.config.Leader
+	identity := connect.Identity(c)
+	if s.overrides != nil {
+		identity = s.overrides.Identity
+	}
+	e.Elector, err = leader.NewElector(conn.Backend, events, leader.Config{
+		Identity: identity, LeaseDuration: c.LeaseDuration, RenewDeadline: c.RenewDeadline,
+		RetryPeriod: c.RetryPeriod, UpdatePeriod: c.UpdatePeriod,
+		YieldBackoff: zeroIsNone(c.YieldBackoff), ShutdownGrace: zeroIsNone(s.config.ShutdownGrace),
+		PublishFailedEvents: c.PublishFailedEvents, Log: s.log,
+	})
+	return e, err
+}
+
+func newScheduler(s *setup, conn connection, e elector, candidate *leader.Candidate) (*scheduler.Scheduler, error) {
+	c := scheduler.Config{Identity: e.Identity(), ShutdownGrace: zeroIsNone(s.config.ShutdownGrace), Log: s.log}
+	if s.config.Leader.Enabled {
+		c.Candidate, c.Backend = candidate, conn.Backend
+	}
+	return scheduler.New(c)
+}
+
+func newControl(conn connection) *scheduler.Control { return scheduler.NewControl(conn.Backend) }
+
+// zeroIsNone turns the file's 0s into what a Go config means by none.
+func zeroIsNone(d time.Duration) time.Duration { return cmp.Or(d, -1) }

@@ -1,0 +1,92 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/dig"
+	"go.uber.org/fx"
+	"k8s.io/klog/v2"
+
+	"github.com/leadcron/leadcron/app"
+	"github.com/leadcron/leadcron/config"
+	"github.com/leadcron/leadcron/internal/action"
+	"github.com/leadcron/leadcron/leader/postgres"
+)
+
+// afterGrace is the time to stop cancelled runs and release the lock.
+const afterGrace = 8 * time.Second
+
+func newRunCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Run the daemon: campaign for the role, and run the jobs while leading",
+		Long: `Run the daemon: campaign for the role, and run the jobs while leading.
+
+SIGTERM or Ctrl-C lets runs finish within shutdown-grace and hands over; a second
+one ends the process at once. SIGHUP reloads the jobs.`,
+		Example: `  leadcron run -c leadcron.yaml
+  leadcron run --kubeconfig ~/.kube/config --identity laptop --listen localhost:8080`,
+		Args: cobra.NoArgs,
+	}
+	path, kubeconfig, flags := configFlag(cmd), kubeconfigFlag(cmd), cmd.Flags()
+	identity := flags.String("identity", "", "this replica's name, `ID` (default: leader.identity)")
+	listen := flags.String("listen", "", "serve HTTP on `ADDR` (default: http.listen)")
+	format := flags.String("log-format", "text", "`FORMAT` of the log: text or json")
+	var level slog.Level
+	flags.TextVar(&level, "log-level", slog.LevelInfo, "the lowest `LEVEL` to log: debug, info, warn or error")
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		var log *slog.Logger
+		switch options := (&slog.HandlerOptions{Level: level}); *format {
+		case "text":
+			log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options))
+		case "json":
+			log = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options))
+		default:
+			return usageError{fmt.Errorf("--log-format %q: want text or json", *format)}
+		}
+		klog.SetSlogLogger(log) // client-go's own messages
+
+		var first *config.Config
+		daemon := fx.New(
+			fx.NopLogger, fx.Supply(log), app.Module,
+			app.ConfigFile(*path), app.Kubeconfig(*kubeconfig), app.Postgres(postgres.New),
+			app.Configure(func(c *config.Config) {
+				c.Leader.Identity, c.HTTP.Listen = cmp.Or(*identity, c.Leader.Identity), cmp.Or(*listen, c.HTTP.Listen)
+				if first == nil {
+					first = c
+				}
+			}),
+		)
+		if err := daemon.Err(); err != nil {
+			return usageError{dig.RootCause(err)}
+		}
+		return runDaemon(cmd.Context(), daemon, first.ShutdownGrace)
+	}
+	return cmd
+}
+
+func runDaemon(ctx context.Context, daemon *fx.App, grace time.Duration) error {
+	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	go action.ReapOrphans(lasting)
+
+	ctx, restoreSignals := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer restoreSignals()
+	if err := daemon.Start(lasting); err != nil {
+		return err
+	}
+	<-ctx.Done()
+	restoreSignals()
+	stop, cancelStop := context.WithTimeout(lasting, grace+afterGrace)
+	defer cancelStop()
+	return daemon.Stop(stop)
+}

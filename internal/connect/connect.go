@@ -1,0 +1,103 @@
+// Package connect opens the backend that a config names.
+package connect
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/leadcron/leadcron/config"
+	"github.com/leadcron/leadcron/leader"
+	"github.com/leadcron/leadcron/leader/file"
+	"github.com/leadcron/leadcron/leader/kube"
+	"github.com/leadcron/leadcron/leader/memory"
+)
+
+// DefaultRole is the role on a backend that no other service shares.
+const DefaultRole = "leader"
+
+// Options is what a config file does not say.
+type Options struct {
+	// Kubeconfig is a file's path. It beats REST; with neither, client-go's
+	// usual rules apply.
+	Kubeconfig string
+	REST       *rest.Config
+	// Postgres is nil in a program that does not link pgx.
+	Postgres func(dsn, role string) (*leader.Backend, error)
+}
+
+// Connection is an open backend.
+type Connection struct {
+	Backend *leader.Backend
+	// Kube is what a Kubernetes backend was made from, and otherwise nil.
+	Kube *kube.Config
+}
+
+func inPod() bool { return os.Getenv("KUBERNETES_SERVICE_HOST") != "" }
+
+// Identity returns the configured identity or the pod's name, else "".
+func Identity(c config.Leader) string {
+	identity := cmp.Or(c.Identity, os.Getenv("POD_NAME"))
+	if identity == "" && inPod() {
+		identity, _ = os.Hostname() // the Elector reports a failure
+	}
+	return identity
+}
+
+// Open does no network I/O, and never falls back to another backend.
+func Open(c config.Leader, o Options) (conn Connection, err error) {
+	kind := c.Backend
+	if kind == "auto" {
+		if kind = "file"; inPod() || o.Kubeconfig != "" || o.REST != nil {
+			kind = "configmap"
+		}
+	}
+	if c.Role == "" && kind != "file" && kind != "memory" {
+		return conn, fmt.Errorf("leader.role must be given on the %s backend: two services with one default role would starve each other", kind)
+	}
+	switch role := cmp.Or(c.Role, DefaultRole); kind {
+	case "memory":
+		conn.Backend = memory.New(role)
+	case "file":
+		conn.Backend, err = file.New(file.Config{Dir: c.Dir, Role: role})
+	case "postgres":
+		if o.Postgres == nil {
+			return conn, errors.New("the postgres backend is not linked into this program: add app.Postgres(postgres.New)")
+		}
+		conn.Backend, err = o.Postgres(c.DSN, role)
+	case "configmap", "lease":
+		if conn.Kube, err = kubeConfig(c, o, kind == "lease"); err == nil {
+			conn.Backend, err = kube.New(*conn.Kube)
+		}
+	default:
+		err = fmt.Errorf("leader.backend %q is not one of auto, configmap, lease, postgres, file and memory", kind)
+	}
+	return conn, err
+}
+
+func kubeConfig(c config.Leader, o Options, leaseOnly bool) (*kube.Config, error) {
+	k := &kube.Config{
+		REST: o.REST, Role: c.Role, Namespace: c.Namespace, PodNamespace: os.Getenv("POD_NAMESPACE"),
+		LeaseOnly: leaseOnly, ConfigMapName: c.ConfigMapName, LeaderIDPrefix: c.LeaderIDPrefix,
+		NoCreateConfigMap: !c.CreateConfigMap, LeaseName: c.LeaseName,
+		Container: c.Container, IgnoreReadiness: !c.RequireReady,
+	}
+	if o.REST != nil && o.Kubeconfig == "" {
+		return k, nil
+	}
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = o.Kubeconfig
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
+	var err error
+	if k.REST, err = loader.ClientConfig(); err == nil && k.PodNamespace == "" {
+		k.PodNamespace, _, err = loader.Namespace()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("a Kubernetes backend needs a pod or a usable kubeconfig: %w", err)
+	}
+	return k, nil
+}

@@ -1,0 +1,18 @@
+// Package wiring lets app/apptest run an application as one of several replicas.
+package wiring
+
+import (
+	"context"
+
+	"github.com/leadcron/leadcron/leader"
+)
+
+// Overrides, if an application is given one, beats its config. The application
+// then opens no socket, watches no file and handles no signal.
+type Overrides struct {
+	Identity string
+	// Backend is given the configured role.
+	Backend func(role string) *leader.Backend
+	// Context gives its values, such as a wall clock, to all components.
+	Context context.Context
+}
