@@ -1,0 +1,216 @@
+package check
+
+import (
+	"slices"
+	"time"
+
+	"github.com/leadcron/leadcron/scheduler"
+	"github.com/leadcron/leadcron/scheduler/schedule"
+)
+
+// maxStarts is a first start and three reruns.
+const maxStarts = 4
+
+// atMostOnce decides P1.
+func (j *judge) atMostOnce() {
+	starts, latest := map[string][]*attempt{}, map[string]map[uint64]int{}
+	for _, a := range j.attempts {
+		id := a.ID
+		if !a.Triggered { // a tick is the same under any ID
+			id = a.Job + " " + a.Tick.UTC().Format(time.RFC3339Nano)
+		}
+		if latest[id] == nil {
+			latest[id] = map[uint64]int{}
+		}
+		before := latest[id][a.Term]
+		if latest[id][a.Term] = a.Attempt; a.Attempt != before+1 {
+			j.fail(P1, a.started, "%s started attempt %d of %s after attempt %d in term %d", a.process, a.Attempt, a.ID, before, a.Term)
+			continue
+		}
+		if a.Attempt > 1 {
+			continue
+		}
+		starts[id] = append(starts[id], a)
+		if n := len(starts[id]); n > maxStarts || n > 1 && !slices.Contains(j.Rerun, a.Job) {
+			j.fail(P1, a.started, "%s started %d times, first on %s and now on %s", a.ID, n, starts[id][0].process, a.process)
+		}
+	}
+}
+
+// noTickVanishes decides P2.
+func (j *judge) noTickVanishes() {
+	accounts := map[string]*account{}
+	for _, l := range j.ledgers {
+		for name, a := range accounts {
+			if !a.last.Unknown && !slices.ContainsFunc(l.Status.Jobs, func(s scheduler.JobStatus) bool { return s.Name == name }) {
+				j.fail(P2, l.At, "job %s has left the ledger", name)
+				delete(accounts, name)
+			}
+		}
+		for _, s := range l.Status.Jobs {
+			if a := accounts[s.Name]; a != nil {
+				j.balance(l.At, a, s)
+			} else {
+				accounts[s.Name] = j.open(l.At, s)
+			}
+		}
+	}
+	if len(j.ledgers) > 0 {
+		j.matchRuns(j.ledgers[len(j.ledgers)-1])
+	}
+}
+
+// account follows one job from ledger to ledger.
+type account struct {
+	last scheduler.JobStatus
+	// next is the first tick after the mark, or zero if that is not known.
+	next time.Time
+	// The mark has passed at least least ticks, and at most most.
+	least, most int64
+}
+
+// booked returns how many ticks s accounts for. It is a range only while
+// something is waiting, which may be a rerun or a trigger.
+func booked(s scheduler.JobStatus) (least, most int64) {
+	least = sum(s.Counts)
+	for _, r := range s.Running {
+		if !r.Triggered {
+			least++
+		}
+	}
+	return least, least + int64(s.Waiting)
+}
+
+// series returns a job's schedule if its ticks can be worked out: those of a
+// fixed delay depend on its runs, and a custom schedule cannot be parsed.
+func series(s scheduler.JobStatus) (_ schedule.Schedule, ok bool) {
+	parsed, err := schedule.Parse(s.Schedule)
+	return parsed, err == nil && !parsed.IsFixedDelay()
+}
+
+// open begins an account. The ticks so far go back at least to the oldest that anyone saw.
+func (j *judge) open(at time.Time, s scheduler.JobStatus) *account {
+	first := never
+	for _, e := range j.Events {
+		switch {
+		case e.At.After(at):
+		case e.Kind == Started && e.Run.Job == s.Name && !e.Run.Triggered:
+			first = earlier(first, e.Run.Tick)
+		case e.Kind == Reported && e.Result.Job == s.Name && !e.Result.Triggered:
+			first = earlier(first, e.Result.Tick)
+		}
+	}
+	a := &account{last: s}
+	a.least, a.most = booked(s)
+	if ticks, ok := series(s); ok {
+		if passed, _ := ticks.Count(first, s.Mark); a.most < passed {
+			j.fail(P2, at, "job %s accounts for %d ticks, but its mark has passed %d", s.Name, a.most, passed)
+		}
+	}
+	if s.Next != nil {
+		a.next = *s.Next
+	}
+	return a
+}
+
+// balance checks that a job accounts for exactly the ticks that its mark has passed.
+func (j *judge) balance(at time.Time, a *account, s scheduler.JobStatus) {
+	if s.Mark.Before(a.last.Mark) {
+		j.fail(P2, at, "the mark of %s fell from %s to %s", s.Name, clock(a.last.Mark), clock(s.Mark))
+	}
+	if skipped := s.Counts[scheduler.Skipped]; sum(s.Skips) != skipped {
+		j.fail(P2, at, "job %s gives reasons for %d of %d skipped ticks", s.Name, sum(s.Skips), skipped)
+	}
+	least, most := booked(s)
+	ticks, exact := series(a.last)
+	if exact && ticks.Period() == 0 && a.next.IsZero() {
+		a.next = ticks.Next(a.last.Mark)
+	}
+	exact = exact && (ticks.Period() == 0 || !a.next.IsZero())
+	changed := s.Schedule != a.last.Schedule
+	if changed { // the mark is the time of the change only until a new tick is booked
+		const reason = "schedule-changed"
+		exact = exact && most-a.least == s.Skips[reason]-a.last.Skips[reason]
+	}
+
+	var passed int64
+	if exact {
+		var last time.Time
+		if passed, last = ticks.Count(a.next, s.Mark); passed > 0 {
+			a.next = ticks.Next(last)
+		}
+		a.most += passed
+	} else {
+		if !a.next.IsZero() && !a.next.After(s.Mark) {
+			passed = 1
+		}
+		a.most = most
+	}
+	a.least += passed
+	if most < a.least || least > a.most {
+		j.fail(P2, at, "job %s accounts for %d ticks and has %d waiting, but its mark has passed %d", s.Name, least, s.Waiting, a.least)
+		a.least, a.most = least, most
+	}
+	a.least, a.most = max(a.least, least), min(a.most, most)
+
+	if !exact || changed {
+		a.next = time.Time{}
+	}
+	if s.Next != nil {
+		if !a.next.IsZero() && !a.next.Equal(*s.Next) {
+			j.fail(P2, at, "the next tick of %s is %s, not %s", s.Name, clock(*s.Next), clock(a.next))
+		}
+		a.next = *s.Next
+	}
+	a.last = s
+}
+
+// matchRuns checks the last ledger's counts against what really ran.
+func (j *judge) matchRuns(l Event) {
+	ran, ranBefore := map[string]map[int64]bool{}, map[string]map[int64]bool{}
+	for _, a := range j.attempts {
+		if a.Triggered {
+			continue
+		}
+		if ran[a.Job] == nil {
+			ran[a.Job], ranBefore[a.Job] = map[int64]bool{}, map[int64]bool{}
+		}
+		if ran[a.Job][a.Tick.UnixNano()] = true; a.started.Before(l.At) {
+			ranBefore[a.Job][a.Tick.UnixNano()] = true
+		}
+	}
+	skips := map[string]int64{}
+	for _, e := range j.Events {
+		r := e.Result
+		if e.Kind != Reported || r.Outcome != scheduler.Skipped || r.Triggered || r.Term == 0 {
+			continue
+		}
+		if e.At.Before(l.At) {
+			skips[r.Job] += r.Count
+		}
+		for tick := range ran[r.Job] {
+			if r.Tick.UnixNano() <= tick && tick <= r.LastTick.UnixNano() {
+				j.fail(P2, e.At, "tick %s of %s both ran and was skipped", clock(time.Unix(0, tick)), r.Job)
+			}
+		}
+	}
+	for _, s := range l.Status.Jobs {
+		_, most := booked(s)
+		skipped := s.Counts[scheduler.Skipped]
+		if finished := sum(s.Counts) - skipped - s.Counts[scheduler.Interrupted]; finished > int64(len(ran[s.Name])) {
+			j.fail(P2, l.At, "job %s counts %d finished runs, but %d ticks started", s.Name, finished, len(ran[s.Name]))
+		}
+		if started := int64(len(ranBefore[s.Name])); started > most-skipped {
+			j.fail(P2, l.At, "%d ticks of %s started, but it accounts for %d", started, s.Name, most-skipped)
+		}
+		if skips[s.Name] > skipped {
+			j.fail(P2, l.At, "%d ticks of %s were reported skipped, but it counts %d", skips[s.Name], s.Name, skipped)
+		}
+		delete(ranBefore, s.Name)
+	}
+	for name, ticks := range ranBefore {
+		if len(ticks) > 0 {
+			j.fail(P2, l.At, "job %s ran, but is not in the ledger", name)
+		}
+	}
+}
