@@ -1,0 +1,112 @@
+// Package faulty puts the memory backend behind connections that fail, for
+// replicas that crash and freeze. It is meant for a [testing/synctest] bubble.
+package faulty
+
+import (
+	"context"
+	"sync"
+
+	"github.com/leadcron/leadcron/internal/backend"
+	"github.com/leadcron/leadcron/leader/memory"
+)
+
+// Server is the backend that the replicas of one role share.
+type Server struct {
+	// OnLedger, if set before the first Connect, is called after each write of
+	// the ledger and before the next. It must not block.
+	OnLedger func()
+	// Keyed, if set by then, makes a leader need a key as well as the lock.
+	Keyed bool
+
+	store    backend.Store
+	lock     deletable
+	key      backend.Record[backend.Lock]
+	underway sync.WaitGroup
+
+	mu      sync.Mutex
+	members map[string]*Process // by incarnation
+}
+
+// NewServer returns an empty Server.
+func NewServer(role string) *Server {
+	s := &Server{store: *backend.Unwrap(memory.New(role)), members: map[string]*Process{}}
+	s.lock, s.key = deletable{s.store.Lock}, backend.Unwrap(memory.New(role)).Lock
+	s.store.Lock, s.store.Ledger = s.lock, &observed{Record: s.store.Ledger, server: s}
+	return s
+}
+
+// Backend gives access with no faults.
+func (s *Server) Backend() *backend.Handle { return backend.Wrap(&s.store) }
+
+// Wait returns once no request is on its way. Call it after the replicas have stopped.
+func (s *Server) Wait() { s.underway.Wait() }
+
+// DeleteLock removes the lock, whoever holds it.
+func (s *Server) DeleteLock() {
+	overwrite(s.lock.stored, func(backend.Lock) backend.Lock { return tombstone })
+}
+
+// BlankLock takes the holder out of the lock, as a deposed client-go elector does.
+func (s *Server) BlankLock() {
+	overwrite(s.lock.stored, func(l backend.Lock) backend.Lock {
+		if l == tombstone {
+			return l
+		}
+		return backend.Lock{Term: l.Term, Lease: l.Lease}
+	})
+}
+
+// DeleteKey removes the key, whoever holds it.
+func (s *Server) DeleteKey() {
+	overwrite(s.key, func(backend.Lock) backend.Lock { return backend.Lock{} })
+}
+
+func overwrite(record backend.Record[backend.Lock], change func(backend.Lock) backend.Lock) {
+	_ = update(context.Background(), record, change) // only an ended context fails it
+}
+
+// tombstone is stored in place of a deleted lock.
+var tombstone = backend.Lock{Holder: "\x00deleted"}
+
+// deletable shows a tombstone as a missing record.
+type deletable struct{ stored backend.Record[backend.Lock] }
+
+func bury(s backend.Snapshot[backend.Lock]) backend.Snapshot[backend.Lock] {
+	if s.Value == tombstone {
+		return backend.Snapshot[backend.Lock]{}
+	}
+	return s
+}
+
+func (d deletable) Load(ctx context.Context) (backend.Snapshot[backend.Lock], error) {
+	s, err := d.stored.Load(ctx)
+	return bury(s), err
+}
+
+func (d deletable) Swap(ctx context.Context, old backend.Version, lock backend.Lock) (backend.Version, error) {
+	if s, _ := d.stored.Load(ctx); old == backend.Missing && s.Value == tombstone {
+		old = s.Version
+	}
+	return d.stored.Swap(ctx, old, lock)
+}
+
+func (d deletable) Watch(ctx context.Context, seen func(backend.Snapshot[backend.Lock])) error {
+	return d.stored.Watch(ctx, func(s backend.Snapshot[backend.Lock]) { seen(bury(s)) })
+}
+
+// observed calls OnLedger.
+type observed struct {
+	backend.Record[[]byte]
+	server *Server
+	mu     sync.Mutex
+}
+
+func (o *observed) Swap(ctx context.Context, old backend.Version, value []byte) (backend.Version, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	version, err := o.Record.Swap(ctx, old, value)
+	if err == nil && o.server.OnLedger != nil {
+		o.server.OnLedger()
+	}
+	return version, err
+}
