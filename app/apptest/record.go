@@ -1,0 +1,153 @@
+package apptest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"testing/synctest"
+	"time"
+
+	"github.com/leadcron/leadcron/bus"
+	"github.com/leadcron/leadcron/leader"
+	"github.com/leadcron/leadcron/scheduler"
+)
+
+// ErrKilled is the error of a run whose replica was killed under it.
+var ErrKilled = errors.New("the replica was killed")
+
+// Run is one call of a job's function, so each retry and rerun is another.
+type Run struct {
+	scheduler.Run
+	// Ended is zero while the run is going. Both are in UTC.
+	Started, Ended time.Time
+	// Err is what the function returned, or its panic, or [ErrKilled].
+	Err error
+}
+
+func (r Run) String() string {
+	text := fmt.Sprintf("%s on %s from %s", r.ID, r.Identity, clock(r.Started))
+	if !r.Ended.IsZero() {
+		text += " to " + clock(r.Ended)
+	}
+	if r.Err != nil {
+		text += ": " + r.Err.Error()
+	}
+	return text
+}
+
+// Event is a [leader.OnGranted] or a [leader.OnRevoked]. A killed leader has no OnRevoked.
+type Event struct {
+	// At is in UTC.
+	At       time.Time
+	Identity string
+	Term     uint64
+	// Revoked is the reason of an OnRevoked, and nil for an OnGranted.
+	Revoked error
+}
+
+func (e Event) String() string {
+	if e.Revoked == nil {
+		return fmt.Sprintf("%s began term %d at %s", e.Identity, e.Term, clock(e.At))
+	}
+	return fmt.Sprintf("%s ended term %d at %s: %v", e.Identity, e.Term, clock(e.At), e.Revoked)
+}
+
+// Runs returns the job's runs on all replicas, oldest first. It covers the jobs
+// that a replica has before it starts, not those that it sets later. The test
+// fails for any other name.
+func (f *Fleet) Runs(job string) []Run {
+	f.t.Helper()
+	synctest.Wait()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	recorded, ok := f.runs[job]
+	if !ok {
+		f.t.Fatalf("apptest: no replica started with a job %q; there are %q", job, slices.Sorted(maps.Keys(f.runs)))
+	}
+	runs := make([]Run, len(recorded))
+	for i, run := range recorded {
+		runs[i] = *run
+	}
+	return runs
+}
+
+// Events returns the grants and revocations on all replicas, oldest first.
+func (f *Fleet) Events() []Event {
+	synctest.Wait()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Clone(f.events)
+}
+
+// record changes the Fleet's record, unless the replica is dead.
+func (r *Replica) record(change func(f *Fleet, now time.Time)) (alive bool) {
+	r.fleet.mu.Lock()
+	defer r.fleet.mu.Unlock()
+	if r.killed {
+		return false
+	}
+	change(r.fleet, time.Now().UTC())
+	return true
+}
+
+func (r *Replica) recordEvents(events *bus.Bus) {
+	add := func(term *leader.Context, revoked error) {
+		r.record(func(f *Fleet, now time.Time) {
+			f.events = append(f.events, Event{now, r.identity, term.Term(), revoked})
+		})
+	}
+	events.Subscribe(
+		bus.On(func(e leader.OnGranted) { add(e.Context, nil) }),
+		bus.On(func(e leader.OnRevoked) { add(e.Context, e.Reason) }),
+	)
+}
+
+func (r *Replica) recordRuns() error {
+	jobs := r.scheduler.Jobs()
+	for i, job := range jobs {
+		r.record(func(f *Fleet, _ time.Time) {
+			if _, known := f.runs[job.Name]; !known {
+				f.runs[job.Name] = nil
+			}
+		})
+		jobs[i].Func = func(ctx context.Context, run scheduler.Run) error { return r.call(ctx, job, &Run{Run: run}) }
+	}
+	return r.scheduler.Set(jobs...)
+}
+
+func (r *Replica) call(ctx context.Context, job scheduler.Job, run *Run) (err error) {
+	if !r.record(func(f *Fleet, now time.Time) {
+		run.Started, f.runs[job.Name] = now, append(f.runs[job.Name], run)
+		f.busy.Add(1)
+	}) {
+		return ErrKilled
+	}
+	defer r.fleet.busy.Done()
+	defer func() {
+		p := recover()
+		if p != nil {
+			err = fmt.Errorf("panic: %v", p)
+		}
+		r.record(func(_ *Fleet, now time.Time) { run.Ended, run.Err = now, err })
+		if p != nil {
+			panic(p) // the scheduler logs it, with the job's stack
+		}
+	}()
+	err = errors.New("the job called runtime.Goexit")
+	return job.Func(ctx, run.Run)
+}
+
+func (r *Replica) recordDeath() {
+	r.record(func(f *Fleet, now time.Time) {
+		r.killed = true
+		for _, runs := range f.runs {
+			for _, run := range runs {
+				if run.Identity == r.identity && run.Ended.IsZero() {
+					run.Ended, run.Err = now, ErrKilled
+				}
+			}
+		}
+	})
+}
