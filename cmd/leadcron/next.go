@@ -40,6 +40,7 @@ No backend is read, so a fixed rate or delay is shown as for a job that is first
 seen now and whose runs take no time, and jitter is left out.`,
 		Example: `  leadcron next --zone Europe/Berlin -- '0 6 * * MON-FRI'
   leadcron next -c leadcron.yaml digest`,
+		ValidArgsFunction: completeJob,
 	}
 	q := nextQuery{cmd: cmd, output: outputFlag(cmd)}
 	path := configFlag(cmd)

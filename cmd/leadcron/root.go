@@ -10,18 +10,26 @@ import (
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "leadcron",
-		Short:         "Run scheduled jobs on one replica: none lost in a failover, none run twice",
+		Use:   "leadcron",
+		Short: "Run scheduled jobs on one replica: none lost in a failover, none run twice",
+		Example: `  leadcron run -c leadcron.yaml
+  leadcron status
+  leadcron trigger digest --wait`,
+		Version:       thisBuild().Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(
-		newRunCommand(),
-		newValidateCommand(),
-		newManifestsCommand(),
-		newNextCommand(),
-		newImportCommand(),
-	)
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	group("Set up and run:", newRunCommand(), newValidateCommand(), newNextCommand(), newImportCommand(), newManifestsCommand())
+	group("Operate, from wherever the backend can be reached:",
+		newStatusCommand(), newHistoryCommand(), newTriggerCommand(), newPauseCommand(), newResumeCommand(), newYieldCommand())
+	root.AddCommand(newVersionCommand())
 	return root
 }
 
@@ -69,6 +77,6 @@ func printJSON[T any](cmd *cobra.Command, result T) error {
 // warn writes warnings to standard error.
 func warn(cmd *cobra.Command, warnings ...string) {
 	for _, w := range warnings {
-		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", w)
+		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", inertLines(w))
 	}
 }

@@ -17,6 +17,8 @@ func newValidateCommand() *cobra.Command {
 		Short: "Check a config file without touching a backend",
 		Long: `Check a config file without touching a backend, and list all of its mistakes.
 With -o json, print the effective config, with defaults filled in and secrets masked.`,
+		Example: `  leadcron validate
+  leadcron validate -c jobs.yaml -o json`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	path, format := configFlag(cmd), outputFlag(cmd)

@@ -1,0 +1,149 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/spf13/cobra"
+
+	"github.com/leadcron/leadcron/config"
+	"github.com/leadcron/leadcron/internal/connect"
+	"github.com/leadcron/leadcron/leader/postgres"
+	"github.com/leadcron/leadcron/scheduler"
+)
+
+// remote is one command's connection to the backend that the config names.
+type remote struct {
+	*scheduler.Control
+	cmd    *cobra.Command
+	output *output
+	path   string
+	config *config.Config
+}
+
+// throughBackend gives cmd its flags, and makes it run with an open backend.
+func throughBackend(cmd *cobra.Command, run func(ctx context.Context, r *remote, args []string) error) *cobra.Command {
+	path, kubeconfig, format := configFlag(cmd), kubeconfigFlag(cmd), outputFlag(cmd)
+	timeout := cmd.Flags().Duration("timeout", 15*time.Second, "give up after this `DURATION`")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		c, err := config.Load(*path)
+		switch {
+		case err != nil:
+			return usageError{err}
+		case *timeout <= 0:
+			return usageError{fmt.Errorf("--timeout %v is not above 0", *timeout)}
+		case !c.Leader.Enabled:
+			return usageError{fmt.Errorf("%s sets leader.enabled to false, so there is no leader and no ledger", *path)}
+		case c.Leader.Backend == "memory":
+			return usageError{errors.New("the memory backend cannot be reached from another process: use the replica's HTTP API")}
+		}
+		conn, err := connect.Open(c.Leader, connect.Options{Kubeconfig: *kubeconfig, Postgres: postgres.New})
+		if err != nil {
+			return usageError{err}
+		}
+		defer conn.Backend.Close()
+		ctx, cancel := context.WithTimeout(cmd.Context(), *timeout)
+		defer cancel()
+		err = run(ctx, &remote{scheduler.NewControl(conn.Backend), cmd, format, *path, c}, args)
+		if errors.Is(err, context.DeadlineExceeded) {
+			err = fmt.Errorf("gave up after --timeout %v: %w", *timeout, err)
+		}
+		return err
+	}
+	return cmd
+}
+
+// oneJob checks that a command names one job.
+func oneJob(_ *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("want the name of one job, not %d arguments", len(args))
+	}
+	return nil
+}
+
+// completeJob offers the config's jobs. It contacts no backend, so it never stalls a shell.
+func completeJob(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+	c, err := config.Load(cmd.Flag("config").Value.String())
+	if err != nil || len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	other := func(name string) bool { return !strings.HasPrefix(name, prefix) }
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.Jobs)), other), cobra.ShellCompDirectiveNoFileComp
+}
+
+// explain adds the likely cause to the error for an unknown job.
+func (r *remote) explain(ctx context.Context, job string, err error) error {
+	if !errors.Is(err, scheduler.ErrUnknownJob) {
+		return err
+	}
+	entry, inFile := r.config.Jobs[job]
+	if inFile && !leaderOnly(entry) {
+		return fmt.Errorf("%w: it runs on every replica, so the ledger has no record of it", err)
+	}
+	status, unread := r.Status(ctx)
+	switch {
+	case unread != nil:
+		return err
+	case status.Roles[0].Term == 0:
+		return fmt.Errorf("%w%s", err, r.wrongPlace(status.Roles[0]))
+	case inFile:
+		return fmt.Errorf("%w: it is in %s, but the latest leader has not loaded it", err, r.path)
+	}
+	nearest, distance := "", min(3, len(job))
+	for _, j := range status.Jobs {
+		if d := levenshtein.ComputeDistance(strings.ToLower(job), strings.ToLower(j.Name)); d < distance && j.Name != job {
+			nearest, distance = j.Name, d
+		}
+	}
+	if nearest != "" {
+		return fmt.Errorf("%w; did you mean %q?", err, nearest)
+	}
+	return fmt.Errorf("%w; leadcron status lists the jobs", err)
+}
+
+func leaderOnly(j config.Job) bool { return j.LeaderOnly == nil || *j.LeaderOnly }
+
+// wrongPlace is advice for a role that has never had a leader.
+func (r *remote) wrongPlace(role scheduler.RoleStatus) string {
+	if r.config.Leader.Backend == "auto" && role.Backend == "file" {
+		return " on the file backend; if the replicas run in Kubernetes, add --kubeconfig"
+	}
+	return " on the " + role.Backend + " backend"
+}
+
+// leaderless says why no leader-only job runs now, or returns "".
+func (r *remote) leaderless(role scheduler.RoleStatus) string {
+	switch {
+	case role.Foreign:
+		return fmt.Sprintf("%s holds role %q and is not a leadcron replica", role.Leader, role.Role)
+	case role.Leader != "":
+		return ""
+	case role.Term == 0:
+		return fmt.Sprintf("role %q has no leader, and has never had one%s", role.Role, r.wrongPlace(role))
+	}
+	return fmt.Sprintf("role %q has no leader", role.Role)
+}
+
+// warnIfLeaderless follows a request that is recorded, so it does not fail.
+func (r *remote) warnIfLeaderless(ctx context.Context) {
+	if status, err := r.Status(ctx); err == nil {
+		if why := r.leaderless(status.Roles[0]); why != "" {
+			warn(r.cmd, why+"; the request is recorded for the next leadcron leader")
+		}
+	}
+}
+
+// report prints result as JSON, or else the sentence.
+func report[T any](r *remote, result T, format string, args ...any) error {
+	if r.output.isJSON() {
+		return printJSON(r.cmd, result)
+	}
+	_, err := fmt.Fprintln(r.cmd.OutOrStdout(), inert(fmt.Sprintf(format, args...)))
+	return err
+}
