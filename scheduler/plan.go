@@ -116,6 +116,12 @@ func (p *plan) restart() {
 		switch {
 		case f.Term != 0:
 		case !p.job.restarts(f) || p.now.Sub(f.Started) > p.job.CatchUpWindow:
+			if f.Unstarted { // any other was reported when it was cut off
+				p.skips = append(p.skips, Result{
+					Tick: f.Tick, ID: runID(p.job.Name, f.Tick, f.Request), Triggered: f.Request != "", Outcome: Interrupted,
+					Error: "its leader's term ended before it started, and the catch-up window has passed",
+				})
+			}
 			e.land(i, Interrupted)
 			i--
 		case e.Disabled || e.Paused && f.Request == "":
