@@ -56,6 +56,15 @@ func (h *History) drop(label string)         { h.event(label).Kind = Note }
 func (h *History) add(events ...Event)       { h.Events = append(h.Events, events...) }
 func (h *History) job() *scheduler.JobStatus { return &h.event("last ledger").Status.Jobs[0] }
 
+// skipLastTick makes term skip the tick that c runs.
+func (h *History) skipLastTick(term uint64) {
+	h.drop("start 30")
+	h.event("last ledger").Status = ledger(term, 30, 1, 2)
+	h.add(Event{At: at(33), Kind: Reported, Result: &scheduler.Result{
+		Job: "j", Tick: at(30), LastTick: at(30), Count: 1, Outcome: scheduler.Skipped, Term: term,
+	}})
+}
+
 func TestSoundHistoriesPass(t *testing.T) {
 	for name, change := range map[string]func(*History){
 		"as it is": func(*History) {},
@@ -69,6 +78,10 @@ func TestSoundHistoriesPass(t *testing.T) {
 				Event{At: at(25.5), Kind: Revoked, Process: "b", Term: 2})
 		},
 		"a run ignores its cancellation": func(h *History) { h.event("cancel 10").At, h.event("end 10").At = at(11), at(20) },
+		"the only tick after the faults falls in a handover": func(h *History) {
+			h.skipLastTick(4)
+			h.add(Event{At: at(29), Kind: Revoked, Process: "c", Term: 3, Planned: true}, Event{At: at(32), Kind: Granted, Process: "d", Term: 4})
+		},
 		"a tick is in flight": func(h *History) {
 			h.job().Counts[scheduler.Succeeded]--
 			h.job().Running = []scheduler.RunStatus{{Term: 3}, {Term: 3, Triggered: true}}
@@ -152,6 +165,7 @@ func TestEachCheckCanFail(t *testing.T) {
 		{Recovery, "still in flight", func(h *History) { h.job().Running = []scheduler.RunStatus{{Term: 2}} }},
 		{Recovery, "overdue", func(h *History) { h.job().Overdue = true }},
 		{Recovery, "no next tick", func(h *History) { h.job().Next = nil }},
+		{Recovery, "has not run", func(h *History) { h.skipLastTick(3) }},
 		{Recovery, "has not run", func(h *History) { h.drop("start 30") }},
 	} {
 		h := good()

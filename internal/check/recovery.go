@@ -3,6 +3,8 @@ package check
 import (
 	"slices"
 	"time"
+
+	"github.com/leadcron/leadcron/scheduler"
 )
 
 // recovers decides whether the fleet works again by the time of the last ledger.
@@ -42,11 +44,22 @@ func (j *judge) recovers() {
 		if s.Next == nil && s.Schedule != "-" && len(s.Running)+s.Waiting == 0 {
 			j.fail(Recovery, l.At, "job %s has no next tick", s.Name)
 		}
-		owed := s.Waiting > 0 || s.Next != nil && s.Next.Before(settled) || s.Mark.After(settled)
+		owed := s.Waiting > 0 || s.Next != nil && s.Next.Before(settled) || s.Mark.After(settled) && !j.missedInHandover(s)
 		if owed && !slices.ContainsFunc(j.attempts, func(a *attempt) bool {
 			return a.Job == s.Name && earlier(a.ended, j.crashed(a.process)).After(j.calm)
 		}) {
 			j.fail(Recovery, l.At, "job %s was due, but has not run since the faults stopped", s.Name)
 		}
 	}
+}
+
+// missedInHandover reports whether a term skipped the job's latest tick, which
+// fell before that term began. The job's catch-up policy may ask for that.
+func (j *judge) missedInHandover(s scheduler.JobStatus) bool {
+	return slices.ContainsFunc(j.Events, func(e Event) bool {
+		r := e.Result
+		return e.Kind == Reported && r.Job == s.Name && r.LastTick.Equal(s.Mark) && slices.ContainsFunc(j.terms, func(t *term) bool {
+			return t.number == r.Term && t.began.After(s.Mark)
+		})
+	})
 }
