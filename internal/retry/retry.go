@@ -35,6 +35,9 @@ func (b *Backoff) Reset() { b.last = 0 }
 
 // Sleep pauses, and reports whether ctx is still live.
 func Sleep(ctx context.Context, d time.Duration) bool {
+	if d <= 0 {
+		return ctx.Err() == nil
+	}
 	timer := time.NewTimer(d)
 	defer timer.Stop()
 	select {
