@@ -63,7 +63,7 @@ type entry struct {
 	// Counts has the ticks by outcome, and Skips the skipped ones by reason.
 	Counts      map[Outcome]int64 `json:"counts,omitempty"`
 	Skips       map[string]int64  `json:"skips,omitempty"`
-	Last        *Result           `json:"last,omitempty"`
+	Last        *item[Result]     `json:"last,omitempty"`
 	LastSuccess time.Time         `json:"lastSuccess,omitzero"`
 
 	rest keep.Fields
@@ -81,6 +81,19 @@ type flight struct {
 	Reruns  int       `json:"reruns,omitempty"`
 	// Unstarted is the claimant's word that it never called the job.
 	Unstarted bool `json:"unstarted,omitempty"`
+
+	rest keep.Fields
+}
+
+func (f *flight) UnmarshalJSON(data []byte) (err error) {
+	type plain flight
+	f.rest, err = keep.Unmarshal(data, (*plain)(f))
+	return err
+}
+
+func (f *flight) MarshalJSON() ([]byte, error) {
+	type plain flight
+	return keep.Marshal((*plain)(f), f.rest)
 }
 
 func (f flight) is(o flight) bool {
@@ -207,8 +220,9 @@ func (b *book) encodeWithin(limit int) (data []byte, err error) {
 	limit -= envelopeBytes + requestBytes
 	for _, shed := range []func(name string, e *entry){
 		func(_ string, e *entry) {
-			if e.Last != nil && e.Last.Error != "" {
-				e.edit().Last.Error = ""
+			if e.Last != nil && e.Last.value.Error != "" {
+				e.Last.value.Error = ""
+				e.edit().Last = new(newItem(e.Last.value))
 			}
 		},
 		func(_ string, e *entry) {
@@ -221,6 +235,7 @@ func (b *book) encodeWithin(limit int) (data []byte, err error) {
 				b.drop(name)
 			}
 		},
+		func(_ string, e *entry) { e.edit().Skips = nil },
 	} {
 		if data, err = b.encode(); err != nil || len(data) <= limit {
 			return data, err

@@ -78,7 +78,7 @@ func (e *entry) note(r Result) {
 	if r.Job, r.Error = "", clip(r.Error, maxErrorInLedger); !r.Triggered {
 		r.ID = ""
 	}
-	e.edit().Last = &r
+	e.edit().Last = new(newItem(r))
 }
 
 // finish keeps a trigger's result for those who wait for it.

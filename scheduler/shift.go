@@ -72,8 +72,11 @@ func (s *shift) work(grace func() (context.Context, context.CancelFunc)) (stoppe
 	late, cancel := context.WithTimeout(context.Background(), life.StopWait)
 	defer cancel()
 	s.drain(late, late)
-	if s.step(false); !s.writeAt.IsZero() {
-		s.commit()
+	// Someone else's write can make the last results stale; they are then settled again.
+	for s.step(false); s.stale || !s.writeAt.IsZero(); s.step(false) {
+		if !s.stale {
+			s.commit()
+		}
 	}
 	return s.active == 0
 }

@@ -150,7 +150,7 @@ func (e *entry) last(name string) *Result {
 	if e.Last == nil {
 		return nil
 	}
-	r := *e.Last
+	r := e.Last.value
 	if r.Job = name; r.ID == "" {
 		r.ID = runID(name, r.Tick, "")
 	}

@@ -1,0 +1,169 @@
+package scheduler_test
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/leadcron/leadcron/bus"
+	"github.com/leadcron/leadcron/internal/logtest"
+	"github.com/leadcron/leadcron/internal/retry"
+	"github.com/leadcron/leadcron/internal/sim/faulty"
+	"github.com/leadcron/leadcron/internal/wall"
+	"github.com/leadcron/leadcron/leader"
+	"github.com/leadcron/leadcron/scheduler"
+	"github.com/leadcron/leadcron/scheduler/schedule"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+const day = 24 * time.Hour
+
+// world is one role's backend and what ran on it. Its time is fake, and begins at midnight UTC.
+type world struct {
+	*testing.T
+	*faulty.Server
+	*scheduler.Control
+	log   *logtest.Log
+	began time.Time
+
+	mu     sync.Mutex
+	starts []string
+	runs   []scheduler.Run
+}
+
+func inWorld(t *testing.T, test func(w *world)) {
+	synctest.Test(t, func(t *testing.T) {
+		server := faulty.NewServer("role")
+		t.Cleanup(server.Wait)
+		test(&world{T: t, Server: server, Control: scheduler.NewControl(server.Backend()), log: logtest.New(t), began: time.Now()})
+	})
+}
+
+// until passes time, and lets all that it causes happen.
+func (w *world) until(clock string) {
+	w.Helper()
+	d, err := time.ParseDuration(clock)
+	w.must(err)
+	time.Sleep(time.Until(w.began.Add(d)))
+	synctest.Wait()
+}
+
+func (w *world) must(err error) {
+	w.Helper()
+	if err != nil {
+		w.Fatal(err)
+	}
+}
+
+// job returns a job named "job" whose runs take the given time, unless they are cancelled.
+func (w *world) job(expression string, takes time.Duration) scheduler.Job {
+	return scheduler.Job{Name: "job", Schedule: schedule.MustParse(expression), Func: func(ctx context.Context, run scheduler.Run) error {
+		if w.note(run); takes > 0 && !retry.Sleep(ctx, takes) {
+			return ctx.Err()
+		}
+		return nil
+	}}
+}
+
+// note records a start as "tick on replica", with the time if that is not the tick's.
+func (w *world) note(run scheduler.Run) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	start := fmt.Sprint(run.Tick.Sub(w.began), " on ", run.Identity)
+	if !run.Tick.Equal(time.Now()) {
+		start += fmt.Sprint(" at ", time.Since(w.began))
+	}
+	w.starts, w.runs = append(w.starts, start), append(w.runs, run)
+}
+
+func (w *world) want(starts ...string) {
+	w.Helper()
+	synctest.Wait()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !slices.Equal(w.starts, starts) {
+		w.Errorf("started %q, want %q", w.starts, starts)
+	}
+}
+
+func (w *world) status() scheduler.JobStatus {
+	w.Helper()
+	status, err := w.Status(w.Context())
+	w.must(err)
+	i := slices.IndexFunc(status.Jobs, func(j scheduler.JobStatus) bool { return j.Name == "job" })
+	if i < 0 {
+		w.Fatal("the ledger lacks the job")
+	}
+	return status.Jobs[i]
+}
+
+// counts has ticks by outcome, or by the reason for which they were skipped.
+type counts map[string]int64
+
+func (w *world) wantCounts(want counts) {
+	w.Helper()
+	status, got := w.status(), counts{}
+	maps.Copy(got, status.Skips)
+	for outcome, n := range status.Counts {
+		if outcome != scheduler.Skipped {
+			got[string(outcome)] = n
+		}
+	}
+	if !maps.Equal(got, want) {
+		w.Errorf("the ledger counts %v, want %v", got, want)
+	}
+}
+
+type replica struct {
+	*faulty.Process
+	*scheduler.Scheduler
+	candidate *leader.Candidate
+	cancel    context.CancelFunc
+	running   sync.WaitGroup
+}
+
+// start returns once the replica has done all that it can do at once.
+func (w *world) start(identity string, jobs ...scheduler.Job) *replica {
+	w.Helper()
+	events := bus.New(w.log.Logger)
+	r := &replica{Process: w.Connect(), candidate: leader.NewCandidate(events)}
+	elector, err := leader.NewElector(r.Backend(), events, leader.Config{Identity: identity, Log: w.log.Logger})
+	w.must(err)
+	r.Scheduler, err = scheduler.New(scheduler.Config{Candidate: r.candidate, Backend: r.Backend(), Identity: identity, Log: w.log.Logger})
+	w.must(err)
+	w.must(r.Set(jobs...))
+	ctx, cancel := context.WithCancel(wall.With(w.Context(), r.Clock))
+	r.cancel = cancel
+	for _, run := range []func(context.Context) error{elector.Run, r.Run} {
+		r.running.Go(func() {
+			if err := run(ctx); err != nil {
+				w.Error(err)
+			}
+		})
+	}
+	w.Cleanup(r.stop)
+	synctest.Wait()
+	return r
+}
+
+// stop is SIGTERM, and waits for the end.
+func (r *replica) stop() {
+	r.cancel()
+	r.running.Wait()
+	synctest.Wait()
+}
+
+// crash is SIGKILL, which the others learn of at once.
+func (r *replica) crash() {
+	r.ProveDead()
+	r.cancel()
+	synctest.Wait()
+}
