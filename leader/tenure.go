@@ -40,7 +40,11 @@ func (t *tenure) begin(ctx context.Context, prior ledger.Ledger, version backend
 	abort := context.AfterFunc(ctx, func() { c.lose(ErrShutdown) })
 	defer abort()
 	if t.store.Key != nil {
-		if err := t.store.Key.Take(&c.locked, t.self); err != nil {
+		err := t.store.Key.Take(&c.locked, t.self)
+		if err != nil && !errors.Is(err, backend.ErrKeyHeld) {
+			err = t.store.Key.Take(&c.locked, t.self) // finds the write, if only its reply was lost
+		}
+		if err != nil {
 			return err
 		}
 	}
