@@ -16,6 +16,7 @@ func TestLeaseBackendConforms(t *testing.T)     { conforms(t, true) }
 func TestConfigMapBackendConforms(t *testing.T) { conforms(t, false) }
 
 func conforms(t *testing.T, leaseOnly bool) {
+	t.Parallel()
 	c := cluster.Shared(t)
 	backendtest.Run(t, func(t *testing.T) backendtest.Place {
 		ns := c.Namespace(t)
