@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/leadcron/leadcron/internal/sim/faulty"
@@ -18,7 +19,8 @@ type fault struct {
 	strike  func(r *replica, d *dice)
 }
 
-var faults = []fault{
+// harsh faults may cost a term or a run's result.
+var harsh = []fault{
 	{"crash", true, func(r *replica, d *dice) { r.crash("", d.chance(0.7)) }},
 	{"freeze", true, func(r *replica, d *dice) { r.freeze(d.upTo(maxOutage)) }},
 	{"partition", true, func(r *replica, d *dice) { r.partition(d.upTo(maxOutage)) }},
@@ -38,6 +40,10 @@ var faults = []fault{
 		r.server.DeleteKey()
 	}},
 	{"clock jump", true, func(r *replica, d *dice) { r.skew(d.upTo(2*maxSkew) - maxSkew) }},
+}
+
+// gentle faults are the everyday work of an operator.
+var gentle = []fault{
 	{"not ready", false, func(r *replica, d *dice) {
 		r.SetReady(false)
 		r.after(d.upTo(maxOutage), func() { r.SetReady(true) })
@@ -78,12 +84,17 @@ var faults = []fault{
 	{"late subscriber", false, func(r *replica, d *dice) { r.subscribe(fmt.Sprint("late-", d.n(1e9)), func(*leader.Context) {}, 0) }},
 }
 
+var faults = slices.Concat(harsh, gentle)
+
 // rage strikes with some of the faults: a few kinds, often, reach states that all kinds together would not.
 func (w *world) rage() {
-	d := w.plan
-	kinds := make([]fault, 2+d.n(len(faults)))
+	d, menu := w.plan, faults
+	if w.gentle {
+		menu = gentle
+	}
+	kinds := make([]fault, 2+d.n(len(menu)))
 	for i := range kinds {
-		kinds[i] = pick(d, faults...)
+		kinds[i] = pick(d, menu...)
 	}
 	pace := pick(d, time.Second, 4*time.Second, 8*time.Second)
 	for end := time.Now().Add(storm); time.Now().Before(end); time.Sleep(d.upTo(pace)) {

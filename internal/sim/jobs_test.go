@@ -87,7 +87,7 @@ func (r *replica) work(ctx context.Context, job scheduler.Job, run scheduler.Run
 	case <-r.Dead():
 	case <-ctx.Done():
 		r.observe(check.Event{Kind: check.Cancelled, Run: run})
-		if r.stormy.Load() && d.chance(0.05) {
+		if r.stormy.Load() && !r.gentle && d.chance(0.05) {
 			r.sleep(10 * time.Second)
 		}
 		r.sleep(d.upTo(heed))

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/leadcron/leadcron/internal/check"
 	"github.com/leadcron/leadcron/scheduler"
 )
 
@@ -53,4 +54,23 @@ func (w *world) awaitResult(id string) {
 			w.count("triggers answered")
 		}
 	})
+}
+
+// checkHandovers checks that gentle faults cost no term, and no run its result.
+func (w *world) checkHandovers() {
+	if !w.gentle {
+		return
+	}
+	var finished []string
+	for _, e := range w.history.Events {
+		switch r := e.Result; {
+		case e.Kind == check.Revoked && !e.Planned:
+			w.complain("a term was lost with no harsh fault: %v", e)
+		case e.Kind != check.Reported || r.Outcome == scheduler.Skipped:
+		case r.Attempt > 0 && r.Outcome != scheduler.Interrupted:
+			finished = append(finished, r.ID)
+		case slices.Contains(finished, r.ID):
+			w.complain("a handover lost the result of a finished run: %v", e)
+		}
+	}
 }

@@ -34,6 +34,8 @@ type world struct {
 
 	grace, latency, drift     time.Duration
 	provable, rudeSubscribers bool
+	// gentle rules out harsh faults, and runs that ignore their cancellation.
+	gentle bool
 
 	server *faulty.Server
 	// fleet has each replica's latest process.
@@ -64,6 +66,7 @@ func simulate(seed uint64) *world {
 		fleet: make([]atomic.Pointer[replica], 2+d.n(4)),
 		grace: pick(d, -1, time.Second, 3*time.Second, 8*time.Second), latency: pick(d, 0, 2*time.Millisecond, 30*time.Millisecond),
 		drift: pick(d, 0, 50*time.Millisecond, 3*time.Second), provable: d.chance(0.5), rudeSubscribers: d.chance(0.3),
+		gentle: d.chance(0.15),
 	}
 	w.over, w.finish = context.WithCancel(context.Background())
 	w.server.OnLedger, w.server.Keyed = w.readLedger, d.chance(0.4)
@@ -93,6 +96,7 @@ func simulate(seed uint64) *world {
 	time.Sleep(w.history.Handover + time.Second)
 	w.readLedger()
 	w.end()
+	w.checkHandovers()
 	return w
 }
 
