@@ -6,8 +6,9 @@
 // under .leadcron elsewhere. In a pod, give a role with [ConfigFile] or [Configure].
 //
 // [Module] provides a *bus.Bus, *leader.Candidate, *scheduler.Scheduler,
-// *scheduler.Control, [*Election] and [*Handler]. It uses a *slog.Logger and a
-// *rest.Config if the application provides them.
+// *scheduler.Control, [*Election] and [*Handler]. It uses a *slog.Logger, a
+// *rest.Config, and a *prometheus.Registry or prometheus.Registerer if the
+// application provides them.
 //
 // The step-down is one stop hook. It shortens the shutdown grace to fit fx's
 // stop timeout, so for a grace above 10 s, set [fx.StopTimeout] 5 s above it.
@@ -23,13 +24,14 @@ import (
 	"go.uber.org/fx"
 
 	"github.com/leadcron/leadcron/bus"
+	"github.com/leadcron/leadcron/internal/metrics"
 	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler"
 )
 
 // Module runs the election and the scheduler for the life of the application.
 var Module = fx.Module("leadcron",
-	fx.Provide(fx.Private, newSetup, newConnection, newElector),
+	fx.Provide(fx.Private, newSetup, newConnection, newElector, metrics.NewCounters, newOnResult),
 	fx.Provide(
 		func(s *setup) *bus.Bus { return bus.New(s.log) },
 		leader.NewCandidate, newElection, newScheduler, newControl, newHandler,

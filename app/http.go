@@ -12,17 +12,47 @@ import (
 	"go.uber.org/fx"
 
 	"github.com/leadcron/leadcron/internal/httpapi"
+	"github.com/leadcron/leadcron/internal/metrics"
+	"github.com/leadcron/leadcron/internal/recent"
 	"github.com/leadcron/leadcron/leader"
+	"github.com/leadcron/leadcron/scheduler"
 )
 
 // Handler serves leadcron's HTTP routes. [Module] listens with it if
-// http.listen is set; it can also be mounted on the application's own mux.
+// http.listen is set; it can also be mounted on the application's own mux:
+//
+//	mux.Handle("/leadcron/", http.StripPrefix("/leadcron", handler))
 type Handler struct{ routes http.Handler }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) { h.routes.ServeHTTP(w, r) }
 
-func newHandler(e elector, candidate *leader.Candidate) *Handler {
-	return &Handler{httpapi.New(httpapi.Config{Elector: e.Elector, Candidate: candidate})}
+type handlerParts struct {
+	fx.In
+	Lifecycle  fx.Lifecycle
+	Setup      *setup
+	Elector    elector
+	Candidate  *leader.Candidate
+	Scheduler  *scheduler.Scheduler
+	Control    *scheduler.Control
+	Counters   *metrics.Counters
+	Registries registries
+}
+
+func newHandler(p handlerParts) (*Handler, error) {
+	s := p.Setup
+	status := recent.New(s.base, p.Control.Status)
+	sources := metrics.Sources{Role: p.Elector.Role(), Counters: p.Counters, Scheduler: p.Scheduler}
+	if s.config.Leader.Enabled {
+		sources.Candidate, sources.Status = p.Candidate, status
+	}
+	scrape, err := p.Registries.register(p.Lifecycle, s, metrics.NewCollector(sources))
+	if err != nil {
+		return nil, err
+	}
+	return &Handler{httpapi.New(httpapi.Config{
+		Elector: p.Elector.Elector, Candidate: p.Candidate, Scheduler: p.Scheduler, Control: p.Control,
+		Status: status, History: recent.New(s.base, p.Control.History), Metrics: scrape, Token: s.config.HTTP.Token, Log: s.log,
+	})}, nil
 }
 
 func serve(address string, handler http.Handler, log *slog.Logger) fx.Hook {

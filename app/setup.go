@@ -12,6 +12,7 @@ import (
 	"github.com/leadcron/leadcron/bus"
 	"github.com/leadcron/leadcron/config"
 	"github.com/leadcron/leadcron/internal/connect"
+	"github.com/leadcron/leadcron/internal/metrics"
 	"github.com/leadcron/leadcron/internal/wiring"
 	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler"
@@ -75,16 +76,17 @@ type (
 	elector    struct{ *leader.Elector }
 )
 
-func newConnection(lc fx.Lifecycle, s *setup) (conn connection, err error) {
+func newConnection(lc fx.Lifecycle, s *setup, counters *metrics.Counters) (conn connection, err error) {
 	c := s.config.Leader
 	if s.overrides != nil {
-		conn.Backend = s.overrides.Backend(cmp.Or(c.Role, connect.DefaultRole))
+		conn.Backend = counters.Instrument(s.overrides.Backend(cmp.Or(c.Role, connect.DefaultRole)))
 		return conn, nil
 	}
 	if !c.Enabled {
 		c.Backend = "memory"
 	}
 	if conn.Connection, err = connect.Open(c, s.connect); err == nil {
+		conn.Backend = counters.Instrument(conn.Backend)
 		lc.Append(fx.StopHook(conn.Backend.Close))
 	}
 	return conn, err
@@ -105,8 +107,8 @@ func newElector(s *setup, conn connection, events *bus.Bus) (e elector, err erro
 	return e, err
 }
 
-func newScheduler(s *setup, conn connection, e elector, candidate *leader.Candidate) (*scheduler.Scheduler, error) {
-	c := scheduler.Config{Identity: e.Identity(), ShutdownGrace: zeroIsNone(s.config.ShutdownGrace), Log: s.log}
+func newScheduler(s *setup, conn connection, e elector, candidate *leader.Candidate, observe onResult) (*scheduler.Scheduler, error) {
+	c := scheduler.Config{Identity: e.Identity(), ShutdownGrace: zeroIsNone(s.config.ShutdownGrace), OnResult: observe, Log: s.log}
 	if s.config.Leader.Enabled {
 		c.Candidate, c.Backend = candidate, conn.Backend
 	}

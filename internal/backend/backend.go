@@ -149,4 +149,6 @@ type Store struct {
 	Gate    Gate
 	Key     Key
 	Close   func()
+	// Announce records an Event, or returns ErrNoEvents or the fault.
+	Announce func(context.Context, Event) error
 }

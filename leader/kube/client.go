@@ -23,11 +23,11 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// codecs knows three kinds. client-go's typed clients would link and register
+// codecs knows four kinds. client-go's typed clients would link and register
 // every API group.
 var codecs = sync.OnceValue(func() runtime.NegotiatedSerializer {
 	s := runtime.NewScheme()
-	s.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.ConfigMap{}, &corev1.ConfigMapList{}, &corev1.Pod{}, &corev1.PodList{})
+	s.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.ConfigMap{}, &corev1.ConfigMapList{}, &corev1.Pod{}, &corev1.PodList{}, &corev1.Event{})
 	s.AddKnownTypes(coordinationv1.SchemeGroupVersion, &coordinationv1.Lease{}, &coordinationv1.LeaseList{})
 	metav1.AddToGroupVersion(s, corev1.SchemeGroupVersion)
 	metav1.AddToGroupVersion(s, coordinationv1.SchemeGroupVersion)

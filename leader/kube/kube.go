@@ -87,15 +87,17 @@ func New(c Config) (*leader.Backend, error) {
 	}
 
 	pods := &pods{client: election, namespace: c.PodNamespace, container: c.Container}
+	lease := election.lease(c.Namespace, c.LeaseName)
 	store := &backend.Store{
 		Kind:     "lease",
 		Role:     c.Role,
 		MaxJobs:  backend.KubernetesMaxJobs,
 		MaxBytes: backend.KubernetesMaxBytes,
-		Lock:     newLock(election.lease(c.Namespace, c.LeaseName), pods),
+		Lock:     newLock(lease, pods),
 		Ledger:   newDocument(bulk.configMap(c.Namespace, c.LeaseName+ledgerSuffix), "ledger.json"),
 		History:  newDocument(bulk.configMap(c.Namespace, c.LeaseName+historySuffix), "history.json"),
 		Witness:  witness{pods},
+		Announce: events{bulk, pods, lease}.create,
 		Close:    func() { election.close(); bulk.close() },
 	}
 	if !c.IgnoreReadiness {

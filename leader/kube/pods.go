@@ -29,9 +29,10 @@ type pods struct {
 }
 
 type member struct {
-	uid    types.UID // of the first pod seen under the member's identity
-	place  string
-	warned bool
+	identity string
+	uid      types.UID // of the first pod seen under the member's identity
+	place    string
+	warned   bool
 }
 
 // isPodName is false for an identity that no request could find.
@@ -71,7 +72,7 @@ func (p *pods) update(self backend.Member, change func(*member)) member {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.members[self.Incarnation] == nil {
-		set(&p.members, self.Incarnation, &member{})
+		set(&p.members, self.Incarnation, &member{identity: self.Identity})
 	}
 	change(p.members[self.Incarnation])
 	return *p.members[self.Incarnation]

@@ -1,0 +1,141 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+const (
+	changesPerSecond = 10
+	changeBurst      = 50
+	maxQueueing      = 5 * time.Second
+	maxBody          = 64 << 10
+	// changeTimeout includes the wait for a result, and is within the server's write timeout.
+	changeTimeout = 20 * time.Second
+)
+
+// change bounds a route that writes to the ledger, and logs its use. A body is
+// ignored, so that a webhook can call it.
+func (a *api) change(next route) route {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		if _, err := io.Copy(io.Discard, http.MaxBytesReader(w, r.Body, maxBody)); errors.As(err, new(*http.MaxBytesError)) {
+			return refuse(http.StatusRequestEntityTooLarge, "the body is above %d bytes, and none is needed", maxBody)
+		} else if err != nil {
+			return refuse(http.StatusBadRequest, "reading the body: %w", err)
+		}
+		ctx, cancel := context.WithTimeout(r.Context(), changeTimeout)
+		defer cancel()
+		queueing, cancel := context.WithTimeout(ctx, maxQueueing)
+		defer cancel()
+		if a.changes.Wait(queueing) != nil {
+			w.Header().Set("Retry-After", "5")
+			return refuse(http.StatusTooManyRequests, "more than %d changes a second", changesPerSecond)
+		}
+		return next(w, r.WithContext(ctx))
+	}
+}
+
+// changed comes before the answer, so that the caller's next read shows the change.
+func (a *api) changed(r *http.Request, request string, args ...any) {
+	a.expire()
+	a.Log.Info("request recorded", append([]any{"request", request, "from", r.RemoteAddr}, args...)...)
+}
+
+func (a *api) expire() {
+	a.Status.Expire()
+	a.History.Expire()
+}
+
+// option reads a query parameter that is true or false. Its name alone is true.
+func option(r *http.Request, name string) (bool, error) {
+	query := r.URL.Query()
+	set, err := strconv.ParseBool(cmp.Or(query.Get(name), "true"))
+	if err != nil {
+		return false, refuse(http.StatusBadRequest, "%s %.40q is not true or false", name, query.Get(name))
+	}
+	return set && query.Has(name), nil
+}
+
+func (a *api) trigger(w http.ResponseWriter, r *http.Request) error {
+	wait, err := option(r, "wait")
+	if err != nil {
+		return err
+	}
+	job := r.PathValue("name")
+	id, err := a.Control.Trigger(r.Context(), job)
+	if err != nil {
+		return err
+	}
+	a.changed(r, "trigger", "job", job, "id", id)
+	if wait {
+		// Without a result the trigger still stands, and an error would invite a second.
+		if result, err := a.Control.Wait(r.Context(), id); err == nil {
+			a.expire()
+			reply(w, http.StatusOK, result)
+			return nil
+		}
+	}
+	reply(w, http.StatusAccepted, struct {
+		Job     string `json:"job"`
+		ID      string `json:"id"`
+		Warning string `json:"warning,omitempty"`
+	}{job, id, a.leaderless(r.Context())})
+	return nil
+}
+
+func (a *api) pause(w http.ResponseWriter, r *http.Request) error {
+	return a.setPaused(w, r, "pause", a.Control.Pause)
+}
+
+func (a *api) resume(w http.ResponseWriter, r *http.Request) error {
+	switch rewind, err := option(r, "rewind"); {
+	case err != nil:
+		return err
+	case rewind:
+		return a.setPaused(w, r, "rewind", a.Control.Rewind)
+	}
+	return a.setPaused(w, r, "resume", a.Control.Resume)
+}
+
+func (a *api) setPaused(w http.ResponseWriter, r *http.Request, request string, set func(context.Context, string) error) error {
+	job := r.PathValue("name")
+	if err := set(r.Context(), job); err != nil {
+		return err
+	}
+	a.changed(r, request, "job", job)
+	reply(w, http.StatusOK, struct {
+		Job     string `json:"job"`
+		Paused  bool   `json:"paused"`
+		Warning string `json:"warning,omitempty"`
+	}{job, request == "pause", a.leaderless(r.Context())})
+	return nil
+}
+
+// leaderless says so if nobody will act on a request yet.
+func (a *api) leaderless(ctx context.Context) string {
+	if a.Candidate.IsLeader() {
+		return ""
+	}
+	if status, err := a.Status.Get(ctx); err != nil || status.Roles[0].Leader != "" && !status.Roles[0].Foreign {
+		return ""
+	}
+	return "no leadcron replica leads; the request is recorded for the next that does"
+}
+
+func (a *api) yield(w http.ResponseWriter, r *http.Request) error {
+	if role := r.PathValue("role"); role != a.Elector.Role() {
+		return refuse(http.StatusNotFound, "no role %.80q here: this service's role is %q", role, a.Elector.Role())
+	}
+	asked, err := a.Control.Yield(r.Context())
+	if err != nil {
+		return err
+	}
+	a.changed(r, "yield", "role", asked.Role, "term", asked.Term)
+	reply(w, http.StatusAccepted, asked)
+	return nil
+}

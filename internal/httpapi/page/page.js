@@ -1,0 +1,376 @@
+"use strict";
+
+// Whatever comes from the API enters the document as a text node or an
+// attribute's value, never as markup.
+
+const SECOND = 1000, MINUTE = 60 * SECOND, HOUR = 60 * MINUTE, DAY = 24 * HOUR;
+const OUTCOMES = ["succeeded", "failed", "timed-out", "interrupted", "cancelled", "skipped", "running"];
+const RANGES = { Auto: 0, "1m": MINUTE, "10m": 10 * MINUTE, "1h": HOUR, "6h": 6 * HOUR, "1d": DAY, "7d": 7 * DAY };
+const REASONS = new Map([
+  ["missed", "nobody could run it in time"],
+  ["catch-up-window", "too old to catch up"],
+  ["overlap", "a run was still going"],
+  ["paused", "the job was paused"],
+  ["disabled", "the job was disabled"],
+  ["schedule-changed", "the schedule changed"],
+  ["foreign-leader", "an elector of another make led"],
+]);
+const failing = job => !job.unknown && ["failed", "timed-out", "interrupted"].includes(job.last?.outcome);
+const troubled = job => job.overdue || job.markInFuture || failing(job);
+const FILTERS = { All: () => true, "Need attention": troubled, Running: job => job.running, Paused: job => job.paused };
+const TIMELINE_JOBS = 10;
+
+// view is what the reader has chosen. It is kept in the address, so that it can be shared.
+const view = new URLSearchParams(location.hash.slice(1));
+const chosen = (key, choices) => Object.hasOwn(choices, view.get(key)) ? view.get(key) : Object.keys(choices)[0];
+const rowLimits = { jobs: 25, results: 15, terms: 5 };
+let data;
+
+// Elements
+
+const byId = id => document.getElementById(id);
+
+function fill(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  node.append(...children.flat().filter(Boolean));
+  return node;
+}
+const html = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
+const svg = (tag, attributes, ...children) => fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+// show changes only what differs, so that focus and selected text outlast a refresh.
+function show(parent, ...children) {
+  const wanted = children.flat().filter(Boolean).map(c => c instanceof Node ? c : new Text(c));
+  const present = [...parent.childNodes];
+  wanted.forEach((node, i) => {
+    const old = present[i];
+    if (!old) return parent.append(node);
+    if (old.isEqualNode(node)) return;
+    if (old.nodeName !== node.nodeName || node instanceof Text) return old.replaceWith(node);
+    for (const name of old.getAttributeNames()) if (!node.hasAttribute(name)) old.removeAttribute(name);
+    for (const { name, value } of node.attributes) old.setAttribute(name, value);
+    show(old, [...node.childNodes]);
+  });
+  for (const old of present.slice(wanted.length)) old.remove();
+}
+
+const shapeOf = outcome => OUTCOMES.includes(outcome) ? outcome : "other";
+const icon = shape => svg("svg", { class: `icon ${shape}`, viewBox: "-7 -7 14 14", "aria-hidden": true }, svg("use", { href: `#${shape}` }));
+const badge = (shape, text) => html("span", { class: `badge ${shape}` }, icon(shape), text);
+const small = (...text) => html("small", {}, ...text);
+const jobButton = name => html("button", { "data-job": name, title: "Show only this job" }, name);
+const errorText = result => result.error && html("pre", { class: "error" }, result.error);
+
+// Words
+
+const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+const dotted = (...parts) => parts.filter(Boolean).join(" · ");
+const format = options => new Intl.DateTimeFormat(undefined, { hourCycle: "h23", ...options }).format;
+const formats = {
+  second: format({ timeStyle: "medium" }), minute: format({ timeStyle: "short" }),
+  day: format({ month: "short", day: "numeric" }), full: format({ dateStyle: "medium", timeStyle: "medium" }),
+};
+const clock = t => (new Date(t).toDateString() === new Date(data.now).toDateString() ? formats.second : formats.full)(t);
+const time = (t, text = clock(t)) => html("time", { title: new Date(t).toISOString() }, text);
+const relative = t => t > data.now ? `in ${span(Math.max(t - data.now, SECOND))}` : data.now - t < SECOND ? "just now" : `${span(data.now - t)} ago`;
+
+function span(ms) {
+  const whole = (unit, name, sub, subName) => {
+    const rest = Math.floor(ms % unit / sub);
+    return `${Math.floor(ms / unit)}${name}${rest ? ` ${rest}${subName}` : ""}`;
+  };
+  if (ms >= DAY) return whole(DAY, "d", HOUR, "h");
+  if (ms >= HOUR) return whole(HOUR, "h", MINUTE, "m");
+  if (ms >= MINUTE) return whole(MINUTE, "m", SECOND, "s");
+  return ms >= SECOND ? `${Math.floor(ms / SECOND)}s` : `${Math.round(ms)}ms`;
+}
+
+const took = r => r.attempt && `took ${r.took >= SECOND && r.took < 10 * SECOND ? `${(r.took / SECOND).toFixed(1)}s` : span(r.took)}`;
+const late = r => r.started - r.tick > SECOND && `${span(r.started - r.tick)} late`;
+const remark = r => dotted(
+  r.triggered && "triggered", r.attempt > 1 && `attempt ${r.attempt}`,
+  r.count > 1 && `${count(r.count, "tick")}, up to ${clock(r.lastTick)}`, REASONS.get(r.reason) ?? r.reason);
+
+// Data
+
+// timed turns a result's times into numbers. One that is absent becomes NaN.
+function timed(r) {
+  const [tick, started, lastTick] = [r.tick, r.started, r.lastTick].map(Date.parse), took = (r.durationNanos ?? 0) / 1e6;
+  return { ...r, tick, started, lastTick, took, end: started + took || lastTick || tick };
+}
+
+// The address may hold a password, which fetch would refuse, and a mount's prefix.
+async function get(path) {
+  const base = location.origin + location.pathname.replace(/\/?$/, "/");
+  const response = await fetch(`${base}api/v1/${path}`, { signal: AbortSignal.timeout(15 * SECOND) });
+  if (!response.ok) throw new Error((await response.json().catch(() => ({}))).error ?? `HTTP status ${response.status}`);
+  return response.json();
+}
+
+async function load() {
+  let historyFault;
+  const optional = path => get(path).catch(error => { historyFault = error; return []; });
+  const [status, stored, spans] = await Promise.all([get("status"), optional("history"), optional("terms")]);
+  const role = status.roles[0], now = Date.parse(status.now), results = stored.map(timed);
+  const jobs = status.jobs.map(job => ({ ...job, next: Date.parse(job.next), last: job.last && timed(job.last) }));
+
+  // A leader that crashed recorded no end, so its term is certain only up to its last run.
+  const lastSign = new Map();
+  for (const r of results) lastSign.set(r.term, Math.max(lastSign.get(r.term) ?? 0, r.end));
+  const terms = spans.map((t, i) => {
+    const start = Date.parse(t.start), current = t.term === role.term && t.identity === role.leader && !role.foreign && !t.end;
+    const end = current ? now : Date.parse(t.end), limit = i ? Date.parse(spans[i - 1].start) : now;
+    const sure = end || Math.min(limit, Math.max(start, lastSign.get(t.term) ?? 0));
+    return { ...t, start, end, current, sure, until: end || limit };
+  });
+  const running = jobs.flatMap(job => (job.running ?? []).map(run => ({
+    ...timed(run), job: job.name, outcome: "running", end: now, identity: terms.find(t => t.term === run.term)?.identity,
+  })));
+  return { ...status, role, now, jobs, terms, results, running, historyFault };
+}
+
+// Summary and tables
+
+function tile(title, alarm, headline, ...text) {
+  return html("div", { class: alarm ? "tile alarm" : "tile" }, html("h2", {}, title), html("strong", {}, headline), html("p", {}, ...text));
+}
+
+function leaderTile() {
+  const { role, terms } = data;
+  if (role.foreign) return tile("Leader", false, role.leader, "Not a leadcron replica, so no leader-only job runs here");
+  if (role.leader) return tile("Leader", false, role.leader, dotted(`Term ${role.term}`, role.since && `began ${relative(Date.parse(role.since))}`, `${role.backend} backend`));
+  return tile("Leader", true, [icon("warning"), "No leader"], terms[0] ? `The last was ${terms[0].identity}, in term ${terms[0].term}` : "No leader-only job runs");
+}
+
+function drawSummary() {
+  const { jobs } = data, trouble = jobs.filter(troubled).length;
+  const some = (test, word) => jobs.some(test) && `${jobs.filter(test).length} ${word}`;
+  const next = jobs.filter(job => job.next).sort((a, b) => a.next - b.next)[0];
+  show(byId("summary"),
+    leaderTile(),
+    tile("Jobs", trouble,
+      trouble ? [icon("warning"), `${trouble} need${trouble === 1 ? "s" : ""} attention`] : jobs.length ? [icon("succeeded"), "None failing or overdue"] : "None",
+      dotted(count(jobs.length, "job"), some(failing, "failing"), some(job => job.overdue, "overdue"), some(FILTERS.Running, "running"), some(FILTERS.Paused, "paused"))),
+    tile("Next tick", false, next ? relative(next.next) : "None", next ? dotted(next.name, clock(next.next)) : "No job is waiting for a time"));
+  document.title = `${!data.role.leader ? "No leader · " : trouble ? `(${trouble}) ` : ""}${data.role.role} · leadcron`;
+}
+
+function drawChoices(id, key, choices, label) {
+  show(byId(id), Object.keys(choices).map(name =>
+    html("button", { "data-key": key, "data-value": name, "aria-pressed": name === chosen(key, choices) }, label(name))));
+}
+
+function drawTable(id, items, ifEmpty, columns) {
+  const shown = items.slice(0, rowLimits[id]), labels = Object.keys(columns);
+  show(byId(id), shown.length && [
+    html("thead", {}, html("tr", {}, labels.map(label => html("th", { scope: "col" }, label)))),
+    html("tbody", {}, shown.map(item => html("tr", {}, labels.map(label => html("td", { "data-label": label }, columns[label](item)))))),
+  ]);
+  show(byId(`${id}-foot`), !items.length && ifEmpty,
+    shown.length < items.length && [`${shown.length} of ${items.length.toLocaleString("en")}`, html("button", { "data-more": id }, "Show more")]);
+}
+
+function states(job) {
+  const badges = [
+    job.overdue && badge("warning", "overdue"),
+    job.markInFuture && badge("warning", "mark in the future"),
+    job.paused && badge("paused", "paused"),
+    job.running && badge("running", job.running.length > 1 ? `${job.running.length} running` : "running"),
+    job.waiting && badge("waiting", `${job.waiting} waiting`),
+    job.disabled && badge("other", "disabled"),
+    job.unknown && badge("other", "unknown to leader"),
+  ].filter(Boolean);
+  return badges.length ? badges : badge("other", "idle");
+}
+
+function drawTables(jobs, results) {
+  drawTable("jobs", jobs, data.jobs.length ? "No job matches." : "The ledger has no leader-only job.", {
+    Job: job => [jobButton(job.name), small(html("code", {}, job.schedule === "-" ? "only when triggered" : job.schedule))],
+    State: states,
+    "Next tick": job => job.next ? [time(job.next, relative(job.next)), small(clock(job.next))] : small("none"),
+    "Last run": ({ last }) => last ? [
+      badge(shapeOf(last.outcome), last.outcome), time(last.end, relative(last.end)), small(dotted(last.identity, took(last))), errorText(last),
+    ] : small("never"),
+    "Last success": job => job.lastSuccess ? time(Date.parse(job.lastSuccess), relative(Date.parse(job.lastSuccess))) : small("never"),
+  });
+  drawTable("results", results, "Nothing is recorded.", {
+    Job: r => jobButton(r.job),
+    Outcome: r => [badge(shapeOf(r.outcome), r.outcome), small(remark(r)), errorText(r)],
+    Tick: r => time(r.tick),
+    Started: r => r.started && [time(r.started), small(dotted(late(r), took(r)))],
+    Replica: r => [r.identity, small(`term ${r.term}`)],
+  });
+  drawTable("terms", data.terms, "The role has never had a leadcron leader.", {
+    Term: t => String(t.term),
+    Replica: t => t.identity,
+    Began: t => time(t.start),
+    Ended: t => t.current ? "still leading" : t.end ? [time(t.end), small(`after ${span(t.end - t.start)}`)] : ["not recorded", small("as after a crash")],
+  });
+}
+
+// Timeline
+
+const ROW = 26, AXIS = 22;
+const rect = (name, x0, x1, y, height, rx = 0) => svg("rect", { class: name, x: x0, y, width: Math.max(x1 - x0, 0), height, rx });
+const line = (name, d) => svg("path", { class: name, d });
+
+// shorten keeps both ends, since pods' names differ at the end.
+function shorten(text, pixels) {
+  const half = Math.floor(pixels / 14.5);
+  return text.length > 2 * half + 1 ? `${text.slice(0, half)}…${text.slice(-half)}` : text;
+}
+
+// autoStart goes back as far as leaves room for each run of the busiest row.
+function autoStart(rows, room) {
+  const oldest = runs => Math.min(...runs.slice(0, room).map(r => r.tick));
+  const single = rows.filter(row => row.job).map(row => row.runs), crowded = single.filter(runs => runs.length > room);
+  const start = crowded.length ? Math.max(...crowded.map(oldest)) : Math.min(...single.map(oldest), data.terms[0]?.start ?? data.now);
+  return Math.min(start - (data.now - start) / 40, data.now - 20 * SECOND);
+}
+
+function drawAxis({ from, x, left, right, height }) {
+  const least = (data.now - from) / (right - left) * 80, offset = new Date(data.now).getTimezoneOffset() * MINUTE;
+  const steps = [5, 10, 15, 30].map(n => n * SECOND).concat([1, 2, 5, 10, 15, 30].map(n => n * MINUTE), [1, 2, 3, 6, 12].map(n => n * HOUR));
+  const step = steps.find(s => s >= least) ?? Math.ceil(least / DAY) * DAY, nodes = [];
+  for (let t = Math.ceil((from - offset) / step) * step + offset; x(t) < right - 42; t += step) {
+    const label = step < MINUTE ? formats.second : step >= DAY || (t - offset) % DAY === 0 ? formats.day : formats.minute;
+    nodes.push(line("rule", `M${x(t)} 0V${height}`), svg("text", { class: "axis", x: x(t), y: height + AXIS / 2 }, label(t)));
+  }
+  return [...nodes, line("rule", `M${right} 0V${height}`), svg("text", { class: "axis", x: right, y: height + AXIS / 2 }, "now")];
+}
+
+// drawTerm draws a bar in its replica's lane, and a band that the runs lie on.
+function drawTerm(t, lane, colour, { from, x, height }) {
+  const y = lane * ROW + 4, [x0, sure, x1] = [t.start, t.sure, t.until].map(x);
+  const text = dotted(`Term ${t.term}`, t.identity, `from ${clock(t.start)}`, t.current ? "still leading" : t.end ? `to ${clock(t.end)}` : "end not recorded, as after a crash");
+  const label = [`term ${t.term}`, `${t.term}`].find(s => s.length * 7 + 10 < sure - x0);
+  return svg("g", { class: `term ${colour}`, "data-text": text },
+    rect("band", x0, sure, y, height - y),
+    t.start > from && line("edge", `M${x0} ${y + 4}V${height}`),
+    x1 > sure && rect("unsure", sure, x1, y + .5, ROW - 9, 3),
+    t.sure > from && rect("bar", x0, Math.max(sure, x0 + 2), y, ROW - 8, 3),
+    label && svg("text", { class: "on-bar", x: x0 + 7, y: y + ROW / 2 - 4 }, label));
+}
+
+// drawRuns draws one of each outcome where several would cover each other, and the bad ones on top.
+function drawRuns(runs, y, { from, x }) {
+  const distinct = new Map(runs.filter(r => r.end >= from).reverse().map(r => [`${r.outcome} ${Math.round(x(r.started || r.tick) / 3)}`, r]));
+  return [...distinct.values()].sort((a, b) => (b.outcome === "succeeded") - (a.outcome === "succeeded")).map(r => {
+    const shape = shapeOf(r.outcome), due = x(r.tick), at = x(r.started || r.tick), end = x(r.end);
+    const text = dotted(r.job, r.outcome, `tick ${clock(r.tick)}`, late(r), took(r), remark(r), r.identity, `term ${r.term}`, r.error?.slice(0, 160));
+    return svg("g", { class: `run ${shape}`, "data-text": text },
+      late(r) && at - due > 4 && line("late", `M${due} ${y + 3}v-6Q${(due + at) / 2} ${y - 18} ${at} ${y - 4}`),
+      end - at > 5 && rect("length", at, end, y - 3, 6, 3),
+      rect("target", at - 8, Math.max(end, at + 8), y - 9, 18, 5),
+      svg("use", { href: `#${shape}`, x: at, y }));
+  });
+}
+
+function drawTimeline(jobs, runs) {
+  const chart = byId("timeline"), width = chart.getBoundingClientRect().width;
+  const left = width < 600 ? 96 : 170, right = width - 14;
+  const own = jobs.length > TIMELINE_JOBS ? jobs.slice(0, TIMELINE_JOBS - 1) : jobs;
+  const rows = own.map(job => ({ job: job.name, runs: [] })), others = { runs: [] }, rowOf = new Map(rows.map(row => [row.job, row]));
+  for (const r of runs) (rowOf.get(r.job) ?? others).runs.push(r);
+  if (own.length < jobs.length) rows.push(others);
+
+  const range = RANGES[chosen("range", RANGES)], from = range ? data.now - range : autoStart(rows, Math.floor((right - left) / 11));
+  const terms = data.terms.filter(t => t.until > from).reverse(), replicas = [...new Set(terms.map(t => t.identity))];
+  const top = replicas.length * ROW + 8, height = top + rows.length * ROW + 4;
+  const x = t => Math.round(left + (right - left) * Math.min(Math.max((t - from) / (data.now - from), 0), 1)) + .5;
+  const frame = { from, x, left, right, height };
+  const colour = identity => `r${replicas.indexOf(identity) % 5}`;
+  const label = (name, text, y) => svg("text", { class: name, x: 0, y, "data-text": text }, shorten(text, left - 8));
+
+  const gaps = data.terms.map((t, i) => {
+    const until = i ? data.terms[i - 1].start : data.now;
+    return until > Math.max(t.until, from) &&
+      svg("g", { "data-text": `No leadcron leader for ${span(until - t.until)}, from ${clock(t.until)}` }, rect("gap", x(t.until), x(until), 0, height));
+  });
+  chart.setAttribute("height", height + AXIS);
+  show(chart,
+    svg("g", {}, drawAxis(frame), line("rule", `M0 ${top - 3.5}H${right}`), gaps),
+    svg("g", {}, replicas.map((identity, lane) => label(`replica ${colour(identity)}`, identity, (lane + .5) * ROW))),
+    svg("g", {}, terms.map(t => drawTerm(t, replicas.indexOf(t.identity), colour(t.identity), frame))),
+    rows.map((row, i) => {
+      const y = top + (i + .5) * ROW + 2;
+      return svg("g", {}, label("job", row.job ?? `${jobs.length - own.length} others`, y), drawRuns(row.runs, y, frame));
+    }));
+}
+
+function drawLegend() {
+  const sample = node => svg("svg", { width: 24, height: 14, "aria-hidden": true }, node);
+  show(byId("legend"), [
+    ...OUTCOMES.map(outcome => [icon(outcome), outcome]),
+    [sample(line("late", "M2 13V8Q12-2 22 8")), "from tick to late start"],
+    [sample(rect("gap", 0, 24, 0, 14)), "no leader"],
+    [sample(rect("unsure", .5, 23.5, .5, 13, 3)), "end not recorded"],
+  ].map(item => html("li", {}, item)));
+}
+
+// The page
+
+function draw() {
+  if (!data) return;
+  const words = (view.get("job") ?? "").trim(), exact = data.jobs.filter(job => job.name === words);
+  const named = view.has("exact") ? exact : data.jobs.filter(job => job.name.toLowerCase().includes(words.toLowerCase()));
+  const jobs = named.filter(FILTERS[chosen("state", FILTERS)]).sort((a, b) => !!troubled(b) - !!troubled(a));
+  const names = new Set(jobs.map(job => job.name)), wanted = r => names.has(r.job), results = data.results.filter(wanted);
+
+  byId("content").hidden = false;
+  show(byId("role"), data.role.role);
+  show(byId("served"), `Served by ${data.replica.identity} · updated ${clock(data.now)}`);
+  drawSummary();
+  drawChoices("filters", "state", FILTERS, name => `${name} ${named.filter(FILTERS[name]).length.toLocaleString("en")}`);
+  drawChoices("ranges", "range", RANGES, name => name);
+  drawTimeline(jobs, [...data.running.filter(wanted), ...results]);
+  drawTables(jobs, results);
+  show(byId("notes"),
+    html("p", {}, `Times are in ${Intl.DateTimeFormat().resolvedOptions().timeZone}. The history keeps up to 100 results of each job, and may lack the last seconds before a crash.`),
+    data.everyReplicaJobs && html("p", {}, `Not shown, since they run on every replica and have no ledger: ${data.everyReplicaJobs.slice(0, 20).join(", ")}${data.everyReplicaJobs.length > 20 ? ", …" : "."}`));
+}
+
+function choose(changes) {
+  for (const [key, value] of Object.entries(changes)) value ? view.set(key, value) : view.delete(key);
+  location.replace(`#${view}`);
+  draw();
+}
+
+function complain(text) {
+  byId("problem").hidden = !text;
+  show(byId("problem"), text);
+}
+
+// refresh does nothing in a hidden tab, and waits longer when answers are slow.
+async function refresh() {
+  const began = performance.now();
+  if (!document.hidden || !data) {
+    try {
+      data = await load();
+      draw();
+      complain(data.historyFault && `The history cannot be read: ${data.historyFault.message}`);
+    } catch (error) {
+      complain(`The status cannot be read: ${error.message}.${data ? ` What follows is from ${clock(data.now)}, and may be out of date.` : ""}`);
+    }
+  }
+  setTimeout(refresh, Math.min(Math.max(2 * SECOND, 5 * (performance.now() - began)), 15 * SECOND));
+}
+
+addEventListener("click", ({ target }) => {
+  const { job, key, value, more } = target.closest("button")?.dataset ?? {};
+  if (job) choose({ job: byId("search").value = job, exact: "1", state: "" });
+  if (key) choose({ [key]: value });
+  if (more) {
+    rowLimits[more] *= 4;
+    draw();
+  }
+});
+byId("timeline").addEventListener("pointerover", ({ target }) => {
+  const text = target.closest("[data-text]")?.dataset.text;
+  if (text) show(byId("readout"), text);
+});
+byId("search").value = view.get("job") ?? "";
+byId("search").addEventListener("input", ({ target }) => choose({ job: target.value, exact: "" }));
+addEventListener("resize", draw);
+drawLegend();
+refresh();
