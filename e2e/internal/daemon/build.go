@@ -25,7 +25,7 @@ func Leadcron(t testing.TB) string {
 	return Build(t, "cmd/leadcron")
 }
 
-// Build compiles a main package of the root module, once for each test process,
+// Build compiles a main package of the repository, once for each test process,
 // and returns the binary's path. It adds the race detector if LEADCRON_TEST_RACE
 // is "true". go test's cache does not see these sources: use -count=1.
 func Build(t testing.TB, pkg string) string {
@@ -57,8 +57,8 @@ func Compile(pkg string) (binary string, err error) {
 	binary = filepath.Join(built.dir, path.Base(pkg))
 	// Unlike go build, go run caches what it links, which saves each test package seconds.
 	race := fmt.Sprintf("-race=%t", os.Getenv("LEADCRON_TEST_RACE") == "true")
-	cmd := exec.Command("go", "run", race, "-exec", "cp", "./"+pkg, binary)
-	cmd.Dir = strings.TrimSpace(string(root))
+	cmd := exec.Command("go", "run", race, "-exec", "cp", ".", binary)
+	cmd.Dir = filepath.Join(strings.TrimSpace(string(root)), pkg)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building %s: %w\n%s", pkg, err, out)
 	}

@@ -1,0 +1,64 @@
+# Tools are pinned in tools/go.mod, and built on first use.
+tool = $(shell go -C tools tool -n $(1))
+
+MODULE  := $(shell go list -m)
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+# The race detector needs a C compiler.
+RACE    := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+REPORT   = $(call tool,gotestsum) --format pkgname --format-hide-empty-pkg --jsonfile $(CURDIR)/bin/test-$(1).json --
+
+# No default may find a real cluster.
+unexport KUBECONFIG KUBERNETES_SERVICE_HOST KUBERNETES_SERVICE_PORT
+
+.PHONY: test lint api api-check soak interop bench dist
+
+# -cpu 1, because Go 1.26's race detector can crash when two cores fire timers in
+# one synctest bubble (golang/go#78156). The simulation then runs on all cores.
+test:
+	@mkdir -p bin $(if $(RACE),,&& echo "There is no C compiler, so the race detector is off.")
+	@$(call REPORT,unit) -count=1 $(RACE) -cpu 1 ./...
+	@$(call REPORT,simulation) -count=1 ./internal/sim -seeds 300
+	@cd e2e && $(call REPORT,servers) -count=1 $(RACE) -timeout 20m ./...
+
+lint:
+	go vet ./...
+	cd e2e && go vet -tags interop ./...
+	GOOS=windows go build $$(go list ./... | grep -v -e /cmd/ -e /examples/ -e /internal/)
+	$(call tool,golangci-lint) run ./...
+	cd e2e && $(call tool,golangci-lint) run ./...
+	go mod tidy -diff
+	cd e2e && go mod tidy -diff
+
+# api records the exported API at a release. api-check fails on a change that breaks it.
+api:
+	$(call tool,apidiff) -m -w api/leadcron.apidiff $(MODULE)
+
+api-check:
+	@broken=$$($(call tool,apidiff) -m -incompatible api/leadcron.apidiff $(MODULE) 2>&1) || { echo "$$broken"; exit 1; }; \
+	! echo "$$broken" | grep -v -e '^Ignoring internal package' -e '^$$'
+
+soak:
+	go test -count=1 -v -timeout 60m ./internal/sim -soak
+	cd e2e && go test -count=1 -v -timeout 30m ./soak -faults 200 -for 20m
+
+# Needs Java 17 and Maven.
+interop:
+	cd e2e && go test -tags interop -count=1 -timeout 20m ./interop/...
+
+# About half an hour. BENCH=Handover picks one experiment.
+BENCH ?= .
+bench:
+	go test -run '^$$' -bench IsLeader ./leader
+	cd e2e && go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 90m ./bench
+
+PLATFORMS := linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
+dist:
+	rm -rf dist
+	@set -e; for platform in $(PLATFORMS); do \
+		name=leadcron_$(VERSION)_$$platform; echo "dist/$$name.tar.gz"; mkdir -p dist/$$name/examples; \
+		CGO_ENABLED=0 GOOS=$${platform%_*} GOARCH=$${platform#*_} \
+			go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o dist/$$name ./cmd/leadcron; \
+		cp -R LICENSE README.md docs deploy dist/$$name; cp examples/leadcron.yaml dist/$$name/examples; \
+		tar -C dist -czf dist/$$name.tar.gz $$name; rm -r dist/$$name; \
+	done
+	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) *.tar.gz > SHA256SUMS
