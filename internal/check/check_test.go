@@ -65,6 +65,13 @@ func (h *History) skipLastTick(term uint64) {
 	}})
 }
 
+// becomeFixedDelay adds a ledger whose mark is 41, and whose last run ended at end.
+func (h *History) becomeFixedDelay(end float64) {
+	s := ledger(3, 41, 2, 1)
+	s.Jobs[0].Schedule, s.Jobs[0].Last = "@fixed-delay 10s", &scheduler.Result{Started: at(30), Duration: at(end).Sub(at(30))}
+	h.add(Event{At: at(42), Kind: Ledger, Status: s})
+}
+
 func TestSoundHistoriesPass(t *testing.T) {
 	for name, change := range map[string]func(*History){
 		"as it is": func(*History) {},
@@ -82,6 +89,7 @@ func TestSoundHistoriesPass(t *testing.T) {
 			h.skipLastTick(4)
 			h.add(Event{At: at(29), Kind: Revoked, Process: "c", Term: 3, Planned: true}, Event{At: at(32), Kind: Granted, Process: "d", Term: 4})
 		},
+		"a job becomes a fixed delay during a run": func(h *History) { h.becomeFixedDelay(41) },
 		"a tick is in flight": func(h *History) {
 			h.job().Counts[scheduler.Succeeded]--
 			h.job().Running = []scheduler.RunStatus{{Term: 3}, {Term: 3, Triggered: true}}
@@ -123,6 +131,7 @@ func TestEachCheckCanFail(t *testing.T) {
 			h.event("last ledger").Status = ledger(3, 30, 0, 0)
 			h.job().Schedule = "@fixed-rate 1m0s"
 		}},
+		{P2, "but its mark has passed 4", func(h *History) { h.becomeFixedDelay(31) }},
 		{P2, "fell from", func(h *History) { h.job().Mark = at(-10) }},
 		{P2, "the next tick of j is 00:00:50.000", func(h *History) { h.job().Next = new(at(50)) }},
 		{P2, "reasons for 0 of 1", func(h *History) { h.job().Skips = nil }},

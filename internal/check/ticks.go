@@ -88,6 +88,12 @@ func series(s scheduler.JobStatus) (_ schedule.Schedule, ok bool) {
 	return parsed, err == nil && !parsed.IsFixedDelay()
 }
 
+// delayedFromMark reports whether the end of a run has moved a fixed delay's mark.
+func delayedFromMark(s scheduler.JobStatus) bool {
+	parsed, err := schedule.Parse(s.Schedule)
+	return err == nil && parsed.IsFixedDelay() && s.Last != nil && s.Last.Started.Add(s.Last.Duration).Truncate(time.Millisecond).Equal(s.Mark)
+}
+
 // open begins an account. The ticks so far go back at least to the oldest that anyone saw.
 func (j *judge) open(at time.Time, s scheduler.JobStatus) *account {
 	first := never
@@ -131,6 +137,9 @@ func (j *judge) balance(at time.Time, a *account, s scheduler.JobStatus) {
 	if changed { // the mark is the time of the change only until a new tick is booked
 		const reason = "schedule-changed"
 		exact = exact && most-a.least == s.Skips[reason]-a.last.Skips[reason]
+	}
+	if changed && delayedFromMark(s) { // the old schedule's next tick may have come after the change
+		exact, a.next = false, time.Time{}
 	}
 
 	var passed int64

@@ -56,12 +56,10 @@ var gentle = []fault{
 			return err
 		})
 	}},
-	{"pause", false, func(r *replica, d *dice) {
-		job := pick(d, *r.release.Load()...).Name
-		r.request("pause "+job, func(ctx context.Context) error { return r.control.Pause(ctx, job) })
-		r.after(d.upTo(lease), func() {
-			r.request("resume "+job, func(ctx context.Context) error { return r.control.Resume(ctx, job) })
-		})
+	{"pause", false, func(r *replica, d *dice) { r.pause(pick(d, *r.release.Load()...).Name, d.upTo(lease)) }},
+	{"yield amid requests", true, func(r *replica, d *dice) {
+		r.pause(pick(d, *r.release.Load()...).Name, d.upTo(time.Second))
+		r.after(d.upTo(4*r.latency), r.candidate.Context().Yield)
 	}},
 	{"trigger", false, func(r *replica, d *dice) {
 		for range 1 + d.n(3) {
@@ -138,6 +136,13 @@ func (r *replica) partition(length time.Duration) {
 	r.say("%s is cut off for %v", r.name, length)
 	r.SetCut(true)
 	r.after(length, func() { r.SetCut(false) })
+}
+
+func (r *replica) pause(job string, length time.Duration) {
+	r.request("pause "+job, func(ctx context.Context) error { return r.control.Pause(ctx, job) })
+	r.after(length, func() {
+		r.request("resume "+job, func(ctx context.Context) error { return r.control.Resume(ctx, job) })
+	})
 }
 
 // request steers the fleet through this replica's connection, so it may fail or be left unsure.
