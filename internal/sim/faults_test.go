@@ -76,7 +76,7 @@ var gentle = []fault{
 	{"rollout", false, func(r *replica, d *dice) {
 		r.publish(nextRelease(d, *r.release.Load()))
 		r.each(func(r *replica) {
-			r.after(d.upTo(maxOutage), pick(d, r.announce(r.name+" reloads", r.load), r.announce(r.name+" is replaced", r.stop)))
+			r.after(d.upTo(maxOutage), pick(d, r.reload, r.announce(r.name+" is replaced", r.stop)))
 		})
 	}},
 	{"late subscriber", false, func(r *replica, d *dice) { r.subscribe(fmt.Sprint("late-", d.n(1e9)), func(*leader.Context) {}, 0) }},

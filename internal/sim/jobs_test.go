@@ -52,7 +52,7 @@ func nextRelease(d *dice, jobs []scheduler.Job) []scheduler.Job {
 		i := d.n(len(jobs))
 		switch old := jobs[i]; d.n(7) {
 		case 0:
-			jobs[i] = newJob(d, fmt.Sprint(old.Name, "-", d.n(1000)))
+			jobs[i] = newJob(d, fmt.Sprint(old.Name[:1], i, "-", d.n(1000)))
 		case 1:
 			jobs[i].Disabled = !old.Disabled
 		case 2:

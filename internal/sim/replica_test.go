@@ -38,6 +38,8 @@ type replica struct {
 	running  map[string]int
 	isFrozen bool
 	isDead   bool
+	// stirred is when it last reloaded, was granted a term or thawed.
+	stirred time.Time
 }
 
 // start runs a new process with the latest release's jobs.
@@ -91,6 +93,25 @@ func (w *world) start(identity string) *replica {
 	return r
 }
 
+// reload waits until any earlier change of schedule has had time to reach the
+// ledger, since the checker cannot count ticks under a schedule that it never saw.
+func (r *replica) reload() {
+	const lazyWrite = 1200 * time.Millisecond
+	for ; r.alive(); r.sleep(lazyWrite / 4) {
+		r.own.Lock()
+		ready := !r.isFrozen && time.Since(r.stirred) > lazyWrite
+		if ready {
+			r.stirred = time.Now()
+		}
+		r.own.Unlock()
+		if ready {
+			r.say("%s reloads", r.name)
+			r.load()
+			return
+		}
+	}
+}
+
 // load gives the scheduler the latest release's jobs.
 func (r *replica) load() {
 	jobs := slices.Clone(*r.release.Load())
@@ -130,6 +151,9 @@ func (r *replica) observe(e check.Event) {
 func (r *replica) note(e check.Event) {
 	r.own.Lock()
 	defer r.own.Unlock()
+	if e.Kind == check.Granted && e.Subscriber == "prompt" {
+		r.stirred = time.Now()
+	}
 	if e.Process = r.name; !r.isDead {
 		r.record(e)
 	}
@@ -185,7 +209,7 @@ func (r *replica) setFrozen(frozen bool, kind check.Kind) (changed bool) {
 	if r.isDead || r.isFrozen == frozen {
 		return false
 	}
-	r.isFrozen = frozen
+	r.isFrozen, r.stirred = frozen, time.Now()
 	r.record(check.Event{Kind: kind, Process: r.name})
 	r.SetFrozen(frozen)
 	return true

@@ -68,6 +68,9 @@ func simulate(seed uint64) *world {
 		drift: pick(d, 0, 50*time.Millisecond, 3*time.Second), provable: d.chance(0.5), rudeSubscribers: d.chance(0.3),
 		gentle: d.chance(0.15),
 	}
+	if w.gentle { // setting a clock right by seconds can cost a term
+		w.drift = min(w.drift, 50*time.Millisecond)
+	}
 	w.over, w.finish = context.WithCancel(context.Background())
 	w.server.OnLedger, w.server.Keyed = w.readLedger, d.chance(0.4)
 	w.history = check.History{Heed: heed, Recovery: recovery, Handover: max(w.grace, 0) + heed + yieldBackoff}
