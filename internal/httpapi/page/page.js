@@ -18,7 +18,7 @@ const REASONS = new Map([
 const failing = job => !job.unknown && ["failed", "timed-out", "interrupted"].includes(job.last?.outcome);
 const troubled = job => job.overdue || job.markInFuture || failing(job);
 const FILTERS = { All: () => true, "Need attention": troubled, Running: job => job.running, Paused: job => job.paused };
-const TIMELINE_JOBS = 10;
+const TIMELINE_JOBS = 10, TIMELINE_REPLICAS = 5;
 
 // view is what the reader has chosen. It is kept in the address, so that it can be shared.
 const view = new URLSearchParams(location.hash.slice(1));
@@ -82,7 +82,7 @@ function span(ms) {
   if (ms >= DAY) return whole(DAY, "d", HOUR, "h");
   if (ms >= HOUR) return whole(HOUR, "h", MINUTE, "m");
   if (ms >= MINUTE) return whole(MINUTE, "m", SECOND, "s");
-  return ms >= SECOND ? `${Math.floor(ms / SECOND)}s` : `${Math.round(ms)}ms`;
+  return ms >= SECOND ? `${Math.floor(ms / SECOND)}s` : `${Math.ceil(ms)}ms`;
 }
 
 const took = r => r.attempt && `took ${r.took >= SECOND && r.took < 10 * SECOND ? `${(r.took / SECOND).toFixed(1)}s` : span(r.took)}`;
@@ -240,11 +240,11 @@ function drawAxis({ from, x, left, right, height }) {
 }
 
 // drawTerm draws a bar in its replica's lane, and a band that the runs lie on.
-function drawTerm(t, lane, colour, { from, x, height }) {
+function drawTerm(t, lane, { from, x, height }) {
   const y = lane * ROW + 4, [x0, sure, x1] = [t.start, t.sure, t.until].map(x);
   const text = dotted(`Term ${t.term}`, t.identity, `from ${clock(t.start)}`, t.current ? "still leading" : t.end ? `to ${clock(t.end)}` : "end not recorded, as after a crash");
   const label = [`term ${t.term}`, `${t.term}`].find(s => s.length * 7 + 10 < sure - x0);
-  return svg("g", { class: `term ${colour}`, "data-text": text },
+  return svg("g", { class: `term r${lane}`, "data-text": text },
     rect("band", x0, sure, y, height - y),
     t.start > from && line("edge", `M${x0} ${y + 4}V${height}`),
     x1 > sure && rect("unsure", sure, x1, y + .5, ROW - 9, 3),
@@ -254,12 +254,13 @@ function drawTerm(t, lane, colour, { from, x, height }) {
 
 // drawRuns draws one of each outcome where several would cover each other, and the bad ones on top.
 function drawRuns(runs, y, { from, x }) {
-  const distinct = new Map(runs.filter(r => r.end >= from).reverse().map(r => [`${r.outcome} ${Math.round(x(r.started || r.tick) / 3)}`, r]));
+  const place = r => [r.outcome, ...[r.tick, r.started || r.tick].map(t => Math.round(x(t) / 3))].join();
+  const distinct = new Map(runs.filter(r => r.end >= from).reverse().map(r => [place(r), r]));
   return [...distinct.values()].sort((a, b) => (b.outcome === "succeeded") - (a.outcome === "succeeded")).map(r => {
     const shape = shapeOf(r.outcome), due = x(r.tick), at = x(r.started || r.tick), end = x(r.end);
     const text = dotted(r.job, r.outcome, `tick ${clock(r.tick)}`, late(r), took(r), remark(r), r.identity, `term ${r.term}`, r.error?.slice(0, 160));
     return svg("g", { class: `run ${shape}`, "data-text": text },
-      late(r) && at - due > 4 && line("late", `M${due} ${y + 3}v-6Q${(due + at) / 2} ${y - 18} ${at} ${y - 4}`),
+      late(r) && at - due > 4 && line("late", `M${due} ${y + 4}v-6Q${(due + at) / 2} ${y - 8 - Math.min((at - due) / 10, 14)} ${at} ${y - 3}`),
       end - at > 5 && rect("length", at, end, y - 3, 6, 3),
       rect("target", at - 8, Math.max(end, at + 8), y - 9, 18, 5),
       svg("use", { href: `#${shape}`, x: at, y }));
@@ -275,11 +276,13 @@ function drawTimeline(jobs, runs) {
   if (own.length < jobs.length) rows.push(others);
 
   const range = RANGES[chosen("range", RANGES)], from = range ? data.now - range : autoStart(rows, Math.floor((right - left) / 11));
-  const terms = data.terms.filter(t => t.until > from).reverse(), replicas = [...new Set(terms.map(t => t.identity))];
-  const top = replicas.length * ROW + 8, height = top + rows.length * ROW + 4;
+  // Each rollout brings new names, so the earlier ones share a lane.
+  const terms = data.terms.filter(t => t.until > from), replicas = [...new Set(terms.map(t => t.identity))];
+  const lanes = replicas.length > TIMELINE_REPLICAS ? [...replicas.slice(0, TIMELINE_REPLICAS - 1), `${replicas.length - TIMELINE_REPLICAS + 1} earlier`] : replicas;
+  const laneOf = t => lanes.length - 1 - Math.min(replicas.indexOf(t.identity), lanes.length - 1);
+  const top = lanes.length * ROW + 8, height = top + rows.length * ROW + 4;
   const x = t => Math.round(left + (right - left) * Math.min(Math.max((t - from) / (data.now - from), 0), 1)) + .5;
   const frame = { from, x, left, right, height };
-  const colour = identity => `r${replicas.indexOf(identity) % 5}`;
   const label = (name, text, y) => svg("text", { class: name, x: 0, y, "data-text": text }, shorten(text, left - 8));
 
   const gaps = data.terms.map((t, i) => {
@@ -290,8 +293,8 @@ function drawTimeline(jobs, runs) {
   chart.setAttribute("height", height + AXIS);
   show(chart,
     svg("g", {}, drawAxis(frame), line("rule", `M0 ${top - 3.5}H${right}`), gaps),
-    svg("g", {}, replicas.map((identity, lane) => label(`replica ${colour(identity)}`, identity, (lane + .5) * ROW))),
-    svg("g", {}, terms.map(t => drawTerm(t, replicas.indexOf(t.identity), colour(t.identity), frame))),
+    svg("g", {}, lanes.toReversed().map((name, lane) => label(`replica r${lane}`, name, (lane + .5) * ROW))),
+    svg("g", {}, terms.map(t => drawTerm(t, laneOf(t), frame))),
     rows.map((row, i) => {
       const y = top + (i + .5) * ROW + 2;
       return svg("g", {}, label("job", row.job ?? `${jobs.length - own.length} others`, y), drawRuns(row.runs, y, frame));

@@ -1,0 +1,73 @@
+# promtool test rules deploy/alerts_test.yaml
+rule_files: [alerts.yaml]
+evaluation_interval: 1m
+tests:
+  - name: a failover is no alert, and a lasting vacancy is one, for its own service alone
+    interval: 1m
+    input_series:
+      - {series: 'leadcron_has_leader{job="shop", instance="a", role="billing"}', values: 1 0 1 1 0 0 0 0 1}
+      - {series: 'leadcron_has_leader{job="shop", instance="b", role="billing"}', values: 0 0 0 0 0 0 0 0 0}
+      - {series: 'leadcron_has_leader{job="mail", instance="c", role="billing"}', values: 1+0x8}
+    alert_rule_test:
+      - {alertname: LeadcronNoLeader, eval_time: 1m}
+      - {alertname: LeadcronNoLeader, eval_time: 3m}
+      - alertname: LeadcronNoLeader
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: shop, role: billing}
+            exp_annotations:
+              summary: Role billing has no leader, so no leader-only job runs
+              description: Check that a replica is Ready and can reach the backend. Its log names the cause.
+      - {alertname: LeadcronNoLeader, eval_time: 8m}
+
+  - name: an overdue job is one alert, though replicas come and go
+    interval: 1m
+    input_series:
+      - {series: 'leadcron_job_overdue{instance="a", role="billing", job_name="digest"}', values: 0 1 1 1 stale}
+      - {series: 'leadcron_job_overdue{instance="b", role="billing", job_name="digest"}', values: _ _ _ 1 1 1 1 0}
+      - {series: 'leadcron_job_overdue{instance="b", role="billing", job_name="sync"}', values: 0+0x7}
+    alert_rule_test:
+      - {alertname: LeadcronJobOverdue, eval_time: 5m}
+      - alertname: LeadcronJobOverdue
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, role: billing, job_name: digest}
+            exp_annotations:
+              summary: A tick of digest is due and has not started
+              description: leadcron status shows who leads, and the leader's log why it claims no tick.
+      - {alertname: LeadcronJobOverdue, eval_time: 7m}
+
+  - name: a job fails in one way and then another, until it succeeds; a paused one is left alone
+    interval: 1m
+    input_series:
+      - {series: 'leadcron_job_last_run{role="billing", job_name="digest", outcome="failed"}', values: 1 1 1 stale}
+      - {series: 'leadcron_job_last_run{role="billing", job_name="digest", outcome="timed-out"}', values: _ _ _ 1 1 1 stale}
+      - {series: 'leadcron_job_last_run{role="billing", job_name="digest", outcome="succeeded"}', values: _ _ _ _ _ _ 1}
+      - {series: 'leadcron_job_paused{role="billing", job_name="digest"}', values: 0+0x6}
+      - {series: 'leadcron_job_last_run{role="billing", job_name="sync", outcome="failed"}', values: 1+0x6}
+      - {series: 'leadcron_job_paused{role="billing", job_name="sync"}', values: 1+0x6}
+    alert_rule_test:
+      - {alertname: LeadcronJobFailing, eval_time: 4m}
+      - alertname: LeadcronJobFailing
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, role: billing, job_name: digest}
+            exp_annotations:
+              summary: The last run of digest did not succeed
+              description: leadcron history digest shows the error. A run that succeeds ends this alert, and so does a pause.
+      - {alertname: LeadcronJobFailing, eval_time: 6m}
+
+  - name: a replica that is cut off is named
+    interval: 1m
+    input_series:
+      - {series: 'leadcron_backend_up{instance="a", role="billing"}', values: 1 0 1 1 1 1}
+      - {series: 'leadcron_backend_up{instance="b", role="billing"}', values: 0+0x5}
+    alert_rule_test:
+      - {alertname: LeadcronBackendUnreadable, eval_time: 4m}
+      - alertname: LeadcronBackendUnreadable
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: b, role: billing}
+            exp_annotations:
+              summary: b cannot read the lock or the ledger of role billing
+              description: It reports nothing of leader-only jobs meanwhile. Its /api/v1/status names the cause.
