@@ -1,0 +1,164 @@
+// Package page_test checks the status page in headless Chromium.
+//
+// To look at what it sees, and to make the picture in the docs (failover.png):
+//
+//	go test ./page -screenshots DIR
+package page_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+
+	"github.com/leadcron/leadcron/e2e/internal/daemon"
+)
+
+var screenshots = flag.String("screenshots", "", "save screenshots in this `directory`")
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "4") // the tests mostly wait; the command line overrides this
+	defer daemon.RemoveBinaries()
+	m.Run()
+}
+
+// tab is a browser's only page. Its methods fail the test.
+type tab struct {
+	t   *testing.T
+	ctx context.Context
+
+	mu     sync.Mutex
+	faults []string
+}
+
+func findChromium(t *testing.T) string {
+	for _, name := range []string{"chromium", "chromium-browser", "google-chrome", "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	if os.Getenv("CI") == "true" {
+		t.Fatal("neither chromium nor google-chrome is on PATH")
+	}
+	t.Skip("neither chromium nor google-chrome is on PATH")
+	return ""
+}
+
+// newTab starts a browser that can reach only the loopback address.
+func newTab(t *testing.T) *tab {
+	t.Parallel()
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(findChromium(t)), chromedp.NoSandbox, chromedp.DisableGPU,
+		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+		chromedp.WSURLReadTimeout(2*time.Minute))
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
+	ctx, stopBrowser := chromedp.NewExecAllocator(ctx, options...)
+	ctx, closeTab := chromedp.NewContext(ctx)
+	b := &tab{t: t, ctx: ctx}
+	var wg sync.WaitGroup
+	t.Cleanup(func() { closeTab(); stopBrowser(); cancel(); wg.Wait() })
+	b.do(chromedp.EmulateViewport(1180, 900))
+	b.scheme("light")
+	messages := chromedp.Console(ctx)
+	wg.Go(func() {
+		for m, err := range messages {
+			if err != nil {
+				return
+			}
+			b.mu.Lock()
+			b.faults = append(b.faults, m.Text)
+			b.mu.Unlock()
+		}
+	})
+	return b
+}
+
+// wantQuietConsole catches exceptions, failed requests and breaches of the page's policy.
+func (b *tab) wantQuietConsole() {
+	b.t.Helper()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.faults) > 0 {
+		b.t.Errorf("the console has %q", b.faults)
+	}
+}
+
+func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	if err := chromedp.Do(b.ctx, steps...); err != nil {
+		b.t.Fatal(err)
+	}
+}
+
+func (b *tab) scheme(name string) {
+	b.t.Helper()
+	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: name}},
+	})
+	if err != nil {
+		b.t.Fatal(err)
+	}
+}
+
+func eval[T any](b *tab, format string, args ...any) T {
+	b.t.Helper()
+	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](fmt.Sprintf(format, args...)))
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	return value
+}
+
+func (b *tab) count(selector string) int {
+	b.t.Helper()
+	return eval[int](b, `document.querySelectorAll(%q).length`, selector)
+}
+
+func (b *tab) text(selector string) string {
+	b.t.Helper()
+	return eval[string](b, `[...document.querySelectorAll(%q)].map(e => e.textContent).join("\n")`, selector)
+}
+
+// await waits for an element that has all the texts.
+func (b *tab) await(selector string, texts ...string) {
+	b.t.Helper()
+	daemon.Eventually(b.t, fmt.Sprintf("%s with %q", selector, texts), func() bool {
+		time.Sleep(80 * time.Millisecond)
+		got := b.text(selector)
+		for _, text := range texts {
+			if !strings.Contains(got, text) {
+				return false
+			}
+		}
+		return b.count(selector) > 0
+	})
+}
+
+func (b *tab) wantNoSidewaysScroll(width int) {
+	b.t.Helper()
+	if got := eval[int](b, `document.documentElement.scrollWidth`); got > width {
+		b.t.Errorf("the page is %d px wide on a screen of %d", got, width)
+	}
+}
+
+func (b *tab) shoot(name string, take chromedp.Action[[]byte]) {
+	b.t.Helper()
+	if *screenshots == "" {
+		return
+	}
+	png, err := chromedp.Run(b.ctx, take)
+	if err == nil {
+		err = os.WriteFile(filepath.Join(*screenshots, name+".png"), png, 0o644)
+	}
+	if err != nil {
+		b.t.Fatal(err)
+	}
+}

@@ -1,0 +1,149 @@
+package page_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"go.uber.org/fx"
+	"go.uber.org/fx/fxtest"
+
+	"github.com/leadcron/leadcron/app"
+	"github.com/leadcron/leadcron/config"
+	"github.com/leadcron/leadcron/e2e/internal/daemon"
+	"github.com/leadcron/leadcron/scheduler"
+)
+
+// service is an application that has mounted the handler under a prefix, behind a token.
+type service struct {
+	fx.In
+	Handler  *app.Handler
+	Control  *scheduler.Control
+	Election *app.Election
+}
+
+func (b *tab) open(identity string, jobs ...fx.Option) service {
+	var s service
+	replica := fxtest.New(b.t, fx.NopLogger, fx.Supply(slog.New(slog.DiscardHandler)), app.Module, fx.Options(jobs...), fx.Populate(&s),
+		app.Configure(func(c *config.Config) {
+			c.Leader.Backend, c.Leader.Identity, c.HTTP.Token = "memory", identity, "opensesame"
+		})).RequireStart()
+	b.t.Cleanup(replica.RequireStop)
+	mux := http.NewServeMux()
+	mux.Handle("/ops/cron/", http.StripPrefix("/ops/cron", s.Handler))
+	server := httptest.NewServer(mux)
+	b.t.Cleanup(server.Close)
+	daemon.Eventually(b.t, "the jobs to be in the ledger", func() bool {
+		status, err := s.Control.Status(b.t.Context())
+		return err == nil && len(status.Jobs) == len(jobs)
+	})
+	b.do(chromedp.Navigate(strings.Replace(server.URL, "//", "//anyone:opensesame@", 1) + "/ops/cron/"))
+	return s
+}
+
+func returning(err error) func(context.Context, scheduler.Run) error {
+	return func(context.Context, scheduler.Run) error { return err }
+}
+
+func TestAThousandJobsStayUsable(t *testing.T) {
+	b := newTab(t)
+	var jobs []fx.Option
+	for i := range 1000 {
+		var err error
+		if i == 777 {
+			err = errors.New("the tenant's database is gone")
+		}
+		jobs = append(jobs, app.JobFunc(fmt.Sprintf("tenant-%04d", i), "@fixed-rate 1h", returning(err)))
+	}
+	s := b.open("a", jobs...)
+	if err := s.Control.Pause(t.Context(), "tenant-0500"); err != nil {
+		t.Fatal(err)
+	}
+	b.await("#summary", "1 needs attention", "1,000 jobs", "1 paused")
+	b.await("#jobs tbody tr:first-child", "tenant-0777", "failed", "database is gone")
+	b.await("#timeline", "991 others")
+	if n := b.count("*"); n > 3000 {
+		t.Errorf("the page has %d elements", n)
+	}
+	b.shoot("thousand", chromedp.FullScreenshot(100))
+
+	rows := func(want int) {
+		t.Helper()
+		if got := b.count("#jobs tbody tr"); got != want {
+			t.Errorf("%d rows, want %d", got, want)
+		}
+	}
+	rows(25)
+	b.do(chromedp.Click(chromedp.CSS("[data-more=jobs]")))
+	rows(100)
+	b.do(chromedp.Click(chromedp.CSS("[data-value=Paused]")))
+	b.await("#jobs", "tenant-0500", "paused")
+	rows(1)
+	b.do(chromedp.Click(chromedp.CSS("[data-value=All]")), chromedp.SendKeys(chromedp.CSS("#search"), "T-099"))
+	rows(10)
+	b.do(chromedp.Click(chromedp.CSS("#jobs [data-job=tenant-0999]")), chromedp.Reload())
+	b.await("#results", "tenant-0999", "succeeded")
+	rows(1)
+	b.wantQuietConsole()
+}
+
+// leastContrast is WCAG's ratio between each text and what lies behind it, at its lowest.
+const leastContrast = `(() => {
+  const luminance = colour => colour.match(/[\d.]+/g).slice(0, 3).map(v => v / 255)
+    .map(v => v <= .04045 ? v / 12.92 : ((v + .055) / 1.055) ** 2.4).reduce((sum, v, i) => sum + v * [.2126, .7152, .0722][i], .05);
+  const behind = e => getComputedStyle(e).backgroundColor === "rgba(0, 0, 0, 0)" ? behind(e.parentElement) : getComputedStyle(e).backgroundColor;
+  return Math.min(...[...document.querySelectorAll("body :not(script, noscript, svg *)")]
+    .filter(e => [...e.childNodes].some(n => n instanceof Text && n.data.trim()))
+    .map(e => luminance(getComputedStyle(e).color) / luminance(behind(e))).map(ratio => Math.max(ratio, 1 / ratio)));
+})()`
+
+func TestTextStaysTextAndReadsInEverySetting(t *testing.T) {
+	b := newTab(t)
+	const markup = `</pre><img src=x onerror="document.title='ran'"><b>&amp;</b>`
+	long := strings.Repeat("x", 63)
+	s := b.open(markup,
+		app.JobFunc("constructor", "@fixed-rate 1h", returning(errors.New(markup))),
+		app.JobFunc(long, "@fixed-rate 1h", returning(errors.New(strings.Repeat("y", 2000)))),
+		app.JobFunc("fine", "@fixed-rate 1h", returning(nil)))
+	b.await("#summary", markup, "2 need attention")
+	b.await("#jobs .error", markup)
+	b.await("#results .error", markup)
+	b.await("#timeline .run.succeeded")
+	eval[bool](b, `document.querySelector('.run[data-text^=constructor]').dispatchEvent(new PointerEvent("pointerover", {bubbles: true}))`)
+	b.await("#readout", "constructor · failed", markup)
+	if n := b.count("img, b"); n != 0 {
+		t.Errorf("text became %d elements", n)
+	}
+
+	if shapes := eval[int](b, `new Set([...document.querySelectorAll("#legend use")].map(u => document.querySelector(u.getAttribute("href")).innerHTML)).size`); shapes != 7 {
+		t.Errorf("six outcomes and a run in flight have %d shapes", shapes)
+	}
+	backgrounds := map[string]bool{}
+	for _, scheme := range []string{"dark", "light"} {
+		b.scheme(scheme)
+		backgrounds[eval[string](b, `getComputedStyle(document.body).backgroundColor`)] = true
+		if ratio := eval[float64](b, "%s", leastContrast); ratio < 4.5 {
+			t.Errorf("%s: a text has a contrast of %.2f", scheme, ratio)
+		}
+	}
+	if len(backgrounds) != 2 {
+		t.Error("light and dark look alike")
+	}
+
+	if err := s.Election.Stop(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	b.await("#summary", "No leader", "in term 1")
+	b.await("#timeline .gap")
+	b.shoot("no-leader", chromedp.FullScreenshot(100))
+	b.do(chromedp.EmulateViewport(320, 640))
+	b.wantNoSidewaysScroll(320)
+	b.shoot("no-leader-phone", chromedp.FullScreenshot(100))
+	b.wantQuietConsole()
+}
