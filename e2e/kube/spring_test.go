@@ -147,3 +147,17 @@ func TestRaceAmidUnrelatedWritesGivesOneLeaderAndQuietLogs(t *testing.T) {
 	}
 	w.WantTerms(winner)
 }
+
+// Spring's leader.election mode publishes each holder that it sees as an event,
+// and an event without a source throws.
+func TestReleasedLeaseHasEveryFieldThatSpringReads(t *testing.T) {
+	w := newWorld(t, "a")
+	w.config.LeaseOnly = true
+	a := w.start(fleet.Patient("a"))
+	a.AwaitGrant()
+	a.Stop()
+	s := w.lease().Spec
+	if s.HolderIdentity == nil || *s.HolderIdentity != "" || s.LeaseDurationSeconds == nil || s.AcquireTime == nil || s.RenewTime == nil || s.LeaseTransitions == nil {
+		t.Errorf("the released Lease is %s; want every field, and an empty holder", &s)
+	}
+}

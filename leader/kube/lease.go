@@ -67,7 +67,8 @@ func readLease(lease *coordinationv1.Lease) backend.Lock {
 }
 
 // writeLease fills in every field that another make reads, even on release:
-// fabric8 fails on a Lease without a duration or a time.
+// fabric8 fails on a Lease without a duration or a time, and Spring's election
+// ends for good on one whose holder is absent rather than empty.
 func writeLease(lease *coordinationv1.Lease, lock backend.Lock) {
 	before, spec := readLease(lease), &lease.Spec
 	transitions := orZero(spec.LeaseTransitions)
@@ -77,10 +78,7 @@ func writeLease(lease *coordinationv1.Lease, lock backend.Lock) {
 	spec.LeaseTransitions = &transitions
 	spec.LeaseDurationSeconds = new(int32(min(max(math.Ceil(lock.Lease.Seconds()), 1), math.MaxInt32)))
 	spec.AcquireTime, spec.RenewTime = microTime(lock.Acquired), microTime(lock.Renewed)
-	spec.HolderIdentity = nil
-	if lock.Holder != "" {
-		spec.HolderIdentity = &lock.Holder
-	}
+	spec.HolderIdentity = &lock.Holder
 	set(&lease.Annotations, lockAnnotation, encode(lockNote{
 		Holder:      lock.Holder,
 		Incarnation: lock.Incarnation,

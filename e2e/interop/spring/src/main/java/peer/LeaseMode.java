@@ -1,6 +1,7 @@
 package peer;
 
 import java.time.Duration;
+import java.util.EventObject;
 import java.util.concurrent.CompletableFuture;
 
 import io.fabric8.kubernetes.client.KubernetesClientBuilder;
@@ -32,8 +33,8 @@ class LeaseMode implements DisposableBean {
 			.withRenewDeadline(env.getRequiredProperty(PREFIX + "renew-deadline", Duration.class))
 			.withRetryPeriod(env.getRequiredProperty(PREFIX + "retry-period", Duration.class))
 			.withReleaseOnCancel()
-			.withLeaderCallbacks(new LeaderCallbacks(() -> Peer.report("granted"), () -> Peer.report("revoked"), leader -> {
-			}))
+			.withLeaderCallbacks(new LeaderCallbacks(() -> Peer.report("granted"), () -> Peer.report("revoked"),
+					EventObject::new)) // that mode makes an event of each holder, which must not be null
 			.build();
 		// Spring closes its own client before beans are destroyed, too soon for the release.
 		election = new KubernetesClientBuilder().build().leaderElector().withConfig(config).build().start();
