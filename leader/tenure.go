@@ -204,6 +204,10 @@ func (t *tenure) drain(reason error) bool {
 	c := t.term
 	grace, cancel := t.life.Grace()
 	defer cancel()
+	// Handlers come first: once work has used up the grace, they would get the blame.
+	if c.revoked.Wait(grace) != nil && t.config.ShutdownGrace > 0 {
+		c.log.Warn("an OnRevoked handler has outlasted the shutdown grace")
+	}
 	select {
 	case <-c.idle:
 	case <-c.working.Done():
@@ -216,9 +220,6 @@ func (t *tenure) drain(reason error) bool {
 	case <-c.idle:
 	case <-timer.C:
 		return false
-	}
-	if c.revoked.Wait(grace) != nil && t.config.ShutdownGrace > 0 {
-		c.log.Warn("an OnRevoked handler has outlasted the shutdown grace")
 	}
 	return true
 }

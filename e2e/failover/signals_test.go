@@ -20,6 +20,9 @@ func TestSIGTERMLosesNoTickAndWaitsForNoLease(t *testing.T) {
 		for range 3 {
 			old := r.Leader()
 			old.Terminate()
+			if lines := old.Find("OnRevoked handler"); len(lines) > 0 {
+				t.Errorf("a run used up the grace, and the log says %s", lines[0].Text)
+			}
 			r.Leader(old)
 			old.Start()
 			r.AwaitRuns(time.Now())
