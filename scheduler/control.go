@@ -31,7 +31,7 @@ type Control struct {
 }
 
 // NewControl returns a Control for the backend's role.
-func NewControl(b *leader.Backend) *Control { return &Control{backend.Unwrap(b)} }
+func NewControl(b *leader.Backend) *Control { return &Control{asGuest(backend.Unwrap(b))} }
 
 // Trigger asks for one run of job, and returns its [Run.ID]. The run obeys the
 // job's overlap policy, is not held back by a pause, and leaves the schedule
@@ -150,8 +150,14 @@ func (c *Control) Yield(ctx context.Context) (RoleStatus, error) {
 	return asked, nil
 }
 
+// firstWrite is how long a role's first leader gets to enter its jobs in the
+// ledger, so that a request just after its grant does not find them unknown.
+const firstWrite = 2 * time.Second
+
 func (c *Control) edit(ctx context.Context, job string, change func(b *book, e *entry, request string) error) error {
-	return ledger.Request(ctx, c.store, func(l *ledger.Ledger, request string) error {
+	early := false
+	edit := func(l *ledger.Ledger, request string) error {
+		early = len(l.Body) == 0 && !l.Released && wall.From(ctx).Now().Sub(l.Since).Abs() < firstWrite
 		if l.Term == 0 {
 			return fmt.Errorf("%w %.80q: role %q has never had a leader", ErrUnknownJob, job, c.store.Role)
 		}
@@ -168,5 +174,11 @@ func (c *Control) edit(ctx context.Context, job string, change func(b *book, e *
 		}
 		l.Body, err = b.encode()
 		return err
-	})
+	}
+	for {
+		err := ledger.Request(ctx, c.store, edit)
+		if !early || !errors.Is(err, ErrUnknownJob) || !retry.Sleep(ctx, gather) {
+			return err
+		}
+	}
 }

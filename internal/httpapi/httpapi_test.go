@@ -47,11 +47,15 @@ type spy struct {
 	backend.Record[[]byte]
 	loads atomic.Int64
 	away  atomic.Bool
+	// missed says that a read's deadline passed, on which a real backend closes its connection.
+	missed atomic.Bool
 }
 
 func (s *spy) Load(ctx context.Context) (backend.Snapshot[[]byte], error) {
 	if s.loads.Add(1); s.away.Load() {
-		<-ctx.Done()
+		if <-ctx.Done(); errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			s.missed.Store(true)
+		}
 	}
 	return s.Record.Load(ctx)
 }
@@ -63,27 +67,31 @@ type replica struct {
 	election *app.Election
 }
 
+func start(t *testing.T, shared *leader.Backend, identity, token string) replica {
+	store := *backend.Unwrap(shared)
+	r := replica{t: t, ledger: &spy{Record: store.Ledger}}
+	store.Ledger = r.ledger
+	var handler *app.Handler
+	t.Cleanup(fxtest.New(t, fx.NopLogger, app.Module, fx.Populate(&handler, &r.election),
+		fx.Supply(slog.New(slog.DiscardHandler), &wiring.Overrides{Identity: identity, Backend: func(string) *leader.Backend { return backend.Wrap(&store) }}),
+		app.Configure(func(c *config.Config) { c.HTTP.Token = token }),
+		app.JobFunc("digest", "@hourly", func(context.Context, scheduler.Run) error { return nil }),
+		app.JobFunc("broken", "-", func(context.Context, scheduler.Run) error { return errors.New("disk full") }),
+		app.JobFunc("slow", "-", func(ctx context.Context, _ scheduler.Run) error { <-ctx.Done(); return nil }),
+	).RequireStart().RequireStop)
+	r.Handler = handler
+	synctest.Wait()
+	return r
+}
+
 // pair runs test in fake time, with a leader "a" and a follower "b".
 func pair(t *testing.T, token string, test func(t *testing.T, a, b replica)) {
 	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(time.Second) // off the hour's tick
 		shared := memory.New("leader")
-		start := func(identity string) replica {
-			store := *backend.Unwrap(shared)
-			r := replica{t: t, ledger: &spy{Record: store.Ledger}}
-			store.Ledger = r.ledger
-			var handler *app.Handler
-			t.Cleanup(fxtest.New(t, fx.NopLogger, app.Module, fx.Populate(&handler, &r.election),
-				fx.Supply(slog.New(slog.DiscardHandler), &wiring.Overrides{Identity: identity, Backend: func(string) *leader.Backend { return backend.Wrap(&store) }}),
-				app.Configure(func(c *config.Config) { c.HTTP.Token = token }),
-				app.JobFunc("digest", "@hourly", func(context.Context, scheduler.Run) error { return nil }),
-				app.JobFunc("broken", "-", func(context.Context, scheduler.Run) error { return errors.New("disk full") }),
-				app.JobFunc("slow", "-", func(ctx context.Context, _ scheduler.Run) error { <-ctx.Done(); return nil }),
-			).RequireStart().RequireStop)
-			r.Handler = handler
-			time.Sleep(time.Second)
-			return r
-		}
-		test(t, start("a"), start("b"))
+		a, b := start(t, shared, "a", token), start(t, shared, "b", token)
+		time.Sleep(time.Second)
+		test(t, a, b)
 	})
 }
 
@@ -257,13 +265,16 @@ func TestAFloodOfChangesIsTurnedAway(t *testing.T) {
 }
 
 func TestProbesAndScrapesOutliveTheBackend(t *testing.T) {
-	pair(t, token, func(_ *testing.T, _, b replica) {
+	pair(t, token, func(t *testing.T, _, b replica) {
 		b.ledger.away.Store(true)
 		for _, target := range open {
 			b.want("GET "+target, 200, ``)
 		}
 		b.want("GET /api/v1/status", 503, `deadline exceeded`)
 		b.want("POST /api/v1/jobs/digest/pause", 503, `deadline exceeded`)
+		if b.ledger.missed.Load() {
+			t.Error("a request's timeout would have closed the election's connection")
+		}
 		b.ledger.away.Store(false)
 		b.want("GET /api/v1/status", 200, ``)
 	})
@@ -279,5 +290,14 @@ func TestTheHandlerWorksUnderAPrefix(t *testing.T) {
 			mounted.want("POST /ops/api/v1/jobs/digest/pause", 200, `"paused":true`)
 			mounted.want("GET /ops/nope", 404, ``)
 		}
+	})
+}
+
+func TestARequestJustAfterTheFirstGrantFindsItsJob(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(time.Second) // off the hour's tick, whose claim would write the jobs at once
+		a := start(t, memory.New("leader"), "a", token)
+		a.want("GET /api/v1/status", 200, `"leader":"a".*"jobs":\[\]`)
+		a.want("POST /api/v1/jobs/digest/pause", 200, `"paused":true`)
 	})
 }
