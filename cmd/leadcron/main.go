@@ -30,6 +30,11 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
+	// cobra checks only the arguments of a command that can run.
+	root.InitDefaultCompletionCmd(args...)
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	}
 	// Whatever fails before a command starts is a fault in its arguments.
 	started := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {

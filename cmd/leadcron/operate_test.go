@@ -194,6 +194,15 @@ func TestJobNamesAreCompleted(t *testing.T) {
 	}
 }
 
+func TestCompletionKnowsItsShells(t *testing.T) {
+	for shell, want := range map[string]int{"bash": 0, "zsh": 0, "fish": 0, "csh": 2} {
+		var out, errs bytes.Buffer
+		if status := execute(t.Context(), []string{"completion", shell}, &out, &errs); status != want || strings.Contains(out.String(), "__complete") != (want == 0) {
+			t.Errorf("%s: status %d, %s", shell, status, &errs)
+		}
+	}
+}
+
 func TestEveryCommandHasAnExample(t *testing.T) {
 	for _, cmd := range newRootCommand().Commands() {
 		if !strings.Contains(cmd.Example, cmd.CommandPath()) {

@@ -148,6 +148,7 @@ func TestDefaultsRunASampleUnderTheName(t *testing.T) {
 	container := o.pod().Containers[0]
 	equal(t, "role, container, token and jobs", fmt.Sprint(c.Leader.Role, " ", c.Leader.Container, " ", c.HTTP.Token, " ", len(c.Jobs)), "billing "+container.Name+" hunter2 1")
 	mount := container.VolumeMounts[0]
+	equal(t, "the working directory", container.WorkingDir, mount.MountPath)
 	equal(t, "the command", slices.Concat(container.Command, container.Args), []string{"leadcron", "run", "-c", mount.MountPath + "/leadcron.yaml", "--listen", ":8080"})
 	equal(t, "the mount's subPath", mount.SubPath, "")
 	equal(t, "the mounted ConfigMap", o.pod().Volumes[0].ConfigMap.Name, o.configMap.Name)

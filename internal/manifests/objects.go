@@ -100,6 +100,8 @@ func (d deployment) container() fields {
 		"image":   d.Image,
 		"command": []string{"leadcron"},
 		"args":    []string{"run", "-c", configDir + "/" + configName, "--listen", ":" + strconv.Itoa(port)},
+		// So that kubectl exec needs no -c to run leadcron status.
+		"workingDir": configDir,
 		"env": []fields{
 			fromPod("POD_NAME", "metadata.name"),
 			fromPod("POD_NAMESPACE", "metadata.namespace"),
