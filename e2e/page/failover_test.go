@@ -31,6 +31,16 @@ func linger(d time.Duration) {
 	}
 }
 
+// awaitHistory returns just after the next write of the history.
+func awaitHistory(t *testing.T, config string) {
+	path := filepath.Join(filepath.Dir(config), ".leadcron", "billing", "history.json")
+	before, _ := os.ReadFile(path) // it may not exist yet
+	daemon.Eventually(t, "the next write of the history", func() bool {
+		after, err := os.ReadFile(path)
+		return err == nil && !bytes.Equal(after, before)
+	})
+}
+
 func TestThePageFollowsAFailoverAndDrawsItsCatchUp(t *testing.T) {
 	b := newTab(t)
 	config := daemon.WriteConfig(t, t.TempDir(), billing)
@@ -43,12 +53,7 @@ func TestThePageFollowsAFailoverAndDrawsItsCatchUp(t *testing.T) {
 
 	// A frozen leader gives no proof of death, so ticks fall due while its lease runs out.
 	linger(15 * time.Second)
-	history := filepath.Join(filepath.Dir(config), ".leadcron", "billing", "history.json")
-	before, _ := os.ReadFile(history) // it may not exist yet
-	daemon.Eventually(t, "the next write of the history", func() bool {
-		after, err := os.ReadFile(history)
-		return err == nil && !bytes.Equal(after, before)
-	})
+	awaitHistory(t, config)
 	first.Signal(t, syscall.SIGSTOP)
 	b.await("#summary", "billing-1", "Term 2")
 	first.Kill()
@@ -62,7 +67,7 @@ func TestThePageFollowsAFailoverAndDrawsItsCatchUp(t *testing.T) {
 	b.await("#terms", "still leading", "not recorded")
 	b.wantQuietConsole()
 
-	linger(8 * time.Second)
+	linger(12 * time.Second)
 	b.do(chromedp.Click(chromedp.CSS(`#ranges [data-value="Auto"]`)))
 	if *screenshots != "" {
 		bottom := eval[int64](b, `Math.ceil(document.getElementById("jobs").getBoundingClientRect().bottom) + 14`)

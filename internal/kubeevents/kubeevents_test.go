@@ -70,7 +70,12 @@ func (f *fixture) lead(t *testing.T) (stepDown func()) {
 	done := make(chan error)
 	go func() { done <- elector.Run(ctx) }()
 	time.Sleep(time.Second)
-	return func() { cancel(); <-done }
+	return func() {
+		cancel()
+		if err := <-done; err != nil {
+			t.Error(err)
+		}
+	}
 }
 
 func TestTermsAndBadRunsAreReportedUpToTheLastRevocation(t *testing.T) {

@@ -25,7 +25,7 @@ func TestAnAnswerIsReusedUntilItIsOldOrExpired(t *testing.T) {
 		want(1)
 		time.Sleep(recent.MaxAge - 1)
 		want(1)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		want(2)
 		v.Expire()
 		want(3)

@@ -18,7 +18,7 @@ const REASONS = new Map([
 const failing = job => !job.unknown && ["failed", "timed-out", "interrupted"].includes(job.last?.outcome);
 const troubled = job => job.overdue || job.markInFuture || failing(job);
 const FILTERS = { All: () => true, "Need attention": troubled, Running: job => job.running, Paused: job => job.paused };
-const TIMELINE_JOBS = 10, TIMELINE_REPLICAS = 5;
+const TIMELINE_JOBS = 10, TIMELINE_REPLICAS = 5, HISTORY_OF_JOB = 100;
 
 // view is what the reader has chosen. It is kept in the address, so that it can be shared.
 const view = new URLSearchParams(location.hash.slice(1));
@@ -112,6 +112,11 @@ async function load() {
   const optional = path => get(path).catch(error => { historyFault = error; return []; });
   const [status, stored, spans] = await Promise.all([get("status"), optional("history"), optional("terms")]);
   const role = status.roles[0], now = Date.parse(status.now), results = stored.map(timed);
+  // A run leaves the ledger when the next one ends, which may be before it is in the history.
+  const key = r => `${r.id} ${r.term}`, listed = new Set(results.map(key));
+  const unwritten = data?.results.filter(r => r.id && now - r.end < 15 * SECOND && !listed.has(key(r))) ?? [];
+  results.push(...unwritten);
+  results.sort((a, b) => (b.started || b.end) - (a.started || a.end));
   const jobs = status.jobs.map(job => ({ ...job, next: Date.parse(job.next), last: job.last && timed(job.last) }));
 
   // A leader that crashed recorded no end, so its term is certain only up to its last run.
@@ -297,7 +302,11 @@ function drawTimeline(jobs, runs) {
     svg("g", {}, terms.map(t => drawTerm(t, laneOf(t), frame))),
     rows.map((row, i) => {
       const y = top + (i + .5) * ROW + 2;
-      return svg("g", {}, label("job", row.job ?? `${jobs.length - own.length} others`, y), drawRuns(row.runs, y, frame));
+      const kept = row.job && row.runs.length >= HISTORY_OF_JOB ? x(row.runs.at(-1).tick) : left;
+      return svg("g", {},
+        label("job", row.job ?? `${jobs.length - own.length} others`, y),
+        kept - left > 140 && svg("text", { class: "axis", x: kept - 75, y }, "older runs are not kept"),
+        drawRuns(row.runs, y, frame));
     }));
 }
 
@@ -329,7 +338,7 @@ function draw() {
   drawTimeline(jobs, [...data.running.filter(wanted), ...results]);
   drawTables(jobs, results);
   show(byId("notes"),
-    html("p", {}, `Times are in ${Intl.DateTimeFormat().resolvedOptions().timeZone}. The history keeps up to 100 results of each job, and may lack the last seconds before a crash.`),
+    html("p", {}, `Times are in ${Intl.DateTimeFormat().resolvedOptions().timeZone}. The history keeps up to ${HISTORY_OF_JOB} results of each job, fewer if there are many jobs. It may lack the last 5 s, and those before a crash.`),
     data.everyReplicaJobs && html("p", {}, `Not shown, since they run on every replica and have no ledger: ${data.everyReplicaJobs.slice(0, 20).join(", ")}${data.everyReplicaJobs.length > 20 ? ", …" : "."}`));
 }
 
