@@ -35,7 +35,7 @@ type replica struct {
 	network atomic.Pointer[weather]
 
 	own      sync.Mutex // guards what follows
-	running  map[string]int
+	running  map[runner]int
 	isFrozen bool
 	isDead   bool
 	// stirred is when it last reloaded, was granted a term or thawed.
@@ -46,7 +46,7 @@ type replica struct {
 func (w *world) start(identity string) *replica {
 	r := &replica{
 		world: w, Process: w.server.Connect(), name: fmt.Sprint(identity, ".", w.lives.Add(1)),
-		stopped: make(chan struct{}), running: map[string]int{},
+		stopped: make(chan struct{}), running: map[runner]int{},
 	}
 	r.OnStep, r.Fate = r.onStep, r.fate
 	r.ctx, r.stop = context.WithCancel(wall.With(context.Background(), r.Clock))

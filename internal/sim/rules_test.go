@@ -18,14 +18,24 @@ func (r *replica) enter(job scheduler.Job, run scheduler.Run) (leave func()) {
 	if run.Tick.After(time.Now().Add(time.Duration(r.furthestAhead.Load()))) {
 		r.complain("%s started %s early", r.name, run.ID)
 	}
-	if r.running[job.Name]++; r.running[job.Name] > 1 && job.Overlap != scheduler.OverlapAllow {
+	self := runner{job.Name, job.Overlap == scheduler.OverlapAllow}
+	others := r.running[runner{job.Name, false}]
+	if run.Attempt == 1 { // a retry may find runs that a reload has allowed since its first attempt
+		others += r.running[runner{job.Name, true}]
+	}
+	if r.running[self]++; others > 0 && !self.mayOverlap {
 		r.complain("%s started %s beside another run, with overlap %s", r.name, run.ID, job.Overlap)
 	}
 	return func() {
 		r.own.Lock()
 		defer r.own.Unlock()
-		r.running[job.Name]--
+		r.running[self]--
 	}
+}
+
+type runner struct {
+	job        string
+	mayOverlap bool
 }
 
 // checkPauses checks that no write claims a tick of a job that was paused before it.
