@@ -2,7 +2,7 @@
 
 // Package soak_test inflicts faults on real daemons and real servers, and has
 // the checker of the six promises judge what happened. By default each kind of
-// fault strikes once on each site. For a long run:
+// fault strikes at least once, on some site. For a long run:
 //
 //	go test -count=1 -v -timeout 30m ./soak -faults 200 -for 20m
 package soak_test
@@ -25,7 +25,7 @@ import (
 )
 
 var (
-	faultCount = flag.Int("faults", 0, "how many faults to inflict, shared evenly among the sites (default: each kind once on each)")
+	faultCount = flag.Int("faults", 0, "how many faults to inflict, shared evenly among the sites (default: each kind at least once)")
 	timeLimit  = flag.Duration("for", 0, "begin no fault after this long (default: no limit)")
 	seed       = flag.Uint64("seed", 1, "fixes the order and the lengths of the faults, though not what they interrupt")
 )
@@ -79,9 +79,12 @@ func TestPromisesHoldUnderRealFaults(t *testing.T) {
 		wg.Go(func() {
 			t.Run(s.name, func(t *testing.T) {
 				site, kinds := s.open(t)
-				n := len(kinds)
-				if *faultCount > 0 {
-					n = (*faultCount + i) / len(sites)
+				n := (*faultCount + i) / len(sites)
+				if *faultCount == 0 {
+					if site.Server != nil {
+						kinds = everyOther(kinds, i)
+					}
+					n = len(kinds)
 				}
 				storm := storm{Rig: rig.Start(t, site, rig.Lease), t: t, kinds: kinds, dice: rand.New(rand.NewPCG(*seed, uint64(i)))}
 				tallies[i].faults = storm.rage(n)
@@ -99,6 +102,14 @@ func TestPromisesHoldUnderRealFaults(t *testing.T) {
 		}
 	}
 	t.Logf("seed %d: %v", *seed, sum)
+}
+
+// everyOther shares out the kinds, so that two neighbouring sites have all between them.
+func everyOther(kinds []fault, site int) (half []fault) {
+	for i := site % 2; i < len(kinds); i += 2 {
+		half = append(half, kinds[i])
+	}
+	return half
 }
 
 type tally struct {

@@ -186,7 +186,7 @@ func (c *Cluster) Close() {
 func (c *Cluster) Admin() *rest.Config { return rest.CopyConfig(c.admin) }
 
 // Addr is the API server's host and port, for a proxy.
-func (c *Cluster) Addr() string { return c.server.SecureServing.HostPort() }
+func (c *Cluster) Addr() string { return c.server.HostPort() }
 
 // Through returns a copy of config that connects to a proxy's address.
 func Through(config *rest.Config, addr string) *rest.Config {
