@@ -176,25 +176,9 @@ func TestExpiredWatchesMissNothing(t *testing.T) {
 	w := newWorld(t, "a", "b")
 	a := w.start(fleet.Patient("a"))
 	a.AwaitGrant()
-	var expired, watches atomic.Int64
+	var expired atomic.Int64
 	stale := new(wire)
-	stale.set(fault(func(r *http.Request, server http.RoundTripper) (*http.Response, error) {
-		r = r.Clone(r.Context())
-		query := r.URL.Query()
-		query.Set("resourceVersion", "1") // the server answers 410, and ends the stream
-		r.URL.RawQuery = query.Encode()
-		reply, err := server.RoundTrip(r)
-		if err != nil {
-			return nil, err
-		}
-		defer reply.Body.Close()
-		body, err := io.ReadAll(reply.Body)
-		if bytes.Contains(body, []byte("too old resource version")) {
-			expired.Add(1)
-		}
-		reply.Body = io.NopCloser(bytes.NewReader(body))
-		return reply, err
-	}).on(isWatch, &watches))
+	stale.set(fault(expire).on(isWatch, &expired))
 	b := w.startOn(stale, fleet.Patient("b"))
 	w.awaitCount(&expired, 6)
 	a.Stop()

@@ -66,6 +66,17 @@ func refuse(code int, reason string) fault {
 	}
 }
 
+// expire answers a watch as the API server does when the version has left its
+// cache. A young server cannot be made to: it may still have every version.
+func expire(*http.Request, http.RoundTripper) (*http.Response, error) {
+	const event = `{"type":"ERROR","object":{"kind":"Status","apiVersion":"v1","status":"Failure","message":"too old resource version: 1 (2)","reason":"Expired","code":410}}`
+	return &http.Response{
+		StatusCode: http.StatusOK,
+		Header:     http.Header{"Content-Type": {"application/json"}},
+		Body:       io.NopCloser(strings.NewReader(event)),
+	}, nil
+}
+
 // loseReply lets a request take effect, and reports a failure.
 func loseReply(r *http.Request, server http.RoundTripper) (*http.Response, error) {
 	if reply, err := server.RoundTrip(r); err == nil {
