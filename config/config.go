@@ -56,7 +56,7 @@ type Leader struct {
 	LeaseDuration time.Duration
 	RenewDeadline time.Duration
 	RetryPeriod   time.Duration
-	// UpdatePeriod is how often a follower reads the lock besides watching it.
+	// UpdatePeriod is about how long a watch may be silent before it is made anew.
 	UpdatePeriod time.Duration
 	// YieldBackoff is how long a replica sits out after it yields.
 	YieldBackoff time.Duration

@@ -28,7 +28,7 @@ type Config struct {
 	RenewDeadline time.Duration
 	// RetryPeriod is the time between renewals. The default is 2 s.
 	RetryPeriod time.Duration
-	// UpdatePeriod is how long a watch may be silent before it is made anew.
+	// UpdatePeriod is about how long a watch may be silent before it is made anew.
 	// The default is 60 s.
 	UpdatePeriod time.Duration
 

@@ -153,7 +153,8 @@ func follow[T any](ctx context.Context, e *Elector, activity string, watch func(
 		stream, cancel := context.WithCancel(ctx)
 		silence := time.AfterFunc(e.config.RenewDeadline, cancel)
 		err := watch(stream, func(state T) {
-			silence.Reset(e.config.UpdatePeriod)
+			// The margin lets a heartbeat of the same period arrive, as Kubernetes' does.
+			silence.Reset(e.config.UpdatePeriod + e.config.UpdatePeriod/10)
 			// The first report may come from a read, with the stream still to fail.
 			if reports++; reports == 2 {
 				fault.Report(nil)

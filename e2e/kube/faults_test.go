@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/leadcron/leadcron/e2e/internal/fleet"
+	"github.com/leadcron/leadcron/internal/backend"
+	"github.com/leadcron/leadcron/leader/kube"
 )
 
 func always(*http.Request) bool { return true }
@@ -203,6 +205,34 @@ func TestSilentWatchIsCoveredByTheUpdatePeriod(t *testing.T) {
 	b.AwaitNewLeader("a")
 	a.Stop()
 	b.AwaitGrant()
+}
+
+// The server sends a bookmark each minute, and one 2 s before a watch times out.
+func TestBookmarkRepeatsTheState(t *testing.T) {
+	w := newWorld(t)
+	w.config.REST.Wrap(func(server http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(r *http.Request) (*http.Response, error) {
+			if isWatch(r) {
+				r.URL.RawQuery += "&timeoutSeconds=5"
+			}
+			return server.RoundTrip(r)
+		})
+	})
+	b, err := kube.New(w.config)
+	must(t, err)
+	defer b.Close()
+	ledger := backend.Unwrap(b).Ledger
+	version, err := ledger.Swap(t.Context(), backend.Missing, []byte("state"))
+	must(t, err)
+	w.Await("a bookmark", func() bool {
+		reports := 0
+		must(t, ledger.Watch(t.Context(), func(s backend.Snapshot[[]byte]) {
+			if reports++; s.Version != version || string(s.Value) != "state" {
+				t.Errorf("the watch reported %q at version %q", s.Value, s.Version)
+			}
+		}))
+		return reports > 1
+	})
 }
 
 func TestVacantLockIsWrittenAgainByItsHolder(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"strconv"
+	"sync/atomic"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -90,6 +91,26 @@ func TestKeyOfAPodThatNoLongerExistsIsTakenOver(t *testing.T) {
 	if key := w.key(); key != "a" {
 		t.Errorf("the key names %q; want the leader", key)
 	}
+}
+
+func TestSpringPodThatInheritsACrashedLeadersNameIsRespected(t *testing.T) {
+	w := newWorld(t, "a", "b")
+	a, b, _ := w.pair(fleet.Hasty)
+	b.set(fault(unreachable).on(isWrite, new(atomic.Int64)))
+	a.crash()
+	w.RemovePod("a")
+	w.CreatePod("a")
+	b.heal()
+	w.Await("the mark to go, and the Lease to be released", func() bool {
+		return len(w.configMap(springMap).Annotations) == 0 && w.holder() == ""
+	})
+	linger()
+	w.WantTerms("a")
+	if key := w.key(); key != "a" {
+		t.Fatalf("the key names %q; want Spring's pod", key)
+	}
+	w.SetReady("a", false)
+	b.AwaitGrant()
 }
 
 func TestLeaderWhoseKeyIsTakenStopsAndGivesUpTheLease(t *testing.T) {

@@ -89,7 +89,8 @@ func (o *object[T]) put(ctx context.Context, next T) (T, error) {
 
 // watch reports the state from a consistent read, and then each change, until
 // ctx ends, the stream ends or seen returns false. An expired version is an
-// ordinary end, since the next call reads afresh.
+// ordinary end, since the next call reads afresh. The server's bookmarks, about
+// one a minute, repeat the state: they show that the stream lives, at no cost.
 func (o *object[T]) watch(ctx context.Context, seen func(T) bool) error {
 	found := o.emptyList()
 	if err := send(ctx, o.byName(), found); err != nil {
@@ -108,7 +109,7 @@ func (o *object[T]) watch(ctx context.Context, seen func(T) bool) error {
 		return nil
 	}
 
-	err = o.follow(ctx, found.GetResourceVersion(), seen)
+	err = o.follow(ctx, found.GetResourceVersion(), state, seen)
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
@@ -118,21 +119,23 @@ func (o *object[T]) watch(ctx context.Context, seen func(T) bool) error {
 	return o.fault("watch", err)
 }
 
-func (o *object[T]) follow(ctx context.Context, version string, seen func(T) bool) error {
-	stream, err := o.byName().Param("watch", "true").Param("resourceVersion", version).Watch(quiet(ctx))
+func (o *object[T]) follow(ctx context.Context, version string, state T, seen func(T) bool) error {
+	stream, err := o.byName().Param("watch", "true").Param("allowWatchBookmarks", "true").Param("resourceVersion", version).Watch(quiet(ctx))
 	if err != nil {
 		return err
 	}
 	defer stream.Stop()
 	for event := range stream.ResultChan() {
-		state, ok := event.Object.(T)
+		next, ok := event.Object.(T)
 		if !ok {
 			return apierrors.FromObject(event.Object)
 		}
-		if event.Type == watch.Deleted {
-			state = o.empty()
+		if event.Type != watch.Bookmark {
+			if state = next; event.Type == watch.Deleted {
+				state = o.empty()
+			}
+			o.remember(state, true)
 		}
-		o.remember(state, true)
 		if !seen(state) {
 			break
 		}

@@ -26,20 +26,13 @@ type mark struct {
 	PodUID      types.UID `json:"podUID,omitempty"`
 }
 
-// needsPod says whether judging the entry takes a look at the holder's pod.
-func (m mark) needsPod() bool {
-	return m.Holder != "" && (m.Incarnation == "" || m.PodUID != "")
-}
+// foreign reports whether the entry has a holder and no mark.
+func (m mark) foreign() bool { return m.Holder != "" && m.Incarnation == "" }
 
 // judge applies Spring's rule, that a holder lives while its pod is Ready, to an
 // entry that is not leadcron's. pod is nil if it is not known.
 func (m mark) judge(pod *corev1.Pod) backend.KeyState {
-	state := backend.KeyState{Holder: m.Holder, Incarnation: m.Incarnation}
-	if m.PodUID != "" && pod != nil && exists(pod) && pod.UID != m.PodUID {
-		state.Incarnation = "" // a StatefulSet has used the name again
-	}
-	state.Blocked = state.Holder != "" && state.Incarnation == "" && (pod == nil || isReady(pod))
-	return state
+	return backend.KeyState{Holder: m.Holder, Incarnation: m.Incarnation, Blocked: m.foreign() && (pod == nil || isReady(pod))}
 }
 
 // springKey is a role's entry in Spring Cloud Kubernetes' ConfigMap of leaders.
@@ -68,22 +61,16 @@ func (m mark) is(self backend.Member) bool {
 }
 
 func (k *springKey) Take(ctx context.Context, self backend.Member) error {
-	return k.change(ctx, func(m *corev1.ConfigMap) (bool, error) {
+	var held bool
+	err := k.change(ctx, func(m *corev1.ConfigMap) (_ bool, err error) {
 		entry := k.entry(m)
-		if entry.is(self) {
-			return false, nil
+		if held, err = k.heldByAnother(ctx, entry, self); err != nil || entry.is(self) {
+			return false, err
 		}
-		// An entry with our own name was left by an earlier process in this pod.
-		if entry.Holder != self.Identity && entry.needsPod() {
-			pod, err := k.pods.get(ctx, entry.Holder)
-			if apierrors.IsForbidden(err) {
-				pod = nil
-			} else if err != nil {
-				return false, err
-			}
-			if entry.judge(pod).Blocked {
-				return false, backend.ErrKeyHeld
-			}
+		if held {
+			// A mark that its pod has outlived must go, so that followers see the holder.
+			delete(m.Annotations, k.annotation)
+			return !entry.foreign(), nil
 		}
 		if !exists(m) {
 			if !k.create {
@@ -95,6 +82,27 @@ func (k *springKey) Take(ctx context.Context, self backend.Member) error {
 		set(&m.Annotations, k.annotation, encode(mark{self.Identity, self.Incarnation, k.pods.ownUID(self, "")}))
 		return true, nil
 	})
+	if err == nil && held {
+		return backend.ErrKeyHeld
+	}
+	return err
+}
+
+// heldByAnother reports whether the entry is that of a Spring pod that may be leading.
+func (k *springKey) heldByAnother(ctx context.Context, entry mark, self backend.Member) (bool, error) {
+	// An entry with our own name is ours, or was left by an earlier process in this pod.
+	if entry.Holder == self.Identity || !entry.foreign() && entry.PodUID == "" {
+		return false, nil
+	}
+	pod, err := k.pods.get(ctx, entry.Holder)
+	switch {
+	case apierrors.IsForbidden(err):
+		return entry.foreign(), nil
+	case err != nil:
+		return false, err
+	}
+	// A StatefulSet can give a marked name to a Spring pod, which then leads without a write.
+	return isReady(pod) && (entry.foreign() || pod.UID != entry.PodUID), nil
 }
 
 func (k *springKey) Release(ctx context.Context, self backend.Member) error {
@@ -132,38 +140,37 @@ func (k *springKey) change(ctx context.Context, edit func(*corev1.ConfigMap) (wr
 	}
 }
 
-// Watch follows the ConfigMap and the holder's pod, and ends when either stream does.
+// Watch follows the ConfigMap and a Spring holder's pod, and ends when either stream does.
 func (k *springKey) Watch(ctx context.Context, seen func(backend.KeyState)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var (
 		once    sync.Once
 		result  error
-		current *mark
+		current mark
 		stopPod = func() {}
 	)
 	end := func(err error) { once.Do(func() { result = err; cancel() }) }
 
 	end(k.configMap.watch(ctx, func(m *corev1.ConfigMap) bool {
 		entry := k.entry(m)
-		if current != nil && *current == entry {
+		if entry.foreign() && entry == current {
 			return true
 		}
-		current = &entry
+		current = entry
 		stopPod() // from here until the next one starts, only this goroutine calls seen
-		if !entry.needsPod() || entry.Incarnation != "" {
+		if !entry.foreign() {
 			seen(entry.judge(nil))
+			return true
 		}
-		if entry.needsPod() {
-			podCtx, cancelPod := context.WithCancel(ctx)
-			var wg sync.WaitGroup
-			wg.Go(func() {
-				if err := k.watchHolder(podCtx, entry, seen); podCtx.Err() == nil {
-					end(err)
-				}
-			})
-			stopPod = func() { cancelPod(); wg.Wait() }
-		}
+		podCtx, cancelPod := context.WithCancel(ctx)
+		var wg sync.WaitGroup
+		wg.Go(func() {
+			if err := k.watchHolder(podCtx, entry, seen); podCtx.Err() == nil {
+				end(err)
+			}
+		})
+		stopPod = func() { cancelPod(); wg.Wait() }
 		return true
 	}))
 	stopPod()
@@ -172,7 +179,14 @@ func (k *springKey) Watch(ctx context.Context, seen func(backend.KeyState)) erro
 
 func (k *springKey) watchHolder(ctx context.Context, entry mark, seen func(backend.KeyState)) error {
 	for {
-		err := k.pods.watch(ctx, entry.Holder, func(pod *corev1.Pod) { seen(entry.judge(pod)) })
+		var last backend.KeyState
+		err := k.pods.watch(ctx, entry.Holder, func(pod *corev1.Pod) {
+			// A repeat would vouch for the ConfigMap's stream too.
+			if state := entry.judge(pod); state != last {
+				last = state
+				seen(state)
+			}
+		})
 		if err == nil || ctx.Err() != nil {
 			return err
 		}
