@@ -13,10 +13,11 @@ unexport KUBECONFIG KUBERNETES_SERVICE_HOST KUBERNETES_SERVICE_PORT
 .PHONY: test lint api api-check soak interop bench dist
 
 # -cpu 1, because Go 1.26's race detector can crash when two cores fire timers in
-# one synctest bubble (golang/go#78156). The simulation then runs on all cores.
+# one synctest bubble (golang/go#78156). -short cuts only the simulation, which then
+# runs in full on all cores.
 test:
 	@mkdir -p bin $(if $(RACE),,&& echo "There is no C compiler, so the race detector is off.")
-	@$(call REPORT,unit) -count=1 $(RACE) -cpu 1 ./...
+	@$(call REPORT,unit) -count=1 $(RACE) -cpu 1 -short ./...
 	@$(call REPORT,simulation) -count=1 ./internal/sim -seeds 300
 	@cd e2e && $(call REPORT,servers) -count=1 $(RACE) -timeout 20m ./...
 

@@ -114,9 +114,6 @@ func (s *jobSet) merge(name string, c *config.Config) (scheduler.Job, error) {
 	override(&job.Retries, entry.Retries)
 	override(&job.RetryBackoff, entry.RetryBackoff)
 	override(&job.Jitter, entry.Jitter)
-	if entry.RetryBackoff != nil {
-		job.RetryBackoff = max(job.RetryBackoff, 1) // the file's 0s is no pause, not the default
-	}
 	return job, nil
 }
 

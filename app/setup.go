@@ -72,7 +72,7 @@ func (s *setup) load() (c *config.Config, err error) {
 // connection is a type of this package's own, so that it cannot clash with one
 // that the application provides. The same goes for elector.
 type (
-	connection struct{ connect.Connection }
+	connection struct{ Backend *leader.Backend }
 	elector    struct{ *leader.Elector }
 )
 
@@ -85,7 +85,7 @@ func newConnection(lc fx.Lifecycle, s *setup, counters *metrics.Counters) (conn 
 	if !c.Enabled {
 		c.Backend = "memory"
 	}
-	if conn.Connection, err = connect.Open(c, s.connect); err == nil {
+	if conn.Backend, err = connect.Open(c, s.connect); err == nil {
 		conn.Backend = counters.Instrument(conn.Backend)
 		lc.Append(fx.StopHook(conn.Backend.Close))
 	}

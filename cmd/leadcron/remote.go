@@ -43,14 +43,14 @@ func throughBackend(cmd *cobra.Command, run func(ctx context.Context, r *remote,
 		case c.Leader.Backend == "memory":
 			return usageError{errors.New("the memory backend cannot be reached from another process: use the replica's HTTP API")}
 		}
-		conn, err := connect.Open(c.Leader, connect.Options{Kubeconfig: *kubeconfig, Postgres: postgres.New})
+		backend, err := connect.Open(c.Leader, connect.Options{Kubeconfig: *kubeconfig, Postgres: postgres.New})
 		if err != nil {
 			return usageError{err}
 		}
-		defer conn.Backend.Close()
+		defer backend.Close()
 		ctx, cancel := context.WithTimeout(cmd.Context(), *timeout)
 		defer cancel()
-		err = run(ctx, &remote{scheduler.NewControl(conn.Backend), cmd, format, *path, c}, args)
+		err = run(ctx, &remote{scheduler.NewControl(backend), cmd, format, *path, c}, args)
 		if errors.Is(err, context.DeadlineExceeded) {
 			err = fmt.Errorf("gave up after --timeout %v: %w", *timeout, err)
 		}

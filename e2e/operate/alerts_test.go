@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+
+	"github.com/leadcron/leadcron/e2e/internal/debian"
 )
 
 func TestTheAlertRulesPassPromtoolsChecksAndTheirTests(t *testing.T) {
@@ -29,38 +31,17 @@ func run(dir, program string, args ...string) error {
 	return nil
 }
 
-// findPromtool looks on PATH, and else unpacks Debian's or Ubuntu's build into
-// the user's cache, which needs no root. conda-forge's prometheus lacks it.
+// findPromtool looks on PATH, and else unpacks Debian's build. conda-forge's prometheus lacks it.
 func findPromtool() (string, error) {
 	if path, err := exec.LookPath("promtool"); err == nil {
 		return path, nil
 	}
-	cache, err := os.UserCacheDir()
+	root, err := debian.Unpack("promtool")
+	if err != nil { // older releases have no package for it alone
+		root, err = debian.Unpack("prometheus")
+	}
 	if err != nil {
-		return "", err
+		return "", errors.Join(errors.New("promtool is not on PATH"), err)
 	}
-	path := filepath.Join(cache, "leadcron", "promtool")
-	if _, err := os.Stat(path); err == nil {
-		return path, nil
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return "", err
-	}
-	work, err := os.MkdirTemp(filepath.Dir(path), "unpack-")
-	if err != nil {
-		return "", err
-	}
-	defer os.RemoveAll(work)
-	// Later releases have a package for promtool alone. A fresh image has no
-	// package lists, so the last try fetches them into a directory of its own.
-	const script = `
-fetch() { apt-get "$@" download promtool || apt-get "$@" download prometheus; }
-fetch || {
-  set -- -o Dir::State::Lists="$PWD/lists" -o Dir::Cache="$PWD/cache"
-  mkdir -p lists/partial cache && apt-get "$@" update && fetch "$@"
-} && dpkg-deb --extract ./*.deb .`
-	if err := run(work, "sh", "-c", script); err != nil {
-		return "", errors.Join(errors.New("promtool is not on PATH, and apt-get could not fetch it"), err)
-	}
-	return path, os.Rename(filepath.Join(work, "usr", "bin", "promtool"), path)
+	return filepath.Join(root, "usr", "bin", "promtool"), nil
 }

@@ -30,13 +30,6 @@ type Options struct {
 	Postgres func(dsn, role string) (*leader.Backend, error)
 }
 
-// Connection is an open backend.
-type Connection struct {
-	Backend *leader.Backend
-	// Kube is what a Kubernetes backend was made from, and otherwise nil.
-	Kube *kube.Config
-}
-
 func inPod() bool { return os.Getenv("KUBERNETES_SERVICE_HOST") != "" }
 
 // Identity returns the configured identity or the pod's name, else "".
@@ -49,7 +42,7 @@ func Identity(c config.Leader) string {
 }
 
 // Open does no network I/O, and never falls back to another backend.
-func Open(c config.Leader, o Options) (conn Connection, err error) {
+func Open(c config.Leader, o Options) (*leader.Backend, error) {
 	kind := c.Backend
 	if kind == "auto" {
 		if kind = "file"; inPod() || o.Kubeconfig != "" || o.REST != nil {
@@ -57,37 +50,33 @@ func Open(c config.Leader, o Options) (conn Connection, err error) {
 		}
 	}
 	if c.Role == "" && kind != "file" && kind != "memory" {
-		return conn, fmt.Errorf("leader.role must be given on the %s backend: two services with one default role would starve each other", kind)
+		return nil, fmt.Errorf("leader.role must be given on the %s backend: two services with one default role would starve each other", kind)
 	}
 	switch role := cmp.Or(c.Role, DefaultRole); kind {
 	case "memory":
-		conn.Backend = memory.New(role)
+		return memory.New(role), nil
 	case "file":
-		conn.Backend, err = file.New(file.Config{Dir: c.Dir, Role: role})
+		return file.New(file.Config{Dir: c.Dir, Role: role})
 	case "postgres":
 		if o.Postgres == nil {
-			return conn, errors.New("the postgres backend is not linked into this program: add app.Postgres(postgres.New)")
+			return nil, errors.New("the postgres backend is not linked into this program: add app.Postgres(postgres.New)")
 		}
-		conn.Backend, err = o.Postgres(c.DSN, role)
+		return o.Postgres(c.DSN, role)
 	case "configmap", "lease":
-		if conn.Kube, err = kubeConfig(c, o, kind == "lease"); err == nil {
-			conn.Backend, err = kube.New(*conn.Kube)
-		}
-	default:
-		err = fmt.Errorf("leader.backend %q is not one of auto, configmap, lease, postgres, file and memory", kind)
+		return openKube(c, o, kind == "lease")
 	}
-	return conn, err
+	return nil, fmt.Errorf("leader.backend %q is not one of auto, configmap, lease, postgres, file and memory", kind)
 }
 
-func kubeConfig(c config.Leader, o Options, leaseOnly bool) (*kube.Config, error) {
-	k := &kube.Config{
+func openKube(c config.Leader, o Options, leaseOnly bool) (*leader.Backend, error) {
+	k := kube.Config{
 		REST: o.REST, Role: c.Role, Namespace: c.Namespace, PodNamespace: os.Getenv("POD_NAMESPACE"),
 		LeaseOnly: leaseOnly, ConfigMapName: c.ConfigMapName, LeaderIDPrefix: c.LeaderIDPrefix,
 		NoCreateConfigMap: !c.CreateConfigMap, LeaseName: c.LeaseName,
 		Container: c.Container, IgnoreReadiness: !c.RequireReady,
 	}
 	if o.REST != nil && o.Kubeconfig == "" {
-		return k, nil
+		return kube.New(k)
 	}
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = o.Kubeconfig
@@ -99,5 +88,5 @@ func kubeConfig(c config.Leader, o Options, leaseOnly bool) (*kube.Config, error
 	if err != nil {
 		return nil, fmt.Errorf("a Kubernetes backend needs a pod or a usable kubeconfig: %w", err)
 	}
-	return k, nil
+	return kube.New(k)
 }

@@ -30,6 +30,8 @@ func TestSimulationKeepsThePromises(t *testing.T) {
 	n := *seeds
 	if *soak {
 		n = max(n, 10_000)
+	} else if testing.Short() {
+		n = min(n, 20)
 	}
 	seen := tally{counts: map[string]int{}}
 	t.Cleanup(func() { seen.review(t) })

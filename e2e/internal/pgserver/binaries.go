@@ -71,7 +71,7 @@ func install(prefix string) (string, error) {
 	if err := os.RemoveAll(prefix); err != nil {
 		return "", err
 	}
-	if out, err := exec.Command("micromamba", "create", "-y", "-q", "-p", prefix, "-c", "conda-forge", condaPackage).CombinedOutput(); err != nil {
+	if out, err := exec.Command("micromamba", "create", "-y", "-q", "-p", prefix, "--override-channels", "-c", "conda-forge", condaPackage).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("installing %s with micromamba: %w\n%s", condaPackage, err, out)
 	}
 	return bin, os.WriteFile(done, nil, 0o644)

@@ -19,10 +19,11 @@ type pair[T any] struct {
 
 func runRecord[T any](t *testing.T, newPlace func(*testing.T) Place, k kind[T]) {
 	t.Run(k.name, func(t *testing.T) {
-		for _, test := range []struct {
+		type test struct {
 			name string
 			run  func(pair[T], *testing.T)
-		}{
+		}
+		tests := []test{
 			{"MissingUntilCreatedOnce", pair[T].missingUntilCreatedOnce},
 			{"LoadIsNeverStale", pair[T].loadIsNeverStale},
 			{"EveryEarlierVersionConflicts", pair[T].everyEarlierVersionConflicts},
@@ -30,12 +31,16 @@ func runRecord[T any](t *testing.T, newPlace func(*testing.T) Place, k kind[T]) 
 			{"RaceHasExactlyOneWinner", pair[T].raceHasExactlyOneWinner},
 			{"ContendedWritersLoseNoUpdate", pair[T].contendedWritersLoseNoUpdate},
 			{"EndedContextStopsEveryMethod", pair[T].endedContextStopsEveryMethod},
-			{"DeletedIsMissingAndVersionsNeverRepeat", pair[T].deletedIsMissing},
 			{"WatchStartsWithTheCurrentState", pair[T].watchStartsWithTheCurrentState},
 			{"WatchersSeeEveryonesWrites", pair[T].watchersSeeEveryonesWrites},
 			{"SlowWatcherBlocksNobodyAndCatchesUp", pair[T].slowWatcherBlocksNobody},
-			{"WatchOutlivesDeletion", pair[T].watchOutlivesDeletion},
-		} {
+		}
+		if newPlace(t).Delete != nil {
+			tests = append(tests,
+				test{"DeletedIsMissingAndVersionsNeverRepeat", pair[T].deletedIsMissing},
+				test{"WatchOutlivesDeletion", pair[T].watchOutlivesDeletion})
+		}
+		for _, test := range tests {
 			t.Run(test.name, func(t *testing.T) {
 				p := newPlace(t)
 				test.run(pair[T]{k.in(t, p.open(t, role)), k.in(t, p.open(t, role)), p}, t)
@@ -166,13 +171,6 @@ func (p pair[T]) endedContextStopsEveryMethod(t *testing.T) {
 	p.a.want(version, 1)
 }
 
-func (p pair[T]) delete(t *testing.T) {
-	if p.place.Delete == nil {
-		t.Skip("this backend's records cannot be deleted")
-	}
-	p.place.Delete(role)
-}
-
 func (p pair[T]) deletedIsMissing(t *testing.T) {
 	var earlier []backend.Version
 	for range 3 {
@@ -185,7 +183,7 @@ func (p pair[T]) deletedIsMissing(t *testing.T) {
 			p.b.want(version, n)
 			earlier = append(earlier, version)
 		}
-		p.delete(t)
+		p.place.Delete(role)
 		p.a.wantConflict(version)
 		p.a.wantMissing()
 		p.b.wantMissing()

@@ -131,7 +131,7 @@ func (p pair[T]) watchOutlivesDeletion(t *testing.T) {
 	version := p.a.write(backend.Missing, 1)
 	w := p.b.watch()
 	w.first(version)
-	p.delete(t)
+	p.place.Delete(role)
 	w.await(backend.Missing)
 	version = p.a.write(backend.Missing, 2)
 	w.await(version)
