@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/leadcron/leadcron/bus"
@@ -13,7 +12,10 @@ import (
 	"github.com/leadcron/leadcron/internal/retry"
 )
 
-const forever = time.Duration(1<<63 - 1)
+const (
+	forever     = time.Duration(1<<63 - 1)
+	lastTryWait = 500 * time.Millisecond
+)
 
 // campaign is a replica's time as a follower.
 type campaign struct {
@@ -108,6 +110,10 @@ func (c *campaign) over(s sight, prior ledger.Ledger) bool {
 
 // try takes the role, or says how much longer the lock must stay unchanged.
 func (c *campaign) try(ctx context.Context, s sight) (_ *tenure, wait time.Duration, _ error) {
+	// A try that a shutdown cut short could leave the lock or the ledger taken,
+	// and the others waiting out the lease.
+	ctx, stop := outlast(ctx, lastTryWait)
+	defer stop()
 	bounded, cancel := context.WithTimeout(ctx, c.config.RenewDeadline)
 	defer cancel()
 	prior, ledgerVersion, err := ledger.Load(bounded, c.store)
@@ -163,6 +169,9 @@ func (c *campaign) swap(ctx context.Context, s sight, lock backend.Lock) (writte
 	if !errors.Is(err, backend.ErrConflict) {
 		return written, err
 	}
+	if c.view.get().lock.Version != s.lock.Version {
+		return written, errLockTaken // the watch was quicker than a read
+	}
 	found, err := c.store.Lock.Load(ctx)
 	if err != nil {
 		return written, err
@@ -174,49 +183,18 @@ func (c *campaign) swap(ctx context.Context, s sight, lock backend.Lock) (writte
 	return written, errLockTaken
 }
 
+// outlast returns a context that ends d after parent does.
+func outlast(parent context.Context, d time.Duration) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
+	unlink := context.AfterFunc(parent, func() {
+		retry.Sleep(ctx, d)
+		cancel()
+	})
+	return ctx, func() { unlink(); cancel() }
+}
+
 func (e *Elector) failedToAcquire(err error) {
 	if e.config.PublishFailedEvents {
 		bus.Publish(e.bus, OnFailedToAcquire{e.store.Role, err})
 	}
-}
-
-// vigil waits for proof that the lock's holder has died.
-type vigil struct {
-	incarnation string
-	cancel      context.CancelFunc
-	wg          sync.WaitGroup
-}
-
-// keep turns the vigil to the holder of lock.
-func (v *vigil) keep(ctx context.Context, e *Elector, lock backend.Lock) {
-	if e.store.Witness == nil || lock.Incarnation == v.incarnation {
-		return
-	}
-	if v.cancel != nil {
-		v.cancel()
-	}
-	if v.incarnation = lock.Incarnation; lock.Incarnation == "" || lock.Incarnation == e.self.Incarnation {
-		return
-	}
-	ctx, v.cancel = context.WithCancel(ctx)
-	v.wg.Go(func() {
-		backoff := retry.Backoff{Max: e.config.LeaseDuration}
-		for {
-			err := e.store.Witness.AwaitDeath(ctx, lock)
-			if err == nil {
-				e.view.update(func(s *sight, _ time.Time) { s.dead = lock.Incarnation })
-				e.log.Info("the leader is proven dead", "leader", lock.Holder)
-			}
-			if err == nil || errors.Is(err, backend.ErrNoProof) || !retry.Sleep(ctx, backoff.Next()) {
-				return
-			}
-		}
-	})
-}
-
-func (v *vigil) end() {
-	if v.cancel != nil {
-		v.cancel()
-	}
-	v.wg.Wait()
 }

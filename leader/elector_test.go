@@ -10,6 +10,7 @@ import (
 
 	"github.com/leadcron/leadcron/bus"
 	"github.com/leadcron/leadcron/internal/backend"
+	"github.com/leadcron/leadcron/internal/sim/faulty"
 	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/leader/memory"
 )
@@ -142,6 +143,36 @@ func TestProofOfDeathEndsTheWait(t *testing.T) {
 		sleep(time.Second)
 		a.ProveDead()
 		b.want("granted 2 at 1s")
+	})
+}
+
+func TestShutdownAtAnyStepOfATakeoverLeavesNobodyWaiting(t *testing.T) {
+	for after := 5 * time.Millisecond; after < 100*time.Millisecond; after += 10 * time.Millisecond {
+		inWorld(t, func(w *world) {
+			a, b := w.start("a"), w.start("b")
+			b.Fate = func() faulty.Fate { return faulty.Fate{There: 10 * time.Millisecond, Back: 10 * time.Millisecond} }
+			a.stop()
+			sleep(after)
+			b.stop()
+			sleep(time.Second)
+			if !w.start("c").IsLeader() {
+				w.Errorf("a shutdown %v into a takeover left the role taken", after)
+			}
+		})
+	}
+}
+
+func TestReleasedLockIsNotEnoughWhileTheLedgersTermMayLast(t *testing.T) {
+	inWorld(t, func(w *world) {
+		a, b := w.start("a"), w.start("b")
+		a.SetCut(true)
+		lock := backend.Unwrap(w.Backend()).Lock
+		held, _ := lock.Load(w.Context())
+		if _, err := lock.Swap(w.Context(), held.Version, backend.Lock{Term: 1, Sequence: 9}); err != nil {
+			w.Fatal(err)
+		}
+		sleep(time.Minute)
+		b.want("granted 2 at 15s")
 	})
 }
 

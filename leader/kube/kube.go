@@ -96,7 +96,7 @@ func New(c Config) (*leader.Backend, error) {
 		Lock:     newLock(lease, pods),
 		Ledger:   newDocument(bulk.configMap(c.Namespace, c.LeaseName+ledgerSuffix), "ledger.json"),
 		History:  newDocument(bulk.configMap(c.Namespace, c.LeaseName+historySuffix), "history.json"),
-		Witness:  witness{pods},
+		Witness:  witness{pods, bulk},
 		Announce: events{bulk, pods, lease}.create,
 		Close:    func() { election.close(); bulk.close() },
 	}

@@ -25,7 +25,12 @@ type place struct {
 
 // witness takes only the kubelet's word that a holder has ended. A pod that is
 // unready, unreachable or gone from the API may still be running.
-type witness struct{ *pods }
+type witness struct {
+	*pods
+	// watcher is the ledger's connection. A follower's watch keeps it open, so
+	// a takeover waits for no handshake.
+	watcher *client
+}
 
 func (w witness) Enrol(ctx context.Context, self backend.Member) (context.Context, func(), error) {
 	// The context outlives the call, so the caller cannot bound this request.
@@ -78,7 +83,7 @@ func (w witness) AwaitDeath(ctx context.Context, lock backend.Lock) error {
 	}
 	for {
 		var dead, gone bool
-		err := w.client.pod(at.Namespace, at.Name).watch(ctx, func(pod *corev1.Pod) bool {
+		err := w.watcher.pod(at.Namespace, at.Name).watch(ctx, func(pod *corev1.Pod) bool {
 			gone = pod.UID != at.UID
 			dead = !gone && endedAfter(pod, at.Container, lock.Acquired)
 			return !gone && !dead
