@@ -125,6 +125,35 @@ func (e *entry) UnmarshalJSON(data []byte) (err error) {
 	return err
 }
 
+// encode fills in stored. Every start waits for this, so the parts that have an
+// encoding of their own are appended as they are.
+func (e *entry) encode() error {
+	type plain entry
+	running, last := e.Running, e.Last
+	e.Running, e.Last = nil, nil
+	data, err := keep.Marshal((*plain)(e), e.rest)
+	if e.Running, e.Last = running, last; err != nil {
+		return err
+	}
+	if len(running) > 0 {
+		flights := make([]byte, 0, 128)
+		for i := range running {
+			one, err := running[i].MarshalJSON()
+			if err != nil {
+				return err
+			}
+			flights = append(append(flights, ','), one...)
+		}
+		flights[0] = '['
+		data = keep.Append(data, `"running":`, append(flights, ']'))
+	}
+	if last != nil {
+		data = keep.Append(data, `"last":`, last.raw)
+	}
+	e.stored = data
+	return nil
+}
+
 // edit returns e, to be changed and written again.
 func (e *entry) edit() *entry {
 	e.stored = nil
@@ -183,7 +212,6 @@ func (b *book) names() []string {
 
 // encode writes one job a line, and encodes only the entries that have changed.
 func (b *book) encode() ([]byte, error) {
-	type plain entry
 	head := *b
 	head.Jobs = nil
 	data, err := keep.Marshal(&head, b.rest)
@@ -193,7 +221,7 @@ func (b *book) encode() ([]byte, error) {
 	size := len(data) + 16
 	for name, e := range b.Jobs {
 		if e.stored == nil {
-			if e.stored, err = keep.Marshal((*plain)(e), e.rest); err != nil {
+			if err := e.encode(); err != nil {
 				return nil, fmt.Errorf("job %q: %w", name, err)
 			}
 		}

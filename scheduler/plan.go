@@ -69,8 +69,8 @@ func scheduleText(s schedule.Schedule) string {
 // enabled or resumed goes on from now, and the ticks of the gap are counted.
 func (p *plan) reconcile() {
 	e, s := p.entry, p.job.Schedule
-	now := p.now.Truncate(time.Millisecond)
 	if e.Schedule != p.text {
+		now := p.now.Truncate(time.Millisecond)
 		fresh := e.Schedule == "" || e.Schedule == "-"
 		if old, err := schedule.Parse(e.Schedule); err == nil {
 			p.skipThrough(old, p.now, skipChanged)
@@ -99,7 +99,7 @@ func (p *plan) reconcile() {
 	if !e.Resumed.IsZero() {
 		p.skipThrough(s, earlier(e.Resumed, p.now), skipPaused)
 		if e.edit().Resumed = (time.Time{}); e.Next.IsZero() && !s.IsFixedDelay() { // rewound
-			e.Next = s.Next(later(e.Mark, now))
+			e.Next = s.Next(later(e.Mark, p.now.Truncate(time.Millisecond)))
 		}
 	}
 }

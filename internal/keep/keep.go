@@ -5,6 +5,7 @@ package keep
 import (
 	"encoding/json"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -44,6 +45,16 @@ func Marshal[T any](v *T, rest Fields) ([]byte, error) {
 	}
 	data[len(data)-1] = ','
 	return append(data, more[1:]...), nil
+}
+
+// Append adds an encoded value to an object from Marshal, in place, where
+// encoding/json would scan all of it again. key is a quoted name and a colon.
+func Append(object []byte, key string, value []byte) []byte {
+	object = slices.Grow(object[:len(object)-1], len(key)+len(value)+2)
+	if len(object) > 1 {
+		object = append(object, ',')
+	}
+	return append(append(append(object, key...), value...), '}')
 }
 
 func names(t reflect.Type) []string {

@@ -70,18 +70,13 @@ func Decode(s backend.Snapshot[[]byte]) (Ledger, error) {
 
 // Encode returns the record's bytes.
 func (l Ledger) Encode() ([]byte, error) {
-	// The body is appended as it is: encoding/json would scan all of it again.
 	body := l.Body
 	l.Format, l.Body = Format, nil
 	head, err := keep.Marshal(&l, l.rest)
 	if err != nil || len(body) == 0 {
 		return head, err
 	}
-	data := make([]byte, 0, len(head)+len(body)+16)
-	data = append(data, head[:len(head)-1]...)
-	data = append(data, ",\n\"body\":"...)
-	data = append(data, body...)
-	return append(data, '}'), nil
+	return keep.Append(head, "\n\"body\":", body), nil
 }
 
 func (l Ledger) sameTerm(o Ledger) bool { return l.Term == o.Term && l.Incarnation == o.Incarnation }
