@@ -25,9 +25,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 )
 
 const patience = 2 * time.Minute
@@ -63,6 +65,7 @@ var shared struct {
 // Run runs a package's tests, and then stops the shared cluster. It clears the
 // variables through which a test could find another cluster.
 func Run(m *testing.M) int {
+	ctrllog.SetLogger(logr.Discard()) // else envtest prints a stack trace after 30 s
 	for _, name := range []string{"KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT", "KUBECONFIG"} {
 		os.Unsetenv(name)
 	}
