@@ -119,7 +119,7 @@ func watchFile(ctx context.Context, wg *sync.WaitGroup, path string) (<-chan tim
 				if target = resolve(); target != before || event.Op != fsnotify.Chmod && (event.Name == path || event.Name == target) {
 					settled.Reset(quiet)
 				}
-			case <-watcher.Errors: // events were dropped
+			case <-watcher.Errors: //nolint:errcheck // any of them means that events were dropped
 				settled.Reset(quiet)
 			case <-ctx.Done():
 				return

@@ -87,7 +87,7 @@ func TestHandlerMayPublishSubscribeAndUnsubscribe(t *testing.T) {
 			late = subscribe(b)
 			bus.Publish(b, closed(e))
 			self.Close()
-			bus.Publish(b, opened(e+1))
+			bus.Publish(b, e+1)
 		}))
 		bus.Publish(b, opened(1))
 		all.want(t, "opened 1", "closed 1", "opened 2")

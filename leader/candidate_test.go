@@ -72,7 +72,11 @@ func leading(t testing.TB) *leader.Candidate {
 	}
 	done := make(chan error)
 	go func() { done <- elector.Run(t.Context()) }()
-	t.Cleanup(func() { <-done })
+	t.Cleanup(func() {
+		if err := <-done; err != nil {
+			t.Error(err)
+		}
+	})
 	if _, err := candidate.Wait(t.Context()); err != nil {
 		t.Fatal(err)
 	}

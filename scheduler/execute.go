@@ -70,7 +70,7 @@ func (x *execution) run() {
 }
 
 func (x *execution) attempt() (outcome Outcome, err error) {
-	ctx, r, log := x.ctx, &x.result, x.shift.engine.log
+	ctx, r, log := x.ctx, &x.result, x.shift.log
 	if x.job.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, x.job.Timeout, errTimeout)

@@ -117,7 +117,7 @@ func TestRunCutOffByACrash(t *testing.T) {
 			inWorld(t, func(w *world) {
 				job := w.job("@fixed-rate 1h", time.Minute)
 				job.OnInterrupt = policy
-				for _, identity := range strings.Fields("a b c d e f") {
+				for identity := range strings.FieldsSeq("a b c d e f") {
 					r := w.start(identity, job)
 					time.Sleep(time.Second)
 					r.crash()

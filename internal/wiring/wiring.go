@@ -7,7 +7,7 @@ import (
 	"github.com/leadcron/leadcron/leader"
 )
 
-// Overrides, if an application is given one, beats its config. The application
+// Overrides beats the config of an application that is given one. The application
 // then opens no socket, watches no file and handles no signal.
 type Overrides struct {
 	Identity string

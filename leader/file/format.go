@@ -29,7 +29,7 @@ func decode(data []byte) ([]byte, error) {
 	}
 	start := head.Find(data)
 	if start == nil {
-		return nil, errors.New(`it does not begin with {"stamp":"…","value":`)
+		return nil, errors.New(`it does not begin as {"stamp":"…","value":…} does`)
 	}
 	value, closed := bytes.CutSuffix(bytes.TrimRight(data[len(start):], " \t\r\n"), []byte("}"))
 	if !closed || !json.Valid(value) {

@@ -22,11 +22,11 @@ func startMember(t *testing.T, dir, incarnation, then string) *child {
 	return c
 }
 
-func wantAlive(t *testing.T, s *backend.Store, incarnation string) {
+func wantAlive(t *testing.T, s *backend.Store) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 3*probePeriod)
 	defer cancel()
-	if err := s.Witness.AwaitDeath(ctx, backend.Lock{Incarnation: incarnation}); !errors.Is(err, context.DeadlineExceeded) {
+	if err := s.Witness.AwaitDeath(ctx, backend.Lock{Incarnation: "a"}); !errors.Is(err, context.DeadlineExceeded) {
 		t.Fatalf("AwaitDeath: %v; want it to block", err)
 	}
 }
@@ -39,9 +39,9 @@ func TestKilledMemberIsDeadButAFrozenOneIsNot(t *testing.T) {
 	for range 2 {
 		go func() { deaths <- s.Witness.AwaitDeath(ctx, backend.Lock{Incarnation: "a"}) }()
 	}
-	wantAlive(t, s, "a")
+	wantAlive(t, s)
 	c.freeze()
-	wantAlive(t, s, "a")
+	wantAlive(t, s)
 	c.kill()
 	must(t, errors.Join(<-deaths, <-deaths))
 }
@@ -51,7 +51,7 @@ func TestMemberIsNotDeadUntilItsCommandsAre(t *testing.T) {
 	dir := t.TempDir()
 	s, c := open(t, dir, role), startMember(t, dir, "a", "command")
 	c.kill()
-	wantAlive(t, s, "a")
+	wantAlive(t, s)
 	must(t, c.input.Close())
 	must(t, s.Witness.AwaitDeath(patient(t), backend.Lock{Incarnation: "a"}))
 }
@@ -65,7 +65,7 @@ func TestLeavingIsNotDying(t *testing.T) {
 	must(t, err)
 	ctx, verdict := patient(t), make(chan error, 1)
 	go func() { verdict <- s.Witness.AwaitDeath(ctx, backend.Lock{Incarnation: "a"}) }()
-	wantAlive(t, s, "a")
+	wantAlive(t, s)
 	leave()
 	if err := <-verdict; !errors.Is(err, backend.ErrNoProof) {
 		t.Fatalf("AwaitDeath: %v; want ErrNoProof", err)

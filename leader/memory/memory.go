@@ -13,11 +13,11 @@ import (
 	"sync"
 
 	"github.com/leadcron/leadcron/internal/backend"
+	"github.com/leadcron/leadcron/leader"
 )
 
-// New returns an empty backend for role. The result is a *leader.Backend.
-// Two calls share nothing, even for one role.
-func New(role string) *backend.Handle {
+// New returns an empty backend for role. Two calls share nothing, even for one role.
+func New(role string) *leader.Backend {
 	return backend.Wrap(&backend.Store{
 		Kind:     "memory",
 		Role:     role,

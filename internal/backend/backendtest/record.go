@@ -58,12 +58,12 @@ func (p pair[T]) missingUntilCreatedOnce(*testing.T) {
 }
 
 func (p pair[T]) loadIsNeverStale(*testing.T) {
-	version := backend.Missing
+	version, writer, other := backend.Missing, p.a, p.b
 	for n := 1; n <= 4; n++ {
-		version = p.a.write(version, n)
-		p.b.want(version, n)
-		p.a.want(version, n)
-		p.a, p.b = p.b, p.a
+		version = writer.write(version, n)
+		other.want(version, n)
+		writer.want(version, n)
+		writer, other = other, writer
 	}
 }
 
@@ -171,7 +171,7 @@ func (p pair[T]) endedContextStopsEveryMethod(t *testing.T) {
 	p.a.want(version, 1)
 }
 
-func (p pair[T]) deletedIsMissing(t *testing.T) {
+func (p pair[T]) deletedIsMissing(*testing.T) {
 	var earlier []backend.Version
 	for range 3 {
 		version := backend.Missing

@@ -127,7 +127,7 @@ func (p pair[T]) slowWatcherBlocksNobody(*testing.T) {
 	slow.await(version)
 }
 
-func (p pair[T]) watchOutlivesDeletion(t *testing.T) {
+func (p pair[T]) watchOutlivesDeletion(*testing.T) {
 	version := p.a.write(backend.Missing, 1)
 	w := p.b.watch()
 	w.first(version)
