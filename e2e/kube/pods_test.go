@@ -104,6 +104,18 @@ func TestNothingElseProvesADeath(t *testing.T) {
 	}
 }
 
+func TestEarlierEndIsNoProofAfterTheClockIsSetBack(t *testing.T) {
+	w := newWorld(t, "a", "b")
+	w.RestartContainer("a", "app", time.Now().Add(time.Hour))
+	a, b, term := w.pair(fleet.Patient)
+	linger()
+	w.WantTerms("a")
+	w.wantLeading(term)
+	a.crash()
+	w.Terminate("a", "app", soon())
+	b.AwaitGrant()
+}
+
 // spring-cloud-kubernetes#210
 func TestRestartedContainerGetsOneNewTerm(t *testing.T) {
 	w := newWorld(t, "a")

@@ -21,6 +21,9 @@ type place struct {
 	Name      string    `json:"name"`
 	UID       types.UID `json:"uid"`
 	Container string    `json:"container"`
+	// Ended lists the container's ends from before the holder began. Once the
+	// node's clock is set back, their times alone do not show that.
+	Ended []time.Time `json:"ended,omitempty"`
 }
 
 // witness takes only the kubelet's word that a holder has ended. A pod that is
@@ -46,7 +49,8 @@ func (w witness) Enrol(ctx context.Context, self backend.Member) (context.Contex
 		w.warnBlind(self, w.noPod(self))
 	case w.ownUID(self, pod.UID) == pod.UID:
 		if container, err := ownContainer(pod, w.container); err == nil {
-			w.update(self, func(m *member) { m.place = encode(place{w.namespace, pod.Name, pod.UID, container}) })
+			at := place{w.namespace, pod.Name, pod.UID, container, ends(pod, container)}
+			w.update(self, func(m *member) { m.place = encode(at) })
 		} else if self.Log != nil {
 			self.Log.Warn("if this replica crashes while it leads, it is replaced only when its lease expires", "err", err)
 		}
@@ -85,7 +89,7 @@ func (w witness) AwaitDeath(ctx context.Context, lock backend.Lock) error {
 		var dead, gone bool
 		err := w.watcher.pod(at.Namespace, at.Name).watch(ctx, func(pod *corev1.Pod) bool {
 			gone = pod.UID != at.UID
-			dead = !gone && endedAfter(pod, at.Container, lock.Acquired)
+			dead = !gone && at.endedAfter(pod, lock.Acquired)
 			return !gone && !dead
 		})
 		switch {
@@ -106,17 +110,24 @@ func (w witness) AwaitDeath(ctx context.Context, lock backend.Lock) error {
 
 // endedAfter compares two readings of one node's clock. The kubelet's is cut to
 // whole seconds, which can only hide a death.
-func endedAfter(pod *corev1.Pod, container string, acquired time.Time) bool {
+func (p place) endedAfter(pod *corev1.Pod, acquired time.Time) bool {
+	return slices.ContainsFunc(ends(pod, p.Container), func(end time.Time) bool {
+		return end.After(acquired) && !slices.ContainsFunc(p.Ended, end.Equal)
+	})
+}
+
+// ends returns the times at which the kubelet reports that a container ended.
+func ends(pod *corev1.Pod, container string) (times []time.Time) {
 	for _, status := range slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses) {
 		if status.Name != container {
 			continue
 		}
 		for _, end := range []*corev1.ContainerStateTerminated{status.State.Terminated, status.LastTerminationState.Terminated} {
 			// With this reason the kubelet says that it lost track of the container.
-			if end != nil && end.Reason != "ContainerStatusUnknown" && end.FinishedAt.After(acquired) {
-				return true
+			if end != nil && end.Reason != "ContainerStatusUnknown" {
+				times = append(times, end.FinishedAt.UTC())
 			}
 		}
 	}
-	return false
+	return times
 }
