@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -101,8 +102,8 @@ func TestSpringPodThatInheritsACrashedLeadersNameIsRespected(t *testing.T) {
 	w.RemovePod("a")
 	w.CreatePod("a")
 	b.heal()
-	w.Await("the mark to go, and the Lease to be released", func() bool {
-		return len(w.configMap(springMap).Annotations) == 0 && w.holder() == ""
+	w.Await("the mark to give way, and the Lease to be released", func() bool {
+		return strings.Contains(w.configMap(springMap).Annotations["holder.leadcron/world"], `"incarnation":""`) && w.holder() == ""
 	})
 	linger()
 	w.WantTerms("a")
@@ -111,6 +112,22 @@ func TestSpringPodThatInheritsACrashedLeadersNameIsRespected(t *testing.T) {
 	}
 	w.SetReady("a", false)
 	b.AwaitGrant()
+}
+
+func TestReplicaThatInheritsACrashedLeadersNameCatchesUp(t *testing.T) {
+	w := newWorld(t, "a", "b")
+	a, b, _ := w.pair(fleet.Hasty)
+	b.set(fault(unreachable).on(isWrite, new(atomic.Int64)))
+	a.crash()
+	w.RemovePod("a")
+	w.CreatePod("a")
+	before := w.configMap(springMap).ResourceVersion
+	b.heal()
+	w.Await("b to defer to the new pod", func() bool { return w.configMap(springMap).ResourceVersion != before })
+	w.start(fleet.Hasty("a")).AwaitGrant()
+	if ledger := w.configMap(ledgerName).Data["ledger.json"]; strings.Contains(ledger, "foreignUntil") {
+		t.Errorf("the failover's ticks are put down to a leader of another make: %s", ledger)
+	}
 }
 
 func TestLeaderWhoseKeyIsTakenStopsAndGivesUpTheLease(t *testing.T) {

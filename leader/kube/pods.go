@@ -87,6 +87,17 @@ func (p *pods) ownUID(self backend.Member, found types.UID) types.UID {
 	}).uid
 }
 
+func (p *pods) isOwn(uid types.UID) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, m := range p.members {
+		if m.uid == uid {
+			return uid != ""
+		}
+	}
+	return false
+}
+
 func (p *pods) placeOf(incarnation string) string {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -20,13 +20,14 @@ const markPrefix = "holder.leadcron/"
 
 // mark says who wrote an entry. Spring carries it along when it replaces the
 // entry, so it counts only while it names the holder, and that holder's pod.
+// With no incarnation, it names a pod that inherited the entry, and may be Spring's.
 type mark struct {
 	Holder      string    `json:"holder"`
 	Incarnation string    `json:"incarnation"`
 	PodUID      types.UID `json:"podUID,omitempty"`
 }
 
-// foreign reports whether the entry has a holder and no mark.
+// foreign reports whether the entry has a holder, and no leadcron replica wrote it.
 func (m mark) foreign() bool { return m.Holder != "" && m.Incarnation == "" }
 
 // judge applies Spring's rule, that a holder lives while its pod is Ready, to an
@@ -64,12 +65,13 @@ func (k *springKey) Take(ctx context.Context, self backend.Member) error {
 	var held bool
 	err := k.change(ctx, func(m *corev1.ConfigMap) (_ bool, err error) {
 		entry := k.entry(m)
-		if held, err = k.heldByAnother(ctx, entry, self); err != nil || entry.is(self) {
+		var pod types.UID
+		if held, pod, err = k.heldByAnother(ctx, entry, self); err != nil || entry.is(self) {
 			return false, err
 		}
 		if held {
-			// A mark that its pod has outlived must go, so that followers see the holder.
-			delete(m.Annotations, k.annotation)
+			// A mark that has outlived its pod must give way, so that followers see the holder.
+			set(&m.Annotations, k.annotation, encode(mark{Holder: entry.Holder, PodUID: pod}))
 			return !entry.foreign(), nil
 		}
 		if !exists(m) {
@@ -88,21 +90,21 @@ func (k *springKey) Take(ctx context.Context, self backend.Member) error {
 	return err
 }
 
-// heldByAnother reports whether the entry is that of a Spring pod that may be leading.
-func (k *springKey) heldByAnother(ctx context.Context, entry mark, self backend.Member) (bool, error) {
+// heldByAnother reports whether the entry is that of a Spring pod that may be leading, and which.
+func (k *springKey) heldByAnother(ctx context.Context, entry mark, self backend.Member) (bool, types.UID, error) {
 	// An entry with our own name is ours, or was left by an earlier process in this pod.
 	if entry.Holder == self.Identity || !entry.foreign() && entry.PodUID == "" {
-		return false, nil
+		return false, "", nil
 	}
 	pod, err := k.pods.get(ctx, entry.Holder)
 	switch {
 	case apierrors.IsForbidden(err):
-		return entry.foreign(), nil
+		return entry.foreign(), "", nil
 	case err != nil:
-		return false, err
+		return false, "", err
 	}
 	// A StatefulSet can give a marked name to a Spring pod, which then leads without a write.
-	return isReady(pod) && (entry.foreign() || pod.UID != entry.PodUID), nil
+	return isReady(pod) && (entry.foreign() || pod.UID != entry.PodUID), pod.UID, nil
 }
 
 func (k *springKey) Release(ctx context.Context, self backend.Member) error {
@@ -154,6 +156,9 @@ func (k *springKey) Watch(ctx context.Context, seen func(backend.KeyState)) erro
 
 	end(k.configMap.watch(ctx, func(m *corev1.ConfigMap) bool {
 		entry := k.entry(m)
+		if entry.foreign() && k.pods.isOwn(entry.PodUID) {
+			entry = mark{} // this pod inherited it, so no Spring pod has led
+		}
 		if entry.foreign() && entry == current {
 			return true
 		}
