@@ -211,7 +211,8 @@ func (s *Scheduler) lead(ctx context.Context) {
 		unlink := context.AfterFunc(ctx, cancel)
 		shift := &shift{
 			engine: s.shared, term: term.Term(), open: open, held: held, session: session, maxBytes: s.store.MaxBytes,
-			leads: func() bool { return s.config.Candidate.Context() == term && term.IsLeader() },
+			foreignUntil: session.Read().ForeignUntil,
+			leads:        func() bool { return s.config.Candidate.Context() == term && term.IsLeader() },
 		}
 		if s.work(shift) {
 			release()

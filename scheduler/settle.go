@@ -10,8 +10,7 @@ import (
 func (s *shift) reread(now time.Time) {
 	s.stale, s.writeAt, s.batch.results = false, time.Time{}, nil
 	if s.session != nil {
-		l := s.session.Read()
-		s.body, s.foreignUntil = l.Body, l.ForeignUntil
+		s.body = s.session.Read().Body
 	}
 	var err error
 	if s.book, err = readBook(s.body); err != nil {

@@ -124,6 +124,7 @@ func (s *shift) step(claiming bool) {
 	}
 	setBack := now.Before(s.lastLook.Add(-onTime))
 	s.lastLook = now
+	s.foreignUntil = earlier(s.foreignUntil, now) // it falls with a clock that is set back
 
 	reread := s.stale || s.session != nil && !bytes.Equal(s.session.Read().Body, s.body)
 	if reread {

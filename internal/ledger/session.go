@@ -59,6 +59,9 @@ func Fence(store *backend.Store, policy retry.Policy, term Term, prior Ledger, v
 			if prior.ForeignUntil.After(next.ForeignUntil) {
 				next.ForeignUntil = prior.ForeignUntil
 			}
+			if next.ForeignUntil.After(next.Since) { // a clock is or was wrong
+				next.ForeignUntil = next.Since
+			}
 			if err := s.swap(ctx, next); !errors.Is(err, backend.ErrConflict) {
 				return err
 			}
