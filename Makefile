@@ -46,7 +46,7 @@ soak:
 interop:
 	cd e2e && go test -tags interop -count=1 -timeout 20m ./interop/...
 
-# About half an hour. BENCH=Handover picks one experiment.
+# About 20 minutes. BENCH=Handover picks one experiment.
 BENCH ?= .
 bench:
 	go test -run '^$$' -bench IsLeader ./leader

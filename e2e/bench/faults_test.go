@@ -29,13 +29,13 @@ type victim struct {
 }
 
 type damage struct {
-	next, sinceRenewal sample[time.Duration]
-	lost, doubled      sample[int]
+	next, sinceRenewal         sample[time.Duration]
+	lost, interrupted, doubled sample[int]
 }
 
 // BenchmarkFaults gives each trial a fleet of its own, since they mostly wait.
 func BenchmarkFaults(b *testing.B) {
-	table("Fault on the leader", "System", "Next leader", "Ticks lost", "Ticks run twice")
+	table("Fault on the leader", "System", "Next leader", "Ticks lost", "Interrupted before their start", "Ticks run twice")
 	var crash damage
 	for _, c := range []struct {
 		name    string
@@ -58,7 +58,7 @@ func BenchmarkFaults(b *testing.B) {
 					crash = d
 				}
 			}
-			row(c.name, system, d.next.String(), d.lost.String(), d.doubled.String())
+			row(c.name, system, d.next.String(), d.lost.String(), d.interrupted.String(), d.doubled.String())
 		}
 	}
 	table("After SIGKILL, from the last renewal to the next OnGranted", "Past the lease")
@@ -93,12 +93,12 @@ func inflictOnMany(b *testing.B, system string, inflict func(victim)) (d damage)
 			}
 			_, granted := v.grantAfter(at)
 			time.Sleep(4 * time.Second) // for the backlog
-			lost, doubled := v.ticks()
+			lost, interrupted, doubled := v.ticks()
 
 			mu.Lock()
 			defer mu.Unlock()
 			d.next, d.sinceRenewal = append(d.next, granted.Sub(at)), append(d.sinceRenewal, granted.Sub(lock.Spec.RenewTime.Time))
-			d.lost, d.doubled = append(d.lost, lost), append(d.doubled, doubled)
+			d.lost, d.interrupted, d.doubled = append(d.lost, lost), append(d.interrupted, interrupted), append(d.doubled, doubled)
 		})
 	}
 	wg.Wait()

@@ -59,17 +59,32 @@ func (f *fleet) grantAfter(since time.Time) (leader *daemon.Process, at time.Tim
 	return leader, at
 }
 
-// ticks counts the seconds from the first run to the last that had none, and the runs too many.
-func (f *fleet) ticks() (lost, doubled int) {
-	var ran []int
-	for _, p := range f.all {
-		for _, line := range p.Find(`"msg":"ran"`) {
-			ran = append(ran, int(line.Instant("tick").Unix()))
+// ticks looks at the seconds from the first run to the last. One with no run is
+// lost, unless it was reported as interrupted. doubled counts the runs too many.
+func (f *fleet) ticks() (lost, interrupted, doubled int) {
+	ran, reported := f.logged("ran"), f.logged("run interrupted")
+	distinct := slices.Compact(slices.Clone(ran))
+	for tick := ran[0]; tick < ran[len(ran)-1]; tick++ {
+		switch {
+		case slices.Contains(ran, tick):
+		case slices.Contains(reported, tick):
+			interrupted++
+		default:
+			lost++
 		}
 	}
-	slices.Sort(ran)
-	distinct := slices.Compact(slices.Clone(ran))
-	return ran[len(ran)-1] - ran[0] + 1 - len(distinct), len(ran) - len(distinct)
+	return lost, interrupted, len(ran) - len(distinct)
+}
+
+// logged returns the ticks of the lines with a message, as sorted seconds.
+func (f *fleet) logged(message string) (ticks []int64) {
+	for _, p := range f.all {
+		for _, line := range p.Find(fmt.Sprintf(`"msg":%q`, message)) {
+			ticks = append(ticks, line.Instant("tick").Unix())
+		}
+	}
+	slices.Sort(ticks)
+	return ticks
 }
 
 func (f *fleet) kill() {
