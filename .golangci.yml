@@ -35,6 +35,8 @@ linters:
           allow: [$gostd, github.com/asaskevich/EventBus]
         schedule:
           files: ["**/scheduler/schedule/*.go", "!$test"]
+          list-mode: lax
+          allow: [github.com/leadcron/leadcron/internal/when]
           deny:
             - {pkg: github.com/leadcron/leadcron, desc: schedules are pure functions}
         leader:

@@ -11,6 +11,8 @@ package config
 import (
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
+
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
@@ -24,6 +26,12 @@ type Config struct {
 	ShutdownGrace time.Duration
 	// Jobs holds the entries under "jobs", by name.
 	Jobs map[string]Job
+	// Tasks holds the entries under "tasks", by name. None has a Schedule, LeaderOnly or After.
+	Tasks map[string]Job
+	// Groups holds the entries under "groups", by name.
+	Groups map[string]Group
+	// Notify has the defaults for each leader-only job and each task.
+	Notify Notify
 	// Warnings point at what is allowed but may not be meant. Each starts with
 	// file, line and column.
 	Warnings []string
@@ -94,13 +102,24 @@ type HTTP struct {
 	Token string
 }
 
-// Job is one entry under "jobs". An entry may override a Go job's own
+// Group is one entry under "groups".
+type Group struct {
+	// MaxConcurrent is above 0.
+	MaxConcurrent int
+}
+
+// Notify names the tasks that tell of a job's results. "none" turns a default off.
+type Notify struct{ OnFailure, OnSuccess, OnRecovery string }
+
+// Job is one entry under "jobs" or "tasks". An entry may override a Go job's own
 // settings, so whatever it does not give is nil, empty or zero, not a default.
 type Job struct {
-	// Schedule comes from "schedule", "fixed-rate" or "fixed-delay". The
+	// Schedule comes from "schedule", "at", "fixed-rate" or "fixed-delay". The
 	// entry's initial delay and TimeZone are applied; Config.TimeZone is not.
 	Schedule schedule.Schedule
 	TimeZone *time.Location
+	// After names the job that this one follows, in place of a Schedule.
+	After string
 
 	Enabled    *bool
 	LeaderOnly *bool
@@ -111,8 +130,11 @@ type Job struct {
 	CatchUpWindow *time.Duration
 	// Overlap is "skip", "queue", "replace" or "allow".
 	Overlap string
-	// OnInterrupt is "skip" or "rerun".
+	// OnInterrupt is "skip", "rerun" or "resume".
 	OnInterrupt string
+	MaxReruns   *int
+	Group       string
+	Notify      Notify
 
 	// Timeout bounds one attempt; 0 is no bound.
 	Timeout      *time.Duration
@@ -123,10 +145,25 @@ type Job struct {
 	// is above 0.
 	StuckAfter *time.Duration
 
-	// At most one of Command and HTTP is set. With neither, the entry belongs
-	// to the Go job of its name.
-	Command *Command
-	HTTP    *Request
+	// At most one of these is set. With none, the entry belongs to the Go job or
+	// task of its name.
+	Command    *Command
+	HTTP       *Request
+	Kubernetes *KubernetesJob
+}
+
+// HasAction reports whether the entry says what to run.
+func (j Job) HasAction() bool { return j.Command != nil || j.HTTP != nil || j.Kubernetes != nil }
+
+// KubernetesJob is what each run's Job is made from.
+type KubernetesJob struct {
+	// Exactly one of Spec and FromCronJob is set.
+	Spec        *batchv1.JobSpec
+	FromCronJob string
+	// Namespace is empty for the pod's, else the kubeconfig context's.
+	Namespace string
+	// Keep is how many finished Jobs stay, of those that succeeded and of the others.
+	Keep int
 }
 
 // Command is a program to run.
@@ -164,7 +201,7 @@ type Request struct {
 // Default returns what an empty file in the working directory means, but with
 // Leader.Dir left relative. It reads no environment variable.
 func Default() *Config {
-	c := &Config{Jobs: map[string]Job{}}
+	c := &Config{Jobs: map[string]Job{}, Tasks: map[string]Job{}, Groups: map[string]Group{}}
 	applyDefaults(c.keys())
 	applyDefaults(c.Leader.keys())
 	applyDefaults(c.HTTP.keys())

@@ -78,6 +78,17 @@ func textKind(read func(value) string) kind[string] {
 	return kind[string]{textForm, readGiven, showItself[string]}
 }
 
+// nameKind is a name that passes check. want says what it is, for a message.
+func nameKind(check func(string) error, want string) kind[string] {
+	return textKind(func(v value) string {
+		name := v.text()
+		if name == "" || !v.check(check(name), want) {
+			return ""
+		}
+		return name
+	})
+}
+
 // wordKind is one of choices.
 func wordKind(choices ...string) kind[string] {
 	k := textKind(func(v value) string { return v.word(choices...) })

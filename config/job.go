@@ -17,7 +17,12 @@ func (j *Job) keys() []key {
 		field:   field{form: sectionForm("request"), show: j.showRequest},
 		meaning: "The request to send. A status other than 2xx is a failure",
 	}
-	return slices.Concat(j.scheduleKeys(), command.keys(), []key{request}, j.policyKeys())
+	kubernetes := key{
+		name:    "kubernetes",
+		field:   field{form: sectionForm("kubernetes"), show: j.showKubernetes},
+		meaning: "The [Kubernetes Job](long-runs.md#kubernetes-jobs) to create for each run",
+	}
+	return slices.Concat(j.scheduleKeys(), command.keys(), []key{request, kubernetes}, j.policyKeys(), j.Notify.keys("the top level's"))
 }
 
 func (j *Job) showRequest() any {
@@ -58,8 +63,18 @@ func (j *Job) policyKeys() []key {
 		},
 		{
 			name:    "on-interrupt",
-			field:   plain(&j.OnInterrupt, wordKind("skip", "rerun"), defaults.OnInterrupt),
-			meaning: "What to do with a run that a crash or lost leadership cut off",
+			field:   plain(&j.OnInterrupt, wordKind("skip", "rerun", "resume"), defaults.OnInterrupt),
+			meaning: "What to do with a run that a deploy or a crash cut off. `resume` starts it again from its [checkpoint](long-runs.md#checkpoints)",
+		},
+		{
+			name:    "max-reruns",
+			field:   pointer(&j.MaxReruns, countKind, new(defaults.MaxReruns)),
+			meaning: "How often a run starts again after crashes, with no new checkpoint in between. Handovers do not count",
+		},
+		{
+			name:    "group",
+			field:   plain(&j.Group, nameKind(names.CheckGroup, "a group's name"), ""),
+			meaning: "The entry of `groups` whose limit the runs count toward",
 		},
 		{
 			name:    "timeout",
@@ -93,13 +108,15 @@ func (j *Job) policyKeys() []key {
 func readJobs(v value, c *Config) {
 	limit, condition := c.Leader.jobLimit()
 	leaderOnly := 0
-	for _, e := range v.entries(exact, `digest: {schedule: "0 6 * * *", command: ./digest.sh}, where a job's name is its key`) {
+	entries := v.entries(exact, `digest: {schedule: "0 6 * * *", command: ./digest.sh}, where a job's name is its key`)
+	defer checkChains(entries, c)
+	for _, e := range entries {
 		e.key.check(names.CheckJob(e.name), "a job's name")
 		if !e.value.isMapping() && e.value.isSet() && jobKeys.byFold[foldKey(e.name)] != "" {
 			e.key.fail("%s is a job's setting, not a job: indent it under the job's name", quote(e.name))
 			continue
 		}
-		job := readJob(e.value)
+		job := readJob(e.value.section(jobKeys), c)
 		c.Jobs[e.name] = job
 		if isFalse(job.LeaderOnly) { // a disabled job counts, since it has an entry in the ledger
 			continue
@@ -131,16 +148,34 @@ func (l *Leader) jobLimit() (limit int, condition string) {
 
 func isFalse(b *bool) bool { return b != nil && !*b }
 
-func readJob(v value) Job {
-	s := v.section(jobKeys)
+func readJob(s section, c *Config) Job {
 	var job Job
 	s.read(job.policyKeys())
-	readSchedule(s, &job)
+	s.read(job.Notify.keys(""))
+	readSchedule(s, &job, c.TimeZone)
 	readAction(s, &job)
-	if isFalse(job.LeaderOnly) && (job.CatchUp == "all" || job.OnInterrupt == "rerun") {
-		s.get("leader-only").warn("a job on every replica has no ledger, so it cannot catch up or rerun after a restart")
+	if isFalse(job.LeaderOnly) {
+		checkEveryReplica(s, job)
+	}
+	if _, known := c.Groups[job.Group]; job.Group != "" && !known {
+		s.get("group").fail("there is no group %s: add it under the top-level groups, as in %s: {max-concurrent: 10}", quote(job.Group), job.Group)
+	}
+	if job.Kubernetes != nil && job.OnInterrupt != "" && !s.given["on-interrupt"].merged {
+		s.get("on-interrupt").warn("it has no effect: a Kubernetes Job goes on through a failover, and the next leader adopts it")
 	}
 	return job
+}
+
+// checkEveryReplica reports the settings that need a ledger.
+func checkEveryReplica(s section, job Job) {
+	if job.CatchUp == "all" || job.OnInterrupt == "rerun" || job.OnInterrupt == "resume" {
+		s.get("leader-only").warn("a job on every replica has no ledger, so it cannot catch up or rerun after a restart")
+	}
+	for _, key := range []string{"kubernetes", "after", "group", "on-failure", "on-success", "on-recovery"} {
+		if v := s.get(key); v.isSet() && v.node.Value != names.NoTask {
+			v.fail("it needs the ledger, which a job with leader-only: false does not have")
+		}
+	}
 }
 
 // oneOf returns which of these keys is set, and reports any further one.
@@ -158,13 +193,15 @@ func (s section) oneOf(keys ...string) (chosen string) {
 }
 
 func readAction(s section, job *Job) {
-	switch s.oneOf("command", "http") {
+	switch s.oneOf("command", "http", "kubernetes") {
 	case "command":
 		job.Command = &Command{}
 		s.read(job.Command.keys())
 		return
 	case "http":
 		job.HTTP = readRequest(s.get("http"))
+	case "kubernetes":
+		job.Kubernetes = readKubernetes(s.get("kubernetes"))
 	}
 	// Defaults that are merged into every job may hold these for the commands.
 	for _, k := range new(Command).keys() {

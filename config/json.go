@@ -20,13 +20,16 @@ func (c *Config) RedactedJSON() (json.RawMessage, error) {
 	for name, job := range shown.Jobs {
 		shown.Jobs[name] = job.effective(c.TimeZone)
 	}
+	for name, task := range shown.Tasks {
+		shown.Tasks[name] = task.effective(c.TimeZone)
+	}
 	return showAll(shown.keys()).MarshalJSON()
 }
 
 // effective fills in the defaults of a job that has an action. It changes j.Command in place.
 func (j Job) effective(zone *time.Location) Job {
 	j.TimeZone = cmp.Or(j.Schedule.Zone(), j.TimeZone)
-	if j.Command == nil && j.HTTP == nil {
+	if !j.HasAction() {
 		return j
 	}
 	j.TimeZone = cmp.Or(j.TimeZone, zone)

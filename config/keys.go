@@ -13,13 +13,15 @@ import (
 
 // The names that each section knows.
 var (
-	topKeys     = newKeySet("at the top level", "jobs: ...", new(Config).keys())
-	leaderKeys  = newKeySet(`under "leader"`, "role: billing", new(Leader).keys())
-	httpKeys    = newKeySet(`under the top-level "http"`, `listen: ":8080"`, new(HTTP).keys())
-	jobKeys     = newKeySet("in a job", `schedule: "0 6 * * *"`, new(Job).keys())
-	requestKeys = newKeySet(`under a job's "http"`, "url: http://localhost:8080/run", new(Request).keys())
+	topKeys        = newKeySet("at the top level", "jobs: ...", new(Config).keys())
+	leaderKeys     = newKeySet(`under "leader"`, "role: billing", new(Leader).keys())
+	httpKeys       = newKeySet(`under the top-level "http"`, `listen: ":8080"`, new(HTTP).keys())
+	jobKeys        = newKeySet("in a job", `schedule: "0 6 * * *"`, new(Job).keys())
+	requestKeys    = newKeySet(`under a job's "http"`, "url: http://localhost:8080/run", new(Request).keys())
+	kubernetesKeys = newKeySet(`under a job's "kubernetes"`, "from-cron-job: nightly", new(KubernetesJob).keys())
+	groupKeys      = newKeySet("in a group", "max-concurrent: 10", new(Group).keys())
 
-	allKeys = []*keySet{topKeys, leaderKeys, jobKeys, httpKeys, requestKeys}
+	allKeys = []*keySet{topKeys, leaderKeys, jobKeys, httpKeys, requestKeys, kubernetesKeys, groupKeys}
 )
 
 // synonyms leads from what other schedulers call a key, folded, to ours.
@@ -30,7 +32,7 @@ var synonyms = map[string]string{
 	"cwd": "dir", "workdir": "dir", "workingdir": "dir", "suspend": "enabled", "disabled": "enabled",
 	"concurrencypolicy": "overlap", "startingdeadlineseconds": "catch-up-window",
 	"activedeadlineseconds": "timeout", "backofflimit": "retries", "retry": "retries", "maxretries": "retries",
-	"port": "listen", "address": "listen", "addr": "listen", "tasks": "jobs",
+	"port": "listen", "address": "listen", "addr": "listen", "dependson": "after", "concurrency": "max-concurrent", "jobtemplate": "spec",
 }
 
 // keySet finds a section's keys in any spelling.

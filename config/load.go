@@ -47,7 +47,7 @@ func Parse(name string, data []byte) (*Config, error) {
 }
 
 func (c *Config) keys() []key {
-	return []key{
+	return append([]key{
 		{
 			name:    "leader",
 			field:   field{form: sectionForm("leader"), show: func() any { return showAll(c.Leader.keys()) }},
@@ -70,10 +70,20 @@ func (c *Config) keys() []key {
 		},
 		{
 			name:    "jobs",
-			field:   field{form: form{name: sectionForm("job").name + " for each name"}, show: c.showJobs},
+			field:   field{form: form{name: sectionForm("job").name + " for each name"}, show: func() any { return showJobs(c.Jobs) }},
 			meaning: "The jobs, by name",
 		},
-	}
+		{
+			name:    "tasks",
+			field:   field{form: form{name: sectionForm("job").name + " for each name"}, show: func() any { return showJobs(c.Tasks) }},
+			meaning: "What [stored jobs and notifications](tasks.md) run, by name. A task is a job with no schedule, `after` or `leader-only`",
+		},
+		{
+			name:    "groups",
+			field:   field{form: form{name: sectionForm("group").name + " for each name"}, show: c.showGroups},
+			meaning: "[Limits](tasks.md#groups) on how many runs go on at once, by name",
+		},
+	}, c.Notify.keys("")...)
 }
 
 func readConfig(v value) *Config {
@@ -82,14 +92,16 @@ func readConfig(v value) *Config {
 	readLeader(s.get("leader"), &c.Leader)
 	readHTTP(s.get("http"), &c.HTTP)
 	s.read(c.keys())
+	readGroups(s.get("groups"), c)
+	readTasks(s.get("tasks"), c)
 	readJobs(s.get("jobs"), c)
 	return c
 }
 
-func (c *Config) showJobs() any {
-	jobs := make(map[string]object, len(c.Jobs))
-	for name, job := range c.Jobs {
-		jobs[name] = showGiven(job.keys())
+func showJobs(jobs map[string]Job) map[string]object {
+	shown := make(map[string]object, len(jobs))
+	for name, job := range jobs {
+		shown[name] = showGiven(job.keys())
 	}
-	return jobs
+	return shown
 }

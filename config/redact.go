@@ -17,17 +17,36 @@ const mask = "***"
 func (c *Config) Redacted() *Config {
 	r := *c
 	r.Leader.DSN, r.HTTP.Token = masked(c.Leader.DSN), masked(c.HTTP.Token)
-	r.Jobs = make(map[string]Job, len(c.Jobs))
-	for name, job := range c.Jobs {
+	r.Jobs, r.Tasks = redactedJobs(c.Jobs), redactedJobs(c.Tasks)
+	return &r
+}
+
+func redactedJobs(jobs map[string]Job) map[string]Job {
+	redacted := make(map[string]Job, len(jobs))
+	for name, job := range jobs {
 		if job.Command != nil {
 			job.Command = job.Command.redacted()
 		}
 		if job.HTTP != nil {
 			job.HTTP = job.HTTP.redacted()
 		}
-		r.Jobs[name] = job
+		if job.Kubernetes != nil && job.Kubernetes.Spec != nil {
+			job.Kubernetes = job.Kubernetes.redacted()
+		}
+		redacted[name] = job
 	}
-	return &r
+	return redacted
+}
+
+func (k KubernetesJob) redacted() *KubernetesJob {
+	k.Spec = k.Spec.DeepCopy()
+	pod := &k.Spec.Template.Spec
+	for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
+		for i, variable := range container.Env {
+			container.Env[i].Value = masked(variable.Value)
+		}
+	}
+	return &k
 }
 
 func (c Command) redacted() *Command {

@@ -18,11 +18,13 @@ var sections = map[string]struct {
 	keys func() []key
 	file string
 }{
-	"top level": {func() []key { return new(Config).keys() }, "{%s}"},
-	"leader":    {func() []key { return new(Leader).keys() }, "leader: {%s}"},
-	"http":      {func() []key { return new(HTTP).keys() }, "http: {%s}"},
-	"job":       {func() []key { return new(Job).keys() }, "jobs: {a: {%s}}"},
-	"request":   {func() []key { return new(Request).keys() }, "jobs: {a: {http: {url: http://h, %s}}}"},
+	"top level":  {func() []key { return new(Config).keys() }, "{%s}"},
+	"leader":     {func() []key { return new(Leader).keys() }, "leader: {%s}"},
+	"http":       {func() []key { return new(HTTP).keys() }, "http: {%s}"},
+	"job":        {func() []key { return new(Job).keys() }, "jobs: {a: {%s}}"},
+	"request":    {func() []key { return new(Request).keys() }, "jobs: {a: {http: {url: http://h, %s}}}"},
+	"kubernetes": {func() []key { return new(KubernetesJob).keys() }, "jobs: {a: {kubernetes: {%s}}}"},
+	"group":      {func() []key { return new(Group).keys() }, "groups: {a: {%s}}"},
 }
 
 // row is what the reference says of one key, in Markdown.
@@ -53,7 +55,7 @@ func referenceRows(heading string) []row {
 		}
 		if k.field.applyDefault != nil {
 			k.field.applyDefault()
-			if shown := k.field.show(); shown != nil && shown != "" {
+			if shown := k.field.show(); shown != nil && shown != "" && r.preset == "" {
 				r.preset = "`" + zeroUnits.ReplaceAllString(fmt.Sprint(shown), "$1$2") + "`"
 			}
 		}
@@ -112,7 +114,7 @@ func TestReferenceGivesEachKeysType(t *testing.T) {
 				want = "is not a size"
 			case r.kind == "count":
 				want = "whole number"
-			case strings.HasPrefix(r.kind, "[section]"), r.kind == "text for each name":
+			case strings.HasPrefix(r.kind, "[section]"), r.kind == "text for each name", r.kind == "JobSpec":
 				want = "want keys and values"
 			default:
 				wrong, want = "{a: b}", "want one value"

@@ -1,8 +1,11 @@
 package config
 
 import (
+	"cmp"
 	"time"
 
+	"github.com/leadcron/leadcron/internal/names"
+	"github.com/leadcron/leadcron/internal/when"
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
@@ -13,6 +16,16 @@ func (j *Job) scheduleKeys() []key {
 			name:    "schedule",
 			field:   field{form: textForm, show: j.showExpression},
 			meaning: "A cron expression in quotes, a form such as `\"@daily\"`, or `\"-\"` to run only when triggered",
+		},
+		{
+			name:    "at",
+			field:   field{form: textForm, show: j.showAt},
+			meaning: "The time of the job's only tick, such as `2030-01-31T09:00`. With no offset it is in the job's zone",
+		},
+		{
+			name:    "after",
+			field:   plain(&j.After, nameKind(names.CheckJob, "a job's name"), ""),
+			meaning: "In place of a schedule: the job whose every success is [followed](tasks.md#chains-after) by a run of this one",
 		},
 		{
 			name:    "fixed-rate",
@@ -39,16 +52,19 @@ func (j *Job) scheduleKeys() []key {
 	}
 }
 
-func readSchedule(s section, job *Job) {
+func readSchedule(s section, job *Job, fileZone *time.Location) {
 	s.read(job.scheduleKeys())
-	key := s.oneOf("schedule", "fixed-rate", "fixed-delay")
+	key := s.oneOf("schedule", "at", "after", "fixed-rate", "fixed-delay")
 	delay := s.get("initial-delay").duration()
-	if delay != nil && (key == "" || key == "schedule") {
+	if delay != nil && key != "fixed-rate" && key != "fixed-delay" {
 		s.get("initial-delay").fail("it needs fixed-rate or fixed-delay beside it")
 		delay = nil
 	}
+	if key == "after" {
+		return
+	}
 	v := s.get(key)
-	sched, ok := parseSchedule(key, v)
+	sched, ok := parseSchedule(key, v, cmp.Or(job.TimeZone, fileZone))
 	if !ok {
 		return
 	}
@@ -67,7 +83,7 @@ func readSchedule(s section, job *Job) {
 	}
 }
 
-func parseSchedule(key string, v value) (_ schedule.Schedule, ok bool) {
+func parseSchedule(key string, v value, zone *time.Location) (_ schedule.Schedule, ok bool) {
 	text, ok := v.trimmed()
 	switch {
 	case !ok:
@@ -76,6 +92,9 @@ func parseSchedule(key string, v value) (_ schedule.Schedule, ok bool) {
 	case key == "schedule":
 		sched, err := schedule.Parse(text)
 		return sched, v.check(err, "a valid schedule")
+	case key == "at":
+		t, err := when.Instant(text, zone)
+		return schedule.At(t), v.check(err, "a time")
 	case key == "fixed-rate":
 		d, err := schedule.ParseDuration(text)
 		return schedule.FixedRate(d), v.check(err, aDuration)
@@ -87,10 +106,17 @@ func parseSchedule(key string, v value) (_ schedule.Schedule, ok bool) {
 }
 
 func (j *Job) showExpression() any {
-	if j.Schedule.Period() > 0 {
+	if j.Schedule.Period() > 0 || j.showAt() != nil {
 		return nil
 	}
 	return j.Schedule.String()
+}
+
+func (j *Job) showAt() any {
+	if j.Schedule.Once().IsZero() {
+		return nil
+	}
+	return j.Schedule.Once().Format(time.RFC3339Nano)
 }
 
 func (j *Job) showFixedRate() any {

@@ -17,6 +17,8 @@ func TestSchemaFollowsTheDeclaredKeys(t *testing.T) {
 	root.Definitions = map[string]*schema{
 		"leader": sectionSchema("leader"), "http": sectionSchema("http"),
 		"job": sectionSchema("job"), "request": sectionSchema("request"),
+		"kubernetes": sectionSchema("kubernetes"), "group": sectionSchema("group"),
+		"JobSpec": {Type: []string{"object", "null"}, Required: []string{"template"}},
 
 		"text":     {Type: []string{"string", "number", "boolean", "null"}},
 		"deferred": {Description: "A variable, or nothing for the default", Type: []string{"string", "null"}, Pattern: `^$|\$\{`},

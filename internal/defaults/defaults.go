@@ -35,5 +35,8 @@ const (
 	CatchUpWindow = 24 * time.Hour
 	Overlap       = "skip"
 	OnInterrupt   = "skip"
+	MaxReruns     = 3
 	RetryBackoff  = time.Second
+	// KeepJobs is how many finished Kubernetes Jobs are kept of each outcome.
+	KeepJobs = 3
 )

@@ -8,7 +8,8 @@ import (
 	"regexp"
 )
 
-const maxLength = 63
+// MaxLength bounds every name.
+const MaxLength = 63
 
 var (
 	role = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`)
@@ -17,16 +18,32 @@ var (
 
 // CheckRole refuses a role that could not be part of a Kubernetes object's name.
 func CheckRole(name string) error {
-	if len(name) > maxLength || !role.MatchString(name) {
-		return fmt.Errorf("role %.80q is not a valid object name: use 1 to %d lower-case letters, digits, '-' and '.', with a letter or digit first and last", name, maxLength)
+	if len(name) > MaxLength || !role.MatchString(name) {
+		return fmt.Errorf("role %.80q is not a valid object name: use 1 to %d lower-case letters, digits, '-' and '.', with a letter or digit first and last", name, MaxLength)
 	}
 	return nil
 }
 
 // CheckJob refuses a name that would need escaping in a URL, header or run ID.
-func CheckJob(name string) error {
-	if len(name) > maxLength || !job.MatchString(name) {
-		return fmt.Errorf("job name %.80q is not valid: use 1 to %d letters, digits, '-', '_' and '.', with a letter or digit first", name, maxLength)
+func CheckJob(name string) error { return check("job", name) }
+
+// CheckGroup has the rule of CheckJob.
+func CheckGroup(name string) error { return check("group", name) }
+
+// NoTask stands in the place of a task's name, to turn a default off.
+const NoTask = "none"
+
+// CheckTask has the rule of CheckJob, and refuses NoTask.
+func CheckTask(name string) error {
+	if name == NoTask {
+		return fmt.Errorf("a task cannot be named %q, which means no task", name)
+	}
+	return check("task", name)
+}
+
+func check(what, name string) error {
+	if len(name) > MaxLength || !job.MatchString(name) {
+		return fmt.Errorf("%s name %.80q is not valid: use 1 to %d letters, digits, '-', '_' and '.', with a letter or digit first", what, name, MaxLength)
 	}
 	return nil
 }

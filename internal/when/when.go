@@ -2,6 +2,7 @@
 package when
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -16,6 +17,19 @@ func Time(text string, zone *time.Location) (_ time.Time, ok bool) {
 		}
 	}
 	return time.Time{}, false
+}
+
+// Instant is Time with an error. If zone is nil, the text must have an offset.
+func Instant(text string, zone *time.Location) (time.Time, error) {
+	t, ok := Time(text, cmp.Or(zone, time.UTC))
+	if !ok {
+		return time.Time{}, fmt.Errorf("%.40q is not a time, such as 2030-01-31T09:00:00Z", text)
+	}
+	elsewhere, _ := Time(text, time.FixedZone("", 3600))
+	if zone == nil && !t.Equal(elsewhere) {
+		return time.Time{}, fmt.Errorf("the time %.40q needs a time zone, or an offset such as Z or +01:00", text)
+	}
+	return t, nil
 }
 
 // Past reads a Time in UTC, or a duration that counts back from now. An empty text is the zero time.

@@ -4,7 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 	"unicode"
+
+	"github.com/leadcron/leadcron/internal/when"
 )
 
 const (
@@ -33,6 +36,7 @@ var periodic = map[string]kind{"@every": kindEvery, "@fixed-rate": kindFixedRate
 //	@every 90s           a fixed rate whose first tick comes after one period
 //	@fixed-rate 30s      see FixedRate
 //	@fixed-delay 5m      see FixedDelay
+//	@at 2030-01-31T09:00Z  one tick; the time needs an offset, or the prefix below
 //	-                    no ticks: the job runs only when triggered
 //
 // A prefix such as TZ=Europe/Berlin or CRON_TZ=Europe/Berlin sets the zone.
@@ -77,7 +81,7 @@ func parse(expr string) (Schedule, error) {
 	}
 	key, name, found := strings.Cut(words[0], "=")
 	if !found || !strings.EqualFold(key, "TZ") && !strings.EqualFold(key, "CRON_TZ") {
-		return parseWords(words)
+		return parseWords(words, nil)
 	}
 	zone, err := LoadZone(name)
 	if err != nil {
@@ -86,14 +90,19 @@ func parse(expr string) (Schedule, error) {
 	if len(words) == 1 {
 		return Schedule{}, errors.New("nothing follows the time zone")
 	}
-	s, err := parseWords(words[1:])
+	s, err := parseWords(words[1:], zone)
 	return s.In(zone), err
 }
 
-func parseWords(words []string) (Schedule, error) {
+// parseWords takes the zone of the prefix, or nil.
+func parseWords(words []string, zone *time.Location) (Schedule, error) {
 	head := strings.ToLower(words[0])
 	if head == "-" && len(words) == 1 {
 		return Schedule{kind: kindManual}, nil
+	}
+	if head == "@at" {
+		t, err := when.Instant(strings.Join(words[1:], " "), zone)
+		return At(t), err
 	}
 	if k, ok := periodic[head]; ok {
 		if len(words) == 1 {

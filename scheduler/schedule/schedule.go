@@ -26,6 +26,7 @@ const (
 	kindFixedRate
 	kindFixedDelay
 	kindCustom
+	kindAt
 )
 
 // A Schedule is a series of ticks. The zero value is no schedule at all, which
@@ -38,6 +39,8 @@ type Schedule struct {
 	period       time.Duration
 	initialDelay time.Duration
 	zone         *time.Location
+	// at is the only tick of kindAt, in milliseconds since 1970.
+	at int64
 }
 
 // FixedRate ticks when the job is first seen and every period after that,
@@ -50,6 +53,17 @@ func FixedRate(period time.Duration) Schedule {
 // each run.
 func FixedDelay(delay time.Duration) Schedule {
 	return Schedule{kind: kindFixedDelay, period: delay}
+}
+
+// At ticks once, at t without what is below a millisecond.
+func At(t time.Time) Schedule { return Schedule{kind: kindAt, at: t.UnixMilli()} }
+
+// Once returns the tick of a schedule from [At], in UTC, and the zero time for any other.
+func (s Schedule) Once() time.Time {
+	if s.kind != kindAt {
+		return time.Time{}
+	}
+	return time.UnixMilli(s.at).UTC()
 }
 
 // Custom ticks when s says so. The name stands for its version: change the
@@ -116,6 +130,10 @@ func (s Schedule) Validate() error {
 		if s.custom.name == "" || s.custom.schedule == nil {
 			return errors.New("a custom schedule needs a name and a cron.Schedule")
 		}
+	case kindAt:
+		if year := s.Once().Year(); year < 1970 || year > 9999 {
+			return fmt.Errorf("the time is in the year %d, and not from 1970 to 9999", year)
+		}
 	}
 	if s.initialDelay < 0 {
 		return fmt.Errorf("the initial delay %v is negative", s.initialDelay)
@@ -164,6 +182,8 @@ func (s Schedule) String() string {
 		return "@fixed-delay " + formatDuration(s.period)
 	case kindCustom:
 		return prefix + "@custom " + s.custom.name
+	case kindAt:
+		return "@at " + s.Once().Format(time.RFC3339Nano)
 	}
 	return ""
 }
@@ -208,6 +228,8 @@ func (s Schedule) next(t time.Time) (time.Time, error) {
 		}
 	case s.kind == kindCustom:
 		return s.custom.next(t, s.location())
+	case s.kind == kindAt && s.Once().After(t):
+		return s.Once(), nil
 	case s.period > 0:
 		return t.UTC().Add(s.period), nil
 	}

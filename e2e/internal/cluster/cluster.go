@@ -1,5 +1,5 @@
 // Package cluster runs a real kube-apiserver and etcd on loopback, with RBAC.
-// There is no kubelet and no controller: a Pod is a record whose status the
+// There is no kubelet, and no controller unless a test asks: a Pod is a record whose status the
 // test sets, and a namespace is never emptied.
 //
 //	func TestMain(m *testing.M) { os.Exit(cluster.Run(m)) }
@@ -56,11 +56,14 @@ type Options struct {
 	Fsync bool
 	// EtcdMembers above 1 replicates etcd. Its members always sync.
 	EtcdMembers int
+	// Controllers also starts those of Jobs, CronJobs, quotas and garbage.
+	Controllers bool
 	// Flags are given to kube-apiserver, by name without dashes.
 	Flags map[string]string
 }
 
 var shared struct {
+	options Options
 	once    sync.Once
 	cluster *Cluster
 	err     error
@@ -68,7 +71,11 @@ var shared struct {
 
 // Run runs a package's tests, and then stops the shared cluster. It clears the
 // variables through which a test could find another cluster.
-func Run(m *testing.M) int {
+func Run(m *testing.M) int { return RunWith(m, Options{}) }
+
+// RunWith is Run with options for the shared cluster.
+func RunWith(m *testing.M, o Options) int {
+	shared.options = o
 	ctrllog.SetLogger(logr.Discard()) // else envtest prints a stack trace after 30 s
 	for _, name := range []string{"KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT", "KUBECONFIG"} {
 		os.Unsetenv(name)
@@ -84,7 +91,7 @@ func Run(m *testing.M) int {
 // binaries it skips the test, or fails it if CI is "true".
 func Shared(t testing.TB) *Cluster {
 	t.Helper()
-	shared.once.Do(func() { shared.cluster, shared.err = Launch(Options{}) })
+	shared.once.Do(func() { shared.cluster, shared.err = Launch(shared.options) })
 	require(t, shared.err)
 	return shared.cluster
 }
@@ -181,7 +188,10 @@ func (c *Cluster) start(assets string, o Options) (err error) {
 	}
 	c.admin.QPS = -1
 	c.Client, err = kubernetes.NewForConfig(c.admin)
-	return err
+	if err != nil || !o.Controllers {
+		return err
+	}
+	return c.startControllers(assets)
 }
 
 func (c *Cluster) startOnSingleEtcd(fsync bool) (*rest.Config, error) {

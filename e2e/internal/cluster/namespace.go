@@ -38,15 +38,19 @@ func named(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Name: name}
 func (n *Namespace) Kubeconfig(config *rest.Config) string {
 	n.t.Helper()
 	path := filepath.Join(n.t.TempDir(), "kubeconfig")
-	require(n.t, clientcmd.WriteToFile(clientcmdapi.Config{
+	require(n.t, writeKubeconfig(path, config, n.Name))
+	return path
+}
+
+func writeKubeconfig(path string, config *rest.Config, namespace string) error {
+	return clientcmd.WriteToFile(clientcmdapi.Config{
 		CurrentContext: "test",
-		Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "test", AuthInfo: "test", Namespace: n.Name}},
+		Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "test", AuthInfo: "test", Namespace: namespace}},
 		Clusters:       map[string]*clientcmdapi.Cluster{"test": {Server: config.Host, CertificateAuthorityData: config.CAData}},
 		AuthInfos: map[string]*clientcmdapi.AuthInfo{"test": {
 			Token: config.BearerToken, ClientCertificateData: config.CertData, ClientKeyData: config.KeyData,
 		}},
-	}, path))
-	return path
+	}, path)
 }
 
 // ServiceAccount makes one with these rights, and returns its Token.

@@ -1,0 +1,106 @@
+package config
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/leadcron/leadcron/internal/names"
+)
+
+// This file reads what ties jobs together: tasks, groups, chains and notifications.
+
+func readTasks(v value, c *Config) {
+	for _, e := range v.entries(exact, "report: {command: ./report.sh}, where a task's name is its key") {
+		e.key.check(names.CheckTask(e.name), "a task's name")
+		s := e.value.section(jobKeys)
+		for _, key := range []string{"schedule", "at", "after", "fixed-rate", "fixed-delay", "initial-delay", "leader-only"} {
+			if given := s.get(key); given.isSet() && !s.given[key].merged {
+				given.fail("a task does not take this: it runs on the leader, when a stored job or a notification says so. For work on a fixed schedule, move the entry under jobs")
+			}
+			delete(s.given, key)
+		}
+		c.Tasks[e.name] = readJob(s, c)
+	}
+}
+
+func (g *Group) keys() []key {
+	return []key{{
+		name:      "max-concurrent",
+		field:     plain(&g.MaxConcurrent, countKind, 0),
+		meaning:   "The most runs of the group's jobs that go on at once. Above 0",
+		otherwise: "required",
+	}}
+}
+
+func readGroups(v value, c *Config) {
+	for _, e := range v.entries(exact, "database: {max-concurrent: 10}, where a group's name is its key") {
+		e.key.check(names.CheckGroup(e.name), "a group's name")
+		var group Group
+		s := e.value.section(groupKeys)
+		s.read(group.keys())
+		if limit := s.get("max-concurrent"); limit.isBlank() || limit.count() != nil && group.MaxConcurrent == 0 {
+			s.first("max-concurrent").fail("a group needs a max-concurrent above 0")
+		}
+		c.Groups[e.name] = group
+	}
+}
+
+func (c *Config) showGroups() any {
+	groups := make(map[string]object, len(c.Groups))
+	for name, group := range c.Groups {
+		groups[name] = showAll(group.keys())
+	}
+	return groups
+}
+
+// keys takes the reference's text for the default.
+func (n *Notify) keys(otherwise string) []key {
+	task := nameKind(func(name string) error {
+		if name == names.NoTask {
+			return nil
+		}
+		return names.CheckTask(name)
+	}, "a task's name")
+	return []key{
+		{
+			name:      "on-failure",
+			field:     plain(&n.OnFailure, task, ""),
+			meaning:   "The task that is [told](tasks.md#notifications) when a run has failed, timed out or been interrupted for good, or `none`",
+			otherwise: otherwise,
+		},
+		{
+			name:      "on-success",
+			field:     plain(&n.OnSuccess, task, ""),
+			meaning:   "The task that is told of each success, or `none`",
+			otherwise: otherwise,
+		},
+		{
+			name:      "on-recovery",
+			field:     plain(&n.OnRecovery, task, ""),
+			meaning:   "The task that is told of the first success after a failure, or `none`",
+			otherwise: otherwise,
+		},
+	}
+}
+
+// checkChains reports the jobs whose "after" would never start them.
+func checkChains(entries []entry, c *Config) {
+	// reachedFrom has, for each job that a walk has passed, the job at which that walk began.
+	reachedFrom := map[string]string{}
+	for _, e := range entries {
+		if upstream := c.Jobs[e.name].After; isFalse(c.Jobs[upstream].LeaderOnly) {
+			e.key.fail("it comes after %s, which runs on every replica and so has no follow-ups", quote(upstream))
+		}
+		var path []string
+		name := e.name
+		for name != "" && reachedFrom[name] == "" {
+			reachedFrom[name] = e.name
+			path = append(path, name)
+			name = c.Jobs[name].After
+		}
+		if name != "" && reachedFrom[name] == e.name {
+			cycle := append(path[slices.Index(path, name):], name)
+			e.key.fail("these jobs wait for each other, so none would run: %.400s", strings.Join(cycle, " after "))
+		}
+	}
+}
