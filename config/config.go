@@ -120,6 +120,8 @@ type Job struct {
 	TimeZone *time.Location
 	// After names the job that this one follows, in place of a Schedule.
 	After string
+	// NotBefore and NotAfter are dates or times, as they are written.
+	NotBefore, NotAfter string
 
 	Enabled    *bool
 	LeaderOnly *bool

@@ -22,7 +22,7 @@ func (j *Job) keys() []key {
 		field:   field{form: sectionForm("kubernetes"), show: j.showKubernetes},
 		meaning: "The [Kubernetes Job](long-runs.md#kubernetes-jobs) to create for each run",
 	}
-	return slices.Concat(j.scheduleKeys(), command.keys(), []key{request, kubernetes}, j.policyKeys(), j.Notify.keys("the top level's"))
+	return slices.Concat(j.scheduleKeys(), j.filterKeys(), command.keys(), []key{request, kubernetes}, j.policyKeys(), j.Notify.keys("the top level's"))
 }
 
 func (j *Job) showRequest() any {
@@ -153,6 +153,7 @@ func readJob(s section, c *Config) Job {
 	s.read(job.policyKeys())
 	s.read(job.Notify.keys(""))
 	readSchedule(s, &job, c.TimeZone)
+	readFilter(s, &job, c)
 	readAction(s, &job)
 	if isFalse(job.LeaderOnly) {
 		checkEveryReplica(s, job)

@@ -1,0 +1,81 @@
+package when
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Civil is a date, or a date and a time, as it was written.
+type Civil struct {
+	// Time is the instant if there is an offset. Otherwise it is what the clock shows, as if in UTC.
+	Time      time.Time
+	HasOffset bool
+	IsDate    bool
+}
+
+// ParseCivil reads what [Time] does, without choosing a zone.
+func ParseCivil(text string) (Civil, error) {
+	t, ok := Time(text, time.UTC)
+	if !ok {
+		return Civil{}, fmt.Errorf("%.40q is not a date or a time that exists: write the year first, as in 2030-01-31, 2030-01-31T09:00 or 2030-01-31T09:00:00Z", text)
+	}
+	if t.Year() < 1970 {
+		return Civil{}, fmt.Errorf("%.40q is before 1970", text)
+	}
+	elsewhere, _ := Time(text, time.FixedZone("", 3600))
+	return Civil{Time: t, HasOffset: t.Equal(elsewhere), IsDate: !strings.Contains(text, ":")}, nil
+}
+
+// First returns the first instant that c stands for in zone.
+func (c Civil) First(zone *time.Location) time.Time {
+	if c.HasOffset {
+		return c.Time
+	}
+	return InZone(c.Time, zone)
+}
+
+// Last returns the last instant that c stands for in zone: a date includes its day.
+func (c Civil) Last(zone *time.Location) time.Time {
+	if c.IsDate {
+		return InZone(c.Time.AddDate(0, 0, 1), zone).Add(-time.Millisecond)
+	}
+	return c.First(zone)
+}
+
+// InZone returns the first instant at which the clocks of zone show, or have jumped
+// over, the date and time that shown has in UTC. time.Date does not say which
+// instant it picks when the clocks change.
+func InZone(shown time.Time, zone *time.Location) time.Time {
+	const furthestOffset = 24 * time.Hour
+	_, before := shown.Add(-furthestOffset).In(zone).Zone()
+	t := shown.Add(-time.Duration(before) * time.Second).In(zone)
+	_, after := t.Zone()
+	if after == before {
+		return t.UTC()
+	}
+	change, _ := t.ZoneBounds()
+	if t = shown.Add(-time.Duration(after) * time.Second); t.Before(change) {
+		return change.UTC()
+	}
+	return t.UTC()
+}
+
+// Bounds reads a job's not-before and not-after, either of which may be empty.
+func Bounds(notBefore, notAfter string, zone *time.Location) (first, last time.Time, _ error) {
+	if notBefore != "" {
+		c, err := ParseCivil(notBefore)
+		if err != nil {
+			return first, last, fmt.Errorf("not-before: %w", err)
+		}
+		first = c.First(zone)
+	}
+	if notAfter != "" {
+		c, err := ParseCivil(notAfter)
+		if err != nil {
+			return first, last, fmt.Errorf("not-after: %w", err)
+		}
+		last = c.Last(zone)
+	}
+	return first, last, nil
+}
