@@ -36,7 +36,7 @@ linters:
         schedule:
           files: ["**/scheduler/schedule/*.go", "!$test"]
           list-mode: lax
-          allow: [github.com/leadcron/leadcron/internal/when]
+          allow: [github.com/leadcron/leadcron/internal/textfile, github.com/leadcron/leadcron/internal/when]
           deny:
             - {pkg: github.com/leadcron/leadcron, desc: schedules are pure functions}
         leader:

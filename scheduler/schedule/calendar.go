@@ -1,160 +1,136 @@
 package schedule
 
 import (
-	"math/bits"
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"sort"
+	"strings"
 	"time"
 
-	"github.com/robfig/cron/v3"
+	"github.com/leadcron/leadcron/internal/when"
 )
 
-// Times in this file are seconds since 1970. An instant is real time; a civil
-// time is what a wall clock shows, an instant plus the zone's offset.
-const (
-	secondsPerDay = 24 * 60 * 60
-	// A date that comes at all comes within 40 years: 29 February on a given
-	// weekday, across a century that is not a leap year.
-	horizon = 41 * 366 * secondsPerDay
-	// RFC 3339 writes the years 0 to 9999.
-	minInstant, maxInstant = -62167219200, 253402300799
-)
+// endOfTime, in milliseconds since 1970, is later than any tick in any zone.
+const endOfTime = (maxInstant + 7*secondsPerDay) * 1000
 
-// calendar is a cron expression.
-type calendar struct {
-	text     string
-	warnings []string
-	clock    cron.SpecSchedule // the times of day; it matches every date
-	days     days
-	never    bool // no date matches
-	realTime bool // the minute or hour field starts with *
+// A Calendar is a set of days and times, such as holidays or a maintenance window,
+// on which a job does not run. See [Filter]. It never changes, so jobs can share one.
+type Calendar struct {
+	// local holds days, and times with no offset, as the clocks of a job's zone show
+	// them. fixed holds instants.
+	local, fixed intervals
 }
 
-func utc(seconds int64) time.Time { return time.Unix(seconds, 0).UTC() }
+// interval is in milliseconds since 1970. It includes its start, and not its end.
+type interval struct{ start, end int64 }
 
-// next returns the first tick after the instant t.
-func (c *calendar) next(t int64, zone *time.Location) (tick int64, ok bool) {
-	if c.never || t < minInstant || t > maxInstant {
-		return 0, false
-	}
-	if c.realTime {
-		tick, ok = c.nextInRealTime(t, zone)
-	} else {
-		tick, ok = c.nextOnce(t, zone), true
-	}
-	return tick, ok && tick <= maxInstant
-}
+// intervals is in order, and has no two that touch, once it has been merged.
+type intervals []interval
 
-// nextInRealTime finds the next instant at which the wall clock matches: never
-// in a gap, and twice in a repeated hour.
-func (c *calendar) nextInRealTime(t int64, zone *time.Location) (tick int64, ok bool) {
-	for from := t + 1; from < t+horizon; {
-		offset, end := span(from, zone)
-		if tick := c.nextCivil(from+offset-1) - offset; tick < end {
-			return tick, true
-		}
-		from = end
-	}
-	return 0, false // every match falls in a gap
-}
-
-// nextOnce finds the instant at which the wall clock first reaches, or jumps
-// over, a matching time that it has not shown before.
-func (c *calendar) nextOnce(t int64, zone *time.Location) int64 {
-	// No zone has set its clocks back by more than a day.
-	shown := t - 2*secondsPerDay
-	for from := t - secondsPerDay; from <= t; {
-		offset, end := span(from, zone)
-		shown = max(shown, min(t, end-1)+offset)
-		from = end
-	}
-	civil := c.nextCivil(shown)
-	for from := t + 1; ; {
-		offset, end := span(from, zone)
-		if tick := max(from, civil-offset); tick < end {
-			return tick
-		}
-		from = end
-	}
-}
-
-// nextCivil returns the first match after a civil time. Some date must match.
-func (c *calendar) nextCivil(after int64) int64 {
-	for {
-		t := c.clock.Next(utc(after))
-		wait := c.days.until(t)
-		if wait == 0 {
-			return t.Unix()
-		}
-		after = midnight(t.Unix()) + wait*secondsPerDay - 1
-	}
-}
-
-// count returns the number of ticks after the instant t up to and including
-// until, and the last of them. It finds one tick a day and computes the rest.
-func (c *calendar) count(t, until int64, zone *time.Location) (n, last int64) {
-	for {
-		tick, ok := c.next(t, zone)
-		if !ok || tick > until {
-			return n, last
-		}
-		n, last = n+1, tick
-		offset, end := span(tick, zone)
-		dayStart := midnight(tick+offset) - offset
-		t = min(until, end-1, dayStart+secondsPerDay-1)
-		if c.days.until(utc(tick+offset)) > 0 {
-			continue // a gap moved this tick into a day that has none of its own
-		}
-		if done, all := c.timesUpTo(tick-dayStart), c.timesUpTo(t-dayStart); all > done {
-			n, last = n+int64(all-done), dayStart+c.nthTime(all-1)
+func (list intervals) merged() intervals {
+	slices.SortFunc(list, func(a, b interval) int { return cmp.Compare(a.start, b.start) })
+	var out intervals
+	for _, next := range list {
+		if last := len(out) - 1; last >= 0 && next.start <= out[last].end {
+			out[last].end = max(out[last].end, next.end)
+		} else if next.start < next.end {
+			out = append(out, next)
 		}
 	}
+	return out
 }
 
-// timesUpTo counts the matching times of day up to and including a second of the day.
-func (c *calendar) timesUpTo(second int64) int {
-	h, m, s := second/3600, second/60%60, second%60
-	perMinute := bits.OnesCount64(c.clock.Second)
-	n := countBelow(c.clock.Hour, h) * bits.OnesCount64(c.clock.Minute) * perMinute
-	if c.clock.Hour>>h&1 != 0 {
-		n += countBelow(c.clock.Minute, m) * perMinute
-		if c.clock.Minute>>m&1 != 0 {
-			n += countBelow(c.clock.Second, s+1)
-		}
+// around returns the interval that holds t, or else the gap that does.
+func (list intervals) around(t int64) (_ interval, inside bool) {
+	i := sort.Search(len(list), func(i int) bool { return list[i].end > t })
+	if i < len(list) && list[i].start <= t {
+		return list[i], true
 	}
-	return n
-}
-
-// nthTime returns the nth matching second of a day, counting from 0.
-func (c *calendar) nthTime(n int) int64 {
-	perMinute := bits.OnesCount64(c.clock.Second)
-	perHour := perMinute * bits.OnesCount64(c.clock.Minute)
-	return nthBit(c.clock.Hour, n/perHour)*3600 + nthBit(c.clock.Minute, n%perHour/perMinute)*60 + nthBit(c.clock.Second, n%perMinute)
-}
-
-func countBelow(set uint64, limit int64) int { return bits.OnesCount64(set & (1<<limit - 1)) }
-
-func nthBit(set uint64, n int) int64 {
-	for range n {
-		set &= set - 1
+	gap := interval{-endOfTime, endOfTime}
+	if i > 0 {
+		gap.start = list[i-1].end
 	}
-	return int64(bits.TrailingZeros64(set))
+	if i < len(list) {
+		gap.end = list[i].start
+	}
+	return gap, false
 }
 
-func midnight(t int64) int64 { return t - (t%secondsPerDay+secondsPerDay)%secondsPerDay }
+// ParseDates makes a calendar of entries in these forms:
+//
+//	2030-12-25                          a day
+//	2030-12-28..2031-01-03              a range of days
+//	2030-03-01T22:00..2030-03-02T04:00  a range of times
+//
+// A range includes both of its ends. Days, and times with no offset such as Z or
+// +01:00, are in the zone of the job that uses the calendar.
+func ParseDates(entries ...string) (*Calendar, error) {
+	c := &Calendar{}
+	var errs []error
+	for _, entry := range entries {
+		errs = append(errs, c.addDates(visible(entry)))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
+	return c.merged(), nil
+}
 
-// span returns the zone's offset at the instant t, and a later instant before
-// which it does not change.
-func span(t int64, zone *time.Location) (offset, end int64) {
-	local := time.Unix(t, 0).In(zone)
-	_, seconds := local.Zone()
-	_, bound := local.ZoneBounds()
+func (c *Calendar) addDates(entry string) error {
+	from, to, isRange := strings.Cut(entry, "..")
+	if !isRange {
+		to = from
+	}
+	first, err := when.ParseCivil(from)
+	if err != nil {
+		return fmt.Errorf("%w; a range is written FIRST..LAST", err)
+	}
+	last, err := when.ParseCivil(to)
+	if err != nil {
+		return fmt.Errorf("the end of the range: %w", err)
+	}
+	dates := interval{first.First(time.UTC).UnixMilli(), last.Last(time.UTC).UnixMilli() + 1}
 	switch {
-	case bound.IsZero():
-		end = maxInstant + 2*horizon
-	case bound.Unix() <= t:
-		// Past a zone's listed transitions, ZoneBounds ends a leap year one day early.
-		end = midnight(t) + secondsPerDay
+	case first.HasOffset != last.HasOffset:
+		return fmt.Errorf("only one end of %.80q has an offset: give both one, or neither", entry)
+	case dates.end <= dates.start:
+		return fmt.Errorf("the range %.80q ends before it starts", entry)
+	case first.HasOffset:
+		c.fixed = append(c.fixed, dates)
 	default:
-		end = bound.Unix()
+		c.local = append(c.local, dates)
 	}
-	return int64(seconds), end
+	return nil
+}
+
+// JoinCalendars returns a calendar that has all the days and times of these.
+func JoinCalendars(calendars ...*Calendar) *Calendar {
+	joined := &Calendar{}
+	for _, c := range calendars {
+		joined.local = append(joined.local, c.local...)
+		joined.fixed = append(joined.fixed, c.fixed...)
+	}
+	return joined.merged()
+}
+
+func (c *Calendar) merged() *Calendar { return &Calendar{c.local.merged(), c.fixed.merged()} }
+
+// localAt reports whether c.local holds the instant t in zone, and a later instant
+// before which the answer stays the same.
+func (c *Calendar) localAt(t int64, zone *time.Location) (inside bool, end int64) {
+	if len(c.local) == 0 {
+		return false, endOfTime
+	}
+	offset, change := span(time.UnixMilli(t).Unix(), zone)
+	shown := t + offset*1000
+	around, inside := c.local.around(shown)
+	end = min(around.end-offset*1000, change*1000)
+	// Far from both ends, no change of the clocks can alter the answer.
+	const margin = 2 * secondsPerDay * 1000
+	if shown-around.start > margin {
+		end = max(end, around.end-margin)
+	}
+	return inside, end
 }

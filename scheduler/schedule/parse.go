@@ -37,6 +37,7 @@ var periodic = map[string]kind{"@every": kindEvery, "@fixed-rate": kindFixedRate
 //	@fixed-rate 30s      see FixedRate
 //	@fixed-delay 5m      see FixedDelay
 //	@at 2030-01-31T09:00Z  one tick; the time needs an offset, or the prefix below
+//	0 6 * * *; @weekly   several: see Union
 //	-                    no ticks: the job runs only when triggered
 //
 // A prefix such as TZ=Europe/Berlin or CRON_TZ=Europe/Berlin sets the zone.
@@ -51,7 +52,7 @@ func Parse(expr string) (Schedule, error) {
 	if len(expr) > maxInput {
 		return Schedule{}, fmt.Errorf("the schedule is %d bytes long; the limit is %d", len(expr), maxInput)
 	}
-	s, err := parse(expr)
+	s, err := parseUnion(expr)
 	if err == nil {
 		err = s.Validate()
 	}

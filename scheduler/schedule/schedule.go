@@ -1,5 +1,6 @@
 // Package schedule says when a job is due. It reads crontab, Kubernetes
-// CronJob and Spring expressions, fixed rates and fixed delays.
+// CronJob and Spring expressions, fixed rates and fixed delays. A [Filter] leaves out
+// the ticks that are beyond a bound or in a [Calendar].
 //
 // Everything here is a pure function of its arguments: no clock is read, and
 // a Schedule may be copied and used by several goroutines.
@@ -8,7 +9,6 @@ package schedule
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/robfig/cron/v3"
@@ -27,6 +27,7 @@ const (
 	kindFixedDelay
 	kindCustom
 	kindAt
+	kindUnion
 )
 
 // A Schedule is a series of ticks. The zero value is no schedule at all, which
@@ -36,6 +37,7 @@ type Schedule struct {
 	kind         kind
 	calendar     *calendar
 	custom       *custom
+	union        *union
 	period       time.Duration
 	initialDelay time.Duration
 	zone         *time.Location
@@ -130,6 +132,10 @@ func (s Schedule) Validate() error {
 		if s.custom.name == "" || s.custom.schedule == nil {
 			return errors.New("a custom schedule needs a name and a cron.Schedule")
 		}
+	case kindUnion:
+		if err := s.union.validate(); err != nil {
+			return err
+		}
 	case kindAt:
 		if year := s.Once().Year(); year < 1970 || year > 9999 {
 			return fmt.Errorf("the time is in the year %d, and not from 1970 to 9999", year)
@@ -152,10 +158,13 @@ func (s Schedule) Validate() error {
 
 // Warnings describes whatever in the expression is valid but often a mistake.
 func (s Schedule) Warnings() []string {
-	if s.kind != kindCalendar {
-		return nil
+	var warnings []string
+	for _, part := range s.parts() {
+		if part.kind == kindCalendar {
+			warnings = append(warnings, part.calendar.warnings...)
+		}
 	}
-	return slices.Clone(s.calendar.warnings)
+	return warnings
 }
 
 // String returns the canonical text, such as "TZ=Europe/Berlin 0 6 * * MON-FRI"
@@ -184,6 +193,8 @@ func (s Schedule) String() string {
 		return prefix + "@custom " + s.custom.name
 	case kindAt:
 		return "@at " + s.Once().Format(time.RFC3339Nano)
+	case kindUnion:
+		return s.unionText()
 	}
 	return ""
 }
@@ -228,6 +239,8 @@ func (s Schedule) next(t time.Time) (time.Time, error) {
 		}
 	case s.kind == kindCustom:
 		return s.custom.next(t, s.location())
+	case s.kind == kindUnion:
+		return s.unionNext(t), nil
 	case s.kind == kindAt && s.Once().After(t):
 		return s.Once(), nil
 	case s.period > 0:
@@ -240,8 +253,8 @@ func (s Schedule) next(t time.Time) (time.Time, error) {
 // the last of them in UTC. first must itself be a tick; if it is zero or after
 // until, Count returns 0 and the zero time.
 //
-// It uses constant memory, and at most about one step for each day in between.
-// A Custom schedule has to be asked tick by tick, so its count stops at 1,000,000.
+// It uses constant memory, and at most about one step for each day in between, or
+// for a [Union] each minute. A Custom schedule has to be asked tick by tick, so its count stops at 1,000,000.
 func (s Schedule) Count(first, until time.Time) (n int64, last time.Time) {
 	last = first.UTC()
 	if last.IsZero() || last.After(until) {
@@ -252,6 +265,10 @@ func (s Schedule) Count(first, until time.Time) (n int64, last time.Time) {
 	case s.kind == kindCalendar:
 		if more, tick := s.calendar.count(first.Unix(), until.Unix(), s.location()); more > 0 {
 			return n + more, utc(tick)
+		}
+	case s.kind == kindUnion:
+		if more, tick := s.unionCount(first, until); more > 0 {
+			return n + more, tick
 		}
 	case s.kind == kindCustom:
 		for ; n < maxCustomCount; n++ {
