@@ -92,6 +92,9 @@ func (c *Calendar) addDates(entry string) error {
 		return fmt.Errorf("the end of the range: %w", err)
 	}
 	dates := interval{first.First(time.UTC).UnixMilli(), last.Last(time.UTC).UnixMilli() + 1}
+	if dates.end > maxInstant*1000 { // 9999-12-31 stands for "no end", in every zone
+		dates.end = endOfTime
+	}
 	switch {
 	case first.HasOffset != last.HasOffset:
 		return fmt.Errorf("only one end of %.80q has an offset: give both one, or neither", entry)
