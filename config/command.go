@@ -3,6 +3,8 @@ package config
 import (
 	"regexp"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 
@@ -55,6 +57,7 @@ func (c *Command) readArgs(v value) {
 		if fileInScript.MatchString(script) {
 			v.warn("a command given as text is left to the shell, which does not know ${file:PATH}: write $(cat PATH), or use it in env")
 		}
+		v.warnOfLookalike(shellQuoted.ReplaceAllString(script, "''"), lookalikeInScript)
 		c.Args = []string{"sh", "-c", script}
 		return
 	}
@@ -80,11 +83,48 @@ func (c *Command) readArgs(v value) {
 		case strings.Contains(arg, " ") && len(v.node.Content) == 1:
 			item.warn("a list is not split at spaces, so all of this is the program's name; a command without the list runs in a shell")
 		}
+		item.warnOfLookalike(item.node.Value, lookalikeInArgument)
 		c.Args = append(c.Args, arg)
 		if arg != strings.ReplaceAll(item.node.Value, "$$", "$") {
 			c.expanded = append(c.expanded, i)
 		}
 	}
+}
+
+// Text that is copied from a web page or a word processor has characters that look
+// like a space, a quotation mark or an option's hyphen, or that cannot be seen.
+const (
+	unusualSpace = `[^\P{Z} ]|[\x{AD}\x{200B}\x{2060}\x{FEFF}]`
+	unusualDash  = `[\x{2010}-\x{2015}\x{2212}]`
+)
+
+var (
+	// shellQuoted matches where a script has plain text, in which any character may be meant.
+	shellQuoted = regexp.MustCompile(`\\.|'[^']*'|"(\\.|[^"\\])*"|(?m)(^|[ \t])#.*`)
+
+	// The first group that matches is the character.
+	lookalikeInScript   = regexp.MustCompile(`(` + unusualSpace + `|[‘’“”„])|\s(` + unusualDash + `)[-\w]`)
+	lookalikeInArgument = regexp.MustCompile(`(` + unusualSpace + `)|^(` + unusualDash + `)[-\w]`)
+)
+
+// warnOfLookalike names the first such character. It does not repeat the command,
+// which may hold a secret.
+func (v value) warnOfLookalike(text string, lookalike *regexp.Regexp) {
+	match := lookalike.FindStringSubmatch(text)
+	if match == nil {
+		return
+	}
+	char, _ := utf8.DecodeRuneInString(match[1] + match[2])
+	what := "an invisible character"
+	switch {
+	case unicode.Is(unicode.Z, char):
+		what = "a no-break space or another unusual space"
+	case unicode.Is(unicode.Quotation_Mark, char):
+		what = "a curly quotation mark"
+	case unicode.Is(unicode.Dash, char):
+		what = "a dash in place of a hyphen"
+	}
+	v.warn("the command has %s (%U), which is taken as part of a word: retype it in plain ASCII", what, char)
 }
 
 func readEnv(v value) map[string]string {

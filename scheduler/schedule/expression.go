@@ -50,6 +50,9 @@ func parseCalendar(words []string) (*calendar, error) {
 	}
 	c.realTime = text[1][0] == '*' || text[2][0] == '*'
 
+	if warning := burstWarning(text, spring); warning != "" {
+		c.warnings = append(c.warnings, warning)
+	}
 	if restricted[3] && restricted[5] {
 		c.days.either = !spring
 		c.warnings = append(c.warnings, bothDaysWarning(text[3], text[5], spring))
@@ -186,6 +189,24 @@ func (c *calendar) setPlain(plain [6]string) error {
 	const all = ^uint64(0)
 	c.clock = cron.SpecSchedule{Second: spec.Second, Minute: spec.Minute, Hour: spec.Hour, Dom: all, Month: all, Dow: all, Location: time.UTC}
 	return nil
+}
+
+// burstWarning is for a * below a field that picks single minutes or hours, as in
+// "* */15 * * * *". That is a burst of 60 ticks where one was nearly always meant.
+// A range, as in "* 9-17 * * *", is a window and gets no warning.
+func burstWarning(text [6]string, hasSeconds bool) string {
+	second, minute, hour := text[0], text[1], text[2]
+	picks := func(field string) bool {
+		return field != "*" && (strings.Contains(field, "/") || !strings.Contains(field, "-"))
+	}
+	const advice = "; write 0 there for one tick, or 0-59 if all are meant"
+	switch {
+	case hasSeconds && second == "*" && (picks(minute) || minute == "*" && picks(hour)):
+		return "the first of six fields is the second, so its * gives a tick every second of each matching minute" + advice
+	case minute == "*" && picks(hour) && !strings.ContainsAny(second, "*/"):
+		return "the * in the minute field gives a tick every minute of each matching hour" + advice
+	}
+	return ""
 }
 
 func bothDaysWarning(dates, weekdays string, spring bool) string {
