@@ -78,7 +78,7 @@ func OpenBackend(c config.Leader, o BackendOptions) (*leader.Backend, error) {
 func openKube(c config.Leader, o BackendOptions, leaseOnly bool) (*leader.Backend, error) {
 	k := kube.Config{
 		REST: o.REST, Role: c.Role, Namespace: c.Namespace, PodNamespace: os.Getenv("POD_NAMESPACE"),
-		LeaseOnly: leaseOnly, ConfigMapName: c.ConfigMapName, LeaderIDPrefix: c.LeaderIDPrefix,
+		LeaseOnly: leaseOnly, ConfigMapName: c.ConfigMapName, LeaderIDPrefix: c.LeaderIDPrefix, SpringRole: c.SpringRole,
 		NoCreateConfigMap: !c.CreateConfigMap, LeaseName: c.LeaseName,
 		Container: c.Container, IgnoreReadiness: !c.RequireReady, WriteBudget: c.WriteBudget,
 	}

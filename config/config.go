@@ -58,6 +58,8 @@ type Leader struct {
 	ConfigMapName   string
 	LeaderIDPrefix  string
 	CreateConfigMap bool
+	// SpringRole ends the key in that ConfigMap. It is empty for Role.
+	SpringRole string
 	// LeaseName is empty for <ConfigMapName>-<Role>.
 	LeaseName string
 	// WriteBudget is the most that a role writes to Kubernetes, apart from its

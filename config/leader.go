@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 	"time"
@@ -54,6 +55,12 @@ func (l *Leader) keys() []key {
 			name:    "leader-id-prefix",
 			field:   plain(&l.LeaderIDPrefix, textKind(readPrefix), defaults.LeaderIDPrefix),
 			meaning: "Kubernetes: what comes before the role in that ConfigMap's key",
+		},
+		{
+			name:      "spring-role",
+			field:     plain(&l.SpringRole, springRoleRule.kind(), ""),
+			meaning:   "Kubernetes: the role as that ConfigMap's key spells it, for a Spring role such as `order_api` that cannot be part of an object's name",
+			otherwise: "`role`",
 		},
 		{
 			name:    "create-config-map",
@@ -158,6 +165,7 @@ var (
 	// A ConfigMap's key has up to 253 characters, and a role takes up to 63.
 	prefixRule = nameRule{regexp.MustCompile(`^\.?[-\w][-.\w]*$`), 253 - 63,
 		"letters, digits, '-', '_' and '.'"}
+	springRoleRule = nameRule{regexp.MustCompile(`^[-.\w]+$`), 253, prefixRule.text}
 )
 
 // kind is a name that follows the rule.
@@ -190,9 +198,14 @@ func period(target *time.Duration, preset time.Duration) field {
 
 func readRole(v value) string {
 	role := v.text()
-	if role != "" {
-		v.check(names.CheckRole(role), "a role")
+	if role == "" {
+		return ""
 	}
+	err := names.CheckRole(role)
+	if err != nil && springRoleRule.pattern.MatchString(role) {
+		err = fmt.Errorf("%w. If a Spring service has this role, keep its spelling in spring-role", err)
+	}
+	v.check(err, "a role")
 	return role
 }
 
@@ -208,6 +221,9 @@ func readLeader(v value, l *Leader) {
 	s.read(l.keys())
 	checkBackend(s, l)
 	checkTimings(s, l)
+	if len(l.LeaderIDPrefix+l.SpringRole) > springRoleRule.length {
+		s.first("spring-role").fail("<leader-id-prefix><spring-role> is longer than the %d characters of a ConfigMap's key", springRoleRule.length)
+	}
 	if l.LeaseName == "" && len(l.ConfigMapName+"-"+l.Role) > objectRule.length {
 		s.first("config-map-name").fail("<config-map-name>-<role> is too long for the Lease's name: shorten it, or set lease-name")
 	}
@@ -219,6 +235,9 @@ func checkBackend(s section, l *Leader) {
 	}
 	if l.Enabled && s.get("dsn").isBlank() && l.Backend == "postgres" {
 		s.first("dsn", "backend").fail("the postgres backend needs a dsn, such as ${DATABASE_URL}")
+	}
+	if l.SpringRole != "" && l.Backend != "auto" && l.Backend != "configmap" {
+		s.get("spring-role").warn("it has no effect: only the configmap backend holds Spring's key")
 	}
 	if l.DSN != "" && l.Backend == "auto" {
 		s.get("dsn").warn(`the auto backend never uses PostgreSQL: add "backend: postgres" to use it`)

@@ -45,8 +45,11 @@ type Config struct {
 	LeaseOnly bool
 	// ConfigMapName is the ConfigMap with Spring's key. The default is "leaders".
 	ConfigMapName string
-	// LeaderIDPrefix and Role make up that key. The default is "leader.id.".
+	// LeaderIDPrefix and SpringRole make up that key. The default is "leader.id.".
 	LeaderIDPrefix string
+	// SpringRole is the role as Spring spells it. Unlike Role, it is in no object's
+	// name, so it may have capitals and underscores. The default is Role.
+	SpringRole string
 	// NoCreateConfigMap makes replicas wait for that ConfigMap if it is missing.
 	NoCreateConfigMap bool
 	// LeaseName names the Lease and, with suffixes such as "-ledger" added, the
@@ -141,7 +144,7 @@ func New(c Config) (*leader.Backend, error) {
 		store.ForeignLock = &springKey{
 			configMap:  election.configMap(c.Namespace, c.ConfigMapName),
 			pods:       pods,
-			key:        c.LeaderIDPrefix + c.Role,
+			key:        c.LeaderIDPrefix + c.SpringRole,
 			annotation: markPrefix + c.Role,
 			create:     !c.NoCreateConfigMap,
 		}
@@ -157,6 +160,7 @@ func (c *Config) setDefaults() {
 	c.Namespace = cmp.Or(c.Namespace, c.PodNamespace)
 	c.ConfigMapName = cmp.Or(c.ConfigMapName, defaults.ConfigMapName)
 	c.LeaderIDPrefix = cmp.Or(c.LeaderIDPrefix, defaults.LeaderIDPrefix)
+	c.SpringRole = cmp.Or(c.SpringRole, c.Role)
 	c.LeaseName = cmp.Or(c.LeaseName, c.ConfigMapName+"-"+c.Role)
 	c.WriteBudget = cmp.Or(c.WriteBudget, defaults.WriteBudget)
 }
@@ -178,7 +182,7 @@ func (c *Config) check() error {
 		checkName("lease name", c.LeaseName, validation.IsDNS1123Subdomain),
 		checkName("history's name", c.LeaseName+historySuffix, validation.IsDNS1123Subdomain),
 	))
-	errs = append(errs, checkName("leader ID key", c.LeaderIDPrefix+c.Role, validation.IsConfigMapKey))
+	errs = append(errs, checkName("leader ID key", c.LeaderIDPrefix+c.SpringRole, validation.IsConfigMapKey))
 	if c.Container != "" {
 		errs = append(errs, checkName("container name", c.Container, validation.IsDNS1123Label))
 	}
