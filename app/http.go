@@ -51,7 +51,7 @@ func newHandler(p handlerParts) (*Handler, error) {
 	}
 	return &Handler{httpapi.New(httpapi.Config{
 		Elector: p.Elector.Elector, Candidate: p.Candidate, Scheduler: p.Scheduler, Control: p.Control,
-		Status: status, Metrics: scrape, Token: s.config.HTTP.Token, Log: s.log,
+		Status: status, Metrics: scrape, Token: s.secrets.currentToken, Log: s.log,
 		ConfigRefused: p.Counters.ConfigRefused, ElectionDisabled: !s.config.Leader.Enabled,
 	})}, nil
 }

@@ -27,18 +27,28 @@ const (
 	// hookWait is how long the start and the stop wait for the reloader, which a
 	// file system that hangs can hold up for ever.
 	hookWait = time.Second
+	// lookPeriod is how often the files that the config names are looked at.
+	lookPeriod = 2 * configfile.Quiet
 )
 
-// reloader applies the config file again on SIGHUP and when it changes.
+// reading is the text of the config file, and of the files that it names.
+type reading struct {
+	text    []byte
+	sources *configfile.Sources
+}
+
+// reloader applies the config again on SIGHUP, and when any of its files changes.
 type reloader struct {
 	setup    *setup
 	jobs     *jobSet
 	counters *metrics.Counters
-	lastGood configfile.Version
+	lastGood reading
+	// seen is how the named files looked at the last reload, whether or not it was refused.
+	seen configfile.Look
 }
 
 func reloadHook(s *setup, jobs *jobSet, counters *metrics.Counters) fx.Hook {
-	r := &reloader{setup: s, jobs: jobs, counters: counters, lastGood: s.file}
+	r := &reloader{setup: s, jobs: jobs, counters: counters, lastGood: s.file, seen: s.file.sources.Seen()}
 	ctx, cancel := context.WithCancel(context.Background())
 	requests := make(chan os.Signal, 1)
 	watching, done := make(chan struct{}), make(chan struct{})
@@ -78,14 +88,20 @@ func (r *reloader) changedSinceLoad(watcher *configfile.Watcher) bool {
 	if err != nil {
 		return errors.Is(err, configfile.ErrBeingWritten)
 	}
-	return !bytes.Equal(text, r.lastGood.Text)
+	return !bytes.Equal(text, r.lastGood.text)
 }
 
 func (r *reloader) run(ctx context.Context, watcher *configfile.Watcher, requests <-chan os.Signal) {
+	looks := time.NewTicker(lookPeriod)
+	defer looks.Stop()
 	for {
 		select {
 		case <-requests:
 		case <-watcher.Changes():
+		case <-looks.C:
+			if !r.namedFilesChanged(ctx) {
+				continue
+			}
 		case <-ctx.Done():
 			return
 		}
@@ -93,11 +109,29 @@ func (r *reloader) run(ctx context.Context, watcher *configfile.Watcher, request
 	}
 }
 
+// namedFilesChanged reports whether one has changed and then been left alone.
+func (r *reloader) namedFilesChanged(ctx context.Context) bool {
+	now := r.seen.Again()
+	if now.Equal(r.seen) {
+		return false
+	}
+	return retry.Sleep(ctx, configfile.Quiet) && now.Again().Equal(now)
+}
+
 func (r *reloader) reload(ctx context.Context, watcher *configfile.Watcher) {
 	finished := r.refuseIfSlow()
-	text, err := r.read(ctx, watcher)
+	inUse := r.lastGood.sources.Seen().Again()
+	next, c, err := r.readWhenWritten(ctx, watcher)
 	if err == nil {
-		err = r.apply(text)
+		err = errors.Join(configfile.CheckWhole(r.lastGood.text, next.text), next.sources.CheckWhole(r.lastGood.sources))
+	}
+	if err == nil {
+		err = r.apply(next, c)
+	}
+	r.seen = next.sources.Seen()
+	if err != nil && ctx.Err() == nil {
+		r.seen = inUse.Join(r.seen)
+		r.rotateInLastGood()
 	}
 	finished()
 	switch {
@@ -110,12 +144,30 @@ func (r *reloader) reload(ctx context.Context, watcher *configfile.Watcher) {
 	}
 }
 
+// rotateInLastGood gives the last good config its secrets as they are now, so that a
+// mistake in an edit does not let them expire.
+func (r *reloader) rotateInLastGood() {
+	sources, rotated := r.lastGood.sources.WithFreshSecrets()
+	if !rotated {
+		return
+	}
+	c, err := sources.Replay().Parse(r.setup.path, r.lastGood.text)
+	if err == nil {
+		err = r.apply(reading{r.lastGood.text, sources}, c)
+	}
+	if err != nil {
+		r.setup.log.Warn("rotated secrets are not in use", "err", err)
+		return
+	}
+	r.setup.log.Info("the last good config has taken over rotated secrets")
+}
+
 // refuseIfSlow makes the file count as refused while a reload is held up.
 func (r *reloader) refuseIfSlow() (finished func()) {
 	reported := make(chan struct{})
 	slow := time.AfterFunc(slowFile, func() {
 		defer close(reported)
-		r.refuse(fmt.Errorf("the reload has waited for %v, and goes on waiting: a program has the file open for writing, or a file system does not answer", slowFile))
+		r.refuse(fmt.Errorf("the reload has waited for %v, and goes on waiting: a program has a file open for writing, or a file system does not answer", slowFile))
 	})
 	return func() {
 		if !slow.Stop() {
@@ -124,35 +176,42 @@ func (r *reloader) refuseIfSlow() (finished func()) {
 	}
 }
 
-// read returns the file's text once nobody writes to it.
-func (r *reloader) read(ctx context.Context, watcher *configfile.Watcher) ([]byte, error) {
-	text, err := watcher.Read()
+// readWhenWritten reads the config once nobody writes to any of its files.
+func (r *reloader) readWhenWritten(ctx context.Context, watcher *configfile.Watcher) (reading, *config.Config, error) {
+	next, c, err := r.read(watcher)
 	if errors.Is(err, configfile.ErrBeingWritten) {
-		r.setup.log.Info("the config file is still being written, so its reload waits", "file", r.setup.path)
+		r.setup.log.Info("the config file, or one that it names, is still being written, so its reload waits", "file", r.setup.path)
 	}
 	for errors.Is(err, configfile.ErrBeingWritten) && retry.Sleep(ctx, configfile.Quiet) {
-		text, err = watcher.Read()
+		next, c, err = r.read(watcher)
 	}
-	return text, err
+	return next, c, err
 }
 
-func (r *reloader) apply(text []byte) error {
-	s := r.setup
-	c, err := config.Parse(s.path, text)
+// read returns what it has read also with an error.
+func (r *reloader) read(watcher *configfile.Watcher) (reading, *config.Config, error) {
+	text, err := watcher.Read()
+	next := reading{text, configfile.NewSources()}
 	if err != nil {
-		return err
+		return next, nil, err
 	}
-	next := configfile.Version{Text: text, Jobs: len(c.Jobs)}
-	if err := configfile.CheckWhole(r.lastGood, next); err != nil {
-		return err
+	c, err := next.sources.Options().Parse(r.setup.path, text)
+	if next.sources.BeingWritten() {
+		return next, nil, configfile.ErrBeingWritten
 	}
+	return next, c, err
+}
+
+func (r *reloader) apply(next reading, c *config.Config) error {
+	s := r.setup
 	s.complete(c)
 	removed, err := r.jobs.apply(c)
 	if err != nil {
 		return err
 	}
 	r.lastGood = next
-	if keys := needRestart(s.config, c); len(keys) > 0 {
+	running := s.rotateSecrets(c)
+	if keys := needRestart(running, c); len(keys) > 0 {
 		s.log.Warn("config changes need a restart", "keys", strings.Join(keys, ", "))
 	}
 	if len(removed) > 0 {

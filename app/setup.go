@@ -15,8 +15,10 @@ import (
 	"github.com/leadcron/leadcron/app/internal/wiring"
 	"github.com/leadcron/leadcron/bus"
 	"github.com/leadcron/leadcron/config"
+	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/defaults"
 	"github.com/leadcron/leadcron/internal/logqueue"
+	"github.com/leadcron/leadcron/internal/pgdsn"
 	"github.com/leadcron/leadcron/internal/textfile"
 	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler"
@@ -40,7 +42,8 @@ type setup struct {
 	path      string
 	edit      configEdit
 	config    *config.Config
-	file      configfile.Version
+	file      reading
+	secrets   secrets
 	limits    action.Limits
 	connect   BackendOptions
 	overrides *wiring.Overrides
@@ -61,6 +64,8 @@ func newSetup(lc fx.Lifecycle, g given) (*setup, error) {
 		}
 	}
 	s.complete(s.config)
+	s.secrets.token.Store(new(s.config.HTTP.Token))
+	s.secrets.dsn = s.config.Leader.DSN
 	return s, nil
 }
 
@@ -73,11 +78,17 @@ func (s *setup) readFile() error {
 	if err != nil {
 		return err
 	}
-	if s.config, err = config.Parse(s.path, text); err != nil {
-		return err
+	for deadline := time.Now().Add(slowFile); ; time.Sleep(configfile.Quiet) {
+		s.file = reading{text, configfile.NewSources()}
+		s.config, err = s.file.sources.Options().Parse(s.path, text)
+		if !s.file.sources.BeingWritten() {
+			return err
+		}
+		if time.Now().After(deadline) {
+			s.log.Warn("a program is still writing a file that the config names, so it may be incomplete", "file", s.path)
+			return err
+		}
 	}
-	s.file = configfile.Version{Text: text, Jobs: len(s.config.Jobs)}
-	return nil
 }
 
 // complete applies the application's edit to a config, and logs its warnings.
@@ -108,6 +119,9 @@ func newConnection(lc fx.Lifecycle, s *setup, counters *metrics.Counters) (conn 
 	}
 	if conn.Backend, err = OpenBackend(c, s.connect); err == nil {
 		conn.Backend = counters.Instrument(conn.Backend)
+		if set := backend.Unwrap(conn.Backend).SetDSN; set != nil {
+			s.secrets.setDSN = func(dsn string) error { return set(pgdsn.WithSchema(dsn, c.Schema)) }
+		}
 		lc.Append(fx.StopHook(conn.Backend.Close))
 	}
 	return conn, err

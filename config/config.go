@@ -24,6 +24,11 @@ type Config struct {
 	TimeZone *time.Location
 	// ShutdownGrace is how long runs may go on once their leader steps down.
 	ShutdownGrace time.Duration
+	// Include has the paths and patterns of "include". The entries of those files
+	// are in Jobs, Tasks and Calendars.
+	Include []string
+	// Calendars holds the entries under "calendars", by name.
+	Calendars map[string]Calendar
 	// Jobs holds the entries under "jobs", by name.
 	Jobs map[string]Job
 	// Tasks holds the entries under "tasks", by name. None has a Schedule, LeaderOnly or After.
@@ -110,20 +115,31 @@ type Group struct {
 	MaxConcurrent int
 }
 
+// Calendar is one entry under "calendars".
+type Calendar struct {
+	Dates []string
+	// File is an absolute path, or empty.
+	File string
+	// Times is all that Dates and File hold. It alone decides about ticks.
+	Times *schedule.Calendar
+}
+
 // Notify names the tasks that tell of a job's results. "none" turns a default off.
 type Notify struct{ OnFailure, OnSuccess, OnRecovery string }
 
 // Job is one entry under "jobs" or "tasks". An entry may override a Go job's own
 // settings, so whatever it does not give is nil, empty or zero, not a default.
 type Job struct {
-	// Schedule comes from "schedule", "at", "fixed-rate" or "fixed-delay". The
-	// entry's initial delay and TimeZone are applied; Config.TimeZone is not.
+	// Schedule comes from "schedule", "schedules", "at", "fixed-rate" or "fixed-delay".
+	// The entry's initial delay and TimeZone are applied; Config.TimeZone is not.
 	Schedule schedule.Schedule
 	TimeZone *time.Location
 	// After names the job that this one follows, in place of a Schedule.
 	After string
-	// NotBefore and NotAfter are dates or times, as they are written.
+	// NotBefore and NotAfter are dates or times, as they are written, and Except
+	// names calendars. [Config.Filter] works out what they mean.
 	NotBefore, NotAfter string
+	Except              *[]string
 
 	Enabled    *bool
 	LeaderOnly *bool
@@ -197,6 +213,8 @@ type Request struct {
 	// Headers has its names in canonical form.
 	Headers map[string]string
 	Body    string
+	// CAFile, CertFile and KeyFile are absolute paths of PEM files, or empty.
+	CAFile, CertFile, KeyFile string
 
 	// expandedPath says that the URL's path is not spelled out in the file.
 	expandedPath bool
@@ -205,7 +223,7 @@ type Request struct {
 // Default returns what an empty file in the working directory means, but with
 // Leader.Dir left relative. It reads no environment variable.
 func Default() *Config {
-	c := &Config{Jobs: map[string]Job{}, Tasks: map[string]Job{}, Groups: map[string]Group{}}
+	c := &Config{Jobs: map[string]Job{}, Tasks: map[string]Job{}, Groups: map[string]Group{}, Calendars: map[string]Calendar{}}
 	applyDefaults(c.keys())
 	applyDefaults(c.Leader.keys())
 	applyDefaults(c.HTTP.keys())

@@ -24,10 +24,10 @@ var (
 func (p *parser) document(data []byte) *yaml.Node {
 	text, err := textfile.Decode(data)
 	if e, ok := errors.AsType[*textfile.EncodingError](err); ok {
-		p.stop(FieldError{Line: e.Line, Column: e.Column, Message: "this is not UTF-8 text: save the file as UTF-8"})
+		p.stop(FieldError{File: p.file, Line: e.Line, Column: e.Column, Message: "this is not UTF-8 text: save the file as UTF-8"})
 		return nil
 	} else if err != nil {
-		p.stop(FieldError{Message: err.Error()})
+		p.stop(FieldError{File: p.file, Message: err.Error()})
 		return nil
 	}
 	text = lineEnds.Replace(text)
@@ -40,7 +40,7 @@ func (p *parser) document(data []byte) *yaml.Node {
 	}
 	if err != nil {
 		fault := yamlfile.Explain(text, err)
-		p.stop(FieldError{Line: fault.Line, Column: fault.Column, Message: fault.Message})
+		p.stop(FieldError{File: p.file, Line: fault.Line, Column: fault.Column, Message: fault.Message})
 		return nil
 	}
 	if len(roots) == 0 {
@@ -74,7 +74,7 @@ func (p *parser) quoteSchedules(text string) string {
 	for _, m := range bareSchedule.FindAllStringSubmatchIndex(text, maxErrors) {
 		line += strings.Count(text[counted:m[0]], "\n")
 		counted = m[0]
-		p.fail(FieldError{Line: line, Column: m[4] - m[0] + 1,
+		p.fail(FieldError{File: p.file, Line: line, Column: m[4] - m[0] + 1,
 			Message: "YAML cannot read this schedule without quotes: write " + quote(text[m[4]:m[5]])})
 	}
 	return bareSchedule.ReplaceAllString(text, `$1"$2"$3`)

@@ -25,6 +25,13 @@ var (
 	errTilde      = errors.New("'~' is not expanded: write ${HOME}")
 )
 
+// unsetError is the name of a variable that has no value and no default.
+type unsetError string
+
+func (name unsetError) Error() string {
+	return fmt.Sprintf("variable %s is not set: set it, give a default as in ${%[1]s:default}, or write $${%[1]s} to keep the text", string(name))
+}
+
 // sources are where ${NAME} and ${file:PATH} get their text.
 type sources struct {
 	variable func(name string) (text string, isSet bool)
@@ -88,7 +95,7 @@ func (e *expander) reference(ref string, depth int) {
 	case isSet && (text != "" || !alsoIfEmpty):
 		e.out.WriteString(text)
 	case !hasDefault:
-		e.errs = append(e.errs, fmt.Errorf("variable %s is not set: set it, give a default as in ${%[1]s:default}, or write $${%[1]s} to keep the text", name))
+		e.errs = append(e.errs, unsetError(name))
 	case depth == maxNesting:
 		e.errs = append(e.errs, errNesting)
 	default:

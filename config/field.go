@@ -39,6 +39,7 @@ type form struct {
 
 var (
 	textForm     = form{name: "text"}
+	listForm     = form{name: "text or list"}
 	durationForm = form{name: "duration"}
 )
 
@@ -58,6 +59,7 @@ var (
 	countKind    = kind[int]{form{name: "count"}, value.count, showItself[int]}
 	byteRateKind = kind[int]{form{name: "size"}, value.byteRate, showSize}
 	durationKind = kind[time.Duration]{durationForm, value.duration, showDuration}
+	pathKind     = textKind(value.filePath)
 	zoneKind     = kind[time.Location]{textForm, value.zone, func(zone *time.Location) any { return zone.String() }}
 )
 
@@ -161,6 +163,20 @@ func textByName(target *map[string]string, read func(value) map[string]string) f
 		read: func(v value) { *target = read(v) },
 		show: func() any {
 			if len(*target) == 0 {
+				return nil
+			}
+			return *target
+		},
+	}
+}
+
+// list is a field that holds a list of texts.
+func list(target *[]string) field {
+	return field{
+		form: listForm,
+		read: func(v value) { *target = v.texts() },
+		show: func() any {
+			if *target == nil {
 				return nil
 			}
 			return *target

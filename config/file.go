@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -14,52 +13,73 @@ import (
 // maxFileBytes is the most that a Kubernetes Secret holds.
 const maxFileBytes = 1 << 20
 
-// fileText returns what ${file:path} stands for. It reads a file once, so that
-// all uses agree even if the file is replaced meanwhile.
-func (p *parser) fileText(path string) (string, error) {
-	if path == "~" || strings.HasPrefix(path, "~/") {
+// secretKeys are the keys under which [Options.SecretsMayBeAbsent] applies.
+var secretKeys = []string{"token", "dsn", "url", "headers", "body", "command", "env", "spec", "ca-file", "cert-file", "key-file"}
+
+// absolute resolves a path against the directory of the file that has it.
+func (p *parser) absolute(path string) (string, error) {
+	switch {
+	case path == "~" || strings.HasPrefix(path, "~/"):
 		return "", errTilde
+	case filepath.IsAbs(path):
+		return filepath.Clean(path), nil
 	}
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(p.dir, path)
-	}
-	if text, ok := p.files[path]; ok {
-		return text, nil
-	}
-	text, err := readText(path)
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err // without the path, which follows
-	}
-	if err != nil {
-		return "", fmt.Errorf("cannot read the file %.250q: %w", path, err)
-	}
-	p.files[path] = text
-	return text, nil
+	return filepath.Join(p.dir, path), nil
 }
 
-// readText returns a file's text without its last line end. No error repeats the text.
-func readText(path string) (string, error) {
-	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-		return "", err
-	case info.IsDir():
-		return "", errors.New("it is a directory; name a file in it")
-	case !info.Mode().IsRegular(): // opening a pipe could wait forever
-		return "", errors.New("it is not a regular file")
-	case info.Size() > maxFileBytes:
-		return "", errors.New("it is larger than the limit of 1 MiB")
+// readFile's errors name the path, once.
+func (p *parser) readFile(kind FileKind, path string) ([]byte, error) {
+	data, err := p.options.ReadFile(kind, path)
+	if kind == SecretFile && (len(data) > maxFileBytes || errors.Is(err, textfile.ErrTooLarge)) {
+		err = errors.New("it is larger than the limit of 1 MiB")
 	}
-	data, err := textfile.ReadFile(path)
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the file %.250q: %w", path, err)
+	}
+	return data, nil
+}
+
+// fileText returns what ${file:path} stands for: the text without its last line
+// end. It reads a file once, so that all uses agree even if the file is replaced
+// meanwhile. No error repeats the text.
+func (p *parser) fileText(path string) (string, error) {
+	path, err := p.absolute(path)
+	if err != nil {
+		return "", err
+	}
+	if text, ok := p.secrets[path]; ok {
+		return text, nil
+	}
+	data, err := p.readFile(SecretFile, path)
 	if err != nil {
 		return "", err
 	}
 	text, err := textfile.Decode(data)
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("cannot read the file %.250q: %w", path, err)
 	}
-	if line, ok := strings.CutSuffix(text, "\r\n"); ok {
-		return line, nil
+	text, endsInCRLF := strings.CutSuffix(text, "\r\n")
+	if !endsInCRLF {
+		text = strings.TrimSuffix(text, "\n")
 	}
-	return strings.TrimSuffix(text, "\n"), nil
+	p.secrets[path] = text
+	return text, nil
+}
+
+// failUnlessAbsent reports err: as a warning if it is about a secret that may be absent.
+func (v value) failUnlessAbsent(err error) {
+	unset, isUnset := errors.AsType[unsetError](err)
+	switch {
+	case !v.maySecretBeAbsent:
+	case isUnset:
+		v.warn("variable %s is not set here, so this value is not checked; it must be set where leadcron runs", string(unset))
+		return
+	case errors.Is(err, fs.ErrNotExist):
+		v.warn("%.400s, so this value is not checked; the file must be there where leadcron runs", err)
+		return
+	}
+	v.fail("%.400s", err)
 }

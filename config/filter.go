@@ -2,9 +2,13 @@ package config
 
 import (
 	"cmp"
+	"fmt"
 
 	"github.com/leadcron/leadcron/internal/when"
+	"github.com/leadcron/leadcron/scheduler/schedule"
 )
+
+const maxExcept = 16
 
 // filterKeys declares the keys that leave out some of a schedule's ticks.
 func (j *Job) filterKeys() []key {
@@ -19,7 +23,25 @@ func (j *Job) filterKeys() []key {
 			field:   plain(&j.NotAfter, textKind(readBound), ""),
 			meaning: "Likewise for later ticks. A date includes that day",
 		},
+		{
+			name:    "except",
+			field:   field{form: listForm, read: j.readExcept, show: j.showExcept},
+			meaning: "Entries of `calendars`. A tick that is in one is counted as skipped, with the reason `calendar`",
+		},
 	}
+}
+
+func (j *Job) readExcept(v value) {
+	if names := v.texts(); names != nil {
+		j.Except = &names
+	}
+}
+
+func (j *Job) showExcept() any {
+	if j.Except == nil {
+		return nil
+	}
+	return *j.Except
 }
 
 func readBound(v value) string {
@@ -40,4 +62,37 @@ func readFilter(s section, job *Job, c *Config) {
 	if !last.IsZero() && last.Before(first) {
 		s.get("not-after").fail("it is before not-before, so no tick would run")
 	}
+	except := s.get("except").items()
+	if len(except) > maxExcept {
+		s.get("except").fail("it names more than the limit of %d calendars", maxExcept)
+	}
+	for _, item := range except {
+		name, ok := item.trimmed()
+		if _, known := c.Calendars[name]; ok && !known {
+			item.fail("there is no calendar %s: add it under the top-level calendars, as in holidays: {dates: [2030-12-25]}", item.quote(name))
+		}
+	}
+	for _, k := range job.filterKeys() {
+		if v := s.get(k.name); job.After != "" && v.isSet() && !s.given[k.name].merged {
+			v.fail("a job with after has no ticks of its own: give this to the job that it follows")
+		}
+	}
+}
+
+// Filter returns the bounds and calendars that an entry gives. s is the job's
+// schedule, in whose zone the dates are, or else in that of the entry or the config.
+func (c *Config) Filter(entry Job, s schedule.Schedule) (f schedule.Filter, err error) {
+	zone := cmp.Or(s.Zone(), entry.TimeZone, c.TimeZone)
+	f.NotBefore, f.NotAfter, err = when.Bounds(entry.NotBefore, entry.NotAfter, zone)
+	if err != nil || entry.Except == nil {
+		return f, err
+	}
+	for _, name := range *entry.Except {
+		times := c.Calendars[name].Times
+		if times == nil {
+			return f, fmt.Errorf("there is no calendar %q", name)
+		}
+		f.Except = append(f.Except, times)
+	}
+	return f, nil
 }

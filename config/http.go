@@ -50,7 +50,7 @@ func isPort(s string) bool {
 }
 
 func (r *Request) keys() []key {
-	return []key{
+	return append([]key{
 		{
 			name:    "url",
 			field:   field{form: textForm, read: r.readURL, show: func() any { return r.URL }},
@@ -71,7 +71,7 @@ func (r *Request) keys() []key {
 			field:   plain(&r.Body, textKind(readBody), ""),
 			meaning: "The request's body. If it is JSON, `Content-Type` defaults to `application/json`",
 		},
-	}
+	}, r.tlsKeys()...)
 }
 
 func readRequest(v value) *Request {
@@ -83,6 +83,7 @@ func readRequest(v value) *Request {
 	keys := r.keys()
 	applyDefaults(keys)
 	s.read(keys)
+	checkTLS(s, r)
 	return r
 }
 

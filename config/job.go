@@ -105,10 +105,10 @@ func (j *Job) policyKeys() []key {
 	}
 }
 
-func readJobs(v value, c *Config) {
+func readJobs(files []section, c *Config) {
 	limit, condition := c.Leader.jobLimit()
 	leaderOnly := 0
-	entries := v.entries(exact, `digest: {schedule: "0 6 * * *", command: ./digest.sh}, where a job's name is its key`)
+	entries := named(files, "jobs", `digest: {schedule: "0 6 * * *", command: ./digest.sh}, where a job's name is its key`)
 	defer checkChains(entries, c)
 	for _, e := range entries {
 		e.key.check(names.CheckJob(e.name), "a job's name")
@@ -123,7 +123,7 @@ func readJobs(v value, c *Config) {
 		}
 		leaderOnly++
 		if leaderOnly > limit {
-			v.p.stop(e.key.note("the %s backend holds at most %d leader-only jobs%s, and this is one more", c.Leader.Backend, limit, condition))
+			e.key.p.stop(e.key.note("the %s backend holds at most %d leader-only jobs%s, and this is one more", c.Leader.Backend, limit, condition))
 			return
 		}
 		if inPod := backend.MaxJobsInHead(backend.KubernetesMaxBytes); leaderOnly == inPod+1 && c.Leader.Backend == "auto" && condition != "" {

@@ -20,8 +20,9 @@ var (
 	requestKeys    = newKeySet(`under a job's "http"`, "url: http://localhost:8080/run", new(Request).keys())
 	kubernetesKeys = newKeySet(`under a job's "kubernetes"`, "from-cron-job: nightly", new(KubernetesJob).keys())
 	groupKeys      = newKeySet("in a group", "max-concurrent: 10", new(Group).keys())
+	calendarKeys   = newKeySet("in a calendar", "dates: [2030-12-25]", new(Calendar).keys())
 
-	allKeys = []*keySet{topKeys, leaderKeys, jobKeys, httpKeys, requestKeys, kubernetesKeys, groupKeys}
+	allKeys = []*keySet{topKeys, leaderKeys, jobKeys, httpKeys, requestKeys, kubernetesKeys, groupKeys, calendarKeys}
 )
 
 // synonyms leads from what other schedulers call a key, folded, to ours.
@@ -33,6 +34,7 @@ var synonyms = map[string]string{
 	"concurrencypolicy": "overlap", "startingdeadlineseconds": "catch-up-window",
 	"activedeadlineseconds": "timeout", "backofflimit": "retries", "retry": "retries", "maxretries": "retries",
 	"port": "listen", "address": "listen", "addr": "listen", "dependson": "after", "concurrency": "max-concurrent", "jobtemplate": "spec",
+	"exclude": "except", "calendar": "except", "start": "not-before", "end": "not-after", "until": "not-after", "ics": "file",
 }
 
 // keySet finds a section's keys in any spelling.

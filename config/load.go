@@ -8,41 +8,37 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/leadcron/leadcron/internal/defaults"
-	"github.com/leadcron/leadcron/internal/textfile"
 )
 
 // Load reads the file at path and parses it.
-func Load(path string) (*Config, error) {
-	data, err := textfile.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	return Parse(path, data)
-}
+func Load(path string) (*Config, error) { return Options{}.Load(path) }
 
 // Parse checks data, which is YAML of up to 16 MiB, as the content of
 // the file called name. It does not open that file: name appears in messages,
 // and relative paths become absolute against it, without following symbolic
-// links. It does read each file that a ${file:PATH} names. The error joins a
-// [*FieldError] for each mistake, in the file's order. A fault in the YAML
-// itself can hide other mistakes.
-func Parse(name string, data []byte) (*Config, error) {
+// links. It does read each file that data names: included files, calendars,
+// certificates and each ${file:PATH}. The error joins a [*FieldError] for each
+// mistake, in the files' order. A fault in the YAML itself can hide other mistakes.
+func Parse(name string, data []byte) (*Config, error) { return Options{}.Parse(name, data) }
+
+// Parse is like the function [Parse].
+func (o Options) Parse(name string, data []byte) (*Config, error) {
 	dir, err := filepath.Abs(filepath.Dir(name))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	p := &parser{
-		report:   report{file: name},
-		dir:      dir,
+	l := &load{
+		options:  o.withDefaults(),
 		zones:    map[string]*time.Location{},
-		files:    map[string]string{},
+		secrets:  map[string]string{},
 		fromFile: map[*yaml.Node]bool{},
 	}
+	p := l.parserOf(name, dir)
 	c := readConfig(value{p: p, node: p.document(data)})
-	if err := p.err(); err != nil {
+	if err := l.err(); err != nil {
 		return nil, err
 	}
-	c.Warnings = p.warningTexts()
+	c.Warnings = l.warningTexts()
 	return c, nil
 }
 
@@ -69,6 +65,16 @@ func (c *Config) keys() []key {
 			meaning: "How long runs may go on once their leader steps down. Then they are cancelled",
 		},
 		{
+			name:    "include",
+			field:   list(&c.Include),
+			meaning: "[Files with more](#include) jobs, tasks and calendars, as paths or as patterns such as `jobs.d/*.yaml`",
+		},
+		{
+			name:    "calendars",
+			field:   field{form: form{name: sectionForm("calendar").name + " for each name"}, show: c.showCalendars},
+			meaning: "[Days and times](schedules.md#calendars-and-bounds) for a job's `except`, by name",
+		},
+		{
 			name:    "jobs",
 			field:   field{form: form{name: sectionForm("job").name + " for each name"}, show: func() any { return showJobs(c.Jobs) }},
 			meaning: "The jobs, by name",
@@ -93,8 +99,10 @@ func readConfig(v value) *Config {
 	readHTTP(s.get("http"), &c.HTTP)
 	s.read(c.keys())
 	readGroups(s.get("groups"), c)
-	readTasks(s.get("tasks"), c)
-	readJobs(s.get("jobs"), c)
+	files := append([]section{s}, readIncludes(s.get("include"))...)
+	readCalendars(files, c)
+	readTasks(files, c)
+	readJobs(files, c)
 	return c
 }
 

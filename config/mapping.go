@@ -1,6 +1,7 @@
 package config
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -21,18 +22,31 @@ const (
 	maxMerges = 1000
 )
 
+// load is the state of reading a config, which all of its files share.
+type load struct {
+	report
+	options Options
+	spent   int
+	zones   map[string]*time.Location
+	// secrets holds the text of each ${file:PATH} so far, by absolute path.
+	secrets map[string]string
+	// fromFile holds the values that such text was filled into.
+	fromFile      map[*yaml.Node]bool
+	calendarFiles int
+}
+
 // parser is the state of reading one file. It walks YAML nodes, which have
 // positions; decoding into maps would also check duplicates in quadratic time.
 type parser struct {
-	report
-	dir   string
-	spent int
-	bangs []position
-	zones map[string]*time.Location
-	// files holds the text of each ${file:PATH} so far, by absolute path.
-	files map[string]string
-	// fromFile holds the values that such text was filled into.
-	fromFile map[*yaml.Node]bool
+	*load
+	// file is the name for messages, and dir is absolute.
+	file, dir string
+	bangs     []position
+}
+
+func (l *load) parserOf(file, dir string) *parser {
+	l.files = append(l.files, file)
+	return &parser{load: l, file: file, dir: dir}
 }
 
 // spend says whether reading may go on.
@@ -139,6 +153,7 @@ func (v value) section(known *keySet) section {
 	s := section{v, make(map[string]entry, len(entries))}
 	for _, e := range entries {
 		if name, ok := known.byFold[foldKey(e.name)]; ok {
+			e.value.maySecretBeAbsent = v.p.options.SecretsMayBeAbsent && slices.Contains(secretKeys, name)
 			s.given[name] = e
 		} else if !strings.HasPrefix(e.name, "x-") {
 			e.key.fail("unknown key %s: %s", quote(shownKey(e.name)), known.suggest(e.name))

@@ -62,7 +62,7 @@ func (c Command) redacted() *Command {
 func (r Request) redacted() *Request {
 	r.Headers, r.Body = maskedValues(r.Headers), masked(r.Body)
 	u, err := url.Parse(r.URL)
-	if err != nil {
+	if err != nil || r.URL == "" { // it is empty if it has a secret that is absent
 		r.URL = mask
 		return &r
 	}

@@ -25,6 +25,7 @@ var sections = map[string]struct {
 	"request":    {func() []key { return new(Request).keys() }, "jobs: {a: {http: {url: http://h, %s}}}"},
 	"kubernetes": {func() []key { return new(KubernetesJob).keys() }, "jobs: {a: {kubernetes: {%s}}}"},
 	"group":      {func() []key { return new(Group).keys() }, "groups: {a: {%s}}"},
+	"calendar":   {func() []key { return new(Calendar).keys() }, "calendars: {a: {%s}}"},
 }
 
 // row is what the reference says of one key, in Markdown.

@@ -39,9 +39,10 @@ const (
 	maxWarnings = 20_000
 )
 
-// report collects one file's errors and warnings.
+// report collects a config's errors and warnings.
 type report struct {
-	file             string
+	// files are the main file and the included ones, in the order in which they were read.
+	files            []string
 	errors, warnings []*FieldError
 	// seen keeps an anchor's mistake from being listed for each of its aliases.
 	seen map[FieldError]bool
@@ -52,7 +53,7 @@ type report struct {
 func (r *report) fail(e FieldError) {
 	r.add(&r.errors, e)
 	if len(r.errors) == maxErrors {
-		r.stop(FieldError{Message: fmt.Sprintf("stopped after %d mistakes", maxErrors)})
+		r.stop(FieldError{File: r.files[0], Message: fmt.Sprintf("stopped after %d mistakes", maxErrors)})
 	}
 }
 
@@ -67,13 +68,12 @@ func (r *report) warn(e FieldError) {
 
 func (r *report) stop(e FieldError) {
 	if r.stopped == nil {
-		e.File = r.file
 		r.stopped = &e
 	}
 }
 
 func (r *report) add(list *[]*FieldError, e FieldError) {
-	id := FieldError{Line: e.Line, Column: e.Column, Message: e.Message}
+	id := FieldError{File: e.File, Line: e.Line, Column: e.Column, Message: e.Message}
 	if r.stopped != nil || r.seen[id] {
 		return
 	}
@@ -81,13 +81,12 @@ func (r *report) add(list *[]*FieldError, e FieldError) {
 		r.seen = map[FieldError]bool{}
 	}
 	r.seen[id] = true
-	e.File = r.file
 	*list = append(*list, &e)
 }
 
 func (r *report) err() error {
 	var all []error
-	for _, e := range inFileOrder(r.errors) {
+	for _, e := range r.inFileOrder(r.errors) {
 		all = append(all, e)
 	}
 	if r.stopped != nil {
@@ -98,15 +97,19 @@ func (r *report) err() error {
 
 func (r *report) warningTexts() []string {
 	var texts []string
-	for _, w := range inFileOrder(r.warnings) {
+	for _, w := range r.inFileOrder(r.warnings) {
 		texts = append(texts, w.Error())
 	}
 	return texts
 }
 
-func inFileOrder(list []*FieldError) []*FieldError {
+func (r *report) inFileOrder(list []*FieldError) []*FieldError {
+	rank := make(map[string]int, len(r.files))
+	for i, file := range r.files {
+		rank[file] = i
+	}
 	slices.SortStableFunc(list, func(a, b *FieldError) int {
-		return cmp.Or(a.Line-b.Line, a.Column-b.Column)
+		return cmp.Or(rank[a.File]-rank[b.File], a.Line-b.Line, a.Column-b.Column)
 	})
 	return list
 }

@@ -2,7 +2,10 @@ package config
 
 import (
 	"cmp"
+	"strings"
 	"time"
+
+	"go.yaml.in/yaml/v3"
 
 	"github.com/leadcron/leadcron/internal/names"
 	"github.com/leadcron/leadcron/internal/when"
@@ -16,6 +19,11 @@ func (j *Job) scheduleKeys() []key {
 			name:    "schedule",
 			field:   field{form: textForm, show: j.showExpression},
 			meaning: "A cron expression in quotes, a form such as `\"@daily\"`, or `\"-\"` to run only when triggered",
+		},
+		{
+			name:    "schedules",
+			field:   field{form: listForm, show: j.showExpressions},
+			meaning: "[Several](schedules.md#several-schedules) cron expressions, or forms such as `\"@daily\"`. A tick that two share runs once",
 		},
 		{
 			name:    "at",
@@ -54,7 +62,7 @@ func (j *Job) scheduleKeys() []key {
 
 func readSchedule(s section, job *Job, fileZone *time.Location) {
 	s.read(job.scheduleKeys())
-	key := s.oneOf("schedule", "at", "after", "fixed-rate", "fixed-delay")
+	key := s.oneOf("schedule", "schedules", "at", "after", "fixed-rate", "fixed-delay")
 	delay := s.get("initial-delay").duration()
 	if delay != nil && key != "fixed-rate" && key != "fixed-delay" {
 		s.get("initial-delay").fail("it needs fixed-rate or fixed-delay beside it")
@@ -64,22 +72,36 @@ func readSchedule(s section, job *Job, fileZone *time.Location) {
 		return
 	}
 	v := s.get(key)
-	sched, ok := parseSchedule(key, v, cmp.Or(job.TimeZone, fileZone))
-	if !ok {
+	items := []value{v}
+	if key == "schedules" {
+		items = v.items()
+		if v.node.Kind == yaml.SequenceNode && len(v.node.Content) == 0 {
+			v.fail(`the list is empty; for a job that runs only when triggered, write schedule: "-"`)
+		}
+	}
+	var parts []schedule.Schedule
+	for _, item := range items {
+		part, ok := parseSchedule(key, item, cmp.Or(job.TimeZone, fileZone))
+		if !ok {
+			continue
+		}
+		if own := part.Zone(); own != nil && job.TimeZone != nil && own.String() != job.TimeZone.String() {
+			s.get("time-zone").fail("the schedule names the zone %s, and time-zone %s: remove one", own, job.TimeZone)
+		}
+		for _, w := range part.Warnings() {
+			item.warn("%s", w)
+		}
+		parts = append(parts, part)
+	}
+	if len(parts) == 0 {
 		return
 	}
+	sched := schedule.Union(parts...).In(job.TimeZone)
 	if delay != nil {
 		sched = sched.WithInitialDelay(*delay)
 	}
-	sched = sched.In(job.TimeZone)
-	if own := sched.Zone(); own != nil && job.TimeZone != nil && own.String() != job.TimeZone.String() {
-		s.get("time-zone").fail("the schedule names the zone %s, and time-zone %s: remove one", own, job.TimeZone)
-	}
 	if v.check(sched.Validate(), "a valid schedule") {
 		job.Schedule = sched
-	}
-	for _, w := range sched.Warnings() {
-		v.warn("%s", w)
 	}
 }
 
@@ -89,7 +111,7 @@ func parseSchedule(key string, v value, zone *time.Location) (_ schedule.Schedul
 	case !ok:
 	case text == "":
 		v.fail(`it is empty; for a job that runs only when triggered, write schedule: "-", or ${NAME:--} as a default`)
-	case key == "schedule":
+	case key == "schedule", key == "schedules":
 		sched, err := schedule.Parse(text)
 		return sched, v.check(err, "a valid schedule")
 	case key == "at":
@@ -106,10 +128,17 @@ func parseSchedule(key string, v value, zone *time.Location) (_ schedule.Schedul
 }
 
 func (j *Job) showExpression() any {
-	if j.Schedule.Period() > 0 || j.showAt() != nil {
+	if j.Schedule.Period() > 0 || j.showAt() != nil || j.showExpressions() != nil {
 		return nil
 	}
 	return j.Schedule.String()
+}
+
+func (j *Job) showExpressions() any {
+	if parts := strings.Split(j.Schedule.String(), "; "); len(parts) > 1 {
+		return parts
+	}
+	return nil
 }
 
 func (j *Job) showAt() any {

@@ -17,7 +17,7 @@ func TestSchemaFollowsTheDeclaredKeys(t *testing.T) {
 	root.Definitions = map[string]*schema{
 		"leader": sectionSchema("leader"), "http": sectionSchema("http"),
 		"job": sectionSchema("job"), "request": sectionSchema("request"),
-		"kubernetes": sectionSchema("kubernetes"), "group": sectionSchema("group"),
+		"kubernetes": sectionSchema("kubernetes"), "group": sectionSchema("group"), "calendar": sectionSchema("calendar"),
 		"JobSpec": {Type: []string{"object", "null"}, Required: []string{"template"}},
 
 		"text":     {Type: []string{"string", "number", "boolean", "null"}},
@@ -111,7 +111,11 @@ func typeSchema(r row) *schema {
 		return either(forms...)
 	}
 	if r.kind == "text or list" {
-		return &schema{AnyOf: []*schema{ref("text"), {Type: []string{"array"}, Items: ref("text"), MinItems: 1}}}
+		list := &schema{Type: []string{"array"}, Items: ref("text")}
+		if r.key == "command" || r.key == "schedules" {
+			list.MinItems = 1
+		}
+		return &schema{AnyOf: []*schema{ref("text"), list}}
 	}
 	kind, isMap := strings.CutSuffix(r.kind, " for each name")
 	s := ref(strings.TrimSuffix(strings.TrimPrefix(kind, "[section](#"), ")"))

@@ -9,11 +9,11 @@ import (
 
 // This file reads what ties jobs together: tasks, groups, chains and notifications.
 
-func readTasks(v value, c *Config) {
-	for _, e := range v.entries(exact, "report: {command: ./report.sh}, where a task's name is its key") {
+func readTasks(files []section, c *Config) {
+	for _, e := range named(files, "tasks", "report: {command: ./report.sh}, where a task's name is its key") {
 		e.key.check(names.CheckTask(e.name), "a task's name")
 		s := e.value.section(jobKeys)
-		for _, key := range []string{"schedule", "at", "after", "fixed-rate", "fixed-delay", "initial-delay", "not-before", "not-after", "leader-only"} {
+		for _, key := range []string{"schedule", "schedules", "at", "after", "fixed-rate", "fixed-delay", "initial-delay", "not-before", "not-after", "except", "leader-only"} {
 			if given := s.get(key); given.isSet() && !s.given[key].merged {
 				given.fail("a task does not take this: it runs on the leader, when a stored job or a notification says so. For work on a fixed schedule, move the entry under jobs")
 			}

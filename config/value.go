@@ -1,9 +1,9 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,6 +21,8 @@ type value struct {
 	p    *parser
 	path string
 	node *yaml.Node // nil if absent; never an alias
+	// maySecretBeAbsent holds under the secretKeys, if the Options allow it.
+	maySecretBeAbsent bool
 }
 
 // at is the value of another node under the same path.
@@ -28,7 +30,8 @@ func (v value) at(node *yaml.Node) value {
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias
 	}
-	return value{v.p, v.path, node}
+	v.node = node
+	return v
 }
 
 func (v value) child(key string, node *yaml.Node) value {
@@ -40,7 +43,7 @@ func (v value) child(key string, node *yaml.Node) value {
 }
 
 func (v value) note(format string, args ...any) FieldError {
-	e := FieldError{Field: v.path, Message: fmt.Sprintf(format, args...)}
+	e := FieldError{File: v.p.file, Field: v.path, Message: fmt.Sprintf(format, args...)}
 	if v.node != nil {
 		e.Line, e.Column = v.node.Line, v.node.Column
 	}
@@ -132,7 +135,7 @@ func (v value) expanded() (string, bool) {
 	}
 	s, errs := expand(s, sources{variable: os.LookupEnv, file: file}, budget-v.p.spent)
 	for _, err := range errs {
-		v.fail("%.400s", err)
+		v.failUnlessAbsent(err)
 	}
 	if !v.spend(len(s)) || len(errs) > 0 {
 		return "", false
@@ -242,16 +245,66 @@ func (v value) zone() *time.Location {
 	return v.p.zones[name]
 }
 
-// directory returns an absolute path.
+// directory returns an absolute path, which is that of fallback if v is empty.
 func (v value) directory(fallback string) string {
-	dir := v.text()
-	switch {
-	case dir == "":
-		dir = fallback
-	case dir == "~" || strings.HasPrefix(dir, "~/"):
-		v.fail("%s", errTilde)
-	case filepath.IsAbs(dir):
-		return filepath.Clean(dir)
+	path, err := v.p.absolute(cmp.Or(v.text(), fallback))
+	if err != nil {
+		v.fail("%s", err)
 	}
-	return filepath.Join(v.p.dir, dir)
+	return path
+}
+
+// pathText is text for a path that messages may repeat.
+func (v value) pathText() string {
+	text := v.text()
+	if v.p.fromFile[v.node] || strings.Contains(text, "\n") {
+		v.fail("want a file's path, not its text: write the path alone, without ${file:…}")
+		return ""
+	}
+	return text
+}
+
+// filePath returns an absolute path, or "" if v is empty.
+func (v value) filePath() string {
+	if v.pathText() == "" {
+		return ""
+	}
+	return v.directory("")
+}
+
+// items returns the items of a list. Any other value stands for a list of one.
+func (v value) items() []value {
+	switch {
+	case !v.isSet():
+		return nil
+	case v.node.Kind != yaml.SequenceNode:
+		return []value{v}
+	case !v.is(yaml.SequenceNode, "") || !v.allows(len(v.node.Content)):
+		return nil
+	}
+	items := make([]value, 0, len(v.node.Content))
+	for _, node := range v.node.Content {
+		item := v.at(node)
+		if !item.spend(nodeCost) {
+			return nil
+		}
+		if item.isBlank() {
+			item.fail("this item is empty")
+			continue
+		}
+		items = append(items, item)
+	}
+	return items
+}
+
+// texts returns the text of each item. It is nil only if v is not set.
+func (v value) texts() []string {
+	if !v.isSet() {
+		return nil
+	}
+	texts := []string{}
+	for _, item := range v.items() {
+		texts = append(texts, item.text())
+	}
+	return texts
 }

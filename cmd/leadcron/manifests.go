@@ -15,8 +15,10 @@ func newManifestsCommand() *cobra.Command {
 Deployment of two replicas, a Service and a PodDisruptionBudget. No cluster is
 contacted.
 
-The config is embedded with its variables left in. The pods fill them from an
-optional Secret called NAME; a token or DSN that is spelled out is refused.`,
+The config is embedded with its variables left in, and so are the files that it
+includes and its calendars. The pods fill the variables from an optional Secret
+called NAME; a token or DSN that is spelled out is refused. Secrets need not be
+present here.`,
 		Example: `  leadcron manifests --image registry.example.com/leadcron:1.0 | kubectl apply -f -
   leadcron manifests --image registry.example.com/billing-jobs:7 --name billing -n shop -c leadcron.yaml`,
 		Args: cobra.NoArgs,

@@ -38,7 +38,8 @@ func newNextCommand() *cobra.Command {
 		Long: `Show the coming ticks of an expression, or of the jobs in a config file.
 
 No backend is read, so a fixed rate or delay is shown as for a job that is first
-seen now and whose runs take no time, and jitter is left out.`,
+seen now and whose runs take no time, and jitter is left out. So are the ticks that
+a job's not-before, not-after and except exclude.`,
 		Example: `  leadcron next --zone Europe/Berlin -- '0 6 * * MON-FRI'
   leadcron next -c leadcron.yaml digest`,
 		ValidArgsFunction: completeJob,
@@ -75,7 +76,7 @@ func (q nextQuery) showExpression(expr string) error {
 	if err != nil {
 		return usageError{err}
 	}
-	ticks, err := q.ticks(s.In(q.zone).In(time.UTC))
+	ticks, _, err := q.ticks(s.In(q.zone).In(time.UTC), schedule.Filter{})
 	if err != nil {
 		return err
 	}
@@ -97,11 +98,13 @@ type comingTicks struct {
 	Schedule string      `json:"schedule"`
 	Enabled  bool        `json:"enabled"`
 	Next     []time.Time `json:"next"`
+	// Excluded says why Next is short, if bounds or calendars are the cause.
+	Excluded string `json:"excluded,omitempty"`
 }
 
 // showJobs shows the jobs that are wanted, or else all.
 func (q nextQuery) showJobs(path string, wanted []string) error {
-	cfg, err := config.Load(path)
+	cfg, err := config.Options{SecretsMayBeAbsent: true}.Load(path)
 	if err != nil {
 		return usageError{err}
 	}
@@ -120,8 +123,12 @@ func (q nextQuery) showJobs(path string, wanted []string) error {
 		}
 		s := job.Schedule.In(q.zone).In(cfg.TimeZone)
 		coming := comingTicks{Name: name, Schedule: s.String(), Enabled: job.Enabled == nil || *job.Enabled, Next: []time.Time{}}
+		filter, err := cfg.Filter(job, s)
+		if err != nil {
+			return usageError{err}
+		}
 		if coming.Enabled {
-			if coming.Next, err = q.ticks(s); err != nil {
+			if coming.Next, coming.Excluded, err = q.ticks(s, filter); err != nil {
 				return err
 			}
 		}
@@ -134,27 +141,45 @@ func (q nextQuery) showJobs(path string, wanted []string) error {
 	fmt.Fprintln(table, "JOB\tSCHEDULE\tNEXT")
 	for _, job := range jobs {
 		lines := tickLines(job.Next)
-		if !job.Enabled {
+		switch {
+		case !job.Enabled:
 			lines = []string{"disabled"}
-		} else if job.Schedule == "" {
+		case job.Schedule == "":
 			lines = []string{"unknown: its schedule is in the Go program"}
+		case job.Excluded != "" && len(job.Next) == 0:
+			lines = []string{"never: " + job.Excluded}
+		case job.Excluded != "":
+			lines = append(lines, "then none: "+job.Excluded)
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\n", job.Name, job.Schedule, strings.Join(lines, "\n\t\t"))
 	}
 	return table.Flush()
 }
 
-// ticks returns the coming ticks of s in its zone, which must be set.
-func (q nextQuery) ticks(s schedule.Schedule) ([]time.Time, error) {
+// ticks returns the coming ticks of s that filter allows, in the zone of s, which
+// must be set. If the filter leaves fewer than were asked for, excluded says so.
+func (q nextQuery) ticks(s schedule.Schedule, filter schedule.Filter) (ticks []time.Time, excluded string, _ error) {
 	from, err := parseFrom(q.from, s.Zone())
 	if err != nil {
-		return nil, usageError{err}
+		return nil, "", usageError{err}
 	}
-	ticks := []time.Time{}
+	ticks = []time.Time{}
 	for t := s.First(from); !t.IsZero() && t.In(s.Zone()).Year() <= 9999 && len(ticks) < q.count; t = s.Next(t) {
+		var gaveUp time.Time
+		if t, gaveUp = filter.FirstAllowed(s, t); t.IsZero() {
+			return ticks, allExcluded(gaveUp), nil
+		}
 		ticks = append(ticks, t.In(s.Zone()))
 	}
-	return ticks, nil
+	return ticks, "", nil
+}
+
+// allExcluded describes a search for an allowed tick that found none.
+func allExcluded(gaveUp time.Time) string {
+	if gaveUp.IsZero() {
+		return "its bounds or calendars exclude every further tick"
+	}
+	return "its calendars exclude every further tick up to " + gaveUp.Format(time.DateOnly) + ", where the search stopped"
 }
 
 // parseFrom reads a time, in zone unless it has an offset. Empty means now.

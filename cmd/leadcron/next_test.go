@@ -62,3 +62,30 @@ func TestNextNamesWrongUsage(t *testing.T) {
 		}
 	}
 }
+
+func TestNextLeavesOutExcludedTicksAndSaysWhyItEnds(t *testing.T) {
+	dir := t.TempDir()
+	for name, text := range map[string]string{
+		"mornings.ics": "BEGIN:VCALENDAR\nBEGIN:VEVENT\nDTSTART:20200101T050000\nDURATION:PT2H\nRRULE:FREQ=DAILY\nEND:VEVENT\nEND:VCALENDAR\n",
+		"leadcron.yaml": `
+http: {token: "${file:absent}"}
+calendars: {holidays: {dates: [2026-01-01..2026-01-02]}, always: {dates: [1970-01-01..9999-12-31]}, mornings: {file: mornings.ics}}
+jobs:
+  a: {schedules: ["0 6 * * *", "0 6,7 * * SAT"], except: holidays, not-after: 2026-01-03}
+  b: {schedule: "* * * * * *", except: always}
+  c: {schedule: "0 6 * * *", except: mornings}`,
+	} {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for job, want := range map[string]string{
+		"a": "SAT Sat 2026-01-03 06:00:00 +00:00 UTC Sat 2026-01-03 07:00:00 +00:00 UTC then none: its bounds or calendars exclude every further tick",
+		"b": "* never: its bounds or calendars exclude every further tick",
+		"c": "* never: its calendars exclude every further tick up to 2028-09-27, where the search stopped",
+	} {
+		if status, got, stderr := runNext(t, "-c", filepath.Join(dir, "leadcron.yaml"), "-n", "3", job); status != 0 || !strings.HasSuffix(got, want) {
+			t.Errorf("%s: status %d, %s\n got %s\nwant %s", job, status, stderr, got, want)
+		}
+	}
+}

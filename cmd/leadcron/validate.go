@@ -18,12 +18,15 @@ func newValidateCommand() *cobra.Command {
 		Short: "Check a config file without touching a backend",
 		Long: `Check a config file without touching a backend, and list all of its mistakes.
 Estimate what its jobs write to the backend, and warn if the write budget will delay them.
-With -o json, print the effective config, with defaults filled in and secrets masked.`,
+With -o json, print the effective config, with defaults filled in and secrets masked.
+
+A secret whose variable or file is absent here is only a warning, unless --require-secrets is given.`,
 		Example: `  leadcron validate
   leadcron validate -c jobs.yaml -o json`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	path, format := configFlag(cmd), outputFlag(cmd)
+	requireSecrets := cmd.Flags().Bool("require-secrets", false, "fail if a secret's variable or file is absent, as the daemon would")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 1 {
 			if cmd.Flags().Changed("config") {
@@ -31,12 +34,13 @@ With -o json, print the effective config, with defaults filled in and secrets ma
 			}
 			*path = args[0]
 		}
-		c, err := config.Load(*path)
+		c, err := config.Options{SecretsMayBeAbsent: !*requireSecrets}.Load(*path)
 		if err != nil {
 			return usageError{err}
 		}
 		warn(cmd, c.Warnings...)
 		warn(cmd, gaps(c)...)
+		warn(cmd, excludedJobs(c, time.Now())...)
 		estimate, delays := estimateWrites(c, time.Now())
 		warn(cmd, delays...)
 		if format.isJSON() {
@@ -68,6 +72,23 @@ func gaps(c *config.Config) []string {
 			list = append(list, fmt.Sprintf("job %q has no command or http: only a Go program with a job of that name can run it", name))
 		case job.Schedule.IsZero():
 			list = append(list, fmt.Sprintf(`job %q has no schedule, fixed-rate or fixed-delay; to run it only when triggered, write schedule: "-"`, name))
+		}
+	}
+	return list
+}
+
+// excludedJobs lists the jobs that have ticks, none of which their bounds and calendars let run.
+func excludedJobs(c *config.Config, now time.Time) []string {
+	var list []string
+	for _, name := range slices.Sorted(maps.Keys(c.Jobs)) {
+		job := c.Jobs[name]
+		s := job.Schedule.In(c.TimeZone)
+		filter, _ := c.Filter(job, s) // the load has checked the entry
+		if filter.IsZero() || s.First(now).IsZero() {
+			continue
+		}
+		if allowed, gaveUp := filter.FirstAllowed(s, s.First(now)); allowed.IsZero() {
+			list = append(list, fmt.Sprintf("job %q: %s", name, allExcluded(gaveUp)))
 		}
 	}
 	return list

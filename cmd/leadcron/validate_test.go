@@ -112,3 +112,20 @@ func TestValidatePrintsAConfigThatReadsBackTheSame(t *testing.T) {
 		t.Errorf("got status %d, %s\nfirst: %s\nsecond: %s", status, stderr, first, second)
 	}
 }
+
+func TestValidateDoesWithoutSecretsUnlessTheyAreRequired(t *testing.T) {
+	const text = `jobs: {a: {schedule: "@daily", http: {url: "${file:/absent/url}"}}}`
+	if status, stdout, stderr := validateText(t, text, "-o", "json"); status != 0 || !strings.Contains(stdout, `"url": "***"`) || !strings.Contains(stderr, "/absent/url") {
+		t.Errorf("got status %d, %q, %q", status, stdout, stderr)
+	}
+	if status, _, stderr := validateText(t, text, "--require-secrets"); status != 2 || !strings.Contains(stderr, "/absent/url") {
+		t.Errorf("with --require-secrets: got status %d, %q", status, stderr)
+	}
+}
+
+func TestValidateNamesAJobWhoseTicksAreAllExcluded(t *testing.T) {
+	status, _, stderr := validateText(t, `jobs: {over: {schedule: "@daily", command: x, not-after: 2020-01-01}, later: {schedule: "@daily", command: x, not-before: 2900-01-01}}`)
+	if status != 0 || strings.Count(stderr, "warning:") != 1 || !strings.Contains(stderr, `"over": its bounds`) {
+		t.Errorf("got status %d, %q", status, stderr)
+	}
+}

@@ -4,6 +4,9 @@ package postgres_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -52,4 +55,28 @@ func TestDaemonKeepsItsTableInTheConfiguredSchema(t *testing.T) {
 		p.server.DSN(), p.schema)
 	daemon.Start(t, daemon.WriteConfig(t, t.TempDir(), config), "a").Await(t, "leadership granted")
 	daemon.Eventually(t, "the schema to have all four tables", func() bool { return p.count(t, "pg_tables WHERE schemaname = $1") == 4 })
+}
+
+func TestDaemonFollowsARotatedDSNButNotToOtherTables(t *testing.T) {
+	t.Parallel()
+	p := newPlace(t, pgserver.Start(t))
+	dsn := p.newUser(t)
+	p.exec(t, fmt.Sprintf("GRANT CREATE ON SCHEMA %[1]s TO %[1]s", p.schema))
+	dir := t.TempDir()
+	store := func(dsn string) { must(t, os.WriteFile(filepath.Join(dir, "dsn"), []byte(dsn+"\n"), 0o600)) }
+	store(dsn)
+	const config = `{leader: {role: world, backend: postgres, dsn: "${file:dsn}"}, jobs: {tick: {schedule: "* * * * * *", command: "true"}}}`
+	d := daemon.Start(t, daemon.WriteConfig(t, dir, config), "a")
+	d.Await(t, "leadership granted")
+
+	p.exec(t, "ALTER USER "+p.schema+" PASSWORD 'rotated'")
+	store(strings.Replace(dsn, "hunter2", "rotated", 1))
+	d.Await(t, "the new leader.dsn is in use")
+	store(strings.Replace(dsn, "search_path="+p.schema, "search_path=public", 1))
+	d.Await(t, "the new leader.dsn is not in use", "needs a restart")
+
+	p.exec(t, "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE usename = '"+p.schema+"'")
+	results := func() int { return p.count(t, p.schema+".leadcron_history WHERE $1 <> ''") }
+	before := results()
+	daemon.Eventually(t, "results over a new connection", func() bool { return results() > before+1 })
 }

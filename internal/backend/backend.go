@@ -175,6 +175,8 @@ type Store struct {
 	DeathDetector DeathDetector
 	Readiness     Readiness
 	ForeignLock   ForeignLock
+	// SetDSN takes a rotated connection string for the same database. Only postgres has it.
+	SetDSN func(dsn string) error
 	// Close frees connections and files.
 	Close func()
 	// Announce records an Event, or returns ErrNoEvents or the fault.

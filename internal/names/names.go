@@ -30,6 +30,9 @@ func CheckJob(name string) error { return check("job", name) }
 // CheckGroup has the rule of CheckJob.
 func CheckGroup(name string) error { return check("group", name) }
 
+// CheckCalendar has the rule of CheckJob.
+func CheckCalendar(name string) error { return check("calendar", name) }
+
 // NoTask stands in the place of a task's name, to turn a default off.
 const NoTask = "none"
 

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -34,7 +35,7 @@ const (
 // dialer finds the primary among the hosts of a DSN. It tries them side by
 // side, so a silent one takes no time from the others.
 type dialer struct {
-	dsn         string
+	dsn         atomic.Pointer[string]
 	credentials func(ctx context.Context, address string) (user, password string, err error)
 
 	mu sync.Mutex
@@ -45,6 +46,20 @@ type dialer struct {
 	// current ends when primary changes.
 	current   context.Context
 	supersede context.CancelFunc
+}
+
+// setDSN gives the connections from now on other credentials and settings. It
+// refuses a DSN that could lead to other tables, where a second leader could be.
+func (d *dialer) setDSN(dsn string, first *settings) error {
+	next, err := parseDSN(dsn)
+	if err != nil {
+		return err
+	}
+	if !next.samePlaceAs(first) {
+		return fmt.Errorf("it names %s, and a change of hosts, database or search path needs a restart", next.location(next.schema))
+	}
+	d.dsn.Store(&dsn)
+	return nil
 }
 
 // target is a host, and one of its IP addresses once they have been looked up.
@@ -64,7 +79,7 @@ type outcome struct {
 // connect returns the first writable connection that it can make. It fails
 // once no try is under way, or ctx has ended.
 func (d *dialer) connect(ctx context.Context, need access) (*conn, error) {
-	settings, err := parseDSN(d.dsn)
+	settings, err := parseDSN(*d.dsn.Load())
 	if err != nil {
 		return nil, err
 	}

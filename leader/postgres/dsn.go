@@ -102,6 +102,13 @@ func (s *settings) location(schema string) string {
 	return location
 }
 
+// samePlaceAs reports whether both name the same hosts, database and schema.
+func (s *settings) samePlaceAs(other *settings) bool {
+	return s.location(s.schema) == other.location(other.schema) &&
+		s.namesSearchPath() == other.namesSearchPath() &&
+		(!s.namesSearchPath() || s.RuntimeParams["options"] == other.RuntimeParams["options"])
+}
+
 func withoutDSN(err error) error {
 	parse, ok := errors.AsType[*pgconn.ParseConfigError](err)
 	if !ok {

@@ -62,7 +62,8 @@ func (o Options) New(dsn, role string) (*leader.Backend, error) {
 	}
 
 	log := &onceLog{}
-	pool := &pool{dialer: &dialer{dsn: dsn, credentials: o.Credentials}}
+	pool := &pool{dialer: &dialer{credentials: o.Credentials}}
+	pool.dialer.dsn.Store(&dsn)
 	// Only a leader watches the mailbox. That has a connection of its own, since a
 	// listener reads one record at a time, and an operator waits for this one.
 	letters := &listener{pool: pool, table: table, log: log}
@@ -84,6 +85,7 @@ func (o Options) New(dsn, role string) (*leader.Backend, error) {
 		History:       open("history", data),
 		Rows:          &rows{head: ledger, others: newLane(), letters: letters},
 		DeathDetector: log,
+		SetDSN:        func(dsn string) error { return pool.dialer.setDSN(dsn, settings) },
 		Close:         pool.close,
 	}), nil
 }

@@ -1,6 +1,7 @@
 package configfile
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 
@@ -9,26 +10,24 @@ import (
 	"github.com/leadcron/leadcron/internal/textfile"
 )
 
-// Version is the text of a valid config file, and how many entries it has under "jobs".
-type Version struct {
-	Text []byte
-	Jobs int
-}
-
-// CheckWhole fails if next looks like what a full disk, or a writer that died,
-// leaves of a file. Much of what is left of YAML is valid, so the only evidence is
-// how next differs from lastGood. A file that has lost whole lines at its end, and
-// still has a job, cannot be told from one that was edited so.
-func CheckWhole(lastGood, next Version) error {
-	before, after := plainText(lastGood.Text), plainText(next.Text)
-	if next.Jobs == 0 {
-		keys := topKeys(after)
-		if keys == nil && (lastGood.Jobs > 0 || topKeys(before) != nil) {
-			return errors.New(`the file is empty, as if it had been truncated: for no jobs and no settings, write "jobs: {}"`)
-		}
-		if lastGood.Jobs > 0 && !saysNoJobs(keys) {
-			return errors.New(`the file has no jobs left, as if it had been cut short: to remove them all, write "jobs: {}"`)
-		}
+// CheckWhole takes two texts of a valid config file. It fails if next looks like what
+// a full disk, or a writer that died, leaves of a file. Much of what is left of YAML is
+// valid, so the only evidence is how next differs from lastGood. A file that has lost
+// whole lines at its end, and still has a job, cannot be told from one that was edited so.
+func CheckWhole(lastGood, next []byte) error {
+	before, after := plainText(lastGood), plainText(next)
+	if before == after {
+		return nil
+	}
+	had, has := topKeys(before), topKeys(after)
+	if has == nil && had != nil {
+		return errors.New(`the file is empty, as if it had been truncated: for no jobs and no settings, write "jobs: {}"`)
+	}
+	lostJobs := isFilled(had["jobs"]) && (isFilled(had["include"]) || !isFilled(has["include"]))
+	lostInclude := isFilled(had["include"]) && !isFilled(has["include"])
+	// A bare "jobs:" is no mapping, and "jobs: {}" is one.
+	if has["jobs"].Kind != yaml.MappingNode && (lostJobs || lostInclude) {
+		return errors.New(`the file has no jobs left, as if it had been cut short: to remove them all, write "jobs: {}"`)
 	}
 	if endsInsideALine(before, after) {
 		return errors.New("the file stops in the middle of a line that was longer, as if it had been cut short: if that is meant, end the file with a newline")
@@ -44,21 +43,21 @@ func plainText(data []byte) string {
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 }
 
-// topKeys returns nil for a text of nothing but comments and blank lines.
-func topKeys(text string) (keys map[string]yaml.Node) {
-	_ = yaml.Unmarshal([]byte(text), &keys) // the text is a valid config
+// topKeys has its keys in lower case. It returns nil for a text of nothing but comments and blank lines.
+func topKeys(text string) map[string]yaml.Node {
+	var written map[string]yaml.Node
+	_ = yaml.Unmarshal([]byte(text), &written) // the text is a valid config
+	if written == nil {
+		return nil
+	}
+	keys := make(map[string]yaml.Node, len(written))
+	for key, value := range written {
+		keys[strings.ToLower(key)] = *cmp.Or(value.Alias, &value)
+	}
 	return keys
 }
 
-// saysNoJobs tells "jobs: {}" from a bare "jobs:" and from no such key.
-func saysNoJobs(keys map[string]yaml.Node) bool {
-	for key, value := range keys {
-		if strings.EqualFold(key, "jobs") && value.ShortTag() == "!!map" {
-			return true
-		}
-	}
-	return false
-}
+func isFilled(value yaml.Node) bool { return len(value.Content) > 0 || value.Tag == "!!str" }
 
 // endsInsideALine reports whether after's last line has no newline, and is only
 // the start of a line of before.

@@ -22,21 +22,12 @@ jobs:
       KEEP: 30
 `
 
-func version(text string) (Version, error) {
-	c, err := config.Parse("leadcron.yaml", []byte(text))
-	if err != nil {
-		return Version{}, err
-	}
-	return Version{[]byte(text), len(c.Jobs)}, nil
-}
-
-func mustBeValid(t *testing.T, text string) Version {
+func mustBeValid(t *testing.T, text string) []byte {
 	t.Helper()
-	v, err := version(text)
-	if err != nil {
+	if _, err := config.Parse("leadcron.yaml", []byte(text)); err != nil {
 		t.Fatal(err)
 	}
-	return v
+	return []byte(text)
 }
 
 func TestNoCutPassesButOneAfterAWholeValue(t *testing.T) {
@@ -45,12 +36,12 @@ func TestNoCutPassesButOneAfterAWholeValue(t *testing.T) {
 		lastGood := mustBeValid(t, whole)
 		for size := range len(whole) {
 			left := whole[:size]
-			next, err := version(left)
-			if err != nil || CheckWhole(lastGood, next) != nil {
+			next, err := config.Parse("leadcron.yaml", []byte(left))
+			if err != nil || CheckWhole(lastGood, []byte(left)) != nil {
 				continue
 			}
 			betweenLines := strings.HasSuffix(left, "\n") || strings.ContainsAny(whole[size:size+1], "\r\n")
-			if !betweenLines || next.Jobs == 0 || strings.HasSuffix(strings.TrimSpace(left), ":") {
+			if !betweenLines || len(next.Jobs) == 0 || strings.HasSuffix(strings.TrimSpace(left), ":") {
 				t.Errorf("this passes:\n%s", left)
 			}
 		}
@@ -74,6 +65,9 @@ func TestEditsAreToldFromCuts(t *testing.T) {
 		{"jobs:\n  inGo:\n  other:\n", "jobs:\n  inGo:\n", "<nil>"},
 		{"time-zone: UTC\njobs: {}\n", "time-zone: UTC\n", "<nil>"},
 		{"time-zone: Asia/Tokyo\n", "", "is empty"},
+		{good, upTo(good, "billing\n") + "include: d/*\n", "<nil>"},
+		{"include: d/*\n" + good, "include: d/*\n", "no jobs left"},
+		{"time-zone: UTC\ninclude: [d/*]\n", "time-zone: UTC\n", "no jobs left"},
 		{good, "# Billing\n", "is empty"},
 		{good, upTo(edited, "invoices\n"), "no jobs left"},
 		{good, upTo(edited, "jobs:\n"), "no jobs left"},

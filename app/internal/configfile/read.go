@@ -1,5 +1,5 @@
-// Package configfile tells when the config file has changed, and keeps a file
-// that is half written or cut short from being taken for a new config.
+// Package configfile tells when the config, or a file that it names, has changed. It
+// keeps a file that is half written or cut short from being taken for a new config.
 package configfile
 
 import (

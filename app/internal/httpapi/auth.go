@@ -10,7 +10,7 @@ import (
 // reader lets through all who have the token, or everyone if none is set.
 func (a *api) reader(next route) route {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		if _, password, _ := r.BasicAuth(); a.Token == "" || a.isToken(bearer(r)) || a.isToken(password) {
+		if _, password, _ := r.BasicAuth(); a.Token() == "" || a.isToken(bearer(r)) || a.isToken(password) {
 			return next(w, r)
 		}
 		w.Header().Add("WWW-Authenticate", `Basic realm="leadcron", charset="UTF-8"`)
@@ -24,7 +24,7 @@ func (a *api) reader(next route) route {
 func (a *api) writer(next route) route {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		switch {
-		case a.Token == "":
+		case a.Token() == "":
 			return refuse(http.StatusForbidden, "changes over HTTP are off, because http.token is not set")
 		case !a.isToken(bearer(r)):
 			w.Header().Set("WWW-Authenticate", `Bearer realm="leadcron"`)
@@ -43,6 +43,6 @@ func bearer(r *http.Request) string {
 
 // isToken compares digests, so that its time tells nothing of the token's length either.
 func (a *api) isToken(given string) bool {
-	got, want := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(a.Token))
+	got, want := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(a.Token()))
 	return subtle.ConstantTimeCompare(got[:], want[:]) == 1
 }

@@ -27,8 +27,8 @@ type Config struct {
 	ConfigRefused func() bool
 	// ElectionDisabled says that leader.enabled is false.
 	ElectionDisabled bool
-	// Token may be empty: then anyone may read, and nobody may change anything.
-	Token string
+	// Token returns the current one. If that is empty, anyone may read, and nobody may change anything.
+	Token func() string
 	Log   *slog.Logger
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,7 +12,6 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/leadcron/leadcron/config"
-	"github.com/leadcron/leadcron/internal/textfile"
 )
 
 const (
@@ -37,34 +37,40 @@ jobs:
 type embedded struct {
 	*config.Config
 	source, text string
+	// further has the included files and the calendars, by their path under configDir.
+	further map[string]furtherFile
 }
 
-func embed(o Options) (*embedded, error) {
-	e := &embedded{source: cmp.Or(o.ConfigFile, "the sample config"), text: fmt.Sprintf(sample, o.Name)}
+func embed(o Options) (_ *embedded, err error) {
+	e := &embedded{source: cmp.Or(o.ConfigFile, "the sample config"), text: fmt.Sprintf(sample, o.Name), further: map[string]furtherFile{}}
 	if o.ConfigFile != "" {
-		data, err := textfile.ReadFile(o.ConfigFile)
-		if err != nil {
+		if e.text, err = readText(o.ConfigFile); err != nil {
 			return nil, err
 		}
-		if e.text, err = textfile.Decode(data); err != nil {
-			return nil, fmt.Errorf("%s: %w", e.source, err)
-		}
-		e.text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(e.text)
 	}
 	if len(e.text) > maxConfigBytes {
 		return nil, fmt.Errorf("%s: the file is larger than the 1 MiB that a ConfigMap holds", e.source)
 	}
-	var err error
-	if e.Config, err = config.Parse(e.source, []byte(e.text)); err != nil {
-		if strings.Contains(e.text, "${") {
-			err = fmt.Errorf("%w\nthe file is checked with this shell's variables; a stand-in will do for a secret, since it is not printed", err)
-		}
+	if e.Config, err = (config.Options{SecretsMayBeAbsent: true}).Parse(e.source, []byte(e.text)); err != nil {
 		return nil, err
 	}
-	if len(e.text) > maxClientSideBytes {
+	e.findFurtherFiles()
+	size := len(e.text)
+	errs := []error{e.checkKeys(), e.inspect(e.source, e.text)}
+	for _, relative := range slices.Sorted(maps.Keys(e.further)) {
+		file := e.further[relative]
+		size += len(file.text)
+		if file.kind == config.IncludedFile {
+			errs = append(errs, e.inspect(file.source, file.text))
+		}
+	}
+	if size > maxConfigBytes {
+		return nil, fmt.Errorf("%s: with its included files and calendars it is larger than the 1 MiB that a ConfigMap holds: name the largest by an absolute path, and mount it there", e.source)
+	}
+	if size > maxClientSideBytes {
 		e.Warnings = append(e.Warnings, e.source+": a config of this size may need kubectl apply --server-side")
 	}
-	return e, e.inspect()
+	return e, errors.Join(errs...)
 }
 
 var (
@@ -73,13 +79,15 @@ var (
 	// credentials is an Authorization header whose secret part is a variable.
 	credentials = regexp.MustCompile(`^(\w+ +)?` + reference.String()[1:])
 	fold        = strings.NewReplacer("-", "", "_", "")
+	// certificates holds the keys, folded, that name a file which is not embedded.
+	certificates = []string{"cafile", "certfile", "keyfile"}
 	// shaping holds the keys, folded, that the objects are built from.
 	shaping = []string{"enabled", "role", "backend", "namespace", "configmapname", "leasename", "container", "shutdowngrace"}
 )
 
 // inspect looks at the values as they are written, which a Config no longer
 // tells. It visits anchors that nothing uses, since they are printed too.
-func (e *embedded) inspect() error {
+func (e *embedded) inspect(source, text string) error {
 	type place struct {
 		node  *yaml.Node
 		inJob bool
@@ -98,13 +106,13 @@ func (e *embedded) inspect() error {
 			child, inJob := resolve(child), p.inJob
 			if p.node.Kind == yaml.MappingNode && i%2 == 1 {
 				key := resolve(p.node.Content[i-1])
-				errs = append(errs, e.inspectValue(key, child, inJob))
-				inJob = inJob || strings.EqualFold(key.Value, "jobs")
+				errs = append(errs, e.inspectValue(source, key, child, inJob))
+				inJob = inJob || strings.EqualFold(key.Value, "jobs") || strings.EqualFold(key.Value, "tasks")
 			}
 			visit(place{child, inJob})
 		}
 	}
-	for dec := yaml.NewDecoder(strings.NewReader(e.text)); ; {
+	for dec := yaml.NewDecoder(strings.NewReader(text)); ; {
 		doc := new(yaml.Node)
 		if dec.Decode(doc) != nil { // the text has been parsed before, so this is its end
 			return errors.Join(errs...)
@@ -113,14 +121,14 @@ func (e *embedded) inspect() error {
 	}
 }
 
-func (e *embedded) inspectValue(key, value *yaml.Node, inJob bool) error {
+func (e *embedded) inspectValue(source string, key, value *yaml.Node, inJob bool) error {
 	name, text := fold.Replace(strings.ToLower(key.Value)), strings.TrimSpace(value.Value)
 	if text == "" || value.Tag == "!!null" {
 		return nil
 	}
-	at := fmt.Sprintf("%s:%d:%d: %s", e.source, value.Line, value.Column, key.Value)
+	at := fmt.Sprintf("%s:%d:%d: %s", source, value.Line, value.Column, key.Value)
 	const advice = "%s is spelled out, and a ConfigMap is no place for a secret: write %s, with no default, and put that key in the pods' Secret"
-	if name != "command" && strings.Contains(text, "${file:") {
+	if name != "command" && strings.Contains(text, "${file:") || slices.Contains(certificates, name) {
 		e.Warnings = append(e.Warnings, at+" names a file, which the manifests do not mount: add a volume for it")
 	}
 	switch {

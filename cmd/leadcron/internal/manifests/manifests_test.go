@@ -206,7 +206,7 @@ func TestWhatCannotWorkIsRefusedWithoutItsSecrets(t *testing.T) {
 		{text: "leader: {backend: file}", want: "do not share the file backend"},
 		{text: "leader: {role: r, namespace: locks}", want: "--namespace"},
 		{text: role + "jbos: {}", want: "my.yaml:2:1"},
-		{text: role + "http:\n  token: ${NOT_SET_HERE}", want: "a stand-in will do"},
+		{text: "leader:\n  role: ${NOT_SET_HERE}", want: "NOT_SET_HERE is not set"},
 		{text: role + "#" + strings.Repeat("x", 1<<20), want: "1 MiB"},
 		{text: role + "http: {token: hunter2}", want: "my.yaml:2:15: token is spelled out"},
 		{text: role + "HTTP:\n  Token: ${T:hunter2}", want: "Token is spelled out"},

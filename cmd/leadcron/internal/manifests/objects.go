@@ -44,7 +44,7 @@ func (d deployment) objects() []object {
 	meta := metadata{Name: d.Name, Namespace: d.Namespace, Labels: d.labels()}
 	selector := fields{"matchLabels": d.labels()}
 	return slices.Concat([]object{{"v1", "ServiceAccount", meta, nil}}, d.rbac(), []object{
-		{"v1", "ConfigMap", meta, fields{"data": fields{configName: d.config.text}}},
+		{"v1", "ConfigMap", meta, fields{"data": d.config.data()}},
 		{"apps/v1", "Deployment", meta, fields{"spec": fields{
 			"replicas": 2,
 			"selector": selector,
@@ -82,7 +82,7 @@ func (d deployment) pod(selector fields) fields {
 		}},
 		"containers": []fields{d.container()},
 		"volumes": []fields{
-			{"name": "config", "configMap": fields{"name": d.Name}},
+			{"name": "config", "configMap": d.config.volumeSource(d.Name)},
 			{"name": "tmp", "emptyDir": fields{}},
 		},
 	}
