@@ -56,7 +56,9 @@ linters:
           files: ["**/scheduler/internal/jobstate/*.go", "!$test"]
           list-mode: strict
           allow:
+            - bytes
             - crypto/sha256
+            - errors
             - encoding
             - fmt
             - maps

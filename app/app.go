@@ -6,7 +6,7 @@
 // under .leadcron elsewhere. In a pod, give a role with [ConfigFile] or [Configure].
 //
 // [Module] provides a *bus.Bus, *leader.Candidate, *scheduler.Scheduler,
-// *scheduler.Control, [*Election] and [*Handler]. It uses a *slog.Logger, a
+// *scheduler.Control, *kubejob.Client, [*Election] and [*Handler]. It uses a *slog.Logger, a
 // *rest.Config, and a *prometheus.Registry or prometheus.Registerer if the
 // application provides them.
 //
@@ -38,7 +38,7 @@ var Module = fx.Module("leadcron",
 	fx.Provide(fx.Private, newSetup, newConnection, newElector, metrics.NewCounters, newOnResult, newStopOrder),
 	fx.Provide(
 		func(s *setup) *bus.Bus { return bus.New(s.log) },
-		leader.NewCandidate, newElection, newScheduler, newControl, newHandler,
+		leader.NewCandidate, newElection, newScheduler, newControl, newHandler, newJobClient,
 	),
 	fx.Module("start", fx.WithLogger(newStartErrors), fx.Invoke((*startErrors).useLogOf, run)),
 )

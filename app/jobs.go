@@ -24,6 +24,7 @@ const mostOverlappingRuns = 100
 // It leaves alone the jobs that the program sets on the scheduler itself.
 type jobSet struct {
 	scheduler *scheduler.Scheduler
+	setup     *setup
 	log       *slog.Logger
 	limits    action.Limits
 	lifeline  func() *os.File
@@ -36,7 +37,7 @@ type jobSet struct {
 }
 
 func newJobSet(s *setup, target *scheduler.Scheduler, inGo []scheduler.Job, lifeline func() *os.File) (*jobSet, error) {
-	set := &jobSet{scheduler: target, log: s.log, limits: s.limits, lifeline: lifeline, inGo: map[string]scheduler.Job{}}
+	set := &jobSet{scheduler: target, setup: s, log: s.log, limits: s.limits, lifeline: lifeline, inGo: map[string]scheduler.Job{}}
 	for _, j := range inGo {
 		if _, twice := set.inGo[j.Name]; twice {
 			return nil, fmt.Errorf("two Go jobs are named %q", j.Name)
@@ -130,15 +131,9 @@ func (s *jobSet) merge(name string, c *config.Config) (scheduler.Job, error) {
 	job, inGo := s.inGo[name]
 	entry := c.Jobs[name]
 	job.Name = name
-	switch hasAction := entry.Command != nil || entry.HTTP != nil; {
-	case inGo && hasAction:
-		return job, errors.New("it is a Go job, and the config also gives it a command or an HTTP call")
-	case !inGo && !hasAction:
-		return job, errors.New("it has no command and no HTTP call, and there is no Go job of that name")
-	case entry.Command != nil:
-		job.Func = action.Command(*entry.Command, s.log, s.lifeline)
-	case entry.HTTP != nil:
-		job.Func = action.HTTP(*entry.HTTP)
+	overridePolicies(&job, entry)
+	if err := s.setAction(&job, entry, inGo); err != nil {
+		return job, err
 	}
 
 	switch zone := job.Schedule.Zone(); {
@@ -154,7 +149,30 @@ func (s *jobSet) merge(name string, c *config.Config) (scheduler.Job, error) {
 		}
 	}
 	job.Schedule = job.Schedule.In(entry.TimeZone).In(c.TimeZone)
+	return job, nil
+}
 
+// setAction gives a job whose policies are set the action of its entry.
+func (s *jobSet) setAction(job *scheduler.Job, entry config.Job, inGo bool) (err error) {
+	resumes := job.OnInterrupt == scheduler.OnInterruptResume
+	switch {
+	case inGo && entry.HasAction():
+		return errors.New("it is a Go job, and the config also gives it a command, an HTTP call or a Kubernetes Job")
+	case !inGo && !entry.HasAction():
+		return errors.New("it has no command and no HTTP call or Kubernetes Job, and there is no Go job of that name")
+	case entry.Command != nil && resumes:
+		job.Func = action.ResumableCommand(*entry.Command, s.log, s.lifeline)
+	case entry.Command != nil:
+		job.Func = action.Command(*entry.Command, s.log, s.lifeline)
+	case entry.HTTP != nil:
+		job.Func = action.HTTP(*entry.HTTP, resumes)
+	case entry.Kubernetes != nil:
+		job.Remote, err = s.setup.remoteFor(entry.Kubernetes)
+	}
+	return err
+}
+
+func overridePolicies(job *scheduler.Job, entry config.Job) {
 	if entry.Enabled != nil {
 		job.Disabled = !*entry.Enabled
 	}
@@ -170,7 +188,9 @@ func (s *jobSet) merge(name string, c *config.Config) (scheduler.Job, error) {
 	override(&job.RetryBackoff, entry.RetryBackoff)
 	override(&job.Jitter, entry.Jitter)
 	override(&job.StuckAfter, entry.StuckAfter)
-	return job, nil
+	if entry.MaxReruns != nil {
+		job.MaxReruns = zeroIsNone(*entry.MaxReruns)
+	}
 }
 
 func override[T any](field, given *T) {

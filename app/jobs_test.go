@@ -19,7 +19,7 @@ var hourly = schedule.FixedRate(time.Hour)
 func TestFileOverridesOnlyWhatItGives(t *testing.T) {
 	inGo := scheduler.Job{
 		Name: "job", Schedule: schedule.MustParse("0 6 * * *"), Func: nothing, Disabled: true,
-		CatchUp: scheduler.CatchUpNone, CatchUpWindow: time.Hour, Overlap: scheduler.OverlapAllow, OnInterrupt: scheduler.OnInterruptRerun,
+		CatchUp: scheduler.CatchUpNone, CatchUpWindow: time.Hour, Overlap: scheduler.OverlapAllow, OnInterrupt: scheduler.OnInterruptRerun, MaxReruns: 5,
 		Timeout: time.Minute, Retries: 3, RetryBackoff: time.Minute, Jitter: time.Minute, StuckAfter: time.Hour,
 	}
 	for text, want := range map[string]struct {
@@ -30,9 +30,9 @@ func TestFileOverridesOnlyWhatItGives(t *testing.T) {
 		`
 jobs:
   job: {schedule: 0 7 * * *, time-zone: Europe/Berlin, enabled: true, leader-only: false, catch-up: all, catch-up-window: 2d,
-        overlap: queue, on-interrupt: skip, timeout: 0s, retries: 0, retry-backoff: 5s, jitter: 0s, stuck-after: 2h}`: {"TZ=Europe/Berlin 0 7 * * *", scheduler.Job{
+        overlap: queue, on-interrupt: skip, max-reruns: 0, timeout: 0s, retries: 0, retry-backoff: 5s, jitter: 0s, stuck-after: 2h}`: {"TZ=Europe/Berlin 0 7 * * *", scheduler.Job{
 			Name: "job", EveryReplica: true, CatchUp: scheduler.CatchUpAll, CatchUpWindow: 48 * time.Hour,
-			Overlap: scheduler.OverlapQueue, OnInterrupt: scheduler.OnInterruptSkip, RetryBackoff: 5 * time.Second, StuckAfter: 2 * time.Hour,
+			Overlap: scheduler.OverlapQueue, OnInterrupt: scheduler.OnInterruptSkip, MaxReruns: -1, RetryBackoff: 5 * time.Second, StuckAfter: 2 * time.Hour,
 		}},
 	} {
 		var s *scheduler.Scheduler

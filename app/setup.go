@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"go.uber.org/fx"
@@ -22,6 +23,7 @@ import (
 	"github.com/leadcron/leadcron/internal/textfile"
 	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler"
+	"github.com/leadcron/leadcron/scheduler/kubejob"
 )
 
 // given is what an application may supply.
@@ -47,6 +49,8 @@ type setup struct {
 	limits    action.Limits
 	connect   BackendOptions
 	overrides *wiring.Overrides
+	// jobClient connects on first use.
+	jobClient func() (*kubejob.Client, error)
 }
 
 func newSetup(lc fx.Lifecycle, g given) (*setup, error) {
@@ -57,6 +61,7 @@ func newSetup(lc fx.Lifecycle, g given) (*setup, error) {
 		log: log, path: string(g.Path), edit: g.Edit, overrides: g.Overrides, config: config.Default(), limits: action.ReadLimits(),
 		connect: BackendOptions{Kubeconfig: string(g.Kubeconfig), REST: g.REST, Postgres: g.Postgres, Log: log},
 	}
+	s.jobClient = sync.OnceValues(s.connectForJobs)
 	if s.path != "" {
 		if err := s.readFile(); err != nil {
 			logqueue.Flush(log)
@@ -166,5 +171,5 @@ func newScheduler(s *setup, conn connection, e elector, candidate *leader.Candid
 
 func newControl(conn connection) *scheduler.Control { return scheduler.NewControl(conn.Backend) }
 
-// zeroIsNone turns the file's 0s into what a Go config means by none.
-func zeroIsNone(d time.Duration) time.Duration { return cmp.Or(d, -1) }
+// zeroIsNone turns the file's 0 into what a Go config means by none.
+func zeroIsNone[T int | time.Duration](value T) T { return cmp.Or(value, -1) }

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"math"
 	"time"
 
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
@@ -23,8 +24,8 @@ type committer interface {
 	// lazyWriteTime returns when to write a change that starts no run. last is
 	// the time of the last such write.
 	lazyWriteTime(now, last time.Time) time.Time
-	// batchLimit is how many starts are worth gathering for one write.
-	batchLimit() int
+	// limits bounds a write. Its Jobs is how many starts are worth gathering for one.
+	limits() jobstate.Limits
 
 	// take takes a write's worth of changes from the state, and beginWrite starts
 	// that write, with the results that it commits. It ends as a read does.
@@ -66,8 +67,10 @@ func (c *memoryCommitter) wantsWrite() bool                         { return fal
 func (c *memoryCommitter) pause() time.Duration                     { return 0 }
 func (c *memoryCommitter) lazyWriteTime(now, _ time.Time) time.Time { return now }
 
-// batchLimit is small, so that the first runs start while later ones are being planned.
-func (c *memoryCommitter) batchLimit() int { return 64 }
+// limits has few jobs, so that the first runs start while later ones are being planned.
+func (c *memoryCommitter) limits() jobstate.Limits {
+	return jobstate.Limits{Jobs: 64, Bytes: math.MaxInt, Record: math.MaxInt}
+}
 
 func (c *memoryCommitter) take(state *jobstate.State)    { state.DiscardChanges() }
 func (c *memoryCommitter) beginWrite([]*jobstate.Result) { c.results <- commitResult{} }

@@ -141,7 +141,7 @@ func (c *ledgerCommitter) lazyWriteTime(now, last time.Time) time.Time {
 	return now.Add(gatherTime)
 }
 
-func (c *ledgerCommitter) batchLimit() int { return c.writer.Status().Limits.Jobs }
+func (c *ledgerCommitter) limits() jobstate.Limits { return c.writer.Status().Limits }
 
 func (c *ledgerCommitter) take(state *jobstate.State) {
 	status := c.writer.Status()

@@ -3,7 +3,7 @@
 // Before it starts a leader-only job, a [Scheduler] consults its
 // [LeaderCandidate] and claims the tick in the role's ledger by
 // compare-and-swap. So it promises that:
-//   - a tick starts at most once across all replicas, unless the job asks for [OnInterruptRerun];
+//   - a tick starts at most once across all replicas, unless the job asks for [OnInterruptRerun] or [OnInterruptResume];
 //   - no tick vanishes while the ledger survives: it runs, or it is counted as skipped or interrupted.
 //
 // No scheduler can make a job's outside effects happen exactly once. Use

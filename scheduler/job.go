@@ -10,11 +10,12 @@ import (
 
 	"github.com/leadcron/leadcron/internal/defaults"
 	"github.com/leadcron/leadcron/internal/names"
+	"github.com/leadcron/leadcron/scheduler/internal/remote"
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
-// Job is work to do on a schedule. Name, Schedule and Func are required; the
-// zero value of every other field is its default.
+// Job is work to do on a schedule. Name, Schedule and Func or Remote are required;
+// the zero value of every other field is its default.
 type Job struct {
 	// Name is the job's key in the ledger: a renamed job is a new job.
 	Name     string
@@ -22,6 +23,8 @@ type Job struct {
 	// Func does the work, and must return soon after ctx ends. A panic is a failure.
 	// ctx is the run's own, and ends with it.
 	Func func(ctx context.Context, run Run) error
+	// Remote, in place of Func, makes each run a Kubernetes Job. Package kubejob makes one.
+	Remote Remote
 
 	// EveryReplica runs the job on all replicas, not on the leader alone. It
 	// then has no ledger, and so no catch-up, history, pause or trigger.
@@ -30,11 +33,14 @@ type Job struct {
 	Disabled bool
 
 	CatchUp CatchUp
-	// CatchUpWindow is how late a tick may still start, and how long after its last
-	// start it may be rerun. The default is 24 h.
+	// CatchUpWindow is how late a tick may still start, and how long an interrupted
+	// run may wait to start again. The default is 24 h.
 	CatchUpWindow time.Duration
 	Overlap       Overlap
 	OnInterrupt   OnInterrupt
+	// MaxReruns is how often a run starts again after crashes with no new checkpoint in
+	// between. Planned handovers do not count. The default is 3; a negative value is none.
+	MaxReruns int
 
 	// Timeout bounds one attempt. The default is no bound.
 	Timeout time.Duration
@@ -54,6 +60,10 @@ type Job struct {
 	// StartsProcess makes each run count toward [Config.MaxProcesses].
 	StartsProcess bool
 }
+
+// Remote is work that goes on outside the process. It holds no lock, and the next
+// leader adopts it. Only this module can implement it.
+type Remote = remote.Action
 
 // CatchUp says what becomes of missed ticks: those that fell due more than a second
 // before the leader began scheduling, or resumed it after an outage or a freeze.
@@ -83,8 +93,9 @@ type OnInterrupt string
 
 // The policies for an interrupted run.
 const (
-	OnInterruptSkip  OnInterrupt = "skip"  // count it as interrupted; the default
-	OnInterruptRerun OnInterrupt = "rerun" // the next leader starts it again, at most 3 times
+	OnInterruptSkip   OnInterrupt = "skip"   // count it as interrupted; the default
+	OnInterruptRerun  OnInterrupt = "rerun"  // the next leader starts it again
+	OnInterruptResume OnInterrupt = "resume" // likewise, with its [Checkpoint]
 )
 
 // complete fills in the defaults, and reports all that is wrong.
@@ -93,6 +104,7 @@ func (j *Job) complete() error {
 	j.CatchUpWindow = cmp.Or(j.CatchUpWindow, defaults.CatchUpWindow)
 	j.Overlap = cmp.Or(j.Overlap, defaults.Overlap)
 	j.OnInterrupt = cmp.Or(j.OnInterrupt, defaults.OnInterrupt)
+	j.MaxReruns = cmp.Or(j.MaxReruns, defaults.MaxReruns)
 	j.RetryBackoff = cmp.Or(j.RetryBackoff, defaults.RetryBackoff)
 	if err := names.CheckJob(j.Name); err != nil {
 		return err
@@ -101,16 +113,14 @@ func (j *Job) complete() error {
 		j.Schedule.Validate(),
 		oneOf("CatchUp", j.CatchUp, CatchUpLatest, CatchUpAll, CatchUpNone),
 		oneOf("Overlap", j.Overlap, OverlapSkip, OverlapQueue, OverlapReplace, OverlapAllow),
-		oneOf("OnInterrupt", j.OnInterrupt, OnInterruptSkip, OnInterruptRerun),
+		oneOf("OnInterrupt", j.OnInterrupt, OnInterruptSkip, OnInterruptRerun, OnInterruptResume),
 		notNegative("CatchUpWindow", j.CatchUpWindow),
 		notNegative("Timeout", j.Timeout),
 		notNegative("Retries", j.Retries),
 		notNegative("RetryBackoff", j.RetryBackoff),
 		notNegative("Jitter", j.Jitter),
 		notNegative("StuckAfter", j.StuckAfter),
-	}
-	if j.Func == nil {
-		errs = append(errs, errors.New("there is no function to run"))
+		j.checkAction(),
 	}
 	for i, err := range errs {
 		if err != nil {
@@ -118,6 +128,16 @@ func (j *Job) complete() error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+func (j *Job) checkAction() error {
+	switch {
+	case j.Func == nil && j.Remote == nil:
+		return errors.New("there is no function to run")
+	case j.Remote != nil && (j.Func != nil || j.StartsProcess || j.EveryReplica):
+		return errors.New("a job with a Remote takes none of Func, StartsProcess and EveryReplica")
+	}
+	return nil
 }
 
 func oneOf[T ~string](field string, value T, allowed ...T) error {

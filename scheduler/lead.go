@@ -14,6 +14,7 @@ import (
 	"github.com/leadcron/leadcron/scheduler/internal/history"
 	"github.com/leadcron/leadcron/scheduler/internal/layout"
 	"github.com/leadcron/leadcron/scheduler/internal/mailbox"
+	"github.com/leadcron/leadcron/scheduler/internal/remote"
 )
 
 const (
@@ -76,6 +77,7 @@ func (s *Scheduler) runEveryReplicaJobs(ctx context.Context) {
 		firstState: true,
 	}
 	lasting := context.WithoutCancel(ctx)
+	loop.termCtx = ctx
 	loop.setContexts(ctx, lasting, context.Background())
 	s.runLoop(loop, func() {})
 }
@@ -108,8 +110,10 @@ func (s *Scheduler) runTerm(ctx context.Context, term *leader.Context) error {
 		firstState:   !session.Inherited(),
 		lostState:    !session.Inherited() && term.Term() > 1,
 	}
-	loop.term, loop.yield = term.Term(), term.Yield
+	loop.term, loop.termCtx, loop.yield = term.Term(), term.Context(), term.Yield
 	claimCtx, cancel := context.WithCancel(term.Context())
+	loop.remote = remote.NewTerm(claimCtx, s.store.Role, term.Term(), s.log)
+	defer loop.remote.Wait()
 	defer cancel()
 	defer context.AfterFunc(ctx, cancel)()
 	loop.setContexts(claimCtx, held, context.WithoutCancel(ctx))
@@ -136,6 +140,7 @@ func (s *Scheduler) newLedgerCommitter(session *ledger.Session) *ledgerCommitter
 
 func (s *Scheduler) newRunner(table *jobTable) *runner {
 	rn := &runner{identity: s.config.Identity, log: s.log, table: table, processes: s.processes, reporter: s.reporter}
+	rn.saves = &saveQueue{closed: make(chan struct{})}
 	if s.store != nil {
 		rn.clock = s.store.Clock
 	}

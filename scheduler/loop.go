@@ -69,6 +69,9 @@ type termLoop struct {
 	// counts the triggers in it.
 	hasAnswered bool
 	newTriggers int
+	// saving holds the runs' progress that waits for a write, and lastSave is when one last began for it.
+	saving   []*save
+	lastSave time.Time
 	// pause is how long the committer held the last step back.
 	pause time.Duration
 	// writeAt is when to write changes that start no run, or zero.
@@ -137,6 +140,7 @@ func (l *termLoop) begin() {
 
 func (l *termLoop) end() {
 	l.timer.Stop()
+	l.saves.close()
 	l.table.detach()
 	for _, s := range l.busy {
 		l.table.going = append(l.table.going, s.runs...)
@@ -185,6 +189,8 @@ func (l *termLoop) step() {
 	}
 	switch {
 	case len(l.claimed) > 0, l.hasChanges() && (l.hasAnswered || l.changesLeft):
+		l.beginWrite()
+	case l.hasChanges() && len(l.saving) > 0 && l.timeToSave() <= 0:
 		l.beginWrite()
 	case l.hasChanges():
 		l.writeLazily()
@@ -253,6 +259,9 @@ func (l *termLoop) timeToNextWork() time.Duration {
 	}
 	if !l.writeAt.IsZero() {
 		wait = min(wait, l.writeAt.Sub(l.now))
+	}
+	if len(l.saving) > 0 && l.state != nil {
+		wait = min(wait, l.timeToSave())
 	}
 	if l.pause > 0 {
 		wait = min(l.pause, clockCheck)

@@ -78,6 +78,8 @@ func (l *termLoop) adoptState(state *jobstate.State) {
 	if l.lostState {
 		state.SetForgottenUntil(l.began)
 	}
+	l.noteOpenRuns()
+	l.saving = l.applySaves(l.saving)
 	for _, r := range l.table.unsettled {
 		var latest *definition
 		if s := l.slots[r.job.Name]; s != nil {
@@ -85,7 +87,7 @@ func (l *termLoop) adoptState(state *jobstate.State) {
 		}
 		l.settle(r, latest)
 	}
-	l.decided = state.InterruptOrphans(l.isRunning)
+	l.decided = state.EndOrphans(l, l.now)
 	for name := range state.Jobs {
 		if l.slots[name] == nil {
 			state.MarkUnknown(name, l.now)
@@ -101,6 +103,9 @@ func (l *termLoop) adoptState(state *jobstate.State) {
 func (l *termLoop) beginWrite() {
 	l.commit, l.writeAt = commitWriting, time.Time{}
 	l.hasAnswered, l.newTriggers = false, 0
+	if len(l.saving) > 0 {
+		l.lastSave = l.monotonic
+	}
 	l.commits.take(l.state)
 	l.changesLeft = l.state.Changed()
 
@@ -155,6 +160,8 @@ func (l *termLoop) finishWrite(result commitResult) {
 	case result.err == nil:
 		decided := l.decided[:l.writtenDecided]
 		l.decided = append([]jobstate.Result(nil), l.decided[l.writtenDecided:]...)
+		l.noteClosedRuns(l.table.unsettled[:l.writtenRuns], decided)
+		l.acknowledgeSaves()
 		l.table.unsettled = append([]*run(nil), l.table.unsettled[l.writtenRuns:]...)
 		l.ledgerKeepsResults.Store(result.keepsResults)
 		l.startRuns(claimed)
@@ -181,6 +188,8 @@ func (l *termLoop) giveUp(message string, err error) {
 		l.log.Error(message, "term", l.term, "err", err)
 	}
 	l.yield()
+	l.saves.close()
+	l.saving = nil
 }
 
 // startRuns starts claims that are acknowledged, also if a planned handover has
@@ -196,6 +205,10 @@ func (l *termLoop) startRuns(claimed []*run) {
 			continue
 		}
 		r.began, r.lateness = l.monotonic, l.now.Sub(r.Due)
+		if r.Remote {
+			r.replaced = make(chan struct{})
+			l.remote.Open(r.RunID(r.job.Name))
+		}
 		l.active++
 		l.start(r)
 	}
@@ -214,7 +227,7 @@ func (l *termLoop) writeLastResults() {
 		l.takeEvents()
 		mustRead := l.commit == commitReading || l.commit == commitIdle && l.commits.needsRead()
 		switch {
-		case mustRead && len(l.table.unsettled) == 0:
+		case mustRead && len(l.table.unsettled)+len(l.saving) == 0:
 			return
 		case l.commit == commitReading:
 			l.finishCommit(<-l.commits.done())

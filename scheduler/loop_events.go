@@ -12,6 +12,7 @@ import (
 // takeEvents brings slots and state up to date, and notes the jobs that need a plan.
 func (l *termLoop) takeEvents() {
 	changes, ended := l.table.take()
+	l.takeSaves() // after the ended runs were taken, so that none of theirs is left behind
 	for _, change := range changes {
 		s := l.slotOf(change.name)
 		s.job = change.definition
@@ -38,7 +39,7 @@ func (l *termLoop) endRun(r *run) {
 	if !idle || !s.wakesForTick {
 		l.planSoon(s)
 	}
-	if r.stuck {
+	if r.stuck != "" {
 		l.publishTrouble(s)
 	}
 }
@@ -46,15 +47,29 @@ func (l *termLoop) endRun(r *run) {
 // settle enters a run's end in the state. latest is its job's definition, or nil
 // if that was removed. settle reports whether nothing of the job is left waiting.
 func (l *termLoop) settle(r *run, latest *definition) (idle bool) {
+	if r.detached || r.Adopted && !r.called() {
+		l.state.Detach(r.job.Name, &r.Claim)
+		return false
+	}
 	if !r.called() {
 		l.state.GiveBack(r.job.Name, &r.Start)
 		return false
 	}
-	j := l.state.Settle(&cmp.Or(latest, r.job).policy, &r.Claim, &r.result)
+	j := l.state.Settle(&cmp.Or(latest, r.job).policy, &r.Claim, &r.result, l.now)
+	r.wasSettled = j != nil
 	return latest != nil && j != nil && j.Idle(l.now)
 }
 
-func (l *termLoop) isRunning(job string, claim *jobstate.Claim) bool {
+// Definition implements [jobstate.Leader].
+func (l *termLoop) Definition(job string) *jobstate.Job {
+	if s := l.slots[job]; s != nil && s.job != nil {
+		return &s.job.policy
+	}
+	return nil
+}
+
+// Runs implements [jobstate.Leader].
+func (l *termLoop) Runs(job string, claim *jobstate.Claim) bool {
 	s := l.slots[job]
 	return s != nil && slices.ContainsFunc(s.runs, func(r *run) bool { return r.Same(claim) })
 }

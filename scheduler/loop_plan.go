@@ -41,7 +41,7 @@ func (l *termLoop) planJobs() {
 	l.planWaiting(jobstate.RoomForProcess, l.processes.hasRoom)
 	l.planWaiting(jobstate.RoomForExtraRun, func() bool { return l.extraRuns < jobstate.MaxExtraRuns })
 
-	limit := l.commits.batchLimit()
+	limit := l.commits.limits().Jobs
 	for len(l.toPlan) > 0 && len(l.claimed) < limit {
 		s := l.toPlan[0]
 		l.toPlan = l.toPlan[1:]
@@ -78,6 +78,9 @@ func (l *termLoop) plan(s *slot) {
 		l.planRemoved(s)
 		return
 	}
+	if s.job.Remote != nil {
+		s.job.Remote.Attend(l.remote)
+	}
 	situation, decision := l.situationOf(s), &l.decision
 	if s.job.StartsProcess {
 		situation.ProcessRoom = l.processes.reserve(maxProcessesAtOnce)
@@ -89,7 +92,7 @@ func (l *termLoop) plan(s *slot) {
 
 	if decision.CancelRuns {
 		for _, r := range s.runs {
-			r.cancelIfStarted(errReplaced)
+			r.replaceIfStarted()
 		}
 	}
 	for _, start := range decision.Starts {
@@ -104,16 +107,12 @@ func (l *termLoop) plan(s *slot) {
 
 // keepResults holds a decision's results until the write that commits them.
 func (l *termLoop) keepResults(decision *jobstate.Decision) {
-	for _, result := range decision.Results {
-		result.Identity, result.Term = l.identity, l.term
-		l.state.Publish(result)
-		l.decided = append(l.decided, result)
-	}
+	l.decided = append(l.decided, decision.Results...)
 }
 
 func (l *termLoop) situationOf(s *slot) jobstate.Situation {
 	in := jobstate.Situation{
-		Now: l.now, Term: l.claimTerm, AttendedSince: l.attendedSince, ForeignUntil: l.foreignUntil,
+		Now: l.now, Term: l.claimTerm, Identity: l.identity, AttendedSince: l.attendedSince, ForeignUntil: l.foreignUntil,
 		// The age is monotonic, so a clock that was wrong when the job was set does no harm.
 		DefinedSince: l.now.Add(s.job.since.Sub(l.monotonic)),
 		Runs:         len(s.runs),

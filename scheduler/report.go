@@ -26,13 +26,15 @@ func (rp *reporter) logResult(r *jobstate.Result) {
 }
 
 func (rp *reporter) writeLine(r *jobstate.Result) {
-	switch r.Outcome {
-	case jobstate.Succeeded:
+	switch {
+	case r.GivenUp:
+		rp.log.Error("run given up", "job", r.Job, "term", r.Term, "tick", r.Tick, "err", r.Error)
+	case r.Outcome == jobstate.Succeeded:
 		rp.log.Info("run succeeded", "job", r.Job, "term", r.Term, "tick", r.Tick, "duration", r.Duration)
-	case jobstate.Skipped:
+	case r.Outcome == jobstate.Skipped:
 		rp.log.Warn("tick skipped", "job", r.Job, "term", r.Term, "tick", r.Tick, "reason", r.Reason, "count", r.Count)
-	case jobstate.Cancelled, jobstate.Interrupted:
-		rp.log.Warn("run "+string(r.Outcome), "job", r.Job, "term", r.Term, "tick", r.Tick, "err", r.Error)
+	case r.Outcome == jobstate.Cancelled, r.Outcome == jobstate.Interrupted:
+		rp.log.Warn("run "+string(r.Outcome), "job", r.Job, "term", r.Term, "tick", r.Tick, "final", !r.Rerun, "err", r.Error)
 	default:
 		rp.log.Error("run failed", "job", r.Job, "term", r.Term, "tick", r.Tick, "outcome", Outcome(r.Outcome), "attempt", r.Attempt, "err", r.Error)
 	}

@@ -29,6 +29,9 @@ type Result struct {
 	ID        string  `json:"id,omitempty"`
 	Triggered bool    `json:"triggered,omitempty"`
 	Outcome   Outcome `json:"outcome"`
+	// Final is false if the run is to start again. The first release did not
+	// record that, so all of its results read as final.
+	Final bool `json:"final"`
 
 	// Identity and Term name the leader that ran or skipped it. Term is 0 for
 	// a job that runs on every replica.
@@ -54,7 +57,7 @@ type Result struct {
 
 func exportResult(r *jobstate.Result) Result {
 	return Result{
-		Job: r.Job, Tick: r.Tick, ID: r.ID, Triggered: r.Triggered, Outcome: Outcome(r.Outcome),
+		Job: r.Job, Tick: r.Tick, ID: r.ID, Triggered: r.Triggered, Outcome: Outcome(r.Outcome), Final: !r.Rerun,
 		Identity: r.Identity, Term: r.Term,
 		Started: r.Started, Duration: r.Duration, Attempt: r.Attempt, Error: r.Error,
 		Reason: r.Reason, Count: r.Count, LastTick: r.LastTick,

@@ -1,6 +1,9 @@
 package scheduler
 
-import "time"
+import (
+	"strconv"
+	"time"
+)
 
 // Run describes one attempt at one tick.
 type Run struct {
@@ -21,4 +24,16 @@ type Run struct {
 	Identity string
 	// Triggered says that someone asked for the run, not the schedule.
 	Triggered bool
+}
+
+// Environ returns the run as the LEADCRON_ variables that a command gets, each as NAME=value.
+func (r Run) Environ() []string {
+	return []string{
+		"LEADCRON_JOB=" + r.Job,
+		"LEADCRON_TICK=" + r.Tick.UTC().Format(time.RFC3339Nano),
+		"LEADCRON_RUN_ID=" + r.ID,
+		"LEADCRON_ATTEMPT=" + strconv.Itoa(r.Attempt),
+		"LEADCRON_TERM=" + strconv.FormatUint(r.Term, 10),
+		"LEADCRON_IDENTITY=" + r.Identity,
+	}
 }

@@ -1,18 +1,22 @@
 package scheduler
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/leadcron/leadcron/internal/clock"
 	"github.com/leadcron/leadcron/internal/retry"
+	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
+	"github.com/leadcron/leadcron/scheduler/internal/remote"
 )
 
 const (
@@ -46,6 +50,13 @@ type runner struct {
 	cancelRuns context.CancelCauseFunc
 	// yield ends the term, if it has not ended yet.
 	yield func()
+	// termCtx is the term's own context, which claimCtx follows a moment later.
+	termCtx context.Context
+
+	// saves carries runs' progress to the loop.
+	saves *saveQueue
+	// remote is nil for jobs that run on every replica.
+	remote *remote.Term
 
 	// ledgerKeepsResults says that results are stored by the write that settles them.
 	ledgerKeepsResults atomic.Bool
@@ -97,19 +108,32 @@ type run struct {
 	began time.Time
 	// makeContext sets ctx and cancel.
 	contextOnce sync.Once
-	ctx         checkedContext
+	ctx         runContext
 	cancel      context.CancelCauseFunc
+	// replaced is closed to end remote work, which the end of the term must not do. It is nil for other runs.
+	replaced chan struct{}
 
 	// Only the loop uses these. cancelSeen is when it found ctx ended, or zero.
 	slot       *slot
 	lateness   time.Duration
 	cancelSeen time.Time
-	stuck      bool
+	// stuck is why the run is stuck, or empty.
+	stuck       string
+	wasReplaced bool
+	// wasSettled says that the state had the claim when the run's result was last entered.
+	wasSettled bool
 
 	// timeoutAt is the end of the current attempt's time, or nil.
 	timeoutAt atomic.Pointer[time.Time]
-	// result belongs to the run's goroutine until the run has ended.
-	result jobstate.Result
+	// checkpoint is the last that this process was given for the run, or nil.
+	checkpoint atomic.Pointer[[]byte]
+	// obstacle is what holds up remote work, or nil.
+	obstacle atomic.Pointer[string]
+
+	// These belong to the run's goroutine until the run has ended. detached says
+	// that its remote work is left to the next leader.
+	result   jobstate.Result
+	detached bool
 }
 
 // called reports, of a run that has ended, whether its job was ever called.
@@ -120,14 +144,20 @@ func (r *run) called() bool { return r.result.Attempt > 0 }
 func (r *run) makeContext() {
 	r.contextOnce.Do(func() {
 		r.ctx.Context, r.cancel = context.WithCancelCause(r.runner.runCtx)
-		r.ctx.ancestor = r.runner.runCtx
+		r.ctx.ancestor, r.ctx.run = r.runner.runCtx, r
 	})
 }
 
-func (r *run) cancelIfStarted(cause error) {
-	if !r.began.IsZero() {
-		r.makeContext()
-		r.cancel(cause)
+// replaceIfStarted cancels the run for a later one. Only the loop calls it.
+func (r *run) replaceIfStarted() {
+	if r.began.IsZero() || r.wasReplaced {
+		return
+	}
+	r.wasReplaced = true
+	r.makeContext()
+	r.cancel(errReplaced)
+	if r.replaced != nil {
+		close(r.replaced)
 	}
 }
 
@@ -187,23 +217,39 @@ func (r *run) execute() {
 	defer func() { r.finish(err) }() // also if the job calls runtime.Goexit
 
 	result.Started = rn.clock.Now()
-	pause := r.job.RetryBackoff
+	if r.job.Remote != nil {
+		err = r.followRemote()
+		return
+	}
 	// This is the last check before the job's first step. It reads the clock.
 	for rn.runCtx.Err() == nil {
 		result.Attempt++
 		result.Outcome, err = jobstate.Failed, errExited // stands if attempt never returns
 		result.Outcome, err = r.attempt()
 
-		failed := result.Outcome == jobstate.Failed || result.Outcome == jobstate.TimedOut
-		if !failed || result.Attempt > r.job.Retries {
+		if !r.mayRetry(err) {
 			return
 		}
-		if !r.waitForRetry(pause, err) {
+		if !r.waitForRetry(err) {
 			break
 		}
-		pause = max(pause, min(2*pause, maxRetryBackoff))
 	}
 	result.Outcome = r.outcomeOfCancellation()
+}
+
+// mayRetry is asked after an attempt that returned err.
+func (r *run) mayRetry(err error) bool {
+	failed := r.result.Outcome == jobstate.Failed || r.result.Outcome == jobstate.TimedOut
+	return failed && r.result.Attempt <= r.job.Retries && !errors.As(err, new(permanentError))
+}
+
+// describe returns the current attempt as its job is told of it.
+func (r *run) describe() Run {
+	result := &r.result
+	return Run{
+		Job: result.Job, Tick: result.Tick, ID: result.ID, Attempt: result.Attempt,
+		Term: result.Term, Identity: result.Identity, Triggered: result.Triggered,
+	}
 }
 
 func (r *run) attempt() (outcome jobstate.Outcome, err error) {
@@ -225,19 +271,32 @@ func (r *run) attempt() (outcome jobstate.Outcome, err error) {
 	if r.runner.log.Enabled(ctx, slog.LevelDebug) {
 		r.log().Debug("run started", "attempt", result.Attempt)
 	}
-	err = r.job.Func(ctx, Run{
-		Job: result.Job, Tick: result.Tick, ID: result.ID, Attempt: result.Attempt,
-		Term: result.Term, Identity: result.Identity, Triggered: result.Triggered,
-	})
+	err = r.job.Func(ctx, r.describe())
 	switch {
 	case err == nil:
 		return jobstate.Succeeded, nil
+	case ctx.Err() == nil && r.runner.stoppedForHandover(err):
+		return jobstate.Interrupted, err
 	case ctx.Err() == nil:
 		return jobstate.Failed, err
 	case errors.Is(context.Cause(ctx), errTimeout):
 		return jobstate.TimedOut, err
 	}
 	return r.outcomeOfCancellation(), err
+}
+
+// stoppedForHandover reports whether a job that returned err did so because its term is ending.
+func (rn *runner) stoppedForHandover(err error) bool {
+	if rn.termCtx.Err() == nil && rn.claimCtx.Err() == nil {
+		return false
+	}
+	reasons := []error{ErrHandOver, context.Canceled, leader.ErrYielded, leader.ErrShutdown, leader.ErrNotReady, leader.ErrLost}
+	return slices.ContainsFunc(reasons, func(reason error) bool { return errors.Is(err, reason) })
+}
+
+// termWasLost reports whether the term has ended in anything but a planned handover.
+func (rn *runner) termWasLost() bool {
+	return errors.Is(context.Cause(rn.termCtx), leader.ErrLost) || errors.Is(context.Cause(rn.runCtx), leader.ErrLost)
 }
 
 func (r *run) outcomeOfCancellation() jobstate.Outcome {
@@ -248,7 +307,11 @@ func (r *run) outcomeOfCancellation() jobstate.Outcome {
 }
 
 // waitForRetry reports whether the run may go on. A step-down does not wait for a retry.
-func (r *run) waitForRetry(pause time.Duration, failure error) bool {
+func (r *run) waitForRetry(failure error) bool {
+	pause := r.job.RetryBackoff
+	for attempt := 1; attempt < r.result.Attempt && pause < maxRetryBackoff; attempt++ {
+		pause = min(2*pause, maxRetryBackoff)
+	}
 	r.log().Warn("attempt failed", "attempt", r.result.Attempt, "retry", pause, "err", failure)
 	ctx, cancel := context.WithCancel(&r.ctx)
 	defer cancel()
@@ -266,6 +329,9 @@ func (r *run) finish(err error) {
 		if err != nil {
 			result.Error = jobstate.Clip(fmt.Sprint(err), maxErrorText) // Sprint survives a nil pointer in an error
 		}
+		if result.Outcome == jobstate.Interrupted {
+			r.judgeInterruption()
+		}
 	}
 	rn.discard(r)
 	rn.table.addEnded(r)
@@ -274,4 +340,14 @@ func (r *run) finish(err error) {
 		rn.record(result)
 		rn.reporter.notify(result)
 	}
+}
+
+// judgeInterruption decides whether the run is to start again, by its job's latest definition.
+func (r *run) judgeInterruption() {
+	reruns := r.Reruns
+	if !bytes.Equal(r.lastCheckpoint(), r.Checkpoint) && r.job.policy.Resume {
+		reruns = 0
+	}
+	r.result.HandedOver = !r.runner.termWasLost()
+	r.runner.table.latest(r.job).policy.JudgeInterruption(&r.result, reruns)
 }

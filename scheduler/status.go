@@ -55,8 +55,9 @@ type JobStatus struct {
 	Mark time.Time `json:"mark"`
 	// MarkInFuture says that a clock is or was wrong. See [Control.Rewind].
 	MarkInFuture bool `json:"markInFuture,omitempty"`
-	// Stuck and ScheduleError are the leader's [Trouble] with the job.
+	// Stuck, StuckReason and ScheduleError are the leader's [Trouble] with the job.
 	Stuck         bool   `json:"stuck,omitempty"`
+	StuckReason   string `json:"stuckReason,omitempty"`
 	ScheduleError string `json:"scheduleError,omitempty"`
 
 	// Running holds the runs that are claimed and have no result yet.
@@ -79,8 +80,18 @@ type RunStatus struct {
 	ID        string    `json:"id"`
 	Tick      time.Time `json:"tick"`
 	Triggered bool      `json:"triggered,omitempty"`
-	Term      uint64    `json:"term"`
-	Started   time.Time `json:"started"`
+	// Term and Identity name its leader. They are empty while a Kubernetes Job waits to be adopted.
+	Term     uint64 `json:"term"`
+	Identity string `json:"identity,omitempty"`
+	// Started is when that leader claimed it, and FirstStarted when the first one did.
+	Started      time.Time `json:"started"`
+	FirstStarted time.Time `json:"firstStarted"`
+	// Reruns is how often it has been started again. Crashes is how many of those
+	// times count toward [Job.MaxReruns].
+	Reruns  int `json:"reruns,omitempty"`
+	Crashes int `json:"crashes,omitempty"`
+	// Checkpointed is when it last saved a checkpoint.
+	Checkpointed time.Time `json:"checkpointed,omitzero"`
 }
 
 // Status reads the lock and the whole ledger. [Status.Page] filters and counts the jobs.
@@ -98,7 +109,7 @@ func (c *Control) Status(ctx context.Context) (Status, error) {
 	status := Status{Roles: []RoleStatus{role}, Jobs: make([]JobStatus, 0, len(state.Jobs))}
 	now := c.store.Clock.Now()
 	for _, name := range state.Names() {
-		status.Jobs = append(status.Jobs, jobStatus(name, state.Jobs[name], l.Term, now))
+		status.Jobs = append(status.Jobs, jobStatus(name, state, l.Term, now))
 	}
 	return status, nil
 }
@@ -139,20 +150,21 @@ func (c *Control) role(ctx context.Context, l ledger.Ledger) (RoleStatus, error)
 }
 
 // jobStatus describes a job to a reader of the ledger, which is at the given term.
-func jobStatus(name string, j *jobstate.JobState, term uint64, now time.Time) JobStatus {
+func jobStatus(name string, state *jobstate.State, term uint64, now time.Time) JobStatus {
+	j := state.Jobs[name]
 	trouble := j.TroubleIn(term)
 	s := JobStatus{
 		Name: name, Schedule: j.Schedule, Paused: j.Paused, Disabled: j.Disabled, Unknown: j.Unknown(),
 		Overdue: j.Overdue(now), Behind: j.Behind(), Mark: j.Mark, MarkInFuture: j.MarkInFuture(now),
-		Stuck: trouble.Stuck, ScheduleError: trouble.ScheduleError,
+		Stuck: trouble.Stuck, StuckReason: trouble.StuckReason, ScheduleError: trouble.ScheduleError,
 		Waiting: len(j.Triggers), LastSuccess: j.LastSuccess, Skips: j.Skips,
 	}
 	if j.Expected() {
 		s.Next = &j.Next
 	}
 	for _, claim := range j.Claims {
-		if claim.State() == jobstate.ClaimOwned {
-			s.Running = append(s.Running, RunStatus{claim.RunID(name), claim.Tick, claim.Triggered(), claim.Term, claim.ClaimedAt})
+		if claim.Going() {
+			s.Running = append(s.Running, runStatus(name, &claim, state.Identity))
 		} else {
 			s.Waiting++
 		}
@@ -167,4 +179,16 @@ func jobStatus(name string, j *jobstate.JobState, term uint64, now time.Time) Jo
 		s.Counts[Outcome(outcome)] = n
 	}
 	return s
+}
+
+// runStatus takes the identity of the leader that made the ledger's claims.
+func runStatus(job string, claim *jobstate.Claim, identity string) RunStatus {
+	if claim.State() == jobstate.ClaimDetached {
+		identity = ""
+	}
+	return RunStatus{
+		ID: claim.RunID(job), Tick: claim.Tick, Triggered: claim.Triggered(), Term: claim.Term, Identity: identity,
+		Started: claim.ClaimedAt, FirstStarted: claim.Began(),
+		Reruns: claim.TimesRestarted(), Crashes: claim.Reruns, Checkpointed: claim.CheckpointedAt,
+	}
 }

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
@@ -26,7 +27,8 @@ func define(j Job, old *definition) *definition {
 		Name: j.Name, Schedule: j.Schedule, ScheduleText: jobstate.ScheduleText(j.Schedule),
 		Disabled: j.Disabled, EveryReplica: j.EveryReplica,
 		CatchUp: jobstate.CatchUp(j.CatchUp), CatchUpWindow: j.CatchUpWindow, Overlap: jobstate.Overlap(j.Overlap),
-		Rerun: j.OnInterrupt == OnInterruptRerun, Jitter: j.Jitter, StuckAfter: j.StuckAfter,
+		Rerun: j.OnInterrupt != OnInterruptSkip && j.Remote == nil, Resume: j.OnInterrupt == OnInterruptResume, MaxReruns: max(j.MaxReruns, 0),
+		Remote: j.Remote != nil, Jitter: j.Jitter, StuckAfter: j.StuckAfter,
 	}
 	d.policy.Schedule, d.guard = guardIfCustom(j.Schedule)
 	d.policy.Custom = d.guard != nil
@@ -103,6 +105,13 @@ func (t *jobTable) has(name string) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.jobs[name] != nil
+}
+
+// latest returns the definition that has replaced d, or else d.
+func (t *jobTable) latest(d *definition) *definition {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return cmp.Or(t.jobs[d.Name], d)
 }
 
 func (t *jobTable) size() int {

@@ -14,6 +14,8 @@ type Trouble struct {
 	Job string
 	// Stuck says that a run has outlasted [Job.StuckAfter], or ignores its cancellation.
 	Stuck bool
+	// StuckReason says which, or what holds up the run's Kubernetes Job.
+	StuckReason string
 	// ScheduleError says how a custom schedule has failed. It is asked again each second.
 	ScheduleError string
 }
@@ -37,13 +39,12 @@ func (l *termLoop) checkForStuckRuns() {
 	for _, s := range l.busy {
 		for _, r := range s.runs {
 			why := l.whyStuck(r, cmp.Or(s.job, r.job))
-			stuck := why != ""
-			if stuck == r.stuck {
+			if why == r.stuck {
 				continue
 			}
-			r.stuck = stuck
+			r.stuck = why
 			l.publishTrouble(s)
-			if stuck {
+			if why != "" {
 				age := l.monotonic.Sub(r.began).Round(time.Second)
 				l.log.Warn("run is stuck", "job", s.name, "term", r.runner.term, "tick", r.Tick, "age", age, "reason", why)
 			}
@@ -53,16 +54,25 @@ func (l *termLoop) checkForStuckRuns() {
 
 // whyStuck returns "" for a run that is not stuck. job is its job's latest definition.
 func (l *termLoop) whyStuck(r *run, job *definition) string {
-	if r.cancelSeen.IsZero() && r.wasCancelled() {
+	// Remote work ends as slowly as its pods do.
+	if r.cancelSeen.IsZero() && r.wasCancelled() && !r.Remote {
 		r.cancelSeen = l.monotonic
 	}
+	// Work that has gone on from where an earlier leader left it is as old as its first claim.
+	var earlier time.Duration
+	if r.Adopted || r.job.policy.Resume {
+		earlier = max(r.ClaimedAt.Sub(r.Began()), 0)
+	}
+	obstacle := r.obstacle.Load()
 	timeout := r.timeoutAt.Load()
 	switch {
+	case obstacle != nil && *obstacle != "":
+		return *obstacle
 	case !r.cancelSeen.IsZero() && l.monotonic.Sub(r.cancelSeen) >= lifecycle.StopWait:
 		return "it ignores its cancellation"
 	case timeout != nil && l.monotonic.Sub(*timeout) >= lifecycle.StopWait:
 		return "it ignores its timeout"
-	case job.policy.Outlasted(r.Due.Add(r.lateness), l.monotonic.Sub(r.began)):
+	case job.policy.Outlasted(r.Due.Add(r.lateness-earlier), l.monotonic.Sub(r.began)+earlier):
 		return "it has outlasted stuck-after"
 	}
 	return ""
@@ -93,7 +103,10 @@ func (l *termLoop) checkAfterPlan(s *slot, mark time.Time) {
 func (l *termLoop) publishTrouble(s *slot) {
 	trouble := Trouble{Job: s.name}
 	if s.job != nil {
-		trouble.Stuck = slices.ContainsFunc(s.runs, func(r *run) bool { return r.stuck })
+		for _, r := range s.runs {
+			trouble.StuckReason = cmp.Or(trouble.StuckReason, r.stuck)
+		}
+		trouble.Stuck = trouble.StuckReason != ""
 		trouble.ScheduleError = s.scheduleError
 	}
 	if !trouble.exists() && !s.published.exists() {
@@ -106,6 +119,8 @@ func (l *termLoop) publishTrouble(s *slot) {
 
 func (l *termLoop) storeTrouble(s *slot) {
 	if l.state != nil {
-		l.state.SetTrouble(s.name, jobstate.Trouble{Term: l.term, Stuck: s.published.Stuck, ScheduleError: s.published.ScheduleError})
+		l.state.SetTrouble(s.name, jobstate.Trouble{
+			Term: l.term, Stuck: s.published.Stuck, StuckReason: s.published.StuckReason, ScheduleError: s.published.ScheduleError,
+		})
 	}
 }

@@ -17,7 +17,8 @@
 // Each replica is an fx application with the real election and scheduler. They
 // share one backend in memory, whatever the config names. leadcron opens no
 // socket, watches no file and handles no signal. It logs to the test's output
-// unless the options provide a *slog.Logger.
+// unless the options provide a *slog.Logger. A run that would be a Kubernetes Job is
+// recorded, and succeeds at once.
 //
 // # Time
 //

@@ -112,6 +112,10 @@ func (r *Replica) recordRuns() error {
 				f.runs[job.Name] = nil
 			}
 		})
+		if job.Remote != nil { // there is no cluster
+			job.Func = func(context.Context, scheduler.Run) error { return nil }
+			jobs[i].Remote = nil
+		}
 		jobs[i].Func = func(ctx context.Context, run scheduler.Run) error { return r.call(ctx, job, &Run{Run: run}) }
 	}
 	return r.scheduler.Set(jobs...)

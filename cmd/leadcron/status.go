@@ -83,6 +83,9 @@ func (r *remote) warnOfStatus(status scheduler.Status, page scheduler.StatusPage
 		if j.ScheduleError != "" {
 			warn(r.cmd, fmt.Sprintf("the schedule of job %q is broken: %s", j.Name, inert(j.ScheduleError)))
 		}
+		if j.StuckReason != "" {
+			warn(r.cmd, fmt.Sprintf("a run of job %q is stuck: %s", j.Name, inert(j.StuckReason)))
+		}
 	}
 	if page.Next != "" {
 		fmt.Fprintln(r.cmd.ErrOrStderr(), "there are more; add --after", inert(page.Next))
@@ -114,11 +117,33 @@ func printStatus(out io.Writer, status scheduler.StatusPage) error {
 		rows = append(rows, []string{j.Name, j.Schedule, state(j), next, last, relative(j.LastSuccess, now), skipped(j)})
 	}
 	fmt.Fprintln(out)
-	if err := printTable(out, rows); err != nil || len(status.Jobs) == status.Totals["all"] && len(status.Jobs) <= totalsAbove {
+	if err := printTable(out, rows); err != nil {
 		return err
+	}
+	if err := printRuns(out, status.Jobs, now); err != nil {
+		return err
+	}
+	if len(status.Jobs) == status.Totals["all"] && len(status.Jobs) <= totalsAbove {
+		return nil
 	}
 	_, err := fmt.Fprintf(out, "\n%d shown of %s\n", len(status.Jobs), totals(status.Totals))
 	return err
+}
+
+// printRuns lists the runs that are going, if any are.
+func printRuns(out io.Writer, jobs []scheduler.JobStatus, now time.Time) error {
+	rows := [][]string{{"RUN", "AGE", "REPLICA", "RERUNS", "LAST CHECKPOINT"}}
+	for _, j := range jobs {
+		for _, run := range j.Running {
+			age := span(max(now.Sub(run.FirstStarted), 0))
+			rows = append(rows, []string{run.ID, age, run.Identity, number(run.Reruns), relative(run.Checkpointed, now)})
+		}
+	}
+	if len(rows) == 1 {
+		return nil
+	}
+	fmt.Fprintln(out)
+	return printTable(out, rows)
 }
 
 // totals shows "120 jobs, 2 failing, 1 paused".

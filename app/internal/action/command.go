@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -34,6 +35,19 @@ const killDelay = 3 * time.Second
 // lifeline is the backend's Lifeline, and may be nil.
 func Command(c config.Command, log *slog.Logger, lifeline func() *os.File) func(context.Context, scheduler.Run) error {
 	return command{c, log, killDelay, lifeline}.run
+}
+
+// ResumableCommand is Command, and gives the command its checkpoint as a file.
+func ResumableCommand(c config.Command, log *slog.Logger, lifeline func() *os.File) func(context.Context, scheduler.Run) error {
+	return func(ctx context.Context, run scheduler.Run) error {
+		return withCheckpointFile(ctx, func(ctx context.Context, path string) error {
+			withFile := c
+			withFile.Env = map[string]string{}
+			maps.Copy(withFile.Env, c.Env)
+			withFile.Env["LEADCRON_CHECKPOINT"] = path
+			return Command(withFile, log, lifeline)(ctx, run)
+		})
+	}
 }
 
 type command struct {
@@ -109,9 +123,7 @@ func (c command) prepare(run scheduler.Run) (*exec.Cmd, error) {
 	for name, value := range c.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
-	for _, f := range facts(run) {
-		cmd.Env = append(cmd.Env, f.variable+"="+f.value)
-	}
+	cmd.Env = append(cmd.Env, run.Environ()...)
 	return cmd, nil
 }
 

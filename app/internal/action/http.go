@@ -2,6 +2,7 @@ package action
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -34,30 +36,88 @@ var transport = &http.Transport{
 	MaxResponseHeaderBytes: maxReply,
 }
 
-// HTTP returns a job that sends r once, and fails unless the status is 2xx.
+// checkpointHeader carries the checkpoint both ways.
+const checkpointHeader = "Leadcron-Checkpoint"
+
+// samePlacePause comes before a call whose checkpoint is that of the call before.
+const samePlacePause = time.Second
+
+// HTTP returns a job that sends r once, and fails unless the status is 2xx. A reply
+// with status 202 and a checkpoint asks to be called again with that. resumes says
+// that the next leader would go on from there, so that a handover need not wait.
 //
 // It follows no redirect, which could carry secrets elsewhere, turn a POST into
 // a GET, or pass a login page off as success. Its errors name the method, host
 // and status only, since any other part of request or reply may hold a secret.
-func HTTP(r config.Request) func(context.Context, scheduler.Run) error {
+func HTTP(r config.Request, resumes bool) func(context.Context, scheduler.Run) error {
 	return func(ctx context.Context, run scheduler.Run) error {
-		req, err := http.NewRequestWithContext(ctx, r.Method, r.URL, strings.NewReader(r.Body))
-		if err != nil {
-			return errors.New("the request's method or URL is not valid")
+		var draining <-chan struct{}
+		if resumes {
+			draining = scheduler.Draining(ctx)
 		}
-		setHeaders(req, r, run)
-		if err := send(req); err != nil {
-			return fmt.Errorf("%s %s://%s: %w", req.Method, req.URL.Scheme, req.URL.Host, err)
+		for {
+			checkpoint := strings.TrimSpace(string(scheduler.Checkpoint(ctx)))
+			again, err := call(ctx, r, run, checkpoint)
+			if err != nil || again.checkpoint == "" {
+				return err
+			}
+			if again.checkpoint == checkpoint {
+				again.pause = max(again.pause, samePlacePause)
+			} else if err := scheduler.SaveCheckpoint(ctx, []byte(again.checkpoint)); err != nil {
+				return err
+			}
+			if err := waitToCallAgain(ctx, again.pause, draining); err != nil {
+				return err
+			}
 		}
-		return nil
 	}
+}
+
+// callAgain is what a reply asks for. The zero value says that the work is done.
+type callAgain struct {
+	checkpoint string
+	pause      time.Duration
+}
+
+func waitToCallAgain(ctx context.Context, pause time.Duration, draining <-chan struct{}) error {
+	select {
+	case <-time.After(pause):
+	case <-draining:
+	case <-ctx.Done():
+	}
+	select {
+	case <-draining:
+		return scheduler.ErrHandOver
+	default:
+		return ended(ctx)
+	}
+}
+
+func call(ctx context.Context, r config.Request, run scheduler.Run, checkpoint string) (callAgain, error) {
+	req, err := http.NewRequestWithContext(ctx, r.Method, r.URL, strings.NewReader(r.Body))
+	if err != nil {
+		return callAgain{}, errors.New("the request's method or URL is not valid")
+	}
+	req.Header.Set("Idempotency-Key", run.ID)
+	if checkpoint != "" {
+		req.Header.Set(checkpointHeader, checkpoint)
+		// A service that repeats its reply for a known key must see a new key for each step.
+		sum := sha256.Sum256([]byte(checkpoint))
+		req.Header.Set("Idempotency-Key", fmt.Sprintf("%s+%x", run.ID, sum[:8]))
+	}
+	setHeaders(req, r, run)
+	again, err := send(req)
+	if err != nil {
+		return callAgain{}, fmt.Errorf("%s %s://%s: %w", req.Method, req.URL.Scheme, req.URL.Host, err)
+	}
+	return again, nil
 }
 
 func setHeaders(req *http.Request, r config.Request, run scheduler.Run) {
 	req.Header.Set("User-Agent", "leadcron")
-	req.Header.Set("Idempotency-Key", run.ID)
-	for _, f := range facts(run) {
-		req.Header.Set(f.header, f.value)
+	for _, variable := range run.Environ() {
+		name, value, _ := strings.Cut(variable, "=")
+		req.Header.Set(strings.ReplaceAll(name, "_", "-"), value)
 	}
 	if json.Valid([]byte(r.Body)) {
 		req.Header.Set("Content-Type", "application/json")
@@ -75,17 +135,26 @@ func setHeaders(req *http.Request, r config.Request, run scheduler.Run) {
 }
 
 // send makes a connection, sends req on it once, and closes it.
-func send(req *http.Request) error {
+func send(req *http.Request) (callAgain, error) {
 	conn, err := transport.NewClientConn(req.Context(), req.URL.Scheme, address(req.URL))
 	if err != nil {
-		return withoutQuotes(req.Context(), err)
+		return callAgain{}, withoutQuotes(req.Context(), err)
 	}
 	defer conn.Close()
 	resp, err := conn.RoundTrip(req)
 	if err != nil {
-		return withoutQuotes(req.Context(), err)
+		return callAgain{}, withoutQuotes(req.Context(), err)
 	}
 	defer resp.Body.Close()
+	if err := awaitSuccess(req.Context(), resp); err != nil || resp.StatusCode != http.StatusAccepted {
+		return callAgain{}, err
+	}
+	seconds, _ := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16) // 0 if there is none
+	return callAgain{resp.Header.Get(checkpointHeader), time.Duration(seconds) * time.Second}, nil
+}
+
+// awaitSuccess reads a reply to its end, if its status is 2xx.
+func awaitSuccess(ctx context.Context, resp *http.Response) error {
 	status := strings.TrimSpace(fmt.Sprint("status ", resp.StatusCode, " ", http.StatusText(resp.StatusCode)))
 	switch {
 	case resp.StatusCode/100 == 3:
@@ -94,7 +163,7 @@ func send(req *http.Request) error {
 		return errors.New(status)
 	}
 	if _, err := io.Copy(io.Discard, io.LimitReader(resp.Body, maxReply)); err != nil {
-		return fmt.Errorf("%s, but the reply broke off: %w", status, withoutQuotes(req.Context(), err))
+		return fmt.Errorf("%s, but the reply broke off: %w", status, withoutQuotes(ctx, err))
 	}
 	return nil
 }

@@ -74,7 +74,7 @@ func TestRequestIsNotResentOverHTTP2(t *testing.T) {
 					}
 					return answer(frames, stream)
 				})
-				err := HTTP(r)(ctx, aRun)
+				err := HTTP(r, false)(ctx, aRun)
 				if requests.Load() != 1 || !strings.Contains(fmt.Sprint(err), cause) {
 					t.Errorf("got %v after %d requests, want %s after one", err, requests.Load(), cause)
 				}
@@ -91,7 +91,7 @@ func TestRequestUsesHTTP2WhereItIsOffered(t *testing.T) {
 		fmt.Fprint(w, "paid")
 	}))
 	startTLS(t, server)
-	if err := HTTP(config.Request{Method: "POST", URL: server.URL, Body: "pay"})(t.Context(), aRun); err != nil {
+	if err := HTTP(config.Request{Method: "POST", URL: server.URL, Body: "pay"}, false)(t.Context(), aRun); err != nil {
 		t.Error(err)
 	}
 }

@@ -46,7 +46,7 @@ func TestRequestCarriesItsConfigAndItsRun(t *testing.T) {
 		}
 		w.WriteHeader(http.StatusNoContent)
 	})
-	if err := HTTP(r)(t.Context(), aRun); err != nil {
+	if err := HTTP(r, false)(t.Context(), aRun); err != nil {
 		t.Error(err)
 	}
 }
@@ -67,7 +67,7 @@ func TestFailureNamesItsCauseAndNoSecret(t *testing.T) {
 			fmt.Fprint(conn, reply)
 			conn.Close()
 		})
-		got := fmt.Sprint(HTTP(r)(t.Context(), aRun))
+		got := fmt.Sprint(HTTP(r, false)(t.Context(), aRun))
 		if !strings.HasPrefix(got, "POST http://127.0.0.1:") || !strings.Contains(got, want) || strings.Contains(got, "s3cret") || calls.Load() != 1 {
 			t.Errorf("got %q after %d calls, want %q after one", got, calls.Load(), want)
 		}
@@ -80,7 +80,7 @@ func TestRequestIsNotResentWhenAConnectionBreaks(t *testing.T) {
 		if calls.Add(1) == 2 {
 			panic(http.ErrAbortHandler)
 		}
-	}))
+	}), false)
 	first, second := job(t.Context(), aRun), job(t.Context(), aRun)
 	if first != nil || second == nil || calls.Load() != 2 {
 		t.Errorf("got %v, then %v, in %d calls", first, second, calls.Load())
@@ -95,7 +95,7 @@ func TestEndlessReplyIsCutShort(t *testing.T) {
 			}
 		}
 	})
-	if err := HTTP(r)(t.Context(), aRun); err != nil {
+	if err := HTTP(r, false)(t.Context(), aRun); err != nil {
 		t.Error(err)
 	}
 }
@@ -108,7 +108,7 @@ func TestCancellationEndsARequest(t *testing.T) {
 		cancel(lost)
 		<-req.Context().Done()
 	})
-	if err := HTTP(r)(ctx, aRun); !errors.Is(err, lost) || !errors.Is(err, context.Canceled) {
+	if err := HTTP(r, false)(ctx, aRun); !errors.Is(err, lost) || !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -131,7 +131,7 @@ func TestRequestGoesThroughAProxyWithItsHostInASCII(t *testing.T) {
 		"https://my_shop.invalid:8443/": "CONNECT my_shop.invalid:8443",
 		"https://[::1]/":                "CONNECT [::1]:443",
 	} {
-		err := HTTP(config.Request{Method: "POST", URL: target})(t.Context(), aRun)
+		err := HTTP(config.Request{Method: "POST", URL: target}, false)(t.Context(), aRun)
 		if !strings.Contains(fmt.Sprint(err), "Bad Gateway") {
 			t.Fatalf("%s: got %v", target, err)
 		}

@@ -214,7 +214,7 @@ func TestAFollowerReadsAndSteers(t *testing.T) {
 		a.want("GET /api/v1/terms", 200, `^\[{"term":2,"identity":"b".*{"term":1,"identity":"a".*"end"`)
 		a.want("POST /api/v1/jobs/digest/resume", 200, `"paused":false`)
 
-		a.want("POST /api/v1/jobs/broken/trigger?wait=true", 200, `"outcome":"failed","identity":"b","term":2.*"error":"disk full"`)
+		a.want("POST /api/v1/jobs/broken/trigger?wait=true", 200, `"outcome":"failed","final":true,"identity":"b","term":2.*"error":"disk full"`)
 		a.want("GET /api/v1/history?limit=1", 200, `^\[{"job":"broken"[^}]*}\]`)
 		a.want("POST /api/v1/jobs/slow/trigger?wait", 202, `^{"job":"slow","id":"slow@[^"]+"}`)
 		a.want("GET /api/v1/history?job=digest", 200, `^\[{"job":"digest"[^}]*"skipped"[^}]*"reason":"paused"[^}]*}\]`)

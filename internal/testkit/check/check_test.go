@@ -136,9 +136,9 @@ func TestEachCheckCanFail(t *testing.T) {
 			h.add(Event{At: at(12.7), Kind: RolledBack})
 			start(13, "b", runOf(10, 2))(h)
 		}},
-		{P1, "started 5 times", func(h *History) {
+		{P1, "started 6 times", func(h *History) { // the first start ended in a handover
 			h.Rerun = []string{"j"}
-			for term := range uint64(4) {
+			for term := range uint64(5) {
 				start(32, "c", runOf(10, 3+term))(h)
 			}
 		}},

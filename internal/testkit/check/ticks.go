@@ -8,7 +8,7 @@ import (
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
-// maxStarts is a first start and three reruns.
+// maxStarts is a first start and three reruns. Those that follow a planned handover do not count.
 const maxStarts = 4
 
 // atMostOnce decides P1.
@@ -32,10 +32,24 @@ func (j *judge) atMostOnce() {
 		}
 		starts[id] = slices.DeleteFunc(starts[id], func(old *attempt) bool { return j.claimMayBeLost(old, a.started) })
 		starts[id] = append(starts[id], a)
-		if n := len(starts[id]); n > maxStarts || n > 1 && !slices.Contains(j.Rerun, a.Job) {
+		if n := len(starts[id]); n-j.handovers(starts[id]) > maxStarts || n > 1 && !slices.Contains(j.Rerun, a.Job) {
 			j.fail(P1, a.started, "%s started %d times, first on %s and now on %s", a.ID, n, starts[id][0].process, a.process)
 		}
 	}
+}
+
+// handovers counts the starts, but for the last, whose term ended in a planned handover.
+func (j *judge) handovers(starts []*attempt) (n int) {
+	for _, a := range starts[:len(starts)-1] {
+		if j.term(Event{Process: a.process, Term: a.Term}).planned || j.wasStopped(a.process) {
+			n++
+		}
+	}
+	return n
+}
+
+func (j *judge) wasStopped(process string) bool {
+	return slices.ContainsFunc(j.Events, func(e Event) bool { return e.Kind == Stopping && e.Process == process })
 }
 
 // claimMayBeLost reports whether the ledger was replaced after it had a's claim, and before now.

@@ -15,6 +15,8 @@ type Limits struct {
 	Jobs int
 	// Bytes is the most that all entries may take together.
 	Bytes int
+	// Record is the size of one record. It bounds what runs may keep in their claims.
+	Record int
 }
 
 // Changed reports whether there is anything for TakeChanges to take.

@@ -1,24 +1,40 @@
 package jobstate
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/leadcron/leadcron/internal/jsonext"
 )
-
-const maxReruns = 3
 
 // Claim is a tick or a trigger that a leader has taken, and that has no final result yet.
 type Claim struct {
 	Tick time.Time `json:"tick"`
 	// Request is the ID of a trigger's request, and empty for a tick.
 	Request string `json:"request,omitempty"`
-	// Term is the claimant's. Term and Unstarted store the claim's [ClaimState].
-	Term uint64 `json:"term,omitempty"`
-	// ClaimedAt is when it was claimed, or last claimed again.
-	ClaimedAt time.Time `json:"started,omitzero"`
-	Reruns    int       `json:"reruns,omitempty"`
-	Unstarted bool      `json:"unstarted,omitempty"`
+	// Term is the claimant's. Term, Unstarted and Remote store the claim's [ClaimState].
+	Term      uint64 `json:"term,omitempty"`
+	Unstarted bool   `json:"unstarted,omitempty"`
+	// Remote says that the run's work goes on outside the claimant's process.
+	Remote bool `json:"remote,omitempty"`
+	// ClaimedAt is when it was claimed, or last claimed again. FirstClaimedAt is
+	// zero until it has been started again or adopted.
+	ClaimedAt      time.Time `json:"started,omitzero"`
+	FirstClaimedAt time.Time `json:"firstStarted,omitzero"`
+
+	// Restarts counts how often the run was started again. Reruns counts those
+	// times that followed a crash, since the last new checkpoint.
+	Restarts int `json:"restarts,omitempty"`
+	Reruns   int `json:"reruns,omitempty"`
+	// InterruptedAt and HandedOver describe the interruption in the state ClaimInterrupted.
+	InterruptedAt time.Time `json:"interrupted,omitzero"`
+	HandedOver    bool      `json:"handedOver,omitempty"`
+
+	// These are the run's [Progress], and when it last saved a checkpoint.
+	Checkpoint     []byte    `json:"checkpoint,omitempty"`
+	CheckpointedAt time.Time `json:"checkpointed,omitzero"`
+	Attempt        int       `json:"attempt,omitempty"`
+	Place          string    `json:"place,omitempty"`
 
 	rest jsonext.Fields
 }
@@ -34,6 +50,8 @@ const (
 	ClaimUnstarted
 	// ClaimInterrupted was cut off, or its claimant died. It has been reported.
 	ClaimInterrupted
+	// ClaimDetached is of remote work that goes on, and that no leader is following.
+	ClaimDetached
 )
 
 // State returns the claim's state.
@@ -43,12 +61,28 @@ func (c *Claim) State() ClaimState {
 		return ClaimOwned
 	case c.Unstarted:
 		return ClaimUnstarted
+	case c.Remote:
+		return ClaimDetached
 	}
 	return ClaimInterrupted
 }
 
 // Triggered reports whether the claim is for a trigger, not a tick.
 func (c *Claim) Triggered() bool { return c.Request != "" }
+
+// Going reports whether the claim's run is under way, as far as the ledger knows.
+func (c *Claim) Going() bool { return c.State() == ClaimOwned || c.State() == ClaimDetached }
+
+// Began returns the time of the run's first claim.
+func (c *Claim) Began() time.Time {
+	if c.FirstClaimedAt.IsZero() {
+		return c.ClaimedAt
+	}
+	return c.FirstClaimedAt
+}
+
+// TimesRestarted is Restarts, which the first release does not count.
+func (c *Claim) TimesRestarted() int { return max(c.Restarts, c.Reruns) }
 
 // RunID returns the ID of the claim's run.
 func (c *Claim) RunID(job string) string { return RunID(job, c.Tick, c.Request) }
@@ -63,8 +97,14 @@ func (c *Claim) result(job string, outcome Outcome) Result {
 	return Result{Job: job, Tick: c.Tick, ID: c.RunID(job), Triggered: c.Triggered(), Outcome: outcome}
 }
 
-// mayRerun reports whether a claim whose run was interrupted may start again.
-func (j *Job) mayRerun(c *Claim) bool { return j.Rerun && c.Reruns < maxReruns }
+// JudgeInterruption decides whether an interrupted run starts again, and says so in its
+// result. reruns is the claim's count. A planned handover never uses up a rerun.
+func (j *Job) JudgeInterruption(r *Result, reruns int) {
+	r.Rerun = j.Rerun && (r.HandedOver || reruns < j.MaxReruns)
+	if j.Rerun && !r.Rerun {
+		r.giveUp(fmt.Sprintf("it was cut off %d times with no handover and no new checkpoint, and max-reruns is %d", reruns+1, j.MaxReruns))
+	}
+}
 
 // Trigger is a request for a run, which no leader has claimed yet.
 type Trigger struct {

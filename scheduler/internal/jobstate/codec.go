@@ -39,6 +39,7 @@ func Decode(roleEntry []byte, jobs []*JobState, answers map[string]Answer) (*Sta
 		j.owner = s
 		s.Jobs[j.name] = j
 		s.jobBytes += int(j.size)
+		s.checkpointBytes += j.checkpointBytes()
 	}
 	return s, nil
 }

@@ -37,7 +37,7 @@ func fullState(jobs int) *State {
 		for _, reason := range []string{skipMissed, skipWindow, skipOverlap, skipPaused, skipDisabled, skipChanged, skipForeign} {
 			increase(&e.Skips, reason, many)
 		}
-		run := Claim{Tick: at, Request: "123456789012", Term: many, ClaimedAt: at, Reruns: maxReruns}
+		run := Claim{Tick: at, Request: "123456789012", Term: many, ClaimedAt: at, Reruns: 3}
 		e.Claims = []Claim{run}
 		if i < MaxExtraRuns {
 			e.Claims = append(e.Claims, run)

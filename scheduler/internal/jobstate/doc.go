@@ -41,7 +41,7 @@
 //	Plan claims ──►│              ClaimOwned               ├─ run ended ──► counted
 //	               └───┬───────▲───────────────┬───────▲───┘
 //	     GiveBack: the │       │ Plan          │       │ Plan: on-interrupt is
-//	     job was never │       │               │       │ rerun, at most 3 times
+//	     job was never │       │               │       │ rerun or resume
 //	            called │       │               │ (*)   │
 //	               ┌───▼───────┴────┐     ┌────▼───────┴─────┐
 //	               │ ClaimUnstarted │     │ ClaimInterrupted │
@@ -51,7 +51,15 @@
 //	               counted as skipped      counted as interrupted
 //
 //	(*) Settle: the run was cancelled as its term ended, or
-//	    InterruptOrphans: its leader never wrote a result
+//	    EndOrphans: its leader never wrote a result
+//	    Either counts it as interrupted at once if no rerun is allowed.
+//
+// A remote claim's work is a Kubernetes Job, which does not end with the term. Such a
+// claim is never interrupted, and neither a pause nor a limit holds up its adoption.
+//
+//	ClaimOwned ──Detach, EndOrphans──► ClaimDetached ──Plan adopts it──► ClaimOwned
+//
+// An owned claim also holds what its run has saved with [State.SaveProgress].
 //
 // A claim that starts again does so before any unclaimed tick, and is a run like
 // any other to the overlap policy. So under "skip" a tick that is due behind it is

@@ -48,8 +48,12 @@ type Job struct {
 	CatchUp       CatchUp
 	CatchUpWindow time.Duration
 	Overlap       Overlap
-	// Rerun says that an interrupted run is started again.
-	Rerun  bool
+	// Rerun says that an interrupted run is started again, and Resume that it keeps its checkpoint.
+	Rerun, Resume bool
+	MaxReruns     int
+	// Remote says that runs go on outside the process, and are adopted by the next leader.
+	Remote bool
+
 	Jitter time.Duration
 	// StuckAfter is 0 for the default rule of [Job.Outlasted].
 	StuckAfter time.Duration

@@ -8,8 +8,8 @@ import (
 	"github.com/leadcron/leadcron/internal/jsonext"
 )
 
-// JobState is one job's part of the [State]. Only the methods in this file
-// change it, and each of them calls touch.
+// JobState is one job's part of the [State]. Only its methods change it, and
+// each of them calls touch.
 type JobState struct {
 	// Schedule is the text of the schedule that Mark and Next belong to.
 	Schedule string `json:"schedule"`
@@ -59,6 +59,7 @@ type Trouble struct {
 	// release would carry it along without looking.
 	Term          uint64 `json:"term"`
 	Stuck         bool   `json:"stuck,omitempty"`
+	StuckReason   string `json:"stuckReason,omitempty"`
 	ScheduleError string `json:"scheduleError,omitempty"`
 }
 
@@ -173,23 +174,56 @@ func (j *JobState) addClaim(c Claim) {
 	j.touchUrgently()
 }
 
-// disownClaim moves the i'th claim from ClaimOwned to one of the other states.
-func (j *JobState) disownClaim(i int, to ClaimState) {
+// giveBackClaim moves the i'th claim from ClaimOwned to ClaimUnstarted.
+func (j *JobState) giveBackClaim(i int) {
 	j.Claims[i].Term = 0
-	j.Claims[i].Unstarted = to == ClaimUnstarted
+	j.Claims[i].Unstarted = true
+	j.touch()
+}
+
+// detachClaim moves the i'th claim, which is a remote one, from ClaimOwned to ClaimDetached.
+func (j *JobState) detachClaim(i int) {
+	j.Claims[i].Term = 0
+	j.touch()
+}
+
+// interruptClaim moves the i'th claim to ClaimInterrupted.
+func (j *JobState) interruptClaim(i int, now time.Time, handedOver bool) {
+	c := &j.Claims[i]
+	c.Term, c.Remote = 0, false
+	c.InterruptedAt, c.HandedOver = now, handedOver
 	j.touch()
 }
 
 // reclaim moves the i'th claim back to ClaimOwned.
-func (j *JobState) reclaim(i int, term uint64, now time.Time) {
+func (j *JobState) reclaim(i int, job *Job, term uint64, now time.Time) {
 	c := &j.Claims[i]
-	if c.State() == ClaimInterrupted {
-		c.Reruns++
+	was := c.State()
+	if was != ClaimUnstarted {
+		c.FirstClaimedAt = c.Began()
 	}
-	c.Term = term
-	c.ClaimedAt = now
-	c.Unstarted = false
+	if was == ClaimInterrupted {
+		c.Restarts = c.TimesRestarted() + 1
+		if !c.HandedOver {
+			c.Reruns++
+		}
+	}
+	if was != ClaimDetached {
+		c.Attempt, c.Place = 0, ""
+	}
+	if !job.Resume {
+		j.setCheckpoint(i, nil, time.Time{})
+	}
+	c.Term, c.ClaimedAt, c.Remote = term, now, job.Remote
+	c.Unstarted, c.InterruptedAt, c.HandedOver = false, time.Time{}, false
 	j.touchUrgently()
+}
+
+func (j *JobState) setCheckpoint(i int, checkpoint []byte, at time.Time) {
+	c := &j.Claims[i]
+	j.owner.checkpointBytes += len(checkpoint) - len(c.Checkpoint)
+	c.Checkpoint, c.CheckpointedAt = checkpoint, at
+	j.touch()
 }
 
 // complete removes the i'th claim. Only a tick is counted, so that the counts
@@ -202,6 +236,7 @@ func (j *JobState) complete(i int, outcome Outcome) {
 }
 
 func (j *JobState) removeClaim(i int) {
+	j.owner.checkpointBytes -= len(j.Claims[i].Checkpoint)
 	j.Claims = slices.Delete(j.Claims, i, i+1)
 	if len(j.Claims) == 0 {
 		j.Claims = nil // an idle job keeps no room for claims

@@ -8,8 +8,9 @@ const Tolerance = time.Second
 // Situation is what the leader's process knows when it plans for one job.
 type Situation struct {
 	Now time.Time
-	// Term marks the claims, and is never 0.
-	Term uint64
+	// Term marks the claims, and is never 0. Identity names the process in results.
+	Term     uint64
+	Identity string
 
 	// DefinedSince is when this process was given the job. A job that is not in
 	// the State yet has its first tick after that.
@@ -41,7 +42,6 @@ func (in *Situation) missedCutoff() time.Time {
 // Decision lists the effects of a plan.
 type Decision struct {
 	// Starts are to be started, and Results reported, once the State is written.
-	// The Results lack Identity and Term.
 	Starts  []Start
 	Results []Result
 	// CancelRuns asks to cancel the job's runs now, for the overlap policy "replace".
@@ -67,6 +67,8 @@ type Start struct {
 	Due time.Time
 	// WasQueued says that the tick has waited in a queue, and so cannot be missed.
 	WasQueued bool
+	// Adopted says that an earlier leader may have begun the claim's remote work.
+	Adopted bool
 }
 
 // Room is a limit that jobs share.
@@ -148,7 +150,25 @@ func (p *planner) start(s Start) {
 	p.out.Starts = append(p.out.Starts, s)
 }
 
-func (p *planner) report(r Result) { p.out.Results = append(p.out.Results, r) }
+// sign makes a result the planning leader's.
+func (p *planner) sign(r *Result) {
+	r.Identity = p.Identity
+	if !p.job.EveryReplica {
+		r.Term = p.Term
+	}
+}
+
+// report is for ticks or a trigger that were skipped.
+func (p *planner) report(r Result) {
+	p.sign(&r)
+	p.state.owner.keepIfTriggered(r)
+	p.out.Results = append(p.out.Results, r)
+}
+
+// own makes a new claim the planning leader's.
+func (p *planner) own(claim *Claim) {
+	claim.Term, claim.ClaimedAt, claim.Remote = p.Term, p.Now, p.job.Remote
+}
 
 // planTriggers serves the pending triggers in order. A pause does not stop them.
 func (p *planner) planTriggers() {
@@ -167,7 +187,7 @@ func (p *planner) planTriggers() {
 			p.out.WaitsFor = RoomForProcess
 			return
 		default:
-			claim.Term, claim.ClaimedAt = p.Term, p.Now
+			p.own(&claim)
 			p.state.addClaim(claim)
 			p.start(Start{Claim: claim, Due: claim.Tick})
 		}

@@ -17,12 +17,20 @@ func (p *planner) planUnownedClaims() {
 
 func (p *planner) planUnownedClaim(i int) (removed bool) {
 	state, claim := p.state, p.state.Claims[i]
-	if claim.State() == ClaimOwned {
+	switch claim.State() {
+	case ClaimOwned:
 		return false
-	}
-	if claim.State() == ClaimInterrupted && !p.job.mayRerun(&claim) {
-		state.complete(i, Interrupted)
-		return true
+	case ClaimDetached:
+		return p.adopt(i)
+	case ClaimInterrupted:
+		r := claim.result(p.job.Name, Interrupted)
+		r.HandedOver = claim.HandedOver
+		p.job.JudgeInterruption(&r, claim.Reruns)
+		if !r.Rerun {
+			p.abandon(i, r, "this leader's definition of the job does not run it again")
+			return true
+		}
+	case ClaimUnstarted:
 	}
 	if reason := state.reasonToSkipUnstarted(p.job, &claim, &p.Situation); reason != "" {
 		state.removeClaim(i)
@@ -30,14 +38,10 @@ func (p *planner) planUnownedClaim(i int) (removed bool) {
 		p.report(Result{Job: p.job.Name, Tick: claim.Tick, LastTick: claim.Tick, Count: 1, Outcome: Skipped, Reason: reason})
 		return true
 	}
-	// The window of a rerun or a trigger counts from its last claim.
-	if p.Now.Sub(claim.ClaimedAt) > max(p.job.CatchUpWindow, Tolerance) {
-		if claim.State() == ClaimUnstarted { // an interrupted one has been reported already
-			r := claim.result(p.job.Name, Interrupted)
-			r.Error = "its leader's term ended before it started, and the catch-up window has passed"
-			p.report(r)
-		}
-		state.complete(i, Interrupted)
+	if p.Now.Sub(p.windowBegins(&claim)) > max(p.job.CatchUpWindow, Tolerance) {
+		r := claim.result(p.job.Name, Interrupted)
+		r.GivenUp = p.job.Rerun
+		p.abandon(i, r, "its leader's term ended, and the catch-up window passed before it could start again")
 		return true
 	}
 
@@ -49,10 +53,45 @@ func (p *planner) planUnownedClaim(i int) (removed bool) {
 	case p.ProcessRoom <= 0:
 		p.out.WaitsFor = RoomForProcess
 	default:
-		state.reclaim(i, p.Term, p.Now)
+		state.reclaim(i, p.job, p.Term, p.Now)
 		p.start(state.startAgain(p.job, state.Claims[i]))
 	}
 	return false
+}
+
+// adopt takes over remote work. It is going already, so nothing holds it back.
+func (p *planner) adopt(i int) (removed bool) {
+	if !p.job.Remote {
+		r := p.state.Claims[i].result(p.job.Name, Interrupted)
+		r.GivenUp = true
+		p.abandon(i, r, "the job no longer runs as a Kubernetes Job, so nobody follows the one that this run may have")
+		return true
+	}
+	p.state.reclaim(i, p.job, p.Term, p.Now)
+	start := p.state.startAgain(p.job, p.state.Claims[i])
+	start.Adopted = true
+	p.start(start)
+	return false
+}
+
+// abandon ends the i'th claim with r, which gets the given error unless it has one.
+func (p *planner) abandon(i int, r Result, why string) {
+	p.sign(&r)
+	r.Started = p.Now
+	if r.Error == "" {
+		r.Error = why
+	}
+	p.state.conclude(i, p.job, &r, p.Now)
+	p.out.Results = append(p.out.Results, r)
+}
+
+// windowBegins returns the time from which a claim's catch-up window counts. How long
+// a run had lasted must not count against it if it was handed over, or will resume.
+func (p *planner) windowBegins(claim *Claim) time.Time {
+	if claim.HandedOver || p.job.Resume {
+		return later(claim.InterruptedAt, claim.ClaimedAt)
+	}
+	return claim.ClaimedAt
 }
 
 // reasonToSkipUnstarted applies catch-up and its window to a tick that was claimed
@@ -74,7 +113,7 @@ func (j *JobState) startAgain(job *Job, claim Claim) Start {
 
 func (j *JobState) reasonToSkipLate(job *Job, s *Start, in *Situation) string {
 	switch {
-	case s.Triggered(), s.Reruns > 0: // catch-up is only about a tick's first start
+	case s.Triggered(), s.TimesRestarted() > 0, s.Adopted: // catch-up is only about a tick's first start
 		return ""
 	case in.Now.Sub(s.Due) > max(job.CatchUpWindow, Tolerance):
 		return skipWindow

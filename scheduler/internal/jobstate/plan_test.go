@@ -168,11 +168,11 @@ func TestWhatTheNextLeaderDoesWithAClaim(t *testing.T) {
 		want     string
 		wantSums string
 	}{
-		{"interrupted", Job{}, ClaimInterrupted, 0, "1m30s", "wake 2m0s", "map[interrupted:1]"},
+		{"interrupted", Job{}, ClaimInterrupted, 0, "1m30s", "interrupted 1m0s, wake 2m0s", "map[interrupted:1]"},
 		{"rerun", Job{Rerun: true}, ClaimInterrupted, 2, "1m30s", "start 1m0s, wake 2m0s", "map[]"},
 		{"rerun whatever the catch-up", Job{Rerun: true, CatchUp: CatchUpNone}, ClaimInterrupted, 0, "1m30s", "start 1m0s, wake 2m0s", "map[]"},
-		{"no fourth rerun", Job{Rerun: true}, ClaimInterrupted, 3, "1m30s", "wake 2m0s", "map[interrupted:1]"},
-		{"no rerun outside the window", Job{Rerun: true, CatchUpWindow: 10 * time.Second}, ClaimInterrupted, 0, "1m30s", "wake 2m0s", "map[interrupted:1]"},
+		{"no fourth rerun", Job{Rerun: true}, ClaimInterrupted, 3, "1m30s", "interrupted 1m0s, wake 2m0s", "map[interrupted:1]"},
+		{"no rerun outside the window", Job{Rerun: true, CatchUpWindow: 10 * time.Second}, ClaimInterrupted, 0, "1m30s", "interrupted 1m0s, wake 2m0s", "map[interrupted:1]"},
 		{"unstarted, and still the latest", Job{}, ClaimUnstarted, 0, "1m30s", "start 1m0s, wake 2m0s", "map[]"},
 		{"unstarted, and no longer the latest", Job{}, ClaimUnstarted, 0, "2m30s", "skip 1 from 1m0s (missed), start 2m0s, wake 3m0s", "map[skipped:1]"},
 		{"unstarted, with all", Job{CatchUp: CatchUpAll}, ClaimUnstarted, 0, "2m30s", "start 1m0s, backlog", "map[]"},
@@ -181,6 +181,7 @@ func TestWhatTheNextLeaderDoesWithAClaim(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			job := newJob("* * * * *")
+			job.MaxReruns = 3
 			job.Rerun, job.CatchUp = c.job.Rerun, cmp.Or(c.job.CatchUp, job.CatchUp)
 			job.CatchUpWindow = cmp.Or(c.job.CatchUpWindow, job.CatchUpWindow)
 			s := entered(job)
@@ -190,7 +191,7 @@ func TestWhatTheNextLeaderDoesWithAClaim(t *testing.T) {
 			if c.state == ClaimUnstarted {
 				s.GiveBack("job", &Start{Claim: *claim})
 			}
-			reported := s.InterruptOrphans(func(string, *Claim) bool { return false })
+			reported := s.EndOrphans(newcomer{}, midnight)
 			if claim.State() != c.state || (len(reported) == 1) != (c.state == ClaimInterrupted) {
 				t.Fatalf("the claim is in state %d, and %v were reported", claim.State(), reported)
 			}
@@ -264,7 +265,7 @@ func TestSettlingCountsOnceAndStartsAFixedDelayFromTheEnd(t *testing.T) {
 		t.Errorf("the next tick is %v during the run", j.Next)
 	}
 	for range 2 {
-		s.Settle(job, &claim, &Result{Outcome: Failed, Started: midnight, Duration: 7 * time.Second})
+		s.Settle(job, &claim, &Result{Outcome: Failed, Started: midnight, Duration: 7 * time.Second}, midnight)
 	}
 	if counts := fmt.Sprint(j.Counts); counts != "map[failed:1]" || !j.Next.Equal(at("1m7s")) || !j.LastSuccess.IsZero() {
 		t.Errorf("counts %s, next tick %v, last success %v", counts, j.Next, j.LastSuccess)
@@ -314,3 +315,9 @@ func TestWhenARunIsStuck(t *testing.T) {
 		t.Error("a job with no ticks is stuck by default")
 	}
 }
+
+// newcomer is a leader that runs nothing, and has no job yet.
+type newcomer struct{}
+
+func (newcomer) Runs(string, *Claim) bool { return false }
+func (newcomer) Definition(string) *Job   { return nil }

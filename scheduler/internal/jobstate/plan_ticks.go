@@ -121,7 +121,8 @@ func (p *planner) queueDueTicks() {
 
 func (p *planner) claimOldestTick(due time.Time) {
 	state := p.state
-	claim := Claim{Tick: state.Next, Term: p.Term, ClaimedAt: p.Now}
+	claim := Claim{Tick: state.Next}
+	p.own(&claim)
 	var next time.Time
 	if !p.job.Schedule.IsFixedDelay() {
 		next = p.job.Schedule.Next(claim.Tick)

@@ -44,8 +44,8 @@ func (j *JobState) Behind() time.Duration {
 		started = last.Started
 	}
 	for _, claim := range j.Claims {
-		if claim.State() == ClaimOwned && !claim.Triggered() {
-			started = later(started, claim.ClaimedAt)
+		if claim.Going() && !claim.Triggered() {
+			started = later(started, claim.Began())
 		}
 	}
 	if behind := started.Sub(j.Next); j.Expected() && behind > overdueAfter {

@@ -171,7 +171,7 @@ func (a *Applier) forgetUnknown() (answer Answer) {
 }
 
 func (j *JobState) isRunning() bool {
-	return slices.ContainsFunc(j.Claims, func(c Claim) bool { return c.State() == ClaimOwned })
+	return slices.ContainsFunc(j.Claims, func(c Claim) bool { return c.Going() })
 }
 
 // SetAnswer records that a request was applied.

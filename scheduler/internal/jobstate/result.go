@@ -45,6 +45,18 @@ type Result struct {
 	Reason    string        `json:"reason,omitempty"`
 	Count     int64         `json:"count,omitempty"`
 	LastTick  time.Time     `json:"lastTick,omitzero"`
+	// Rerun is the opposite of Final.
+	Rerun bool `json:"rerun,omitempty"`
+
+	// HandedOver says that a planned handover interrupted the run.
+	HandedOver bool `json:"-"`
+	// GivenUp says that the job asks for reruns, and that this run gets no more.
+	GivenUp bool `json:"-"`
+}
+
+func (r *Result) giveUp(why string) {
+	r.GivenUp = true
+	r.Error = strings.TrimSuffix("given up: "+why+"; "+r.Error, "; ")
 }
 
 func (r *Result) ended() time.Time { return r.Started.Add(r.Duration) }

@@ -19,25 +19,37 @@ func (s *State) find(name string, claim *Claim) (_ *JobState, index int, found b
 // Settle enters the result of a claim's run. job is the job's latest definition.
 // Settling a claim twice changes nothing. It returns the job's state, or nil if the
 // claim is not in it.
-func (s *State) Settle(job *Job, claim *Claim, r *Result) *JobState {
+func (s *State) Settle(job *Job, claim *Claim, r *Result, now time.Time) *JobState {
 	j, i, found := s.find(job.Name, claim)
 	if !found {
 		return nil
 	}
-	if r.Outcome == Interrupted && job.mayRerun(claim) {
-		j.disownClaim(i, ClaimInterrupted)
-	} else {
-		j.complete(i, r.Outcome)
-		if job.Schedule.IsFixedDelay() && j.Schedule == job.ScheduleText && j.nextState(job) == nextFromNow {
-			mark := later(j.Mark, r.ended().Truncate(time.Millisecond))
-			j.advance(mark, job.Schedule.Next(mark))
-		}
+	if r.Rerun {
+		j.interruptClaim(i, now, r.HandedOver)
+		return j
 	}
-	if !job.EveryReplica {
-		j.setLast(*r)
-		s.keepIfTriggered(*r)
+	j.conclude(i, job, r, now)
+	if job.Schedule.IsFixedDelay() && j.Schedule == job.ScheduleText && j.nextState(job) == nextFromNow {
+		mark := later(j.Mark, r.ended().Truncate(time.Millisecond))
+		j.advance(mark, job.Schedule.Next(mark))
 	}
 	return j
+}
+
+// conclude ends the i'th claim with its final result.
+func (j *JobState) conclude(i int, job *Job, r *Result, _ time.Time) {
+	j.complete(i, r.Outcome)
+	if !job.EveryReplica {
+		j.setLast(*r)
+		j.owner.keepIfTriggered(*r)
+	}
+}
+
+// Detach records that the claimant no longer follows a claim's remote work.
+func (s *State) Detach(name string, claim *Claim) {
+	if j, i, found := s.find(name, claim); found {
+		j.detachClaim(i)
+	}
 }
 
 // GiveBack records that the claimant never called the job, so that the claim can
@@ -47,16 +59,24 @@ func (s *State) GiveBack(name string, start *Start) {
 	if !found {
 		return
 	}
-	j.disownClaim(i, ClaimUnstarted)
+	j.giveBackClaim(i)
 	if !start.WasQueued && !start.Triggered() && len(j.Claims) == 1 {
 		// Any queue began behind this claim, and so has waited for no run.
 		j.setQueued(time.Time{})
 	}
 }
 
-// InterruptOrphans marks as interrupted each running claim that this process is not
-// running, and returns their results. Settle this process's ended runs first.
-func (s *State) InterruptOrphans(runsHere func(job string, claim *Claim) bool) (results []Result) {
+// Leader is what [State.EndOrphans] must know of the process that leads.
+type Leader interface {
+	// Runs reports whether the process is running a claim.
+	Runs(job string, claim *Claim) bool
+	// Definition returns a job as the process has it, or nil.
+	Definition(job string) *Job
+}
+
+// EndOrphans deals with each owned claim that the leader is not running. A remote one
+// is detached. Any other was interrupted, and gets a result. Settle the leader's ended runs first.
+func (s *State) EndOrphans(leader Leader, now time.Time) (results []Result) {
 	var claiming []string
 	for name, j := range s.Jobs {
 		if len(j.Claims) > 0 {
@@ -66,29 +86,41 @@ func (s *State) InterruptOrphans(runsHere func(job string, claim *Claim) bool) (
 	slices.Sort(claiming)
 	for _, name := range claiming {
 		j := s.Jobs[name]
-		for i, claim := range j.Claims {
-			if claim.State() != ClaimOwned || runsHere(name, &claim) {
-				continue
+		for _, claim := range slices.Clone(j.Claims) {
+			switch {
+			case claim.State() != ClaimOwned || leader.Runs(name, &claim):
+			case claim.Remote:
+				s.Detach(name, &claim)
+			default:
+				results = append(results, j.interruptOrphan(&claim, leader.Definition(name), now))
 			}
-			r := claim.result(name, Interrupted)
-			r.Identity, r.Term, r.Started = s.Identity, claim.Term, claim.ClaimedAt
-			r.Error = "its leader's term ended before it reported a result"
-			j.disownClaim(i, ClaimInterrupted)
-			j.setLast(r)
-			s.keepIfTriggered(r)
-			results = append(results, r)
 		}
 	}
 	return results
 }
 
-// Publish keeps a plan's result for whoever waits for its trigger, if it has one.
-func (s *State) Publish(r Result) { s.keepIfTriggered(r) }
+// interruptOrphan leaves the claim of a job that the leader lacks to one that has it.
+func (j *JobState) interruptOrphan(claim *Claim, job *Job, now time.Time) Result {
+	r := claim.result(j.name, Interrupted)
+	r.Identity, r.Term, r.Started = j.owner.Identity, claim.Term, claim.ClaimedAt
+	r.Error, r.Rerun = "its leader's term ended before it reported a result", true
+	if job != nil {
+		job.JudgeInterruption(&r, claim.Reruns)
+	}
+	_, i, _ := j.owner.find(j.name, claim)
+	if r.Rerun {
+		j.interruptClaim(i, now, false)
+	} else {
+		j.conclude(i, job, &r, now)
+	}
+	return r
+}
 
 // SetTrouble records what is wrong with a job, or that nothing is.
 func (s *State) SetTrouble(name string, trouble Trouble) {
 	j := s.Jobs[name]
 	trouble.ScheduleError = Clip(trouble.ScheduleError, maxErrorText)
+	trouble.StuckReason = Clip(trouble.StuckReason, maxErrorText)
 	switch {
 	case j == nil:
 	case !trouble.Stuck && trouble.ScheduleError == "":

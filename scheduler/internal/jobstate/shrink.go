@@ -26,9 +26,12 @@ func dropErrorTexts(_ *State, j *JobState) {
 		last.Error = ""
 		j.setLast(last)
 	}
-	if j.Trouble != nil && j.Trouble.ScheduleError != "" {
+	if j.Trouble != nil {
 		trouble := *j.Trouble
-		trouble.ScheduleError = "?"
+		trouble.StuckReason = ""
+		if trouble.ScheduleError != "" {
+			trouble.ScheduleError = "?"
+		}
 		j.setTrouble(&trouble)
 	}
 }

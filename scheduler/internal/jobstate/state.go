@@ -53,6 +53,8 @@ type State struct {
 	roleChanged, answersChanged bool
 	// roleBytes and jobBytes are the sizes of the entries as they were last encoded.
 	roleBytes, jobBytes int
+	// checkpointBytes is the size of all claims' checkpoints.
+	checkpointBytes int
 }
 
 // NewState returns a State with no jobs.
@@ -80,6 +82,7 @@ func (s *State) add(name string) *JobState {
 func (s *State) Drop(name string) {
 	if j := s.Jobs[name]; j != nil {
 		s.SetForgottenUntil(j.Mark)
+		s.checkpointBytes -= j.checkpointBytes()
 		delete(s.Jobs, name)
 		s.sorted = nil
 		j.setSize(0)

@@ -104,6 +104,7 @@ func (w *Writer) Status() Status {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	s := Status{Stale: !bytes.Equal(l.Body, w.body), Limits: w.limits(), MissingRight: w.refusal}
+	s.Limits.Record = w.Store.MaxBytes
 	if w.head == nil {
 		return s
 	}

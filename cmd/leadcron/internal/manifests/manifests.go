@@ -14,6 +14,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/leadcron/leadcron/config"
 )
 
 // Options says what to deploy.
@@ -52,6 +54,9 @@ func Generate(o Options) (_ []byte, warnings []string, _ error) {
 	if err := enc.Close(); err != nil {
 		return nil, nil, err
 	}
+	if len(d.kubernetesJobs()) > 0 {
+		c.Warnings = append(c.Warnings, "the config has Kubernetes Jobs, so the pods may create Jobs, and can thereby read every Secret in the namespace of those Jobs")
+	}
 	return out.Bytes(), c.Warnings, nil
 }
 
@@ -81,7 +86,9 @@ func (d deployment) check() error {
 	switch l := d.config.Leader; {
 	case l.Enabled && (l.Backend == "file" || l.Backend == "memory"):
 		return fmt.Errorf("pods do not share the %s backend, so each would run every job: use auto, configmap, lease or postgres", l.Backend)
-	case !d.usesAPI():
+	case d.Namespace == "" && slices.ContainsFunc(d.kubernetesJobs(), func(k *config.KubernetesJob) bool { return k.Namespace != "" }):
+		return errors.New("a Kubernetes Job names its namespace, so the RoleBinding there must name the pods' namespace: add --namespace")
+	case !d.electsThroughAPI():
 		return nil
 	case l.Role == "":
 		return fmt.Errorf("in Kubernetes leader.role must be given, such as %q: two services on a default role would starve each other", d.Name)
@@ -93,7 +100,9 @@ func (d deployment) check() error {
 	return nil
 }
 
-// usesAPI says whether the pods elect through Kubernetes.
-func (d deployment) usesAPI() bool {
+// usesAPI says whether the pods need their ServiceAccount's token.
+func (d deployment) usesAPI() bool { return d.electsThroughAPI() || len(d.kubernetesJobs()) > 0 }
+
+func (d deployment) electsThroughAPI() bool {
 	return d.config.Leader.Enabled && d.config.Leader.Backend != "postgres"
 }

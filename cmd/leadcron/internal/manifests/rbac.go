@@ -3,7 +3,10 @@ package manifests
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 
+	"github.com/leadcron/leadcron/config"
 	"github.com/leadcron/leadcron/internal/backend"
 )
 
@@ -20,12 +23,59 @@ func allow(group, resource string, names []string, verbs ...string) rule {
 	return rule{[]string{group}, []string{resource}, names, verbs}
 }
 
-// rbac returns the Roles and their bindings: one of each, unless the election
-// has a namespace of its own.
-func (d deployment) rbac() []object {
-	if !d.usesAPI() {
-		return nil
+// rbac returns a Role and its binding for each namespace in which the pods need rights.
+func (d deployment) rbac() (objects []object) {
+	rules := map[string][]rule{}
+	if d.electsThroughAPI() {
+		d.addElectionRules(rules)
 	}
+	d.addJobRules(rules)
+	if own := rules[d.Namespace]; own != nil {
+		objects = d.grant(d.Namespace, d.Name, own)
+	}
+	for _, namespace := range slices.Sorted(maps.Keys(rules)) {
+		if namespace != d.Namespace { // services from several namespaces may have one name
+			objects = append(objects, d.grant(namespace, d.Name+"."+d.Namespace, rules[namespace])...)
+		}
+	}
+	return objects
+}
+
+// kubernetesJobs returns the actions of that kind among the config's jobs and tasks.
+func (d deployment) kubernetesJobs() (actions []*config.KubernetesJob) {
+	for _, entries := range []map[string]config.Job{d.config.Jobs, d.config.Tasks} {
+		for _, entry := range entries {
+			if entry.Kubernetes != nil {
+				actions = append(actions, entry.Kubernetes)
+			}
+		}
+	}
+	return actions
+}
+
+// addJobRules adds nothing unless the config has a Kubernetes Job, since whoever may
+// create Jobs can read the namespace's Secrets.
+func (d deployment) addJobRules(rules map[string][]rule) {
+	cronJobs := map[string][]string{}
+	for _, action := range d.kubernetesJobs() {
+		namespace := cmp.Or(action.Namespace, d.Namespace)
+		cronJobs[namespace] = append(cronJobs[namespace], action.FromCronJob)
+	}
+	for namespace, names := range cronJobs {
+		rules[namespace] = append(rules[namespace],
+			allow("batch", "jobs", nil, "create", "get", "list", "watch", "patch", "delete"),
+			allow("", "pods", nil, "list", "watch"),
+			allow("", "events", nil, "list", "watch"),
+		)
+		slices.Sort(names)
+		names = slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
+		if len(names) > 0 {
+			rules[namespace] = append(rules[namespace], allow("batch", "cronjobs", names, "get"))
+		}
+	}
+}
+
+func (d deployment) addElectionRules(rules map[string][]rule) {
 	// Kubernetes cannot narrow "create" by name, and pods' names are not known.
 	election := []rule{
 		allow("coordination.k8s.io", "leases", []string{d.lease()}, "get", "list", "watch", "update"),
@@ -37,11 +87,9 @@ func (d deployment) rbac() []object {
 		allow("", "pods", nil, "get", "list", "watch"),
 		allow("", "events", nil, "create"),
 	}
-	if elsewhere := cmp.Or(d.config.Leader.Namespace, d.Namespace); elsewhere != d.Namespace {
-		// Services from several namespaces may elect there under one name.
-		return append(d.grant(d.Namespace, d.Name, pods), d.grant(elsewhere, d.Name+"."+d.Namespace, election)...)
-	}
-	return d.grant(d.Namespace, d.Name, append(election, pods...))
+	namespace := cmp.Or(d.config.Leader.Namespace, d.Namespace)
+	rules[namespace] = election
+	rules[d.Namespace] = append(rules[d.Namespace], pods...)
 }
 
 func (d deployment) grant(namespace, name string, rules []rule) []object {

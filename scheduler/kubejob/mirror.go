@@ -1,0 +1,108 @@
+package kubejob
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/leadcron/leadcron/internal/retry"
+)
+
+const keyIndex = "key"
+
+// source says what a mirror holds.
+type source[T runtime.Object] struct {
+	client    *rest.RESTClient
+	resource  string
+	example   T
+	selectors metav1.ListOptions
+	// keyOf groups the objects for withKey.
+	keyOf func(T) string
+	// onChange gets each new state, and the last of an object that was deleted. It must not block.
+	onChange func(T)
+}
+
+// mirror is an informer with types. The objects that it hands out must not be changed.
+type mirror[T runtime.Object] struct {
+	store   cache.Indexer
+	lastErr atomic.Pointer[error]
+}
+
+// startMirror lists and watches until the term ends.
+func startMirror[T runtime.Object](at siteKey, from source[T]) *mirror[T] {
+	m := &mirror[T]{}
+	fault := retry.NewFault(at.term.Log, "watch "+from.resource+" in namespace "+at.namespace)
+	report := func(err error) {
+		if at.term.Context.Err() == nil {
+			m.lastErr.Store(&err)
+			fault.Report(err)
+		}
+	}
+	requests := cache.NewFilteredListWatchFromClient(from.client, from.resource, at.namespace, func(o *metav1.ListOptions) {
+		o.LabelSelector, o.FieldSelector = from.selectors.LabelSelector, from.selectors.FieldSelector
+	})
+	reporting := &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
+			list, err := requests.ListWithContext(ctx, o)
+			if err != nil {
+				report(err)
+			}
+			return list, err
+		},
+		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
+			stream, err := requests.WatchWithContext(ctx, o)
+			report(err)
+			return stream, err
+		},
+	}
+	changed := func(object any) {
+		if missed, isMissed := object.(cache.DeletedFinalStateUnknown); isMissed {
+			object = missed.Obj
+		}
+		if typed, ok := object.(T); ok {
+			from.onChange(typed)
+		}
+	}
+	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: cache.ToListWatcherWithWatchListSemantics(reporting, plainLists{}), ObjectType: from.example,
+		Handler:  cache.ResourceEventHandlerFuncs{AddFunc: changed, UpdateFunc: func(_, object any) { changed(object) }, DeleteFunc: changed},
+		Indexers: cache.Indexers{keyIndex: func(object any) ([]string, error) { return []string{from.keyOf(object.(T))}, nil }},
+	})
+	m.store = store.(cache.Indexer) // it is one, since there are Indexers
+	at.term.Go(func() { informer.RunWithContext(quiet(at.term.Context)) })
+	return m
+}
+
+// plainLists keeps an informer from first trying a streamed list, whose refusal would be reported as a fault.
+type plainLists struct{}
+
+func (plainLists) IsWatchListSemanticsUnSupported() bool { return true }
+
+func (m *mirror[T]) withKey(key string) []T {
+	objects, _ := m.store.ByIndex(keyIndex, key) // the index exists
+	return typed[T](objects)
+}
+
+func (m *mirror[T]) all() []T { return typed[T](m.store.List()) }
+
+func typed[T any](objects []any) []T {
+	list := make([]T, len(objects))
+	for i, object := range objects {
+		list[i] = object.(T)
+	}
+	return list
+}
+
+// fault returns why the mirror is out of date, or nil.
+func (m *mirror[T]) fault() error {
+	if err := m.lastErr.Load(); err != nil && *err != nil {
+		return fmt.Errorf("its watch fails: %w", *err)
+	}
+	return nil
+}

@@ -1,0 +1,109 @@
+package scheduler
+
+import (
+	"context"
+	"errors"
+
+	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
+	"github.com/leadcron/leadcron/scheduler/internal/remote"
+)
+
+// This file is how a run follows work that goes on outside the process.
+
+// followRemote sees the run's attempts through, or detaches the run when the term ends.
+func (r *run) followRemote() error {
+	rn, result := r.runner, &r.result
+	ctx := checkedContext{rn.claimCtx, rn.runCtx}
+	result.Attempt = max(r.Attempt, 1)
+	if r.Adopted {
+		result.Started = r.Began()
+	}
+	attempt := r.newAttempt()
+	attempt.Adopted, attempt.Place = r.Adopted, r.Place
+	for {
+		err := r.job.Remote.Follow(ctx, attempt)
+		attempt.SetObstacle("")
+		if errors.Is(err, remote.ErrLeft) {
+			return r.detach()
+		}
+		result.Outcome = outcomeOfRemote(err)
+		if !r.mayRetry(err) {
+			return err
+		}
+		if !r.waitForRetry(err) {
+			result.Outcome = r.outcomeOfCancellation()
+			if result.Outcome == jobstate.Cancelled {
+				return err
+			}
+			return r.detach()
+		}
+		// The next leader must know of the attempt before its work can exist.
+		result.Attempt++
+		if r.save(ctx, jobstate.Progress{Attempt: result.Attempt}) != nil {
+			return r.detach()
+		}
+		attempt = r.newAttempt()
+	}
+}
+
+func (r *run) newAttempt() *remote.Attempt {
+	run := r.describe()
+	return &remote.Attempt{
+		Term: r.runner.remote, Job: run.Job, RunID: run.ID, Number: run.Attempt, Environ: run.Environ(),
+		Timeout: r.job.Timeout, Cancelled: r.replaced,
+		SavePlace: func(ctx context.Context, place string) error {
+			return r.save(ctx, jobstate.Progress{Attempt: run.Attempt, Place: place})
+		},
+		SetObstacle: func(reason string) { r.obstacle.Store(&reason) },
+	}
+}
+
+// detach ends the run in this process, with no result.
+func (r *run) detach() error {
+	r.detached, r.result.Attempt = true, 0
+	r.log().Info("run is left to the next leader")
+	return nil
+}
+
+func outcomeOfRemote(err error) jobstate.Outcome {
+	switch {
+	case err == nil:
+		return jobstate.Succeeded
+	case errors.Is(err, remote.ErrTimedOut):
+		return jobstate.TimedOut
+	case errors.Is(err, remote.ErrCancelled):
+		return jobstate.Cancelled
+	case errors.Is(err, remote.ErrDeleted):
+		return jobstate.Interrupted
+	}
+	return jobstate.Failed
+}
+
+// noteOpenRuns tells remote actions of the claims in a state that was just read.
+func (l *termLoop) noteOpenRuns() {
+	for name, j := range l.state.Jobs {
+		for _, claim := range j.Claims {
+			if claim.Remote {
+				l.remote.Open(claim.RunID(name))
+			}
+		}
+	}
+}
+
+// noteClosedRuns tells remote actions of the results in an acknowledged write.
+func (l *termLoop) noteClosedRuns(settled []*run, decided []jobstate.Result) {
+	if l.remote == nil {
+		return
+	}
+	for _, r := range settled {
+		// A run of an earlier term may have been adopted since.
+		if r.Remote && r.called() && r.wasSettled {
+			l.remote.Close(r.result.ID)
+		}
+	}
+	for i := range decided {
+		if decided[i].GivenUp {
+			l.remote.Close(decided[i].ID)
+		}
+	}
+}
