@@ -15,8 +15,10 @@ const (
 	// enough for over 500 events that repeat without end.
 	maxOccurrences  = 500_000
 	maxDaysSearched = 25_000_000
-	maxRuleText     = 400
-	maxInterval     = 10_000
+	// The rest bound one search for a match.
+	maxPositions = 6
+	maxRuleText  = 400
+	maxInterval  = 10_000
 )
 
 // repeatHorizon is when events stop being followed.
@@ -124,6 +126,8 @@ func parseRule(text string, first moment) (_ *rrule.RRule, until time.Time, _ er
 		return nil, until, fmt.Errorf("INTERVAL is above the limit of %d", maxInterval)
 	case slices.ContainsFunc(options.Byweekday, isBeyondAMonth) && (options.Freq == rrule.MONTHLY || len(options.Bymonth) > 0):
 		return nil, until, errors.New("BYDAY counts more weeks than a month has")
+	case len(options.Bysetpos) > maxPositions || len(options.Bysetpos) > 0 && options.Freq == rrule.DAILY:
+		return nil, until, fmt.Errorf("BYSETPOS takes up to %d values, and needs a period longer than a day", maxPositions)
 	case len(options.Byeaster) > 0:
 		return nil, until, errors.New("BYEASTER is not part of iCalendar")
 	}

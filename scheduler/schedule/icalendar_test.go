@@ -146,6 +146,7 @@ func TestFaultyICalendarIsRefusedWithItsCause(t *testing.T) {
 		repeating("FREQ=YEARLY;BYMONTH=2;BYMONTHDAY=30"):                                 "no date matches",
 		repeating("FREQ=MONTHLY;BYDAY=53MO"):                                             "more weeks than a month",
 		repeating("FREQ=WEEKLY;INTERVAL=9999999999"):                                     "INTERVAL",
+		repeating("FREQ=MONTHLY;BYDAY=MO;BYSETPOS=6,7,8,9,10,11,12"):                     "BYSETPOS takes up to 6",
 		repeating("RSCALE=HEBREW;FREQ=YEARLY"):                                           "RSCALE",
 		icalendar(slices.Repeat([]string{"DTSTART:20300101 RRULE:FREQ=DAILY"}, 20)...):   "500000 occurrences",
 		icalendar(slices.Repeat([]string{"DTSTART:16040301 RRULE:FREQ=YEARLY"}, 200)...): "event 138",

@@ -106,7 +106,7 @@ func call(ctx context.Context, r config.Request, run scheduler.Run, checkpoint s
 		req.Header.Set("Idempotency-Key", fmt.Sprintf("%s+%x", run.ID, sum[:8]))
 	}
 	setHeaders(req, r, run)
-	again, err := send(req)
+	again, err := send(req, r)
 	if err != nil {
 		return callAgain{}, fmt.Errorf("%s %s://%s: %w", req.Method, req.URL.Scheme, req.URL.Host, err)
 	}
@@ -135,8 +135,12 @@ func setHeaders(req *http.Request, r config.Request, run scheduler.Run) {
 }
 
 // send makes a connection, sends req on it once, and closes it.
-func send(req *http.Request) (callAgain, error) {
-	conn, err := transport.NewClientConn(req.Context(), req.URL.Scheme, address(req.URL))
+func send(req *http.Request, r config.Request) (callAgain, error) {
+	via, err := transportFor(r)
+	if err != nil {
+		return callAgain{}, err
+	}
+	conn, err := via.NewClientConn(req.Context(), req.URL.Scheme, address(req.URL))
 	if err != nil {
 		return callAgain{}, withoutQuotes(req.Context(), err)
 	}
