@@ -65,7 +65,9 @@ linters:
             - slices
             - strings
             - time
+            - github.com/leadcron/leadcron/internal/jobspec
             - github.com/leadcron/leadcron/internal/jsonext
+            - github.com/leadcron/leadcron/internal/names
             - github.com/leadcron/leadcron/scheduler/schedule
         history:
           files: ["**/scheduler/internal/history/*.go", "!$test"]
@@ -85,6 +87,8 @@ linters:
             - {pkg: github.com/leadcron/leadcron/app, desc: app comes above}
         internal:
           files: ["**/internal/**", "!$test", "!**/internal/testkit/**", "!**/app/**", "!**/cmd/**", "!**/scheduler/**", "!**/e2e/**"]
+          list-mode: lax
+          allow: [github.com/leadcron/leadcron/scheduler/schedule]
           deny:
             - {pkg: github.com/leadcron/leadcron/leader, desc: the root's internal packages lie below all others}
             - {pkg: github.com/leadcron/leadcron/scheduler, desc: the root's internal packages lie below all others}

@@ -58,16 +58,17 @@ type parts struct {
 	Scheduler   *scheduler.Scheduler
 	Handler     *Handler
 
-	Jobs      []scheduler.Job `group:"leadcron.jobs"`
-	Listeners [][]bus.Handler `group:"leadcron.listeners"`
-	Workers   []worker        `group:"leadcron.workers"`
+	Jobs      []scheduler.Job  `group:"leadcron.jobs"`
+	Tasks     []scheduler.Task `group:"leadcron.tasks"`
+	Listeners [][]bus.Handler  `group:"leadcron.listeners"`
+	Workers   []worker         `group:"leadcron.workers"`
 }
 
 // run appends its hooks after those of the jobs' dependencies, so these start
 // before any job does and stop after the last.
 func run(p parts) error {
 	s := p.Setup
-	jobs, err := newJobSet(s, p.Scheduler, p.Jobs, backend.Unwrap(p.Connection.Backend).Lifeline)
+	jobs, err := newJobSet(s, p.Scheduler, p.Jobs, p.Tasks, backend.Unwrap(p.Connection.Backend).Lifeline)
 	if err != nil {
 		return err
 	}

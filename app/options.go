@@ -68,6 +68,22 @@ func Job(constructor any) fx.Option {
 	return provide[scheduler.Job](constructor, "leadcron.jobs")
 }
 
+// TaskFunc adds a task: what a stored job runs, or what is told of a job's results.
+// An entry under "tasks" in the config file may override its policies.
+func TaskFunc(name string, fn func(context.Context, scheduler.Run) error, options ...func(*scheduler.Task)) fx.Option {
+	task := scheduler.Task{Name: name, Func: fn}
+	for _, option := range options {
+		option(&task)
+	}
+	return Task(func() scheduler.Task { return task })
+}
+
+// Task adds the task that a constructor makes. fx injects its parameters; it
+// returns a [scheduler.Task], and perhaps an error.
+func Task(constructor any) fx.Option {
+	return provide[scheduler.Task](constructor, "leadcron.tasks")
+}
+
 // Listen adds one subscriber, whose handlers get their events in order. Each is
 // a func of one of the events in package leader, or a [bus.Handler].
 func Listen(handlers ...any) fx.Option {

@@ -140,7 +140,7 @@ func (r *reloader) reload(ctx context.Context, watcher *configfile.Watcher) {
 		r.refuse(err)
 	default:
 		r.counters.SetConfigRefused(false)
-		r.setup.log.Info("config reloaded", "file", r.setup.path, "jobs", len(r.jobs.jobs))
+		r.setup.log.Info("config reloaded", "file", r.setup.path, "jobs", len(r.jobs.applied.jobs))
 	}
 }
 

@@ -169,7 +169,9 @@ func newScheduler(s *setup, conn connection, e elector, candidate *leader.Candid
 	return scheduler.New(c)
 }
 
-func newControl(conn connection) *scheduler.Control { return scheduler.NewControl(conn.Backend) }
+func newControl(conn connection, s *scheduler.Scheduler) *scheduler.Control {
+	return scheduler.NewControl(conn.Backend).WithTasks(s.HasTask)
+}
 
 // zeroIsNone turns the file's 0 into what a Go config means by none.
 func zeroIsNone[T int | time.Duration](value T) T { return cmp.Or(value, -1) }

@@ -30,7 +30,7 @@ type failure struct {
 func newStopOrder(s *setup) *stopOrder { return &stopOrder{log: s.log} }
 
 func (o *stopOrder) observe(r scheduler.Result) {
-	if r.Outcome == scheduler.Failed {
+	if r.Outcome == scheduler.Failed && r.Task == "" {
 		o.lastFailure.Store(&failure{r.Job, time.Now()})
 	}
 }

@@ -207,3 +207,26 @@ groups:
         annotations:
           summary: Ticks of {{ $labels.job_name }} are skipped or replaced over and over
           description: leadcron history {{ $labels.job_name }} gives the reason. For a job that is meant to run back to back, use @fixed-delay.
+
+      # Stored jobs have no series of their own.
+      - alert: LeadcronStoredJobsInTrouble
+        expr: max by (namespace, job, role, task, state) (leadcron_stored_jobs{state=~"overdue|stuck|schedule-broken|task-missing|behind|mark-in-future|failing"}) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Stored jobs or notifications of task {{ $labels.task }} are in the state {{ $labels.state }}
+          description: leadcron status --task {{ $labels.task }} --state {{ $labels.state }} lists them.
+
+      # A long queue that gets shorter is no alert.
+      - alert: LeadcronGroupNotDraining
+        expr: |
+          max by (namespace, job, role, group) (leadcron_group_oldest_wait_seconds) > 300
+          and max by (namespace, job, role, group) (leadcron_group_queued)
+            >= max by (namespace, job, role, group) (leadcron_group_queued offset 5m)
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The queue of group {{ $labels.group }} is not getting shorter
+          description: leadcron status shows the runs that fill the group. Give them a timeout, or raise max-concurrent.

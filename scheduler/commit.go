@@ -26,6 +26,8 @@ type committer interface {
 	lazyWriteTime(now, last time.Time) time.Time
 	// limits bounds a write. Its Jobs is how many starts are worth gathering for one.
 	limits() jobstate.Limits
+	// consumesLetters reports whether a write can remove letters from the mailbox.
+	consumesLetters() bool
 
 	// take takes a write's worth of changes from the state, and beginWrite starts
 	// that write, with the results that it commits. It ends as a read does.
@@ -63,6 +65,7 @@ func (c *memoryCommitter) beginRead() {
 	c.results <- commitResult{state: jobstate.NewState()}
 }
 
+func (c *memoryCommitter) consumesLetters() bool                    { return false }
 func (c *memoryCommitter) wantsWrite() bool                         { return false }
 func (c *memoryCommitter) pause() time.Duration                     { return 0 }
 func (c *memoryCommitter) lazyWriteTime(now, _ time.Time) time.Time { return now }

@@ -57,6 +57,8 @@ type ledgerCommitter struct {
 	// change is what take has taken, and takeErr why it could not.
 	change  layout.Change
 	takeErr error
+	// consumed says that the last write took puts or deletes, whose callers may have more.
+	consumed bool
 	// began is when the last write began, or zero during a read. restUntil is the
 	// earliest time for the next.
 	began, restUntil time.Time
@@ -143,6 +145,8 @@ func (c *ledgerCommitter) lazyWriteTime(now, last time.Time) time.Time {
 
 func (c *ledgerCommitter) limits() jobstate.Limits { return c.writer.Status().Limits }
 
+func (c *ledgerCommitter) consumesLetters() bool { return c.writer.Status().KeepsHistory }
+
 func (c *ledgerCommitter) take(state *jobstate.State) {
 	status := c.writer.Status()
 	note := c.note(status)
@@ -152,7 +156,8 @@ func (c *ledgerCommitter) take(state *jobstate.State) {
 	c.warnedOf = note.MissingRight
 
 	state.SetIdentity(c.identity)
-	c.change = layout.Change{Notes: layout.Notes{Writer: note, Answers: maps.Clone(state.Answers)}}
+	c.change = layout.Change{Notes: layout.Notes{Writer: note, Answers: maps.Clone(state.Answers)}, Consumed: state.TakeConsumed()}
+	c.consumed = len(c.change.Consumed) > 0
 	c.change.Entries, c.takeErr = state.TakeChanges(status.Limits)
 }
 
@@ -171,6 +176,7 @@ func (c *ledgerCommitter) beginWrite(results []*jobstate.Result) {
 		effort, err := c.writer.Write(change)
 		if err == nil {
 			c.inbox.Acknowledged(change.Notes.Answers)
+			c.inbox.Consumed(change.Consumed)
 		}
 		status := c.writer.Status()
 		// The first release reads only the history's record, and only a ledger in format 1.
@@ -193,7 +199,7 @@ func (c *ledgerCommitter) finish(r commitResult) {
 	case c.began.IsZero():
 	case time.Since(c.began) >= slowWrite:
 		c.restUntil = time.Now().Add(gatherTime)
-	case hasBase:
+	case hasBase && !c.consumed:
 		c.restUntil = c.began.Add(largeLedgerPeriod)
 	}
 }

@@ -1,13 +1,17 @@
 package scheduler
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/leadcron/leadcron/internal/backend"
+	"github.com/leadcron/leadcron/internal/jobspec"
 	"github.com/leadcron/leadcron/internal/ledger"
 	"github.com/leadcron/leadcron/internal/names"
 	"github.com/leadcron/leadcron/internal/retry"
@@ -17,21 +21,40 @@ import (
 	"github.com/leadcron/leadcron/scheduler/internal/mailbox"
 )
 
-// Why a [Control] refuses. Match them with [errors.Is].
+// Why a call of a [Control] fails. Match them with [errors.Is].
 var (
 	ErrUnknownJob = errors.New("no such leader-only job")
 	ErrNoLeader   = errors.New("no leadcron replica leads")
-	// ErrRefused is a request that the job's state rules out.
+	// ErrRefused is a request that the job's state rules out. Nothing was changed.
 	ErrRefused = errors.New("refused")
+	// ErrUnsure says that the request may have been recorded, or may yet be. It is safe to
+	// repeat any request but a trigger that has no key.
+	ErrUnsure = ledger.ErrUnsure
+	// ErrNoResult is a run that [Control.Wait] finds neither going nor among the last results.
+	ErrNoResult = errors.New("the ledger has no result for run")
+
+	// ErrBadSpec is a [Spec] that is wrong in itself, as with a payload that is too large.
+	ErrBadSpec = jobspec.ErrBadSpec
+	// ErrUnknownTask, ErrNameTaken and ErrFull come together with ErrRefused. ErrFull is
+	// for the limit on stored jobs, and for that on waiting triggers.
+	ErrUnknownTask = jobspec.ErrUnknownTask
+	ErrNameTaken   = jobspec.ErrNameTaken
+	ErrFull        = jobspec.ErrFull
 )
+
+var errorsByCause = map[jobstate.Cause]error{
+	jobstate.CauseBadSpec: ErrBadSpec, jobstate.CauseUnknownTask: ErrUnknownTask, jobstate.CauseNameTaken: ErrNameTaken, jobstate.CauseFull: ErrFull,
+}
 
 // Control reads and steers a role's leader-only jobs through the backend, from
 // any replica or from outside. A request is recorded in the ledger, so it
 // survives a failover. Calls last as long as their context allows. A Control is
 // safe for concurrent use.
 type Control struct {
-	store  *backend.Store
-	sender *mailbox.Sender
+	store               *backend.Store
+	sender, storeSender *mailbox.Sender
+	// hasTask is nil unless WithTasks has set it.
+	hasTask *func(task string) bool
 }
 
 // NewControl returns a Control for the backend's role.
@@ -40,18 +63,35 @@ func NewControl(b *leader.Backend) *Control {
 	if store.AsGuest != nil {
 		store = store.AsGuest(store)
 	}
-	return &Control{store: store, sender: mailbox.NewSender(store)}
+	return &Control{store: store, sender: mailbox.NewSender(store), storeSender: mailbox.NewStoreSender(store)}
 }
 
 // Trigger asks for one run of job, and returns its [Run.ID]. The run obeys the
 // job's overlap policy, is not held back by a pause, and leaves the schedule
 // alone. With no leader, it waits for one.
 func (c *Control) Trigger(ctx context.Context, job string) (id string, _ error) {
+	return c.TriggerWith(ctx, job, TriggerOptions{})
+}
+
+// TriggerOptions adapt a trigger.
+type TriggerOptions struct {
+	// Key makes the call safe to repeat: a further one with the same job and key starts
+	// nothing, and returns the first one's ID. A job remembers its last 100 keys, for a day.
+	Key string
+}
+
+// TriggerWith is Trigger with options.
+func (c *Control) TriggerWith(ctx context.Context, job string, o TriggerOptions) (id string, _ error) {
 	r := c.newRequest(jobstate.RequestTrigger, job)
-	if _, err := c.send(ctx, r); err != nil {
+	if o.Key != "" {
+		sum := sha256.Sum256([]byte(o.Key))
+		r.Key = hex.EncodeToString(sum[:12])
+	}
+	answer, err := c.send(ctx, r)
+	if err != nil {
 		return "", err
 	}
-	return jobstate.RunID(job, r.At, r.ID), nil
+	return cmp.Or(answer.RunID, jobstate.RunID(job, r.At, r.ID)), nil
 }
 
 // Wait returns the result of the triggered run with the given ID, once it has
@@ -76,7 +116,7 @@ func (c *Control) Wait(ctx context.Context, id string) (Result, error) {
 				return Result{}, fmt.Errorf("%w: the backend lost the trigger's write, and then: %s", ErrRefused, refusal)
 			}
 			if leftMailbox {
-				return Result{}, fmt.Errorf("the ledger has no result for run %.160q; the history may", id)
+				return Result{}, fmt.Errorf("%w %.160q; the history may", ErrNoResult, id)
 			}
 			// A failover of the database may have undone the write with the trigger, or the
 			// job's entry may have been read later than the results. The next read shows which.
@@ -174,10 +214,16 @@ func (c *Control) send(ctx context.Context, r jobstate.Request) (jobstate.Answer
 	if r.Kind != jobstate.RequestYield && r.Kind != jobstate.RequestForgetUnknown && names.CheckJob(r.Job) != nil {
 		return jobstate.Answer{}, fmt.Errorf("%w %.80q in role %q", ErrUnknownJob, r.Job, c.store.Role)
 	}
-	answer, err := c.sender.Send(ctx, r)
+	sender := c.sender
+	if r.ChangesStore() {
+		sender = c.storeSender
+	}
+	answer, err := sender.Send(ctx, r)
 	switch {
 	case answer.UnknownJob:
 		return answer, fmt.Errorf("%w %q in role %q: %s", ErrUnknownJob, r.Job, c.store.Role, answer.Refusal)
+	case errorsByCause[answer.Cause] != nil:
+		return answer, fmt.Errorf("%w: %w: %s", ErrRefused, errorsByCause[answer.Cause], answer.Refusal)
 	case answer.Refusal != "":
 		return answer, fmt.Errorf("%w: %s", ErrRefused, answer.Refusal)
 	}

@@ -14,12 +14,18 @@ import (
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
-// Job is work to do on a schedule. Name, Schedule and Func or Remote are required;
-// the zero value of every other field is its default.
+// Job is work to do on a schedule. It needs a Name, a Schedule or After, and a Func or
+// a Remote. The zero value of every other field is its default.
 type Job struct {
 	// Name is the job's key in the ledger: a renamed job is a new job.
 	Name     string
 	Schedule schedule.Schedule
+	// After, in place of a Schedule, names a leader-only job. Each success of that job is
+	// followed by one run of this one, with the same tick. These runs wait for each
+	// other unless Overlap allows them, and a pause skips them.
+	After string
+	// TimeZone is for a Schedule that names no zone. A task's is for its stored jobs.
+	TimeZone *time.Location
 	// Func does the work, and must return soon after ctx ends. A panic is a failure.
 	// ctx is the run's own, and ends with it.
 	Func func(ctx context.Context, run Run) error
@@ -59,7 +65,18 @@ type Job struct {
 	StuckAfter time.Duration
 	// StartsProcess makes each run count toward [Config.MaxProcesses].
 	StartsProcess bool
+	// Group names a limit from [Scheduler.SetGroup]. A tick that is over it waits unclaimed.
+	Group string
+
+	// OnFailure names the task that is told when a run has failed, timed out or been
+	// interrupted for good. OnSuccess is told of each success, and OnRecovery of the
+	// first after such a failure. The task's run has a JSON object as its [Run.Payload].
+	OnFailure, OnSuccess, OnRecovery string
 }
+
+// Task is work with no schedule of its own, for stored jobs and notifications. It
+// takes neither Schedule, After nor EveryReplica.
+type Task = Job
 
 // Remote is work that goes on outside the process. It holds no lock, and the next
 // leader adopts it. Only this module can implement it.
@@ -100,17 +117,43 @@ const (
 
 // complete fills in the defaults, and reports all that is wrong.
 func (j *Job) complete() error {
+	if err := names.CheckJob(j.Name); err != nil {
+		return err
+	}
+	if j.After != "" && j.Schedule.IsZero() {
+		j.Schedule = noTicks
+	}
+	j.Schedule = j.Schedule.In(j.TimeZone)
+	var afterErr error
+	if j.After != "" && j.Schedule.String() != noTicks.String() {
+		afterErr = errors.New("it takes a Schedule or After, not both")
+	}
+	return j.completePolicies("job", j.Schedule.Validate(), afterErr)
+}
+
+var noTicks = schedule.MustParse("-")
+
+// completeTask is complete for a [Task].
+func (j *Job) completeTask() error {
+	if err := names.CheckTask(j.Name); err != nil {
+		return err
+	}
+	var err error
+	if !j.Schedule.IsZero() || j.After != "" || j.EveryReplica {
+		err = errors.New("a task takes none of Schedule, After and EveryReplica")
+	}
+	return j.completePolicies("task", err, noTicks.In(j.TimeZone).Validate())
+}
+
+// completePolicies reports errs too. kind is "job" or "task".
+func (j *Job) completePolicies(kind string, errs ...error) error {
 	j.CatchUp = cmp.Or(j.CatchUp, defaults.CatchUp)
 	j.CatchUpWindow = cmp.Or(j.CatchUpWindow, defaults.CatchUpWindow)
 	j.Overlap = cmp.Or(j.Overlap, defaults.Overlap)
 	j.OnInterrupt = cmp.Or(j.OnInterrupt, defaults.OnInterrupt)
 	j.MaxReruns = cmp.Or(j.MaxReruns, defaults.MaxReruns)
 	j.RetryBackoff = cmp.Or(j.RetryBackoff, defaults.RetryBackoff)
-	if err := names.CheckJob(j.Name); err != nil {
-		return err
-	}
-	errs := []error{
-		j.Schedule.Validate(),
+	errs = append(errs,
 		oneOf("CatchUp", j.CatchUp, CatchUpLatest, CatchUpAll, CatchUpNone),
 		oneOf("Overlap", j.Overlap, OverlapSkip, OverlapQueue, OverlapReplace, OverlapAllow),
 		oneOf("OnInterrupt", j.OnInterrupt, OnInterruptSkip, OnInterruptRerun, OnInterruptResume),
@@ -121,10 +164,10 @@ func (j *Job) complete() error {
 		notNegative("Jitter", j.Jitter),
 		notNegative("StuckAfter", j.StuckAfter),
 		j.checkAction(),
-	}
+	)
 	for i, err := range errs {
 		if err != nil {
-			errs[i] = fmt.Errorf("job %q: %w", j.Name, err)
+			errs[i] = fmt.Errorf("%s %q: %w", kind, j.Name, err)
 		}
 	}
 	return errors.Join(errs...)
@@ -136,6 +179,8 @@ func (j *Job) checkAction() error {
 		return errors.New("there is no function to run")
 	case j.Remote != nil && (j.Func != nil || j.StartsProcess || j.EveryReplica):
 		return errors.New("a job with a Remote takes none of Func, StartsProcess and EveryReplica")
+	case j.EveryReplica && cmp.Or(j.After, j.Group, j.OnFailure, j.OnSuccess, j.OnRecovery) != "":
+		return errors.New("a job on every replica has no ledger, and so takes no After, Group or notification")
 	}
 	return nil
 }

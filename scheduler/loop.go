@@ -8,6 +8,7 @@ import (
 	"github.com/leadcron/leadcron/internal/lifecycle"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/internal/mailbox"
+	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
 // clockCheck is the longest that a loop sleeps, and so how soon it notices a jump
@@ -49,6 +50,8 @@ type termLoop struct {
 
 	// planning is false while the loop may not claim ticks.
 	planning bool
+	// limits is the committer's, for this round of plans.
+	limits jobstate.Limits
 	// batchIsFull says that the last round of plans stopped at the committer's limit.
 	batchIsFull bool
 	// A job needs a plan when it is in toPlan, when its time in wakes has come, or
@@ -56,6 +59,11 @@ type termLoop struct {
 	toPlan  []*slot
 	wakes   wakeQueue
 	waiting map[jobstate.Room][]*slot
+	groups  map[string]*group
+
+	// shared is what the loop has taken of the table's. schedules saves parsing those of stored jobs.
+	shared    *sharedDefinitions
+	schedules map[string]schedule.Schedule
 
 	// claimed and decided hold the effects of plans that are not acknowledged yet.
 	claimed []*run
@@ -86,6 +94,9 @@ type termLoop struct {
 	// These are monotonic: when runs were last checked for being stuck, and the state
 	// for what has expired; when the limit on processes and a damaged ledger were last logged.
 	checked, expired, warnedOfLimit, warnedOfDamage time.Time
+
+	// These are when a missing task and a spec that cannot be read were last logged.
+	warnedOfTask, warnedOfSpec time.Time
 
 	// active counts the runs that this loop has started and not seen end.
 	active int
@@ -128,6 +139,8 @@ func (l *termLoop) run(grace func() (context.Context, context.CancelFunc)) (stop
 func (l *termLoop) begin() {
 	l.slots = map[string]*slot{}
 	l.waiting = map[jobstate.Room][]*slot{}
+	l.groups, l.schedules = map[string]*group{}, map[string]schedule.Schedule{}
+	l.shared = l.table.shared.Load()
 	l.timer = time.NewTimer(clockCheck)
 	l.began = l.clock.Now()
 	l.now, l.nextStep, l.attendedSince = l.began, l.began, l.began
@@ -181,8 +194,11 @@ func (l *termLoop) step() {
 	}
 	l.planning = l.state != nil && l.claimCtx.Err() == nil && l.mayClaim()
 	if l.state != nil && l.inbox != nil {
+		l.state.SetTasksAndGroups(l.shared.taskNames, l.shared.groups)
 		l.applyRequests()
 		l.expire()
+		l.state.NoteFullness(l.commits.limits())
+		l.takeAffected()
 	}
 	if l.planning {
 		l.planJobs()

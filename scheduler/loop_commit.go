@@ -78,6 +78,7 @@ func (l *termLoop) adoptState(state *jobstate.State) {
 	if l.lostState {
 		state.SetForgottenUntil(l.began)
 	}
+	l.defineStoredJobs()
 	l.noteOpenRuns()
 	l.saving = l.applySaves(l.saving)
 	for _, r := range l.table.unsettled {

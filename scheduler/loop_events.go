@@ -15,8 +15,13 @@ func (l *termLoop) takeEvents() {
 	l.takeSaves() // after the ended runs were taken, so that none of theirs is left behind
 	for _, change := range changes {
 		s := l.slotOf(change.name)
-		s.job = change.definition
+		s.configured = change.definition
+		l.define(s)
 		l.planSoon(s)
+	}
+	if shared := l.table.shared.Load(); shared != l.shared {
+		l.shared = shared
+		l.defineStoredJobs()
 	}
 	for _, r := range ended {
 		if r.runner == l.runner {
@@ -91,11 +96,13 @@ func (l *termLoop) addRun(s *slot, r *run) {
 		l.extraRuns++
 	}
 	s.runs = append(s.runs, r)
+	l.countInGroup(r, +1)
 	r.slot = s
 }
 
 func (l *termLoop) removeRun(r *run) {
 	s := r.slot
+	l.countInGroup(r, -1)
 	s.runs = slices.DeleteFunc(s.runs, func(other *run) bool { return other == r })
 	if len(s.runs) > 0 {
 		l.extraRuns--

@@ -38,42 +38,57 @@ func (l *termLoop) planAllSoon() {
 // planJobs plans every job that needs it, or as many as fill a batch. Jobs that
 // have been waiting for room come first, in the order in which they began to.
 func (l *termLoop) planJobs() {
+	l.limits = l.commits.limits()
 	l.planWaiting(jobstate.RoomForProcess, l.processes.hasRoom)
 	l.planWaiting(jobstate.RoomForExtraRun, func() bool { return l.extraRuns < jobstate.MaxExtraRuns })
 
-	limit := l.commits.limits().Jobs
-	for len(l.toPlan) > 0 && len(l.claimed) < limit {
+	for len(l.toPlan) > 0 && l.batchHasRoom() {
 		s := l.toPlan[0]
 		l.toPlan = l.toPlan[1:]
 		s.toPlan = false
-		l.plan(s)
+		l.plan(s, 0)
 	}
-	if len(l.toPlan) == 0 {
+	// Until every job has had its plan, a group may not know of all its runs and oldest ticks.
+	mayAdmit := len(l.toPlan) == 0
+	if mayAdmit {
 		l.toPlan = nil
 	}
-	for len(l.wakes) > 0 && !l.wakes.earliest().After(l.now) && len(l.claimed) < limit {
-		l.plan(l.wakes[0])
+	for len(l.wakes) > 0 && !l.wakes.earliest().After(l.now) && l.batchHasRoom() {
+		l.plan(l.wakes[0], 0)
 	}
-	l.batchIsFull = len(l.claimed) >= limit
+	if mayAdmit {
+		l.admitToGroups()
+	}
+	l.batchIsFull = !l.batchHasRoom()
+}
+
+// batchHasRoom is true for the first claim in any case, so that requests cannot crowd out all ticks.
+func (l *termLoop) batchHasRoom() bool {
+	return len(l.claimed) == 0 || len(l.claimed) < l.limits.Jobs && !l.state.WriteIsFull(l.limits)
 }
 
 func (l *termLoop) planWaiting(room jobstate.Room, hasRoom func() bool) {
 	// A job that has to wait again joins the end of the list, and is not asked twice.
 	for range len(l.waiting[room]) {
-		if !hasRoom() {
+		if !hasRoom() || l.state.WriteIsFull(l.limits) {
 			return
 		}
 		s := l.waiting[room][0]
 		l.waiting[room] = l.waiting[room][1:]
 		if s.waitsFor == room {
 			s.waitsFor = jobstate.NoRoomNeeded
-			l.plan(s)
+			l.plan(s, 0)
 		}
 	}
 }
 
-// plan decides for one job.
-func (l *termLoop) plan(s *slot) {
+// plan decides for one job, which may start groupRoom runs in its group.
+func (l *termLoop) plan(s *slot, groupRoom int) {
+	if s.dropped {
+		return // the name may have a new slot
+	}
+	defer l.takeAffected()
+	l.define(s)
 	if s.job == nil {
 		l.planRemoved(s)
 		return
@@ -82,6 +97,7 @@ func (l *termLoop) plan(s *slot) {
 		s.job.Remote.Attend(l.remote)
 	}
 	situation, decision := l.situationOf(s), &l.decision
+	situation.GroupRoom = groupRoom
 	if s.job.StartsProcess {
 		situation.ProcessRoom = l.processes.reserve(maxProcessesAtOnce)
 	}
@@ -119,6 +135,12 @@ func (l *termLoop) situationOf(s *slot) jobstate.Situation {
 		ExtraRoom:    jobstate.MaxExtraRuns - l.extraRuns,
 		ProcessRoom:  math.MaxInt,
 	}
+	if stored := s.job.policy.Stored; stored != nil {
+		if in.DefinedSince.After(in.AttendedSince) { // no tick could start without the task
+			in.AttendedSince = in.DefinedSince
+		}
+		in.DefinedSince = stored.PutAt
+	}
 	if l.firstState && in.DefinedSince.Before(l.began) { // there was no role, and so no tick to miss
 		in.DefinedSince = l.began
 	}
@@ -144,8 +166,9 @@ func (l *termLoop) scheduleNextPlan(s *slot, decision *jobstate.Decision) {
 	l.wakes.set(s, wake)
 	s.wakesForTick = decision.WakesForTick
 
+	l.setTurn(s, decision)
 	room := decision.WaitsFor
-	if room != jobstate.NoRoomNeeded && room != s.waitsFor {
+	if room != jobstate.NoRoomNeeded && room != jobstate.RoomInGroup && room != s.waitsFor {
 		s.waitsFor = room
 		l.waiting[room] = append(l.waiting[room], s)
 	}
@@ -158,10 +181,7 @@ func (l *termLoop) scheduleNextPlan(s *slot, decision *jobstate.Decision) {
 // planRemoved lets go of a job that is no longer set, once its runs have ended.
 func (l *termLoop) planRemoved(s *slot) {
 	l.wakes.set(s, time.Time{})
-	s.waitsFor = jobstate.NoRoomNeeded
-	if l.slots[s.name] != s {
-		return // it is gone already, and the name may have been set again
-	}
+	s.waitsFor, s.turn = jobstate.NoRoomNeeded, nil
 	if l.term == 0 {
 		l.state.Drop(s.name) // no other replica shares this state
 	} else {
@@ -170,5 +190,6 @@ func (l *termLoop) planRemoved(s *slot) {
 	l.publishTrouble(s)
 	if len(s.runs) == 0 {
 		delete(l.slots, s.name)
+		s.dropped = true
 	}
 }

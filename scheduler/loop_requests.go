@@ -16,10 +16,17 @@ func (l *termLoop) applyRequests() {
 	for _, id := range spentAnswers {
 		l.state.DropAnswer(id)
 	}
-	applier := l.state.NewApplier(l.now, l.term)
+	if len(requests) == 0 {
+		return
+	}
+	limits := l.commits.limits()
+	applier := l.state.NewApplier(l.now, l.term, limits)
 	for _, r := range requests {
 		if _, answered := l.state.Answers[r.ID]; answered {
 			continue
+		}
+		if l.state.WriteIsFull(limits) {
+			return
 		}
 		switch r.Kind {
 		case jobstate.RequestTrigger:
@@ -29,7 +36,9 @@ func (l *termLoop) applyRequests() {
 			l.newTriggers++
 		case jobstate.RequestForgetUnknown:
 			for _, s := range l.toPlan {
-				l.enter(s)
+				if !s.dropped {
+					l.enter(s)
+				}
 			}
 		case jobstate.RequestYield:
 			if r.Term == l.term {
@@ -40,8 +49,19 @@ func (l *termLoop) applyRequests() {
 			l.enter(s)
 			l.planSoon(s)
 		}
-		l.state.SetAnswer(r.ID, applier.Apply(r))
-		l.hasAnswered = true
+		l.answer(r, applier.Apply(r))
+	}
+}
+
+func (l *termLoop) answer(r jobstate.Request, answer jobstate.Answer) {
+	l.hasAnswered = true
+	if r.ChangesStore() && answer.Refusal == "" && l.commits.consumesLetters() {
+		l.state.Consume(r.ID)
+		return
+	}
+	l.state.SetAnswer(r.ID, answer)
+	if r.Promised && answer.Refusal != "" {
+		l.log.Error("a job was not stored, and its sender does not know", "job", r.Job, "term", l.term, "err", answer.Refusal)
 	}
 }
 
@@ -49,10 +69,13 @@ func (l *termLoop) applyRequests() {
 // enabled. A request would otherwise be judged by the old entry. It claims nothing,
 // since the request may be a pause.
 func (l *termLoop) enter(s *slot) {
+	l.define(s)
 	entry := l.state.Jobs[s.name]
-	if s.job == nil {
+	switch {
+	case s.job == nil:
 		l.state.MarkUnknown(s.name, l.now)
-	} else if l.planning && (entry == nil || entry.Unknown() || entry.Disabled != s.job.Disabled) {
+	case !l.planning || s.configured == nil && entry.Gone():
+	case entry == nil || entry.Unknown() || entry.Disabled != s.job.Disabled || entry.Stored != s.job.policy.Stored:
 		l.state.Enter(&s.job.policy, l.situationOf(s), &l.decision)
 		l.keepResults(&l.decision)
 	}

@@ -23,6 +23,8 @@ const (
 // that is rerun has a Result for each interruption, and then a last one, all with one ID.
 type Result struct {
 	Job string `json:"job,omitempty"`
+	// Task is that of a stored job or a notification.
+	Task string `json:"task,omitempty"`
 	// Tick is the run's, or the first of the stretch.
 	Tick time.Time `json:"tick"`
 	// ID is [Run.ID]. Skipped ticks have none.
@@ -57,7 +59,7 @@ type Result struct {
 
 func exportResult(r *jobstate.Result) Result {
 	return Result{
-		Job: r.Job, Tick: r.Tick, ID: r.ID, Triggered: r.Triggered, Outcome: Outcome(r.Outcome), Final: !r.Rerun,
+		Job: r.Job, Task: r.Task, Tick: r.Tick, ID: r.ID, Triggered: r.Triggered, Outcome: Outcome(r.Outcome), Final: !r.Rerun,
 		Identity: r.Identity, Term: r.Term,
 		Started: r.Started, Duration: r.Duration, Attempt: r.Attempt, Error: r.Error,
 		Reason: r.Reason, Count: r.Count, LastTick: r.LastTick,

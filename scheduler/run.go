@@ -24,11 +24,13 @@ type Run struct {
 	Identity string
 	// Triggered says that someone asked for the run, not the schedule.
 	Triggered bool
+	// Task and Payload are those of a stored job or a notification, and otherwise empty.
+	Task, Payload string
 }
 
 // Environ returns the run as the LEADCRON_ variables that a command gets, each as NAME=value.
 func (r Run) Environ() []string {
-	return []string{
+	variables := []string{
 		"LEADCRON_JOB=" + r.Job,
 		"LEADCRON_TICK=" + r.Tick.UTC().Format(time.RFC3339Nano),
 		"LEADCRON_RUN_ID=" + r.ID,
@@ -36,4 +38,8 @@ func (r Run) Environ() []string {
 		"LEADCRON_TERM=" + strconv.FormatUint(r.Term, 10),
 		"LEADCRON_IDENTITY=" + r.Identity,
 	}
+	if r.Task != "" {
+		variables = append(variables, "LEADCRON_TASK="+r.Task, "LEADCRON_PAYLOAD="+r.Payload)
+	}
+	return variables
 }

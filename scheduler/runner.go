@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -213,6 +214,7 @@ func (r *run) execute() {
 	r.makeContext()
 	result.Job, result.Tick, result.Triggered = r.job.Name, r.Tick, r.Triggered()
 	result.ID, result.Identity, result.Term = r.RunID(r.job.Name), rn.identity, rn.term
+	result.Task = r.job.policy.Task()
 	var err error
 	defer func() { r.finish(err) }() // also if the job calls runtime.Goexit
 
@@ -246,10 +248,16 @@ func (r *run) mayRetry(err error) bool {
 // describe returns the current attempt as its job is told of it.
 func (r *run) describe() Run {
 	result := &r.result
-	return Run{
-		Job: result.Job, Tick: result.Tick, ID: result.ID, Attempt: result.Attempt,
+	run := Run{
+		Job: result.Job, Task: result.Task, Tick: result.Tick, ID: result.ID, Attempt: result.Attempt,
 		Term: result.Term, Identity: result.Identity, Triggered: result.Triggered,
 	}
+	if r.Payload != nil {
+		run.Payload = *r.Payload
+	} else if stored := r.job.policy.Stored; stored != nil {
+		run.Payload = stored.Spec.Payload
+	}
+	return run
 }
 
 func (r *run) attempt() (outcome jobstate.Outcome, err error) {
@@ -349,5 +357,5 @@ func (r *run) judgeInterruption() {
 		reruns = 0
 	}
 	r.result.HandedOver = !r.runner.termWasLost()
-	r.runner.table.latest(r.job).policy.JudgeInterruption(&r.result, reruns)
+	cmp.Or(r.runner.table.get(r.job.Name), r.job).policy.JudgeInterruption(&r.result, reruns)
 }

@@ -49,7 +49,7 @@ func (r *run) followRemote() error {
 func (r *run) newAttempt() *remote.Attempt {
 	run := r.describe()
 	return &remote.Attempt{
-		Term: r.runner.remote, Job: run.Job, RunID: run.ID, Number: run.Attempt, Environ: run.Environ(),
+		Term: r.runner.remote, Job: run.Job, Task: run.Task, RunID: run.ID, Number: run.Attempt, Environ: run.Environ(),
 		Timeout: r.job.Timeout, Cancelled: r.replaced,
 		SavePlace: func(ctx context.Context, place string) error {
 			return r.save(ctx, jobstate.Progress{Attempt: run.Attempt, Place: place})

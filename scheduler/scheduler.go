@@ -101,6 +101,7 @@ func New(c Config) (*Scheduler, error) {
 	})
 	if c.Backend != nil {
 		s.store = backend.Unwrap(c.Backend)
+		s.leaderOnly.role = s.store.Role
 		s.headPacer, s.basePacer = budget.NewPacer(s.store.WriteBudget), budget.NewPacer(s.store.WriteBudget)
 		s.reporter.history = history.NewRecorder(s.store, log)
 	}
@@ -109,18 +110,23 @@ func New(c Config) (*Scheduler, error) {
 
 // Set adds jobs, or replaces those of the same names, before or while the
 // Scheduler runs. If any is wrong, nothing changes. A replaced job keeps its
-// state, and its runs go on.
+// state, and its runs go on. A job's group, its tasks and the job that it comes
+// after must be set already, or the last of these in the same call.
+//
+// Set changes this process alone, and only the leader's jobs run. So every replica must
+// make the same calls. For a job that one replica creates, use [Control.Put].
 //
 // A job that the ledger does not have yet begins now, even if this replica leads
 // only later: the ticks in between are subject to its catch-up policy.
 func (s *Scheduler) Set(jobs ...Job) error {
-	jobs, err := completeAll(jobs)
+	jobs, err := completeAll(jobs, "job", (*Job).complete)
 	if err != nil {
 		return err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.checkJobLimit(s.leaderOnlyCountAfter(jobs)); err != nil {
+	err = errors.Join(s.checkJobLimit(s.leaderOnlyCountAfter(jobs)), s.checkChains(jobs), s.leaderOnly.shared.Load().checkReferences(jobs, "job"))
+	if err != nil {
 		return err
 	}
 	for _, j := range jobs {
@@ -149,16 +155,16 @@ func (s *Scheduler) checkJobLimit(total int) error {
 }
 
 // completeAll returns a copy of jobs with their defaults, or all that is wrong with them.
-func completeAll(jobs []Job) ([]Job, error) {
+func completeAll(jobs []Job, kind string, complete func(*Job) error) ([]Job, error) {
 	jobs = slices.Clone(jobs)
 	var errs []error
 	given := make(map[string]bool, len(jobs))
 	for i := range jobs {
 		j := &jobs[i]
-		if err := j.complete(); err != nil {
+		if err := complete(j); err != nil {
 			errs = append(errs, err)
 		} else if given[j.Name] {
-			errs = append(errs, fmt.Errorf("job %q is given twice", j.Name))
+			errs = append(errs, fmt.Errorf("%s %q is given twice", kind, j.Name))
 		}
 		given[j.Name] = true
 	}
@@ -169,7 +175,7 @@ func completeAll(jobs []Job) ([]Job, error) {
 func (s *Scheduler) leaderOnlyCountAfter(jobs []Job) int {
 	total := s.leaderOnly.size()
 	for _, j := range jobs {
-		if s.leaderOnly.has(j.Name) {
+		if s.leaderOnly.get(j.Name) != nil {
 			total--
 		}
 		if !j.EveryReplica {

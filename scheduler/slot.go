@@ -10,13 +10,16 @@ import (
 // slot is what a loop knows of one job, beside the job's stored state.
 type slot struct {
 	name string
-	// job is nil if the job was removed while a run of it was going.
-	job *definition
+	// job is configured or, if that is nil, made from the entry's spec. It is nil if the
+	// job was removed while a run of it was going.
+	job, configured *definition
 	// runs holds the runs that are claimed or going, oldest first.
 	runs []*run
 	// busyIndex is the slot's place in the loop's busy list, while it has runs.
 	busyIndex int
 
+	// dropped says that the loop has let go of the slot, though a list may still have it.
+	dropped bool
 	// toPlan says that the slot is in the loop's list of that name.
 	toPlan bool
 	// wake is when the job needs its next plan, or zero. index is its place in
@@ -27,6 +30,8 @@ type slot struct {
 	wakesForTick bool
 	// waitsFor is the room in whose waiting list the slot is.
 	waitsFor jobstate.Room
+	// turn is the slot's place in its group's queue, or nil.
+	turn *turn
 
 	// scheduleError says how the schedule failed in the last plan, or is empty.
 	scheduleError string

@@ -1,7 +1,11 @@
 package scheduler
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/leadcron/leadcron/internal/backend"
@@ -14,6 +18,18 @@ type Status struct {
 	Roles []RoleStatus `json:"roles"`
 	// Jobs is in order of name.
 	Jobs []JobStatus `json:"jobs"`
+	// Groups has the latest leader's, in order of name.
+	Groups []GroupStatus `json:"groups,omitempty"`
+}
+
+// GroupStatus is a group's runs and its queue.
+type GroupStatus struct {
+	Name          string `json:"name"`
+	MaxConcurrent int    `json:"maxConcurrent"`
+	Running       int    `json:"running"`
+	// Queued counts the jobs that wait for room, the first of them since OldestQueued.
+	Queued       int       `json:"queued"`
+	OldestQueued time.Time `json:"oldestQueued,omitzero"`
 }
 
 // RoleStatus says who leads.
@@ -37,8 +53,18 @@ type RoleStatus struct {
 type JobStatus struct {
 	Name     string `json:"name"`
 	Schedule string `json:"schedule"`
-	Paused   bool   `json:"paused"`
-	Disabled bool   `json:"disabled,omitempty"`
+	// After names the job that this one follows.
+	After string `json:"after,omitempty"`
+	// Task and Payload are those of a stored job or a notification. TaskMissing says
+	// that it waits for a leader that has the task.
+	Task        string `json:"task,omitempty"`
+	Payload     string `json:"payload,omitempty"`
+	TaskMissing bool   `json:"taskMissing,omitempty"`
+	// QueuedIn names the group in which the job waits for room.
+	QueuedIn string `json:"queuedIn,omitempty"`
+
+	Paused   bool `json:"paused"`
+	Disabled bool `json:"disabled,omitempty"`
 	// Unknown says that the latest leader has no such job.
 	Unknown bool `json:"unknown,omitempty"`
 
@@ -62,7 +88,7 @@ type JobStatus struct {
 
 	// Running holds the runs that are claimed and have no result yet.
 	Running []RunStatus `json:"running,omitempty"`
-	// Waiting counts the triggers and reruns that have yet to start.
+	// Waiting counts the triggers, follow-ups and reruns that have yet to start.
 	Waiting int `json:"waiting,omitempty"`
 
 	// Last is the result of the run that ended last, or nil.
@@ -109,8 +135,11 @@ func (c *Control) Status(ctx context.Context) (Status, error) {
 	status := Status{Roles: []RoleStatus{role}, Jobs: make([]JobStatus, 0, len(state.Jobs))}
 	now := c.store.Clock.Now()
 	for _, name := range state.Names() {
-		status.Jobs = append(status.Jobs, jobStatus(name, state, l.Term, now))
+		if j := state.Jobs[name]; !j.Gone() || len(j.Claims) > 0 {
+			status.Jobs = append(status.Jobs, jobStatus(name, state, l.Term, now))
+		}
 	}
+	status.Groups = groupStatuses(state)
 	return status, nil
 }
 
@@ -157,7 +186,15 @@ func jobStatus(name string, state *jobstate.State, term uint64, now time.Time) J
 		Name: name, Schedule: j.Schedule, Paused: j.Paused, Disabled: j.Disabled, Unknown: j.Unknown(),
 		Overdue: j.Overdue(now), Behind: j.Behind(), Mark: j.Mark, MarkInFuture: j.MarkInFuture(now),
 		Stuck: trouble.Stuck, StuckReason: trouble.StuckReason, ScheduleError: trouble.ScheduleError,
-		Waiting: len(j.Triggers), LastSuccess: j.LastSuccess, Skips: j.Skips,
+		Waiting: len(j.Triggers) + len(j.FollowUps), LastSuccess: j.LastSuccess, Skips: j.Skips,
+		After: j.After, TaskMissing: j.LacksTask(), QueuedIn: queuedIn(j),
+	}
+	if j.Stored != nil {
+		s.Task, s.Payload = j.Stored.Spec.Task, j.Stored.Spec.Payload
+		s.Schedule = cmp.Or(j.Schedule, j.Stored.Spec.Schedule)
+	}
+	if j.LacksUpstream() {
+		s.ScheduleError = fmt.Sprintf("it comes after job %q, which the latest leader does not have", j.After)
 	}
 	if j.Expected() {
 		s.Next = &j.Next
@@ -191,4 +228,38 @@ func runStatus(job string, claim *jobstate.Claim, identity string) RunStatus {
 		Started: claim.ClaimedAt, FirstStarted: claim.Began(),
 		Reruns: claim.TimesRestarted(), Crashes: claim.Reruns, Checkpointed: claim.CheckpointedAt,
 	}
+}
+
+// queuedIn passes over what an earlier leader has said of a job that the latest does not plan.
+func queuedIn(j *jobstate.JobState) string {
+	if j.Unknown() || j.LacksTask() {
+		return ""
+	}
+	return j.WaitsForGroup
+}
+
+func groupStatuses(state *jobstate.State) []GroupStatus {
+	if len(state.Groups) == 0 {
+		return nil
+	}
+	groups := make([]GroupStatus, len(state.Groups))
+	byName := map[string]*GroupStatus{}
+	for i, name := range slices.Sorted(maps.Keys(state.Groups)) {
+		groups[i] = GroupStatus{Name: name, MaxConcurrent: state.Groups[name]}
+		byName[name] = &groups[i]
+	}
+	for _, j := range state.Jobs {
+		for _, claim := range j.Claims {
+			if g := byName[claim.Group]; g != nil && claim.Going() {
+				g.Running++
+			}
+		}
+		if g := byName[queuedIn(j)]; g != nil {
+			g.Queued++
+			if g.Queued == 1 || j.WaitingSince.Before(g.OldestQueued) {
+				g.OldestQueued = j.WaitingSince
+			}
+		}
+	}
+	return groups
 }

@@ -21,31 +21,37 @@ var jobStates = []struct {
 	{"overdue", func(j *JobStatus) bool { return j.Overdue }},
 	{"stuck", func(j *JobStatus) bool { return j.Stuck }},
 	{"schedule-broken", func(j *JobStatus) bool { return j.ScheduleError != "" }},
+	{"task-missing", func(j *JobStatus) bool { return j.TaskMissing }},
 	{"behind", func(j *JobStatus) bool { return j.Behind > 0 }},
 	{"mark-in-future", func(j *JobStatus) bool { return j.MarkInFuture }},
 	{"running", func(j *JobStatus) bool { return len(j.Running) > 0 }},
 	{"waiting", func(j *JobStatus) bool { return j.Waiting > 0 }},
+	{"queued", func(j *JobStatus) bool { return j.QueuedIn != "" }},
+	{"stored", func(j *JobStatus) bool { return j.Task != "" }},
 	{"failing", (*JobStatus).failing},
 	{"attention", (*JobStatus).needsAttention},
 	{"all", func(*JobStatus) bool { return true }},
 }
 
 func (j *JobStatus) failing() bool {
-	return !j.Unknown && j.Last != nil && (j.Last.Outcome == Failed || j.Last.Outcome == TimedOut || j.Last.Outcome == Interrupted)
+	// Only a stored one-off has a skipped tick as its last result.
+	return !j.Unknown && j.Last != nil && slices.Contains([]Outcome{Failed, TimedOut, Interrupted, Skipped}, j.Last.Outcome)
 }
 
 func (j *JobStatus) needsAttention() bool {
-	return j.Overdue || j.Stuck || j.ScheduleError != "" || j.Behind > 0 || j.MarkInFuture || j.failing()
+	return j.Overdue || j.Stuck || j.ScheduleError != "" || j.Behind > 0 || j.MarkInFuture || j.TaskMissing || j.failing()
 }
 
 // StatusQuery picks jobs. A field that is zero picks all.
 type StatusQuery struct {
 	// Job is a whole name, and Search a part of one in any letter case.
 	Job, Search string
-	// State is "all", "unknown-to-leader", "disabled", "paused", "running" or "waiting";
-	// "overdue", "stuck", "schedule-broken", "behind", "mark-in-future" or "failing",
-	// which says that the last run failed, timed out or was interrupted; or "attention"
-	// for any of those six.
+	// Task picks the stored jobs of one task.
+	Task string
+	// State is "all", "stored", "unknown-to-leader", "disabled", "paused", "running", "waiting"
+	// or "queued"; "overdue", "stuck", "schedule-broken", "task-missing", "behind",
+	// "mark-in-future" or "failing", which says that the last run failed, timed out or was
+	// interrupted, or that a one-off was skipped; or "attention" for any of those seven.
 	State string
 	// Limit is the size of a page. The default, and the most, is 10,000.
 	Limit int
@@ -57,7 +63,7 @@ type StatusQuery struct {
 type StatusPage struct {
 	Status
 	// Totals counts all of the role's jobs for each [StatusQuery.State], and Matching
-	// those that the query's Job and Search pick.
+	// those that the query's Job, Search and Task pick.
 	Totals   map[string]int `json:"totals"`
 	Matching map[string]int `json:"matching"`
 	// Next is empty on the last page.
@@ -79,11 +85,12 @@ func (s Status) Page(q StatusQuery) (StatusPage, error) {
 	}
 	limit, search := min(cmp.Or(q.Limit, maxStatusPage), maxStatusPage), strings.ToLower(q.Search)
 
-	page := StatusPage{Status: Status{Roles: s.Roles, Jobs: []JobStatus{}}, Totals: map[string]int{}, Matching: map[string]int{}}
+	page := StatusPage{Status: Status{Roles: s.Roles, Jobs: []JobStatus{}, Groups: s.Groups}, Totals: map[string]int{}, Matching: map[string]int{}}
 	totals, matching := make([]int, len(words)), make([]int, len(words))
 	for i := range s.Jobs {
 		job := &s.Jobs[i]
 		named := (q.Job == "" || job.Name == q.Job) && (search == "" || strings.Contains(strings.ToLower(job.Name), search))
+		named = named && (q.Task == "" || job.Task == q.Task)
 		countStates(totals, job)
 		if named {
 			countStates(matching, job)

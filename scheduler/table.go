@@ -1,10 +1,10 @@
 package scheduler
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
@@ -18,17 +18,20 @@ type definition struct {
 	guard *scheduleGuard
 	// since is when the job was given this schedule, or enabled, on the monotonic clock.
 	since time.Time
+	// task is the definition of a stored job's task, and otherwise nil.
+	task *definition
 }
 
 // define makes the definition of a checked job. old is the one that it replaces, or nil.
-func define(j Job, old *definition) *definition {
+func define(j Job, role string, old *definition) *definition {
 	d := &definition{Job: j, since: time.Now()}
 	d.policy = jobstate.Job{
 		Name: j.Name, Schedule: j.Schedule, ScheduleText: jobstate.ScheduleText(j.Schedule),
 		Disabled: j.Disabled, EveryReplica: j.EveryReplica,
 		CatchUp: jobstate.CatchUp(j.CatchUp), CatchUpWindow: j.CatchUpWindow, Overlap: jobstate.Overlap(j.Overlap),
 		Rerun: j.OnInterrupt != OnInterruptSkip && j.Remote == nil, Resume: j.OnInterrupt == OnInterruptResume, MaxReruns: max(j.MaxReruns, 0),
-		Remote: j.Remote != nil, Jitter: j.Jitter, StuckAfter: j.StuckAfter,
+		Remote: j.Remote != nil, Jitter: j.Jitter, StuckAfter: j.StuckAfter, Group: j.Group, After: j.After,
+		Notify: jobstate.Notify{OnFailure: j.OnFailure, OnSuccess: j.OnSuccess, OnRecovery: j.OnRecovery, Role: role},
 	}
 	d.policy.Schedule, d.guard = guardIfCustom(j.Schedule)
 	d.policy.Custom = d.guard != nil
@@ -51,6 +54,9 @@ func define(j Job, old *definition) *definition {
 type jobTable struct {
 	// news is signalled when there is something for the loop to take.
 	news chan struct{}
+	role string
+	// shared is replaced whole, under the Scheduler's mutex.
+	shared atomic.Pointer[sharedDefinitions]
 
 	// Only the loop uses these.
 	//
@@ -68,7 +74,9 @@ type jobTable struct {
 }
 
 func newJobTable() *jobTable {
-	return &jobTable{news: make(chan struct{}, 1), jobs: map[string]*definition{}}
+	t := &jobTable{news: make(chan struct{}, 1), jobs: map[string]*definition{}}
+	t.shared.Store(&sharedDefinitions{})
+	return t
 }
 
 func (t *jobTable) signal() {
@@ -81,7 +89,7 @@ func (t *jobTable) signal() {
 func (t *jobTable) set(j Job) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.jobs[j.Name] = define(j, t.jobs[j.Name])
+	t.jobs[j.Name] = define(j, t.role, t.jobs[j.Name])
 	t.noteChange(j.Name)
 }
 
@@ -101,17 +109,11 @@ func (t *jobTable) noteChange(name string) {
 	}
 }
 
-func (t *jobTable) has(name string) bool {
+// get returns nil for a job that is not set.
+func (t *jobTable) get(name string) *definition {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.jobs[name] != nil
-}
-
-// latest returns the definition that has replaced d, or else d.
-func (t *jobTable) latest(d *definition) *definition {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return cmp.Or(t.jobs[d.Name], d)
+	return t.jobs[name]
 }
 
 func (t *jobTable) size() int {

@@ -12,6 +12,8 @@ import (
 // Trouble is a fault that stops a job and yet gives no result.
 type Trouble struct {
 	Job string
+	// Task is that of a stored job.
+	Task string
 	// Stuck says that a run has outlasted [Job.StuckAfter], or ignores its cancellation.
 	Stuck bool
 	// StuckReason says which, or what holds up the run's Kubernetes Job.
@@ -74,8 +76,17 @@ func (l *termLoop) whyStuck(r *run, job *definition) string {
 		return "it ignores its timeout"
 	case job.policy.Outlasted(r.Due.Add(r.lateness-earlier), l.monotonic.Sub(r.began)+earlier):
 		return "it has outlasted stuck-after"
+	case job.After != "" && job.StuckAfter == 0 && l.monotonic.Sub(r.began) >= time.Minute && l.followUpsWaiting(job.Name) >= 2:
+		return "it has outlasted two further successes of " + job.After
 	}
 	return ""
+}
+
+func (l *termLoop) followUpsWaiting(job string) int {
+	if l.state == nil || l.state.Jobs[job] == nil {
+		return 0
+	}
+	return len(l.state.Jobs[job].FollowUps)
 }
 
 // checkAfterPlan reports a schedule that failed during the job's plan, and a mark in the future.
@@ -103,6 +114,7 @@ func (l *termLoop) checkAfterPlan(s *slot, mark time.Time) {
 func (l *termLoop) publishTrouble(s *slot) {
 	trouble := Trouble{Job: s.name}
 	if s.job != nil {
+		trouble.Task = s.job.policy.Task()
 		for _, r := range s.runs {
 			trouble.StuckReason = cmp.Or(trouble.StuckReason, r.stuck)
 		}

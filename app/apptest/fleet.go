@@ -22,9 +22,10 @@ type Fleet struct {
 	// busy counts the runs and the stops that are going.
 	busy sync.WaitGroup
 
-	mu     sync.Mutex
-	runs   map[string][]*Run // has a key for each job that is recorded
-	events []Event
+	mu       sync.Mutex
+	runs     map[string][]*Run // has a key for each job that is recorded
+	taskRuns map[string][]*Run // likewise for each task
+	events   []Event
 }
 
 // Start starts replicas, one after another, so the first leads. The options are
@@ -38,7 +39,7 @@ func Start(t testing.TB, replicas int, options ...fx.Option) *Fleet {
 	if replicas < 1 {
 		t.Fatalf("apptest: a fleet needs at least 1 replica, not %d", replicas)
 	}
-	f := &Fleet{t: t, options: slices.Clone(options), runs: map[string][]*Run{}}
+	f := &Fleet{t: t, options: slices.Clone(options), runs: map[string][]*Run{}, taskRuns: map[string][]*Run{}}
 	t.Cleanup(f.close)
 	for range replicas {
 		f.Add()
@@ -88,10 +89,16 @@ func (f *Fleet) Leader() *Replica {
 }
 
 // Control reads and steers the jobs from outside, as the command line does. Its
-// status and history also show the ticks that were skipped.
+// status and history also show the ticks that were skipped. It can put jobs of any
+// task that a replica has had.
 func (f *Fleet) Control() *scheduler.Control {
 	synctest.Wait()
-	return scheduler.NewControl(f.server.Backend())
+	return scheduler.NewControl(f.server.Backend()).WithTasks(func(task string) bool {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		_, known := f.taskRuns[task]
+		return known
+	})
 }
 
 // SleepUntil moves the fake clock forward to when: a time of day in UTC such as

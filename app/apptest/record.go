@@ -54,18 +54,36 @@ func (e Event) String() string {
 	return fmt.Sprintf("%s ended term %d at %s: %v", e.Identity, e.Term, clock(e.At), e.Revoked)
 }
 
-// Runs returns the job's runs on all replicas, oldest first. It covers the jobs
-// that a replica has before it starts, not those that it sets later. The test
-// fails for any other name.
+// Runs returns a job's runs on all replicas, oldest first. It covers the jobs that a
+// replica has before it starts, not those that it sets later, and the stored jobs of such
+// tasks. In a fleet with no task, the test fails for any other name.
 func (f *Fleet) Runs(job string) []Run {
 	f.t.Helper()
 	synctest.Wait()
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	recorded, ok := f.runs[job]
-	if !ok {
+	if !ok && len(f.taskRuns) == 0 {
 		f.t.Fatalf("apptest: no replica started with a job %q; there are %q", job, slices.Sorted(maps.Keys(f.runs)))
 	}
+	return copies(recorded)
+}
+
+// TaskRuns returns the runs of a task's stored jobs and notifications, oldest first.
+// The test fails unless a replica had the task before it started.
+func (f *Fleet) TaskRuns(task string) []Run {
+	f.t.Helper()
+	synctest.Wait()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	recorded, ok := f.taskRuns[task]
+	if !ok {
+		f.t.Fatalf("apptest: no replica started with a task %q; there are %q", task, slices.Sorted(maps.Keys(f.taskRuns)))
+	}
+	return copies(recorded)
+}
+
+func copies(recorded []*Run) []Run {
 	runs := make([]Run, len(recorded))
 	for i, run := range recorded {
 		runs[i] = *run
@@ -105,11 +123,16 @@ func (r *Replica) recordEvents(events *bus.Bus) {
 }
 
 func (r *Replica) recordRuns() error {
-	jobs := r.scheduler.Jobs()
+	tasksErr := r.scheduler.SetTasks(r.recorded(r.scheduler.Tasks(), r.fleet.taskRuns)...)
+	return errors.Join(tasksErr, r.scheduler.Set(r.recorded(r.scheduler.Jobs(), r.fleet.runs)...))
+}
+
+// recorded makes jobs or tasks record their runs, and enters their names in one of the Fleet's maps.
+func (r *Replica) recorded(jobs []scheduler.Job, runs map[string][]*Run) []scheduler.Job {
 	for i, job := range jobs {
-		r.record(func(f *Fleet, _ time.Time) {
-			if _, known := f.runs[job.Name]; !known {
-				f.runs[job.Name] = nil
+		r.record(func(*Fleet, time.Time) {
+			if _, known := runs[job.Name]; !known {
+				runs[job.Name] = nil
 			}
 		})
 		if job.Remote != nil { // there is no cluster
@@ -118,12 +141,15 @@ func (r *Replica) recordRuns() error {
 		}
 		jobs[i].Func = func(ctx context.Context, run scheduler.Run) error { return r.call(ctx, job, &Run{Run: run}) }
 	}
-	return r.scheduler.Set(jobs...)
+	return jobs
 }
 
 func (r *Replica) call(ctx context.Context, job scheduler.Job, run *Run) (err error) {
 	if !r.record(func(f *Fleet, now time.Time) {
-		run.Started, f.runs[job.Name] = now, append(f.runs[job.Name], run)
+		run.Started, f.runs[run.Job] = now, append(f.runs[run.Job], run)
+		if run.Task != "" {
+			f.taskRuns[run.Task] = append(f.taskRuns[run.Task], run)
+		}
 		f.busy.Add(1)
 	}) {
 		return ErrKilled

@@ -37,9 +37,10 @@ unless --timeout is given, and ending it does not cancel the run.`,
 		ValidArgsFunction: completeJob,
 	}
 	wait := cmd.Flags().Bool("wait", false, "wait for the run's result")
+	key := cmd.Flags().String("key", "", "a `TEXT` that makes the command safe to repeat: the job runs once for each key")
 	return throughBackend(cmd, func(ctx context.Context, r *remote, args []string) error {
 		job := args[0]
-		id, err := r.Trigger(ctx, job)
+		id, err := r.TriggerWith(ctx, job, scheduler.TriggerOptions{Key: *key})
 		if err != nil {
 			return r.explain(ctx, job, err)
 		}

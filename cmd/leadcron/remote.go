@@ -62,7 +62,7 @@ func throughBackend(cmd *cobra.Command, run func(ctx context.Context, r *remote,
 		if errors.Is(err, context.DeadlineExceeded) {
 			err = fmt.Errorf("gave up after --timeout %v: %w", *timeout, err)
 		}
-		if errors.Is(err, scheduler.ErrBadQuery) {
+		if errors.Is(err, scheduler.ErrBadQuery) || errors.Is(err, scheduler.ErrBadSpec) {
 			return usageError{err}
 		}
 		return err

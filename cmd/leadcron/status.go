@@ -35,7 +35,8 @@ replica running. The exit status is 0 whenever the backend could be read.`,
 	}
 	var q scheduler.StatusQuery
 	cmd.Flags().StringVar(&q.Search, "search", "", "show the jobs whose name has this `TEXT`")
-	cmd.Flags().StringVar(&q.State, "state", "", "show the jobs in this `STATE`: a word of that column, failing, or attention for any trouble")
+	cmd.Flags().StringVar(&q.Task, "task", "", "show the stored jobs of this `TASK`")
+	cmd.Flags().StringVar(&q.State, "state", "", "show the jobs in this `STATE`: a word of that column, stored, failing, or attention for any trouble")
 	cmd.Flags().IntVarP(&q.Limit, "limit", "n", 0, "show up to `N` jobs (default and most: 10000)")
 	cmd.Flags().StringVar(&q.After, "after", "", "show the page that follows this `JOB`")
 	return throughBackend(cmd, func(ctx context.Context, r *remote, args []string) error {
@@ -79,6 +80,9 @@ func (r *remote) warnOfStatus(status scheduler.Status, page scheduler.StatusPage
 		}
 		warn(r.cmd, fmt.Sprintf("%s has not loaded these jobs of %s: %.400s", who, r.path, strings.Join(missing, ", ")))
 	}
+	if n := page.Totals["task-missing"]; n > 0 {
+		warn(r.cmd, fmt.Sprintf("the latest leader lacks the task of %s; status --state task-missing lists them", countOf(n, "stored job")))
+	}
 	for _, j := range page.Jobs {
 		if j.ScheduleError != "" {
 			warn(r.cmd, fmt.Sprintf("the schedule of job %q is broken: %s", j.Name, inert(j.ScheduleError)))
@@ -114,13 +118,13 @@ func printStatus(out io.Writer, status scheduler.StatusPage) error {
 		if j.Last != nil {
 			last = fmt.Sprintf("%s %s", j.Last.Outcome, relative(j.Last.Started.Add(j.Last.Duration), now))
 		}
-		rows = append(rows, []string{j.Name, j.Schedule, state(j), next, last, relative(j.LastSuccess, now), skipped(j)})
+		rows = append(rows, []string{j.Name, scheduleOf(j), state(j), next, last, relative(j.LastSuccess, now), skipped(j)})
 	}
 	fmt.Fprintln(out)
 	if err := printTable(out, rows); err != nil {
 		return err
 	}
-	if err := printRuns(out, status.Jobs, now); err != nil {
+	if err := cmp.Or(printRuns(out, status.Jobs, now), printGroups(out, status.Groups, now)); err != nil {
 		return err
 	}
 	if len(status.Jobs) == status.Totals["all"] && len(status.Jobs) <= totalsAbove {
@@ -144,6 +148,28 @@ func printRuns(out io.Writer, jobs []scheduler.JobStatus, now time.Time) error {
 	}
 	fmt.Fprintln(out)
 	return printTable(out, rows)
+}
+
+func printGroups(out io.Writer, groups []scheduler.GroupStatus, now time.Time) error {
+	if len(groups) == 0 {
+		return nil
+	}
+	rows := [][]string{{"GROUP", "RUNNING", "QUEUED", "OLDEST QUEUED"}}
+	for _, g := range groups {
+		rows = append(rows, []string{g.Name, fmt.Sprint(g.Running, " of ", g.MaxConcurrent), number(g.Queued), relative(g.OldestQueued, now)})
+	}
+	fmt.Fprintln(out)
+	return printTable(out, rows)
+}
+
+func scheduleOf(j scheduler.JobStatus) string {
+	switch {
+	case j.After != "":
+		return "after " + j.After
+	case j.Task != "":
+		return fmt.Sprintf("%s (task %s)", j.Schedule, j.Task)
+	}
+	return j.Schedule
 }
 
 // totals shows "120 jobs, 2 failing, 1 paused".
@@ -192,9 +218,11 @@ func state(j scheduler.JobStatus) string {
 	add(j.Overdue, "overdue")
 	add(j.Stuck, "stuck")
 	add(j.ScheduleError != "", "schedule-broken")
+	add(j.TaskMissing, "task-missing")
 	add(j.Behind > 0, "behind")
 	add(j.MarkInFuture, "mark-in-future")
 	add(len(j.Running) > 0, "running")
 	add(j.Waiting > 0, "waiting")
+	add(j.QueuedIn != "", "queued")
 	return cmp.Or(strings.Join(words, ","), "idle")
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leadcron/leadcron/config"
+	"github.com/leadcron/leadcron/internal/names"
 )
 
 func newValidateCommand() *cobra.Command {
@@ -70,11 +71,42 @@ func gaps(c *config.Config) []string {
 		switch job := c.Jobs[name]; {
 		case !job.HasAction():
 			list = append(list, fmt.Sprintf("job %q has no command or http: only a Go program with a job of that name can run it", name))
-		case job.Schedule.IsZero():
+		case job.Schedule.IsZero() && job.After == "":
 			list = append(list, fmt.Sprintf(`job %q has no schedule, fixed-rate or fixed-delay; to run it only when triggered, write schedule: "-"`, name))
+		}
+		after := c.Jobs[name].After
+		if _, known := c.Jobs[after]; after != "" && !known {
+			list = append(list, fmt.Sprintf("job %q comes after %q, which is not in the file: only a Go program with that job can run it", name, after))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Tasks)) {
+		if !c.Tasks[name].HasAction() {
+			list = append(list, fmt.Sprintf("task %q has no command, http or kubernetes: only a Go program with a task of that name can run it", name))
+		}
+	}
+	for _, task := range notifiedTasks(c) {
+		if _, known := c.Tasks[task]; !known {
+			list = append(list, fmt.Sprintf("task %q is to be told of results, and is not in the file: only a Go program with that task can start", task))
 		}
 	}
 	return list
+}
+
+// notifiedTasks returns the tasks that on-failure and its like name, in order.
+func notifiedTasks(c *config.Config) []string {
+	all := []config.Notify{c.Notify}
+	for _, entries := range []map[string]config.Job{c.Jobs, c.Tasks} {
+		for _, entry := range entries {
+			all = append(all, entry.Notify)
+		}
+	}
+	tasks := map[string]bool{}
+	for _, n := range all {
+		tasks[n.OnFailure], tasks[n.OnSuccess], tasks[n.OnRecovery] = true, true, true
+	}
+	delete(tasks, "")
+	delete(tasks, names.NoTask)
+	return slices.Sorted(maps.Keys(tasks))
 }
 
 // excludedJobs lists the jobs that have ticks, none of which their bounds and calendars let run.

@@ -47,6 +47,8 @@ type Rows interface {
 
 	// Mailbox has a row for each letter.
 	Mailbox() Mailbox
+	// Waiting returns those of the IDs whose letters are in the mailbox.
+	Waiting(ctx context.Context, ids []string) ([]string, error)
 }
 
 // RowChanges is what one write does to a role's rows.
@@ -57,6 +59,8 @@ type RowChanges struct {
 	Entries Entries
 	// History is added.
 	History []HistoryRow
+	// Consumed names the letters to remove from the mailbox.
+	Consumed []string
 }
 
 // HistoryRow is one result.

@@ -14,6 +14,8 @@ const (
 	HeadShare    = 45
 	BaseShare    = 20
 	HistoryShare = 15
+	// StoreShare is for the puts and deletes that one process posts in the mailbox.
+	StoreShare = 15
 	// LedgerShare is the head's while there is no base to write.
 	LedgerShare = HeadShare + BaseShare
 )

@@ -97,3 +97,17 @@ func (m mailbox) readForWatch(ctx context.Context, c *conn, _ backend.Version) (
 	joined := onlyValue(result)
 	return snapshot{Version: backend.Version(fmt.Sprintf("%x", sha256.Sum256(joined))), Value: joined}, nil
 }
+
+func (r *rows) Waiting(ctx context.Context, ids []string) ([]string, error) {
+	args := r.newArguments()
+	sql := `SELECT id FROM {requests} WHERE role = $1 AND id = ANY (` + args.list(listOf(ids)) + `)`
+	result, err := r.runBuilt(ctx, "read the mailbox", r.others, reading, sql, args)
+	if err != nil {
+		return nil, err
+	}
+	waiting := make([]string, len(result.Rows))
+	for i, row := range result.Rows {
+		waiting[i] = string(row[0])
+	}
+	return waiting, nil
+}

@@ -41,6 +41,10 @@ type Options struct {
 	// unless it is empty. It must be safe for concurrent use, and return soon
 	// after ctx ends. Its error is logged, so it should hold no secret.
 	Credentials func(ctx context.Context, address string) (user, password string, err error)
+
+	// HasTask, unless it is nil, lets PutTx accept a task that the latest leader lacks,
+	// as scheduler.Control.WithTasks does for Put.
+	HasTask func(task string) bool
 }
 
 // New is like the function [New]. As a method value it fits app.Postgres.

@@ -76,7 +76,7 @@ func (r *rows) Swap(ctx context.Context, old backend.Version, head []byte, chang
 		write = `UPDATE {records} SET version = ` + version + `, value = ` + value + `
 			WHERE role = $1 AND record = ` + record + ` AND version = ` + args.text(string(old))
 	}
-	sql := `WITH written AS (` + write + ` RETURNING role, record)` + changeEntries(changes, args) + addHistory(changes.History, args) + ` ` + notify
+	sql := `WITH written AS (` + write + ` RETURNING role, record)` + changeEntries(changes, args) + addHistory(changes.History, args) + consumeAndNotify(changes.Consumed, args)
 
 	result, err := r.runBuilt(ctx, "write the ledger", r.head.calls, writing, sql, args)
 	switch {
@@ -133,6 +133,16 @@ func addHistory(history []backend.HistoryRow, args *arguments) string {
 		FROM unnest(` + args.list(&times) + `, ` + args.list(&jobs) + `, ` + args.list(&outcomes) + `, ` + args.list(&values) + `)
 			AS result (at, job, outcome, value)
 		WHERE ` + ifWritten + `)`
+}
+
+// consumeAndNotify returns the end of Swap's statement. The mailbox's watch must hear of
+// letters that are gone, since more may be waiting than it has listed.
+func consumeAndNotify(letters []string, args *arguments) string {
+	if len(letters) == 0 {
+		return ` ` + notify
+	}
+	return `, consumed AS (DELETE FROM {requests} WHERE role = $1 AND ` + ifWritten + ` AND id = ANY (` + args.list(listOf(letters)) + `))
+		SELECT pg_notify('` + channel + `', role || '/' || record), pg_notify('` + channel + `', role || '/` + mailboxRecord + `') FROM written`
 }
 
 // timestamp cuts off what is below a microsecond, which the server would round.

@@ -81,7 +81,14 @@ func (t table) prepareRows(ctx context.Context, c *conn) error {
 	if !noTable(err) {
 		return markForbidden(err)
 	}
-	_, err = c.transact(ctx, statement{sql: lockCreation}, statement{findSchema, []string{t.name}}, statement{sql: createRowTables})
+	create := []statement{{sql: lockCreation}, {findSchema, []string{t.name}}, {sql: createRowTables}}
+	_, err = c.transact(ctx, create...)
+	if noTable(err) { // no replica has run yet
+		if err := t.create(ctx, c); err != nil {
+			return err
+		}
+		_, err = c.transact(ctx, create...)
+	}
 	if err != nil {
 		return fmt.Errorf("creating the tables leadcron_entries, leadcron_requests and leadcron_history: %w", markForbidden(err))
 	}

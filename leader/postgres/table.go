@@ -123,6 +123,13 @@ func (t table) insert(ctx context.Context, c *conn, k key, version backend.Versi
 	if err := writeRow(ctx, c, insert); !noTable(err) {
 		return err
 	}
+	if err := t.create(ctx, c); err != nil {
+		return err
+	}
+	return writeRow(ctx, c, insert)
+}
+
+func (t table) create(ctx context.Context, c *conn) error {
 	create := t.statement(createTable)
 	if t.byUser {
 		create = statement{sql: createFirstTable}
@@ -130,10 +137,7 @@ func (t table) insert(ctx context.Context, c *conn, k key, version backend.Versi
 	if _, err := c.transact(ctx, statement{sql: lockCreation}, create); err != nil {
 		return fmt.Errorf("the table does not exist, and creating it failed: %w", err)
 	}
-	if err := t.refuseHiddenTable(ctx, c); err != nil {
-		return err
-	}
-	return writeRow(ctx, c, insert)
+	return t.refuseHiddenTable(ctx, c)
 }
 
 func writeRow(ctx context.Context, c *conn, write statement) error {

@@ -1,6 +1,7 @@
 package action
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -94,6 +95,7 @@ func waitToCallAgain(ctx context.Context, pause time.Duration, draining <-chan s
 }
 
 func call(ctx context.Context, r config.Request, run scheduler.Run, checkpoint string) (callAgain, error) {
+	r.Body = cmp.Or(r.Body, run.Payload)
 	req, err := http.NewRequestWithContext(ctx, r.Method, r.URL, strings.NewReader(r.Body))
 	if err != nil {
 		return callAgain{}, errors.New("the request's method or URL is not valid")
@@ -117,7 +119,9 @@ func setHeaders(req *http.Request, r config.Request, run scheduler.Run) {
 	req.Header.Set("User-Agent", "leadcron")
 	for _, variable := range run.Environ() {
 		name, value, _ := strings.Cut(variable, "=")
-		req.Header.Set(strings.ReplaceAll(name, "_", "-"), value)
+		if name != "LEADCRON_PAYLOAD" { // a header cannot hold every text
+			req.Header.Set(strings.ReplaceAll(name, "_", "-"), value)
+		}
 	}
 	if json.Valid([]byte(r.Body)) {
 		req.Header.Set("Content-Type", "application/json")

@@ -12,6 +12,10 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/leadcron/leadcron/scheduler"
 )
 
 const (
@@ -37,14 +41,21 @@ func (a *api) change(next route, parameters ...string) route {
 		}
 		ctx, cancel := context.WithTimeout(r.Context(), changeTimeout)
 		defer cancel()
-		queueing, cancel := context.WithTimeout(ctx, maxQueueing)
-		defer cancel()
-		if a.changes.Wait(queueing) != nil {
-			w.Header().Set("Retry-After", "5")
-			return refuse(http.StatusTooManyRequests, "more than %d changes a second", changesPerSecond)
+		if err := awaitTurn(ctx, w, a.changes); err != nil {
+			return err
 		}
 		return next(w, r.WithContext(ctx))
 	}
+}
+
+func awaitTurn(ctx context.Context, w http.ResponseWriter, limiter *rate.Limiter) error {
+	queueing, cancel := context.WithTimeout(ctx, maxQueueing)
+	defer cancel()
+	if limiter.Wait(queueing) != nil {
+		w.Header().Set("Retry-After", "5")
+		return refuse(http.StatusTooManyRequests, "more than %v changes a second", limiter.Limit())
+	}
+	return nil
 }
 
 // checkQuery refuses a query of which any part would be ignored, since the change
@@ -74,6 +85,7 @@ func (a *api) changed(r *http.Request, request string, args ...any) {
 func (a *api) expire() {
 	a.Status.Expire()
 	a.histories.Expire()
+	a.lists.Expire()
 }
 
 // option reads a query parameter that is true or false. Its name alone is true.
@@ -92,7 +104,7 @@ func (a *api) trigger(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	job := r.PathValue("name")
-	id, err := a.Control.Trigger(r.Context(), job)
+	id, err := a.Control.TriggerWith(r.Context(), job, scheduler.TriggerOptions{Key: r.Header.Get("Idempotency-Key")})
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/leadcron/leadcron/app/internal/cache"
+	"github.com/leadcron/leadcron/internal/specjson"
 	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler"
 )
@@ -35,13 +36,20 @@ type Config struct {
 type api struct {
 	Config
 	changes *rate.Limiter
-	// A GET reaches the backend only through Status and histories.
+	// specs paces the reads and changes of stored jobs. Any other GET reaches the backend
+	// only through Status, histories and lists.
+	specs     *rate.Limiter
 	histories *cache.Queries[scheduler.History]
+	lists     *cache.Queries[specjson.Page]
 }
 
 // New returns the handler of all routes. It works under a stripped prefix.
 func New(c Config) http.Handler {
-	a, mux := &api{c, rate.NewLimiter(changesPerSecond, changeBurst), cache.NewQueries[scheduler.History]()}, http.NewServeMux()
+	a := &api{
+		Config: c, changes: rate.NewLimiter(changesPerSecond, changeBurst), specs: rate.NewLimiter(specsPerSecond, specsPerSecond),
+		histories: cache.NewQueries[scheduler.History](), lists: cache.NewQueries[specjson.Page](),
+	}
+	mux := http.NewServeMux()
 	// No probe depends on leading or on the backend: a replica campaigns only
 	// while it is ready, and a restart does not bring a backend back.
 	for _, path := range []string{"/healthz", "/readyz", "/actuator/health/liveness", "/actuator/health/readiness"} {
@@ -58,6 +66,11 @@ func New(c Config) http.Handler {
 	mux.Handle("GET /api/v1/history", a.reader(a.history))
 	mux.Handle("GET /api/v1/history/page", a.reader(a.historyPage))
 	mux.Handle("GET /api/v1/terms", a.reader(a.terms))
+
+	mux.Handle("GET /api/v1/jobs", a.reader(a.listSpecs))
+	mux.Handle("GET /api/v1/jobs/{name}", a.reader(a.aboutSpec(a.getSpec)))
+	mux.Handle("PUT /api/v1/jobs/{name}", a.writer(a.aboutSpec(a.putSpec)))
+	mux.Handle("DELETE /api/v1/jobs/{name}", a.writer(a.aboutSpec(a.deleteSpec)))
 
 	mux.Handle("POST /api/v1/jobs/{name}/trigger", a.writer(a.change(a.trigger, "wait")))
 	mux.Handle("POST /api/v1/jobs/{name}/pause", a.writer(a.change(a.pause)))

@@ -50,7 +50,8 @@ func (a *api) status(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	page, err := status.Page(scheduler.StatusQuery{
-		Job: parameters.Get("job"), Search: parameters.Get("search"), State: parameters.Get("state"), Limit: limit, After: parameters.Get("after"),
+		Job: parameters.Get("job"), Search: parameters.Get("search"), Task: parameters.Get("task"),
+		State: parameters.Get("state"), Limit: limit, After: parameters.Get("after"),
 	})
 	if err != nil {
 		return err

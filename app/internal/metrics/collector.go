@@ -37,6 +37,8 @@ type collector struct {
 	leader, hasLeader, foreignLeader, term, backendUp *prometheus.Desc
 	withoutElection, configRefused, droppedLines      *prometheus.Desc
 	missingRight, jobs, unlisted                      *prometheus.Desc
+	// Of stored jobs and groups.
+	storedJobs, groupLimit, groupRunning, groupQueued, groupWait *prometheus.Desc
 	// Of a job's state.
 	next, lastSuccess, lastRun, overdue, paused, isRunning *prometheus.Desc
 	stuck, scheduleBroken, markInFuture, unknown, behind   *prometheus.Desc
@@ -47,7 +49,7 @@ type collector struct {
 
 // NewCollector returns all of a replica's metrics, each with the label role.
 func NewCollector(s Sources) prometheus.Collector {
-	s.Counters.jobs.follow(s.Scheduler.Jobs)
+	s.Counters.jobs.follow(func() []scheduler.Job { return withTasks(s.Scheduler.Jobs(), s.Scheduler) })
 	c := &collector{Sources: s}
 	describe := func(name, help string, labels ...string) *prometheus.Desc {
 		desc := prometheus.NewDesc(name, help, labels, nil)
@@ -65,6 +67,12 @@ func NewCollector(s Sources) prometheus.Collector {
 	c.missingRight = describe("leadcron_missing_right", "1 if the leader does without the ledger's base or its mailbox, for want of a right.")
 	c.jobs = describe("leadcron_jobs", "The jobs in the ledger, by state. A job can be in several.", "state")
 	c.unlisted = describe("leadcron_unlisted_troubled_jobs", "Jobs in trouble that have no series of their own, because there are too many.")
+
+	c.storedJobs = describe("leadcron_stored_jobs", "The stored jobs and notifications of a task, by state. A job can be in several.", "task", "state")
+	c.groupLimit = describe("leadcron_group_max_concurrent", "The group's limit.", "group")
+	c.groupRunning = describe("leadcron_group_running", "The group's runs in flight.", "group")
+	c.groupQueued = describe("leadcron_group_queued", "The jobs that wait for room in the group.", "group")
+	c.groupWait = describe("leadcron_group_oldest_wait_seconds", "How long the first of them has waited.", "group")
 
 	c.next = describe("leadcron_job_next_tick_timestamp_seconds", "The job's oldest unclaimed tick, if one is coming.", jobLabel)
 	c.lastSuccess = describe("leadcron_job_last_success_timestamp_seconds", "When a run of the job last ended well, if one has.", jobLabel)
@@ -99,8 +107,9 @@ func (c *collector) Collect(metrics chan<- prometheus.Metric) {
 	out.flag(c.configRefused, c.Counters.ConfigRefused())
 	out.counter(c.droppedLines, logqueue.Dropped(c.Log))
 
-	c.Counters.jobs.keepOnly(own)
-	c.collectTallies(out, own)
+	counted := withTasks(own, c.Scheduler)
+	c.Counters.jobs.keepOnly(counted)
+	c.collectTallies(out, counted)
 
 	var inLedger []scheduler.JobStatus
 	unlistedUnknown := 0
@@ -108,6 +117,8 @@ func (c *collector) Collect(metrics chan<- prometheus.Metric) {
 		c.collectWithoutElection(out, own)
 	} else if status, ok := c.collectElection(out); ok {
 		inLedger = status.Jobs
+		c.collectStored(out, status)
+		c.collectGroups(out, status.Groups)
 		unlistedUnknown = c.collectUnknown(out, health.UnknownToLeader(own, status))
 	}
 	states, hasEntry := c.jobStates(own, inLedger)
@@ -141,13 +152,16 @@ func (c *collector) jobStates(own []scheduler.Job, inLedger []scheduler.JobStatu
 	}
 	firstEntry := len(states)
 	for _, job := range inLedger {
-		if !job.Unknown { // a removed job must not keep an alert firing
+		if !job.Unknown && job.Task == "" { // a removed job must not keep an alert firing
 			add(job)
 		}
 	}
 	endOfEntries := len(states)
 	// This process knows of its own runs even when the ledger cannot be read or written.
 	for _, trouble := range c.Scheduler.Troubles() {
+		if trouble.Task != "" {
+			continue
+		}
 		add(scheduler.JobStatus{Name: trouble.Job})
 		job := &states[index[trouble.Job]]
 		job.Stuck = job.Stuck || trouble.Stuck
@@ -226,11 +240,18 @@ func (c *collector) collectState(out sink, job scheduler.JobStatus) {
 		out.instant(c.lastSuccess, job.LastSuccess, job.Name)
 	}
 
-	if dropped := droppedTicks(&job); dropped > 0 {
-		ran := job.Counts[scheduler.Succeeded] + job.Counts[scheduler.Failed] + job.Counts[scheduler.TimedOut] + job.Counts[scheduler.Interrupted]
-		out.counter(c.droppedTicks, dropped, job.Name)
-		out.counter(c.ticks, dropped+ran, job.Name)
+	c.collectDropped(out, job.Name, droppedTicks(&job), ranTicks(&job))
+}
+
+func (c *collector) collectDropped(out sink, name string, dropped, ran int64) {
+	if dropped > 0 {
+		out.counter(c.droppedTicks, dropped, name)
+		out.counter(c.ticks, dropped+ran, name)
 	}
+}
+
+func ranTicks(job *scheduler.JobStatus) int64 {
+	return job.Counts[scheduler.Succeeded] + job.Counts[scheduler.Failed] + job.Counts[scheduler.TimedOut] + job.Counts[scheduler.Interrupted]
 }
 
 // unwantedSkips are the reasons for a skip that nobody asked for.

@@ -72,6 +72,9 @@ func (ts *tallies) add(r scheduler.Result) {
 		ts.sweep(ts.current())
 	}
 	name := r.Job
+	if r.Task != "" {
+		name = taskPrefix + r.Task
+	}
 	if ts.many {
 		name = allJobs
 	}

@@ -68,6 +68,7 @@ type ledgerState struct {
 	head    backend.Snapshot[[]byte]
 	entries backend.Entries
 	history []backend.HistoryRow
+	letters []backend.Letter
 }
 
 // ledgerRecord is a record that can lose writes. The memory backend's cannot
@@ -105,9 +106,13 @@ func (r *ledgerRecord) Load(ctx context.Context) (backend.Snapshot[[]byte], erro
 }
 
 func (r *ledgerRecord) Watch(ctx context.Context, seen func(backend.Snapshot[[]byte])) error {
-	for ctx.Err() == nil {
+	var last backend.Version
+	for first := true; ctx.Err() == nil; first = false {
 		state, changed := r.read()
-		seen(state.head)
+		if first || state.head.Version != last { // the letters may be all that has changed
+			last = state.head.Version
+			seen(state.head)
+		}
 		select {
 		case <-changed:
 		case <-ctx.Done():
@@ -148,6 +153,7 @@ func (r *ledgerRecord) replace(state ledgerState, alongside func()) {
 	r.writing.Lock()
 	defer r.writing.Unlock()
 	alongside()
+	state.letters = r.visible.letters
 	if state.head.Version != backend.Missing {
 		state.head.Version = r.newVersion()
 	}
@@ -174,18 +180,22 @@ func (r *ledgerRecord) show(state ledgerState, change LedgerChange) {
 	if change != Stalled {
 		r.durable = state
 	}
-	r.mu.Lock()
-	r.visible = state
-	if r.changed != nil {
-		close(r.changed)
-		r.changed = nil
-	}
-	r.mu.Unlock()
+	r.setVisible(state)
 	if r.server.OnLedgerChange != nil {
 		r.server.OnLedgerChange(change)
 	}
 	if r.server.OnLedger != nil {
 		r.server.OnLedger()
+	}
+}
+
+func (r *ledgerRecord) setVisible(state ledgerState) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.visible = state
+	if r.changed != nil {
+		close(r.changed)
+		r.changed = nil
 	}
 }
 

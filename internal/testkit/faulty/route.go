@@ -146,6 +146,10 @@ func (r routedRows) ExpireHistory(ctx context.Context, before time.Time, limit i
 	return send(ctx, r.to(History), 1, func(ctx context.Context) (int, error) { return r.rows.ExpireHistory(ctx, before, limit) })
 }
 
+func (r routedRows) Waiting(ctx context.Context, ids []string) ([]string, error) {
+	return send(ctx, r.to(Mailbox), 0, func(ctx context.Context) ([]string, error) { return r.rows.Waiting(ctx, ids) })
+}
+
 func (r routedRows) Mailbox() backend.Mailbox { return routedLetters{r.to(Mailbox), r.rows.Mailbox()} }
 
 type routedLetters struct {

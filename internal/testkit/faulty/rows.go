@@ -3,8 +3,6 @@ package faulty
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -48,6 +46,7 @@ func (s ledgerState) changed(changes *backend.RowChanges) ledgerState {
 		row.At = row.At.Truncate(time.Microsecond).UTC()
 		s.history = append(s.history, row)
 	}
+	s.letters = without(s.letters, changes.Consumed)
 	return s
 }
 
@@ -88,48 +87,67 @@ func (r rows) ExpireHistory(ctx context.Context, before time.Time, limit int) (d
 	return deleted, ctx.Err()
 }
 
-func (r rows) Mailbox() backend.Mailbox { return letters{r.ledger.server.letters} }
+func (r rows) Mailbox() backend.Mailbox { return letters{r.ledger} }
 
-// letters is a Mailbox in a record. Like a table, it has no conflicts.
-type letters struct{ record backend.Record[[]byte] }
+func (r rows) Waiting(ctx context.Context, ids []string) (waiting []string, _ error) {
+	state, _ := r.ledger.read()
+	for _, l := range state.letters {
+		if slices.Contains(ids, l.ID) {
+			waiting = append(waiting, l.ID)
+		}
+	}
+	return waiting, ctx.Err()
+}
 
-func decodeLetters(s backend.Snapshot[[]byte]) (list []backend.Letter) {
-	_ = json.Unmarshal(s.Value, &list) // a missing record is empty
-	return list
+// letters is a Mailbox beside the rows. Its own writes are never stalled or undone.
+type letters struct{ ledger *ledgerRecord }
+
+func without(list []backend.Letter, ids []string) []backend.Letter {
+	return slices.DeleteFunc(slices.Clone(list), func(l backend.Letter) bool { return slices.Contains(ids, l.ID) })
 }
 
 func (m letters) edit(ctx context.Context, change func([]backend.Letter) []backend.Letter) error {
-	for {
-		old, err := m.record.Load(ctx)
-		if err != nil {
-			return err
-		}
-		after := change(decodeLetters(old))
-		if len(after) > backend.MaxLetters {
-			return backend.ErrFull
-		}
-		data, _ := json.Marshal(after) // text and bytes always encode
-		if _, err := m.record.Swap(ctx, old.Version, data); !errors.Is(err, backend.ErrConflict) {
-			return err
-		}
+	if err := ctx.Err(); err != nil {
+		return err
 	}
+	r := m.ledger
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	next := r.visible
+	next.letters = change(next.letters)
+	if len(next.letters) > backend.MaxLetters {
+		return backend.ErrFull
+	}
+	r.durable.letters = change(r.durable.letters)
+	r.setVisible(next)
+	return nil
 }
 
 func (m letters) Post(ctx context.Context, posted []backend.Letter) error {
-	return m.edit(ctx, func(list []backend.Letter) []backend.Letter { return append(list, posted...) })
+	return m.edit(ctx, func(list []backend.Letter) []backend.Letter { return slices.Concat(list, posted) })
 }
 
 func (m letters) Remove(ctx context.Context, ids []string) error {
-	return m.edit(ctx, func(list []backend.Letter) []backend.Letter {
-		return slices.DeleteFunc(list, func(l backend.Letter) bool { return slices.Contains(ids, l.ID) })
-	})
+	return m.edit(ctx, func(list []backend.Letter) []backend.Letter { return without(list, ids) })
 }
 
 func (m letters) Load(ctx context.Context) ([]backend.Letter, error) {
-	s, err := m.record.Load(ctx)
-	return decodeLetters(s), err
+	state, _ := m.ledger.read()
+	return state.letters, ctx.Err()
 }
 
 func (m letters) Watch(ctx context.Context, seen func([]backend.Letter)) error {
-	return m.record.Watch(ctx, func(s backend.Snapshot[[]byte]) { seen(decodeLetters(s)) })
+	var last []backend.Letter
+	for first := true; ctx.Err() == nil; first = false {
+		state, changed := m.ledger.read()
+		if first || !slices.EqualFunc(last, state.letters, func(a, b backend.Letter) bool { return a.ID == b.ID }) {
+			last = state.letters
+			seen(last)
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
 }

@@ -23,12 +23,10 @@ type Server struct {
 	// With a budget, a record is also as small as on Kubernetes.
 	WriteBudget, SmallLedger int
 
-	store  backend.Store
-	lock   deletable
-	ledger *ledgerRecord
-	key    backend.Record[backend.Lock]
-	// letters is the mailbox of a Server with rows.
-	letters   backend.Record[[]byte]
+	store     backend.Store
+	lock      deletable
+	ledger    *ledgerRecord
+	key       backend.Record[backend.Lock]
 	forbidden flag
 	underway  sync.WaitGroup
 
@@ -51,7 +49,7 @@ func NewServer(role string) *Server {
 // NewServerWithRows returns an empty Server that keeps a base as PostgreSQL does.
 func NewServerWithRows(role string) *Server {
 	s := NewServer(role)
-	s.letters, s.store.Mailbox, s.store.Shards = s.store.Mailbox, nil, nil
+	s.store.Mailbox, s.store.Shards = nil, nil
 	s.store.Rows, s.store.MaxJobs = rows{ledger: s.ledger}, backend.MaxJobsInRows
 	return s
 }

@@ -2,6 +2,7 @@ package jobstate
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/leadcron/leadcron/internal/jsonext"
 )
@@ -15,9 +16,25 @@ type Limits struct {
 	Jobs int
 	// Bytes is the most that all entries may take together.
 	Bytes int
-	// Record is the size of one record. It bounds what runs may keep in their claims.
+	// Record is the size of one record. It bounds what runs may keep in their claims,
+	// and the payloads in one write.
 	Record int
+	// StoredJobs and StoredBytes bound the stored jobs.
+	StoredJobs, StoredBytes int
 }
+
+// bulk is how many bytes of payloads are enough for one write, of urgent changes and of the others.
+func (l Limits) bulk() int { return max(l.Record/5, 1) }
+
+func (l Limits) whyFull() string {
+	if l.StoredJobs == 0 {
+		return "the store is full, or holds as many new jobs as it can until a leader takes them"
+	}
+	return fmt.Sprintf("this backend holds up to %d stored jobs, which may take %d bytes with %d for each beside its payload", l.StoredJobs, l.StoredBytes, storedEntryBytes)
+}
+
+// WriteIsFull reports whether the next write must take so many payloads that nothing urgent should be added.
+func (s *State) WriteIsFull(limits Limits) bool { return s.urgentBulk >= limits.bulk() }
 
 // Changed reports whether there is anything for TakeChanges to take.
 func (s *State) Changed() bool { return len(s.changedJobs) > 0 || s.roleChanged || s.answersChanged }
@@ -35,57 +52,80 @@ func (s *State) JobChanged(name string) bool {
 // takes those that changed first, as far as the limit allows, and leaves the rest.
 func (s *State) TakeChanges(limits Limits) (map[string][]byte, error) {
 	entries := make(map[string][]byte, min(len(s.changedJobs), limits.Jobs)+1)
-	room := limits.Jobs
+	urgent := 0
 	for _, j := range s.changedJobs {
 		if j.change == changedUrgently {
-			room--
+			urgent++
 		}
 	}
 	// However many claims there are, other changes must get through too.
-	room, err := s.take(entries, max(room, limits.Jobs/4, 1))
-	if err != nil || s.size() <= limits.Bytes {
+	room := &writeRoom{jobs: max(limits.Jobs-urgent, limits.Jobs/4, 1), bulk: limits.bulk()}
+	s.byteLimit, s.urgentBulk = limits.Bytes, 0
+	if err := s.take(entries, room); err != nil || s.size() <= limits.Bytes {
 		return entries, err
 	}
 	s.shrink(limits.Bytes)
-	_, err = s.take(entries, room)
-	return entries, err
+	return entries, s.take(entries, room)
 }
 
-// take adds the urgent changes to entries, and up to room others. It returns the room that is left.
-func (s *State) take(entries map[string][]byte, room int) (int, error) {
+// writeRoom is what a write has left for changes that are not urgent.
+type writeRoom struct{ jobs, bulk int }
+
+// take adds the urgent changes to entries, and others as far as there is room.
+func (s *State) take(entries map[string][]byte, room *writeRoom) error {
 	var scratch JobState
-	left := s.changedJobs[:0]
 	for _, j := range s.changedJobs {
-		if _, taken := entries[j.name]; !taken && j.change != changedUrgently {
-			if room == 0 {
-				left = append(left, j)
-				continue
-			}
-			room--
+		_, taken := entries[j.name]
+		switch {
+		case j.change == unchanged: // it went with a partner
+			continue
+		case taken || j.change == changedUrgently:
+		case room.jobs <= 0 || room.bulk <= 0:
+			continue
+		default:
+			room.jobs--
+			room.bulk -= j.bulk()
 		}
-		j.change = unchanged
-		entries[j.name] = nil
-		// A job that was dropped may have been added again.
-		if current := s.Jobs[j.name]; current != nil {
-			data, err := current.encode(&scratch)
-			if err != nil {
-				return 0, fmt.Errorf("job %q: %w", j.name, err)
-			}
-			entries[j.name] = data
+		if err := s.takeEntry(j, entries, &scratch); err != nil {
+			return err
 		}
 	}
-	clear(s.changedJobs[len(left):])
-	s.changedJobs = left
+	s.changedJobs = slices.DeleteFunc(s.changedJobs, func(j *JobState) bool { return j.change == unchanged })
 
 	if s.roleChanged {
 		data, err := jsonext.Marshal(s, s.rest)
 		if err != nil {
-			return 0, err
+			return err
 		}
 		entries[RoleEntry], s.roleBytes = data, len(data)
 	}
 	s.roleChanged, s.answersChanged = false, false
-	return room, nil
+	return nil
+}
+
+// takeEntry adds a job's entry and those of its partners.
+func (s *State) takeEntry(j *JobState, entries map[string][]byte, scratch *JobState) error {
+	partners := j.partners
+	j.change, j.partners = unchanged, nil
+	entries[j.name] = nil
+	// A job that was dropped may have been added again.
+	if current := s.Jobs[j.name]; current != nil {
+		data, err := current.encode(scratch)
+		if err != nil {
+			return fmt.Errorf("job %q: %w", j.name, err)
+		}
+		entries[j.name] = data
+		partners = append(partners, current.partners...)
+	}
+	for _, partner := range partners {
+		if partner.change == unchanged {
+			continue
+		}
+		if err := s.takeEntry(partner, entries, scratch); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // DiscardChanges is TakeChanges for a State that is never stored.
@@ -119,7 +159,26 @@ func (j *JobState) touch() {
 
 func (j *JobState) touchUrgently() {
 	j.touch()
+	if j.change != changedUrgently {
+		j.owner.urgentBulk += j.bulk()
+	}
 	j.change = changedUrgently
+}
+
+// writeTogetherWith keeps a write from taking one of two changes without the other.
+func (j *JobState) writeTogetherWith(other *JobState) {
+	j.touch()
+	other.touch()
+	j.partners = append(j.partners, other)
+	other.partners = append(other.partners, j)
+}
+
+// bulk is the size of a stored job's payload.
+func (j *JobState) bulk() int {
+	if j.Stored == nil {
+		return 0
+	}
+	return j.Stored.Spec.Bulk()
 }
 
 func (s *State) size() int { return s.roleBytes + s.jobBytes }

@@ -12,6 +12,13 @@ type Claim struct {
 	Tick time.Time `json:"tick"`
 	// Request is the ID of a trigger's request, and empty for a tick.
 	Request string `json:"request,omitempty"`
+	// FollowsUp says that Tick and Request are those of another job's run, which succeeded.
+	FollowsUp bool `json:"followsUp,omitempty"`
+	// Group is the one that the run counts toward.
+	Group string `json:"group,omitempty"`
+	// Payload is nil unless the stored job's own has been replaced since the claim.
+	Payload *string `json:"payload,omitempty"`
+
 	// Term is the claimant's. Term, Unstarted and Remote store the claim's [ClaimState].
 	Term      uint64 `json:"term,omitempty"`
 	Unstarted bool   `json:"unstarted,omitempty"`
@@ -116,3 +123,11 @@ type Trigger struct {
 
 // claim returns the claim that the trigger becomes, with no claimant.
 func (t *Trigger) claim() Claim { return Claim{Tick: t.At.UTC(), Request: t.Request} }
+
+// TriggerKey remembers the trigger that an idempotency key has made.
+type TriggerKey struct {
+	// Key is a digest of the caller's.
+	Key     string    `json:"key"`
+	Request string    `json:"request"`
+	At      time.Time `json:"at"`
+}

@@ -26,7 +26,8 @@ func DecodeJob(name string, entry []byte) (*JobState, error) {
 
 // Decode makes a State of the [RoleEntry], which may be empty, and of decoded jobs.
 func Decode(roleEntry []byte, jobs []*JobState, answers map[string]Answer) (*State, error) {
-	s := &State{Jobs: make(map[string]*JobState, len(jobs)), Answers: map[string]Answer{}, roleBytes: len(roleEntry)}
+	s := NewState()
+	s.Jobs, s.roleBytes = make(map[string]*JobState, len(jobs)), len(roleEntry)
 	if len(roleEntry) > 0 {
 		var err error
 		s.rest, err = jsonext.Unmarshal(roleEntry, s)
@@ -39,7 +40,9 @@ func Decode(roleEntry []byte, jobs []*JobState, answers map[string]Answer) (*Sta
 		j.owner = s
 		s.Jobs[j.name] = j
 		s.jobBytes += int(j.size)
-		s.checkpointBytes += j.checkpointBytes()
+		s.claimBytes += j.claimBytes()
+		j.countStored(+1)
+		j.addToFollowers()
 	}
 	return s, nil
 }

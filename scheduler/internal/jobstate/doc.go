@@ -27,7 +27,8 @@
 //     "skip" skips it, after up to a second's wait if that run began late; "queue"
 //     queues it; "replace" cancels the run, and queues only the newest tick; and
 //     "allow" goes on, or queues it at a limit. In a backlog it waits in any case.
-//  5. Does it need a process, and is none free? It waits, unclaimed.
+//  5. Is its group full? It is queued. Does it need a process, and is none free?
+//     It waits, unclaimed.
 //  6. Otherwise it is claimed.
 //
 // So a tick that falls due during a failover is not touched until the next leader
@@ -67,6 +68,23 @@
 //
 // Only the claiming process can know that it never called the job. If it crashes between
 // the claim and the start, the next leader has to treat the tick as interrupted.
+//
+// # A stored job
+//
+// A stored job's entry also holds its spec, from which the leader makes its [Job].
+//
+//	put ──► live ──delete──────────────────────────────────► gone ──1 h──► dropped
+//	         │                                                ▲              ▲
+//	         └─ a one-off has nothing left ─┬─ it succeeded ──┘              │
+//	                                        └─ it did not ──► ended ──24 h───┘
+//
+// A put of what is there already changes nothing, even if that is a one-off that has
+// succeeded. Any other put makes the job live, and leaves its mark alone.
+//
+// # What follows a result
+//
+// A final result may queue a [FollowUp] in another job's entry, or store a notification.
+// No write takes one of those entries without the other, so each happens once.
 //
 // # A job's next tick
 //

@@ -54,6 +54,11 @@ type Job struct {
 	// Remote says that runs go on outside the process, and are adopted by the next leader.
 	Remote bool
 
+	Group, After string
+	Notify       Notify
+	// Stored is that of the entry, for a stored job.
+	Stored *Stored
+
 	Jitter time.Duration
 	// StuckAfter is 0 for the default rule of [Job.Outlasted].
 	StuckAfter time.Duration
@@ -72,6 +77,23 @@ func ScheduleText(s schedule.Schedule) string {
 // due is when a tick may start: the tick plus its jitter, which never reaches
 // the next tick. Replicas of different releases must agree on it.
 func (j *Job) due(tick time.Time) time.Time {
+	if j.isStoredOneOff() && !tick.IsZero() {
+		return later(j.withJitter(tick), j.Stored.PutAt) // one for a time that had passed is not late
+	}
+	return j.withJitter(tick)
+}
+
+func (j *Job) isStoredOneOff() bool { return j.Stored != nil && j.Stored.Spec.IsOneOff() }
+
+// Task returns the task of a stored job, and "" for any other.
+func (j *Job) Task() string {
+	if j.Stored == nil {
+		return ""
+	}
+	return j.Stored.Spec.Task
+}
+
+func (j *Job) withJitter(tick time.Time) time.Time {
 	span := j.Jitter
 	if span == 0 || tick.IsZero() {
 		return tick

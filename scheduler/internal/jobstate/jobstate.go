@@ -28,6 +28,21 @@ type JobState struct {
 
 	Claims   []Claim   `json:"running,omitempty"`
 	Triggers []Trigger `json:"triggers,omitempty"`
+	// Keys has the latest triggers that came with an idempotency key.
+	Keys []TriggerKey `json:"keys,omitempty"`
+	// WaitsForGroup names the group in which the job waits for room, and has since WaitingSince.
+	WaitsForGroup string    `json:"waitsForGroup,omitempty"`
+	WaitingSince  time.Time `json:"waitingSince,omitzero"`
+
+	// Stored is nil for a configured job. Shadowed is a stored job of a configured one's name, or nil.
+	Stored   *Stored `json:"stored,omitempty"`
+	Shadowed *Stored `json:"shadowed,omitempty"`
+
+	// After names the job whose successes become FollowUps.
+	After     string     `json:"after,omitempty"`
+	FollowUps []FollowUp `json:"followUps,omitempty"`
+	// Failures counts the runs that have failed since the last success, if the job tells of a recovery.
+	Failures int `json:"failures,omitempty"`
 
 	Paused bool `json:"paused,omitempty"`
 	// Resumed is the end of a pause whose ticks are not counted yet.
@@ -51,6 +66,8 @@ type JobState struct {
 	// size is that of the entry as it was last read or encoded.
 	size   int32
 	change changeState
+	// partners have changes that must be in the same write as this entry's.
+	partners []*JobState
 }
 
 // Trouble is what only the leader can see of a job, stored for other readers.
@@ -159,6 +176,13 @@ func (j *JobState) setTrouble(trouble *Trouble) {
 	j.touch()
 }
 
+func (j *JobState) setGroupWait(group string, since time.Time) {
+	if group != j.WaitsForGroup || !since.Equal(j.WaitingSince) {
+		j.WaitsForGroup, j.WaitingSince = group, since
+		j.touch()
+	}
+}
+
 func (j *JobState) addTrigger(t Trigger) {
 	j.Triggers = append(j.Triggers, t)
 	j.touch()
@@ -214,14 +238,14 @@ func (j *JobState) reclaim(i int, job *Job, term uint64, now time.Time) {
 	if !job.Resume {
 		j.setCheckpoint(i, nil, time.Time{})
 	}
-	c.Term, c.ClaimedAt, c.Remote = term, now, job.Remote
+	c.Term, c.ClaimedAt, c.Remote, c.Group = term, now, job.Remote, job.Group
 	c.Unstarted, c.InterruptedAt, c.HandedOver = false, time.Time{}, false
 	j.touchUrgently()
 }
 
 func (j *JobState) setCheckpoint(i int, checkpoint []byte, at time.Time) {
 	c := &j.Claims[i]
-	j.owner.checkpointBytes += len(checkpoint) - len(c.Checkpoint)
+	j.owner.claimBytes += len(checkpoint) - len(c.Checkpoint)
 	c.Checkpoint, c.CheckpointedAt = checkpoint, at
 	j.touch()
 }
@@ -236,7 +260,7 @@ func (j *JobState) complete(i int, outcome Outcome) {
 }
 
 func (j *JobState) removeClaim(i int) {
-	j.owner.checkpointBytes -= len(j.Claims[i].Checkpoint)
+	j.owner.claimBytes -= j.Claims[i].bytes()
 	j.Claims = slices.Delete(j.Claims, i, i+1)
 	if len(j.Claims) == 0 {
 		j.Claims = nil // an idle job keeps no room for claims
@@ -255,7 +279,7 @@ func (j *JobState) setLast(r Result) {
 	if r.Outcome == Succeeded {
 		j.LastSuccess = later(j.LastSuccess, r.ended())
 	}
-	r.Job = ""
+	r.Job, r.Task = "", ""
 	r.Error = Clip(r.Error, maxErrorText)
 	if !r.Triggered {
 		r.ID = ""

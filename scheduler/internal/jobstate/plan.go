@@ -31,6 +31,8 @@ type Situation struct {
 	ExtraRoom int
 	// ProcessRoom is how many more runs the limit on processes allows.
 	ProcessRoom int
+	// GroupRoom is how many more the job may start in its group, if it has one.
+	GroupRoom int
 }
 
 // missedCutoff is the latest time at which a tick that is missed can have fallen due.
@@ -58,6 +60,8 @@ type Decision struct {
 	// out if it WakesForTick and is then [JobState.Idle].
 	Wake     time.Time
 	WaitsFor Room
+	// WaitingSince is when the oldest run that waits for RoomInGroup could have started.
+	WaitingSince time.Time
 }
 
 // Start is a claim that is to be started.
@@ -79,6 +83,7 @@ const (
 	NoRoomNeeded Room = iota
 	RoomForExtraRun
 	RoomForProcess
+	RoomInGroup
 )
 
 // planner makes one plan. Its Situation follows the runs that the plan starts.
@@ -95,13 +100,26 @@ type planner struct {
 // It overwrites out, whose slices it reuses.
 func (s *State) Plan(job *Job, in Situation, out *Decision) {
 	p := s.newPlanner(job, in, out)
+	if p.state.Gone() && job.Stored != nil {
+		p.planUnownedClaims()
+		return
+	}
 	p.adoptDefinition()
 	p.planUnownedClaims()
 	p.findNextTick()
 	p.planTriggers()
+	p.planFollowUps()
 	if !p.state.Paused && !p.state.Disabled {
 		for p.planOldestTick() {
 		}
+	}
+	if out.WaitsFor == RoomInGroup {
+		p.state.setGroupWait(job.Group, out.WaitingSince)
+	} else {
+		p.state.setGroupWait("", time.Time{})
+	}
+	if job.isStoredOneOff() {
+		p.endOneOff()
 	}
 	out.Mark = p.state.Mark
 }
@@ -135,9 +153,26 @@ func (p *planner) overlapAllowsStart() bool {
 
 // waitForRuns notes what, beside the end of one of the job's runs, would let it start.
 func (p *planner) waitForRuns() {
-	if p.job.Overlap == OverlapAllow && p.ExtraRoom <= 0 {
+	if p.job.Overlap == OverlapAllow && p.ExtraRoom <= 0 && p.out.WaitsFor == NoRoomNeeded {
 		p.out.WaitsFor = RoomForExtraRun
 	}
+}
+
+// hasRoom reports whether the job's group and the limit on processes let a run start
+// that is due since the given time. If not, it notes what the job waits for.
+func (p *planner) hasRoom(due time.Time) bool {
+	switch {
+	case p.job.Group != "" && p.GroupRoom <= 0:
+		if p.out.WaitsFor != RoomInGroup || due.Before(p.out.WaitingSince) {
+			p.out.WaitingSince = due
+		}
+		p.out.WaitsFor = RoomInGroup
+	case p.ProcessRoom <= 0:
+		p.out.WaitsFor = RoomForProcess
+	default:
+		return true
+	}
+	return false
 }
 
 func (p *planner) start(s Start) {
@@ -146,13 +181,14 @@ func (p *planner) start(s Start) {
 	}
 	p.Runs++
 	p.ProcessRoom--
+	p.GroupRoom--
 	p.Lateness = p.Now.Sub(s.Due)
 	p.out.Starts = append(p.out.Starts, s)
 }
 
 // sign makes a result the planning leader's.
 func (p *planner) sign(r *Result) {
-	r.Identity = p.Identity
+	r.Identity, r.Task = p.Identity, p.job.Task()
 	if !p.job.EveryReplica {
 		r.Term = p.Term
 	}
@@ -162,12 +198,17 @@ func (p *planner) sign(r *Result) {
 func (p *planner) report(r Result) {
 	p.sign(&r)
 	p.state.owner.keepIfTriggered(r)
+	if p.job.isStoredOneOff() && !r.Triggered && r.Reason != skipChanged { // its only tick did not run, which must show
+		last := r
+		last.Started = p.Now
+		p.state.setLast(last)
+	}
 	p.out.Results = append(p.out.Results, r)
 }
 
 // own makes a new claim the planning leader's.
 func (p *planner) own(claim *Claim) {
-	claim.Term, claim.ClaimedAt, claim.Remote = p.Term, p.Now, p.job.Remote
+	claim.Term, claim.ClaimedAt, claim.Remote, claim.Group = p.Term, p.Now, p.job.Remote, p.job.Group
 }
 
 // planTriggers serves the pending triggers in order. A pause does not stop them.
@@ -183,8 +224,7 @@ func (p *planner) planTriggers() {
 			p.out.CancelRuns = p.job.Overlap == OverlapReplace
 			p.waitForRuns()
 			return
-		case p.ProcessRoom <= 0:
-			p.out.WaitsFor = RoomForProcess
+		case !p.hasRoom(claim.Tick):
 			return
 		default:
 			p.own(&claim)

@@ -17,6 +17,10 @@ func (p *planner) planUnownedClaims() {
 
 func (p *planner) planUnownedClaim(i int) (removed bool) {
 	state, claim := p.state, p.state.Claims[i]
+	if state.Gone() && !claim.Going() {
+		p.abandon(i, claim.result(p.job.Name, Interrupted), "the job was deleted before the run could start again")
+		return true
+	}
 	switch claim.State() {
 	case ClaimOwned:
 		return false
@@ -50,8 +54,7 @@ func (p *planner) planUnownedClaim(i int) (removed bool) {
 		// The claim waits until the job is enabled or resumed.
 	case p.Runs > 0 && (p.job.Overlap != OverlapAllow || state.Backlog):
 		// The claim waits for the run to end, even under "skip" and "replace".
-	case p.ProcessRoom <= 0:
-		p.out.WaitsFor = RoomForProcess
+	case !p.hasRoom(claim.ClaimedAt):
 	default:
 		state.reclaim(i, p.job, p.Term, p.Now)
 		p.start(state.startAgain(p.job, state.Claims[i]))
@@ -113,7 +116,7 @@ func (j *JobState) startAgain(job *Job, claim Claim) Start {
 
 func (j *JobState) reasonToSkipLate(job *Job, s *Start, in *Situation) string {
 	switch {
-	case s.Triggered(), s.TimesRestarted() > 0, s.Adopted: // catch-up is only about a tick's first start
+	case s.Triggered(), s.TimesRestarted() > 0, s.Adopted, s.FollowsUp: // catch-up is only about a tick's first start
 		return ""
 	case in.Now.Sub(s.Due) > max(job.CatchUpWindow, Tolerance):
 		return skipWindow

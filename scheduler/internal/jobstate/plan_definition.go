@@ -21,6 +21,12 @@ const (
 // ticks of the gap are counted.
 func (p *planner) adoptDefinition() {
 	state, job := p.state, p.job
+	if state.Stored != nil && job.Stored == nil {
+		state.shadow()
+	}
+	if state.After != job.After {
+		state.setAfter(job.After)
+	}
 	if state.Schedule != job.ScheduleText {
 		p.adoptSchedule()
 	}
@@ -30,7 +36,7 @@ func (p *planner) adoptDefinition() {
 	if state.Backlog && job.CatchUp != CatchUpAll {
 		state.setBacklog(false)
 	}
-	if state.Unknown() {
+	if !state.UnknownSince.IsZero() {
 		state.setUnknownSince(time.Time{})
 	}
 	p.findNextTick()
@@ -70,10 +76,16 @@ func (p *planner) adoptSchedule() {
 	}
 	state.setSchedule(p.job.ScheduleText)
 
-	if (isNew || hadNoTicks) && state.Mark.Before(from) {
+	switch {
+	case p.job.isStoredOneOff() && s.Once().After(state.Mark):
+		state.advance(state.Mark, s.Once())
+	case p.job.isStoredOneOff():
+		// The job has had this tick or a later one. Its run needs an ID of its own.
+		state.advance(state.Mark, later(p.nowInMillis(), state.Mark.Add(time.Millisecond)))
+	case (isNew || hadNoTicks) && state.Mark.Before(from):
 		// A fixed rate or delay has its first tick at from, so the mark stays below that.
 		state.advance(from.Add(-time.Millisecond), p.firstTick(from))
-	} else {
+	default:
 		state.advance(from, s.Next(later(state.Mark, from)))
 	}
 	if s.IsFixedDelay() && state.hasClaimedTick() {
@@ -120,6 +132,9 @@ func (p *planner) findNextTick() {
 	switch p.state.nextState(p.job) {
 	case nextKnown, nextAfterRun:
 	case nextFromNow:
+		if p.job.isStoredOneOff() {
+			return // only a put gives it a tick
+		}
 		next = p.job.Schedule.Next(later(p.state.Mark, p.nowInMillis()))
 	case nextNone:
 		if p.job.Custom {

@@ -18,7 +18,7 @@ func (p *planner) planOldestTick() (goOn bool) {
 		p.out.Wake, p.out.WakesForTick = due, !due.IsZero()
 		return false
 	}
-	if !state.Next.After(p.ForeignUntil) {
+	if !state.Next.After(p.ForeignUntil) && p.job.Stored == nil { // no other implementation runs stored jobs
 		return p.skipThrough(p.job.Schedule, earlier(p.ForeignUntil, p.Now), skipForeign)
 	}
 	if tooOld := p.windowCutoff(); !due.After(tooOld) {
@@ -36,8 +36,10 @@ func (p *planner) planOldestTick() (goOn bool) {
 		return false
 	case !p.overlapAllowsStart():
 		return p.applyOverlap(due)
-	case p.ProcessRoom <= 0:
-		p.out.WaitsFor = RoomForProcess
+	case !p.hasRoom(due):
+		if p.out.WaitsFor == RoomInGroup {
+			p.queueDueTicks()
+		}
 		return false
 	}
 	p.claimOldestTick(due)

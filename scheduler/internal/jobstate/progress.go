@@ -32,9 +32,9 @@ func (s *State) SaveProgress(job *Job, claim *Claim, progress Progress, limits L
 	}
 	c := &j.Claims[i]
 	growth := len(progress.Checkpoint) - len(c.Checkpoint)
-	room := min(limits.Record/checkpointShare-s.checkpointBytes, (limits.Bytes-s.size())/2)
+	room := min(limits.Record/checkpointShare-s.claimBytes, (limits.Bytes-s.size())/2)
 	if growth > max(room, 0) {
-		return fmt.Errorf("the ledger has no room for it: the checkpoints of all runs take %d bytes", s.checkpointBytes)
+		return fmt.Errorf("the ledger has no room for it: the checkpoints of all runs take %d bytes", s.claimBytes)
 	}
 	if job.Resume && !bytes.Equal(progress.Checkpoint, c.Checkpoint) {
 		c.Reruns = 0
@@ -47,9 +47,17 @@ func (s *State) SaveProgress(job *Job, claim *Claim, progress Progress, limits L
 	return nil
 }
 
-func (j *JobState) checkpointBytes() (size int) {
+// bytes is the size of what the claim holds for its run.
+func (c *Claim) bytes() int {
+	if c.Payload == nil {
+		return len(c.Checkpoint)
+	}
+	return len(c.Checkpoint) + len(*c.Payload)
+}
+
+func (j *JobState) claimBytes() (size int) {
 	for i := range j.Claims {
-		size += len(j.Claims[i].Checkpoint)
+		size += j.Claims[i].bytes()
 	}
 	return size
 }

@@ -9,8 +9,9 @@ import (
 // overdueAfter is longer than a failover with the default lease.
 const overdueAfter = 30 * time.Second
 
-// Unknown reports whether the latest leader has no such job.
-func (j *JobState) Unknown() bool { return !j.UnknownSince.IsZero() }
+// Unknown reports whether the latest leader has no such job. The first release says
+// that of a stored job too.
+func (j *JobState) Unknown() bool { return !j.UnknownSince.IsZero() && j.Stored == nil }
 
 // Expected reports whether Next is a tick that should run.
 func (j *JobState) Expected() bool {
@@ -19,21 +20,36 @@ func (j *JobState) Expected() bool {
 
 // Idle reports whether the job has nothing to start or finish before its next tick.
 func (j *JobState) Idle(now time.Time) bool {
-	return len(j.Claims) == 0 && len(j.Triggers) == 0 && !j.Backlog && j.Next.After(now)
+	return len(j.Claims) == 0 && len(j.Triggers)+len(j.FollowUps) == 0 && !j.Backlog && j.Next.After(now)
 }
 
 // Overdue reports whether Next should have started over 30 s ago. A tick that
 // waits its turn in a backlog or a queue is not overdue, as long as that has a run
-// to wait for.
+// to wait for. Neither is one that waits for room in its group.
 func (j *JobState) Overdue(now time.Time) bool {
-	if !j.Expected() || now.Sub(j.Next)-j.Jitter <= overdueAfter {
+	due := j.oldestDue()
+	if due.IsZero() || now.Sub(due)-j.Jitter <= overdueAfter || j.WaitsForGroup != "" {
 		return false
 	}
 	inLine := j.Backlog || j.QueuedThrough.After(j.Mark)
+	inLine = inLine || len(j.FollowUps) > 0
 	last, hasRun := j.lastResult()
 	betweenRuns := hasRun && now.Sub(last.ended()) <= overdueAfter
 	waitsItsTurn := inLine && (j.isRunning() || betweenRuns)
 	return !waitsItsTurn
+}
+
+// oldestDue returns when the oldest unclaimed tick or follow-up is due, without jitter, or zero.
+func (j *JobState) oldestDue() time.Time {
+	switch {
+	case len(j.FollowUps) > 0 && !j.Unknown():
+		return j.FollowUps[0].At
+	case !j.Expected():
+		return time.Time{}
+	case j.Stored != nil && j.Stored.Spec.IsOneOff():
+		return later(j.Next, j.Stored.PutAt)
+	}
+	return j.Next
 }
 
 // Behind is how long Next had been due when the latest tick started, if that is
@@ -48,8 +64,8 @@ func (j *JobState) Behind() time.Duration {
 			started = later(started, claim.Began())
 		}
 	}
-	if behind := started.Sub(j.Next); j.Expected() && behind > overdueAfter {
-		return behind
+	if due := j.oldestDue(); !due.IsZero() && started.Sub(due) > overdueAfter {
+		return started.Sub(due)
 	}
 	return 0
 }
@@ -73,7 +89,10 @@ func (j *JobState) LastResult(name string) (_ Result, ok bool) {
 		return Result{}, false
 	}
 	r.Job = name
-	if r.ID == "" {
+	if j.Stored != nil {
+		r.Task = j.Stored.Spec.Task
+	}
+	if r.ID == "" && r.Outcome != Skipped {
 		r.ID = RunID(name, r.Tick, "")
 	}
 	return r, true
@@ -92,7 +111,7 @@ func (j *JobState) lastResult() (r Result, ok bool) {
 // that the leader does not know are left out, since they may wait for good.
 func (s *State) PendingTriggers() (n int) {
 	for _, j := range s.Jobs {
-		if !j.Unknown() {
+		if !j.Unknown() && !j.LacksTask() {
 			n += len(j.Triggers)
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/leadcron/leadcron/internal/jobspec"
 )
 
 // RequestKind says what an operator asks for.
@@ -16,6 +18,8 @@ const (
 	RequestRewind  RequestKind = "rewind"
 	RequestTrigger RequestKind = "trigger"
 	RequestForget  RequestKind = "forget"
+	RequestPut     RequestKind = "put"
+	RequestDelete  RequestKind = "delete"
 	// RequestForgetUnknown names no job.
 	RequestForgetUnknown RequestKind = "forget-unknown"
 	// RequestYield changes no entry. Whoever applies it must end the term.
@@ -32,14 +36,34 @@ type Request struct {
 	At time.Time `json:"at,omitzero"`
 	// Term is the one that is asked to yield, or else the one in which the request was posted.
 	Term uint64 `json:"term,omitempty"`
+	// Key is the digest of a trigger's idempotency key, or empty.
+	Key string `json:"key,omitempty"`
+	jobspec.Put
 }
+
+// ChangesStore reports whether the request is a put or a delete.
+func (r *Request) ChangesStore() bool { return r.Kind == RequestPut || r.Kind == RequestDelete }
+
+// Cause tells the refusals apart on which a caller may act.
+type Cause string
+
+// The causes. Other refusals have none.
+const (
+	CauseBadSpec     Cause = "bad-spec"
+	CauseUnknownTask Cause = "unknown-task"
+	CauseNameTaken   Cause = "name-taken"
+	CauseFull        Cause = "full"
+)
 
 // Answer says what became of a Request. The zero value is a success. It is a stored format.
 type Answer struct {
 	// Refusal is why the request was not carried out, in words.
 	Refusal string `json:"refusal,omitempty"`
 	// UnknownJob says that the refusal is for a job that does not exist.
-	UnknownJob bool `json:"unknownJob,omitempty"`
+	UnknownJob bool  `json:"unknownJob,omitempty"`
+	Cause      Cause `json:"cause,omitempty"`
+	// RunID is that of an earlier trigger with the same key.
+	RunID string `json:"runID,omitempty"`
 	// Forgotten counts the jobs that were forgotten. More says that others are left.
 	Forgotten int  `json:"forgotten,omitempty"`
 	More      bool `json:"more,omitempty"`
@@ -56,16 +80,17 @@ const maxLetterAge = 5 * time.Minute
 
 // Applier applies requests to a State, with no other change to it in between.
 type Applier struct {
-	state *State
-	now   time.Time
-	term  uint64
+	state  *State
+	now    time.Time
+	term   uint64
+	limits Limits
 	// pendingTriggers is negative until they are counted.
 	pendingTriggers int
 }
 
 // NewApplier returns an Applier. now is the time on the caller's clock, and term the ledger's.
-func (s *State) NewApplier(now time.Time, term uint64) *Applier {
-	return &Applier{state: s, now: now.Truncate(time.Millisecond), term: term, pendingTriggers: -1}
+func (s *State) NewApplier(now time.Time, term uint64, limits Limits) *Applier {
+	return &Applier{state: s, now: now.Truncate(time.Millisecond), term: term, limits: limits, pendingTriggers: -1}
 }
 
 // Apply carries out a request, or refuses it. Most requests only leave a note, on
@@ -79,9 +104,15 @@ func (a *Applier) Apply(r Request) Answer {
 		return Answer{Refusal: "the request has waited too long for a leader that reads the mailbox"}
 	case r.Kind == RequestForgetUnknown:
 		return a.forgetUnknown()
+	case r.Kind == RequestPut:
+		return a.put(r)
 	}
 	j := a.state.Jobs[r.Job]
-	if j == nil {
+	if key := j.findKey(r.Key); key != nil {
+		j.touchUrgently() // the answer must not rest on a write that was only seen
+		return Answer{RunID: RunID(j.name, key.At.UTC(), key.Request)}
+	}
+	if j == nil || j.Gone() {
 		return Answer{UnknownJob: true, Refusal: "the ledger does not have it"}
 	}
 	answer := a.applyToJob(r, j)
@@ -92,7 +123,7 @@ func (a *Applier) Apply(r Request) Answer {
 }
 
 func (a *Applier) isOutdated(r Request) bool {
-	undoesAPause := r.Kind != RequestPause && r.Kind != RequestTrigger
+	undoesAPause := r.Kind != RequestPause && r.Kind != RequestTrigger && !r.ChangesStore()
 	postedInEarlierTerm := r.Term != 0 && r.Term < a.term
 	return undoesAPause && postedInEarlierTerm && a.now.Sub(r.At) > maxLetterAge
 }
@@ -113,6 +144,8 @@ func (a *Applier) applyToJob(r Request, j *JobState) Answer {
 		return a.trigger(r, j)
 	case RequestForget:
 		return a.forget(j)
+	case RequestDelete:
+		return a.delete(j)
 	default:
 		return Answer{Refusal: fmt.Sprintf("the leader's release does not know the request %.40q", r.Kind)}
 	}
@@ -137,15 +170,38 @@ func (a *Applier) trigger(r Request, j *JobState) Answer {
 	case j.Disabled:
 		return Answer{Refusal: fmt.Sprintf("job %q is disabled", j.name)}
 	case a.pendingTriggers >= MaxTriggers:
-		return Answer{Refusal: fmt.Sprintf("%d triggers are waiting already", a.pendingTriggers)}
+		return Answer{Refusal: fmt.Sprintf("%d triggers are waiting already", a.pendingTriggers), Cause: CauseFull}
 	}
 	j.addTrigger(Trigger{Request: r.ID, At: r.At})
 	a.pendingTriggers++
+	if r.Key != "" {
+		j.Keys = append(j.Keys[max(0, len(j.Keys)-maxKeys+1):], TriggerKey{Key: r.Key, Request: r.ID, At: r.At})
+	}
 	return Answer{}
+}
+
+// findKey returns nil unless the job, which may be nil, has had a trigger with that key.
+func (j *JobState) findKey(key string) *TriggerKey {
+	if j == nil {
+		return nil
+	}
+	if i := slices.IndexFunc(j.Keys, func(k TriggerKey) bool { return k.Key == key }); i >= 0 {
+		return &j.Keys[i]
+	}
+	return nil
+}
+
+func (j *JobState) expireKeys(now time.Time) {
+	for len(j.Keys) > 0 && now.Sub(j.Keys[0].At) > keyAge {
+		j.Keys = j.Keys[1:]
+		j.touch()
+	}
 }
 
 func (a *Applier) forget(j *JobState) Answer {
 	switch {
+	case j.Stored != nil:
+		return Answer{Refusal: fmt.Sprintf("job %q is a stored one: delete it", j.name)}
 	case !j.Unknown():
 		return Answer{Refusal: fmt.Sprintf("the latest leader has job %q: remove it there first", j.name)}
 	case j.isRunning():
@@ -178,6 +234,18 @@ func (j *JobState) isRunning() bool {
 func (s *State) SetAnswer(id string, answer Answer) {
 	s.Answers[id] = answer
 	s.answersChanged = true
+}
+
+// Consume is SetAnswer for a success, where the write can remove the request's letter.
+func (s *State) Consume(id string) {
+	s.consumed = append(s.consumed, id)
+	s.answersChanged = true
+}
+
+// TakeConsumed returns the requests whose letters the next write must remove.
+func (s *State) TakeConsumed() (ids []string) {
+	ids, s.consumed = s.consumed, nil
+	return ids
 }
 
 // DropAnswer is for a request that nobody can come across again.

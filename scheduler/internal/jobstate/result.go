@@ -32,6 +32,7 @@ const (
 // Result is the stored form of scheduler.Result, which documents the fields.
 type Result struct {
 	Job       string        `json:"job,omitempty"`
+	Task      string        `json:"task,omitempty"`
 	Tick      time.Time     `json:"tick"`
 	ID        string        `json:"id,omitempty"`
 	Triggered bool          `json:"triggered,omitempty"`

@@ -36,13 +36,19 @@ func (s *State) Settle(job *Job, claim *Claim, r *Result, now time.Time) *JobSta
 	return j
 }
 
-// conclude ends the i'th claim with its final result.
-func (j *JobState) conclude(i int, job *Job, r *Result, _ time.Time) {
+// conclude ends the i'th claim with its final result, and queues what follows from that.
+func (j *JobState) conclude(i int, job *Job, r *Result, now time.Time) {
+	claim := j.Claims[i]
 	j.complete(i, r.Outcome)
-	if !job.EveryReplica {
-		j.setLast(*r)
-		j.owner.keepIfTriggered(*r)
+	if job.EveryReplica {
+		return
 	}
+	j.setLast(*r)
+	j.owner.keepIfTriggered(*r)
+	if r.Outcome == Succeeded {
+		j.queueFollowUps(&claim, now)
+	}
+	j.notify(job.Notify, r, now)
 }
 
 // Detach records that the claimant no longer follows a claim's remote work.
@@ -105,6 +111,7 @@ func (j *JobState) interruptOrphan(claim *Claim, job *Job, now time.Time) Result
 	r.Identity, r.Term, r.Started = j.owner.Identity, claim.Term, claim.ClaimedAt
 	r.Error, r.Rerun = "its leader's term ended before it reported a result", true
 	if job != nil {
+		r.Task = job.Task()
 		job.JudgeInterruption(&r, claim.Reruns)
 	}
 	_, i, _ := j.owner.find(j.name, claim)

@@ -22,6 +22,10 @@ const (
 	maxFinished = 256
 	finishedAge = time.Minute
 
+	// A job remembers its last maxKeys idempotency keys, for keyAge.
+	maxKeys = 100
+	keyAge  = 24 * time.Hour
+
 	maxRunsOfJob    = 100
 	maxErrorText    = 300
 	maxScheduleText = 100
@@ -38,10 +42,24 @@ type State struct {
 	Finished []Result `json:"finished,omitempty"`
 	// ForgottenUntil says that a job with no entry may have run up to this time.
 	ForgottenUntil time.Time `json:"forgottenUntil,omitzero"`
+	// Tasks and Full are the fields of a [jobspec.Offer]. Groups has the leader's limits.
+	Tasks  []string       `json:"tasks,omitempty"`
+	Full   bool           `json:"full,omitempty"`
+	Groups map[string]int `json:"groups,omitempty"`
 
 	Jobs map[string]*JobState `json:"-"`
 	// Answers has the requests that were applied lately, by ID.
 	Answers map[string]Answer `json:"-"`
+	// Unnotified names the jobs whose notification could not be stored. The caller empties it.
+	Unnotified []string `json:"-"`
+
+	// affected has the jobs that need a plan because of a change to another job, or to their spec.
+	affected []*JobState
+	// followers has the jobs by their After.
+	followers map[string][]*JobState
+	stored    storedTotals
+	// consumed has the requests whose letters the next write removes, in place of an answer.
+	consumed []string
 
 	rest jsonext.Fields
 	// sorted caches Names. It is nil after a job was added or dropped.
@@ -53,13 +71,15 @@ type State struct {
 	roleChanged, answersChanged bool
 	// roleBytes and jobBytes are the sizes of the entries as they were last encoded.
 	roleBytes, jobBytes int
-	// checkpointBytes is the size of all claims' checkpoints.
-	checkpointBytes int
+	// claimBytes is what claims hold for their runs, and urgentBulk the payloads that the next write must take.
+	claimBytes, urgentBulk int
+	// byteLimit is the [Limits.Bytes] of the last write, or 0.
+	byteLimit int
 }
 
 // NewState returns a State with no jobs.
 func NewState() *State {
-	return &State{Jobs: map[string]*JobState{}, Answers: map[string]Answer{}}
+	return &State{Jobs: map[string]*JobState{}, Answers: map[string]Answer{}, followers: map[string][]*JobState{}}
 }
 
 // Names returns the jobs' names in order. Do not change them.
@@ -78,11 +98,24 @@ func (s *State) add(name string) *JobState {
 	return j
 }
 
+func (s *State) affect(j *JobState) { s.affected = append(s.affected, j) }
+
+// TakeAffected names the jobs that need a plan, though nothing has happened to their runs.
+func (s *State) TakeAffected() (jobs []string) {
+	for _, j := range s.affected {
+		jobs = append(jobs, j.name)
+	}
+	s.affected = nil
+	return jobs
+}
+
 // Drop forgets a job.
 func (s *State) Drop(name string) {
 	if j := s.Jobs[name]; j != nil {
 		s.SetForgottenUntil(j.Mark)
-		s.checkpointBytes -= j.checkpointBytes()
+		s.claimBytes -= j.claimBytes()
+		j.countStored(-1)
+		j.setAfter("")
 		delete(s.Jobs, name)
 		s.sorted = nil
 		j.setSize(0)
@@ -111,7 +144,10 @@ func (s *State) SetForgottenUntil(t time.Time) {
 // service may have it, so its state is dropped only after 30 days.
 func (s *State) MarkUnknown(name string, now time.Time) {
 	switch j := s.Jobs[name]; {
-	case j == nil:
+	case j == nil || j.Stored != nil:
+	case j.Shadowed != nil:
+		s.store(name, j.Shadowed)
+		j.Shadowed = nil
 	case !j.Unknown():
 		j.setUnknownSince(now.Truncate(time.Second))
 	case now.Sub(j.UnknownSince) > forgetAfter:
@@ -125,6 +161,11 @@ func (s *State) Expire(now time.Time, isSet func(job string) bool) {
 	for name, j := range s.Jobs {
 		if j.Unknown() && !isSet(name) {
 			s.MarkUnknown(name, now)
+		}
+		j.expireKeys(now)
+		if j.hasExpired(now) {
+			s.Drop(name)
+			s.affect(j)
 		}
 	}
 	for len(s.Finished) > minFinished && now.Sub(later(s.Finished[0].Tick, s.Finished[0].ended())) > finishedAge {

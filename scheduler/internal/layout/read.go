@@ -108,10 +108,19 @@ func pick(entries backend.Entries, names []string) backend.Entries {
 	return picked
 }
 
+// AmendLimits returns what a writer that is not the leader may store. It may have read
+// only some jobs, so it goes by the leader's word, and by the size of the head.
+func (c *Contents) AmendLimits(store *backend.Store) jobstate.Limits {
+	if c.State.Full || len(c.Ledger.Body) > store.MaxBytes/3 {
+		return jobstate.Limits{}
+	}
+	return jobstate.Limits{StoredJobs: math.MaxInt32, StoredBytes: math.MaxInt32}
+}
+
 // Amend returns the head's body with the changes that were made to the State. It is
 // for a writer that is not the leader, and so leaves the base alone.
 func (c *Contents) Amend(store *backend.Store) ([]byte, error) {
-	changes, err := c.State.TakeChanges(jobstate.Limits{Jobs: math.MaxInt32, Bytes: math.MaxInt})
+	changes, err := c.State.TakeChanges(jobstate.Limits{Jobs: math.MaxInt32, Bytes: math.MaxInt, Record: math.MaxInt})
 	if err != nil {
 		return nil, err
 	}

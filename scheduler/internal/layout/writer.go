@@ -29,6 +29,10 @@ const (
 	maxRowBytes    = 256 << 20
 	// worthTrimming is the size of a head that is written only to get rid of copied entries.
 	worthTrimming = 16 << 10
+	// smallLedgerBytes is the most that a ledger holds in its head alone, however few its jobs.
+	smallLedgerBytes = 256 << 10
+	// storedPercent is the part of a ledger that stored jobs may take.
+	storedPercent = 70
 )
 
 var errHeadMoved = errors.New("the head changed while the rows were read")
@@ -90,7 +94,7 @@ type Status struct {
 	Crowded bool
 	// WantsWrite says that a write would be of use even with no change.
 	WantsWrite bool
-	// KeepsHistory says that a write stores [Change.History].
+	// KeepsHistory says that a write stores [Change.History], and can take [Change.Consumed].
 	KeepsHistory bool
 	// Writer is the note that the head has for this term.
 	Writer WriterNote
@@ -105,6 +109,7 @@ func (w *Writer) Status() Status {
 	defer w.mu.Unlock()
 	s := Status{Stale: !bytes.Equal(l.Body, w.body), Limits: w.limits(), MissingRight: w.refusal}
 	s.Limits.Record = w.Store.MaxBytes
+	s.Limits.StoredJobs, s.Limits.StoredBytes = w.storedLimits()
 	if w.head == nil {
 		return s
 	}
@@ -137,6 +142,18 @@ func (w *Writer) limits() jobstate.Limits {
 	return jobstate.Limits{Jobs: perWrite, Bytes: headOnly}
 }
 
+// storedLimits counts on a base that the ledger has yet to get.
+func (w *Writer) storedLimits() (jobs, bytes int) {
+	jobs, bytes = w.Store.MaxJobs, shardedRecords*w.Store.MaxBytes
+	switch hasBase := w.rows != nil || w.usesShards(); {
+	case !hasBase && (w.FormatOne || w.refusal != nil):
+		jobs, bytes = backend.MaxJobsInHead(w.Store.MaxBytes), w.limits().Bytes
+	case w.Store.Rows != nil:
+		bytes = maxRowBytes
+	}
+	return jobs, bytes / 100 * storedPercent
+}
+
 func (w *Writer) usesShards() bool { return w.shards != nil && w.shards.complete() }
 
 func (w *Writer) mayUseRows() bool { return w.rowsChecked && w.refusal == nil }
@@ -145,7 +162,8 @@ func (w *Writer) smallLedger() int { return cmp.Or(w.Store.SmallLedger, backend.
 
 // outgrowsHead reports whether a ledger with that many more jobs should get a base.
 func (w *Writer) outgrowsHead(more int) bool {
-	return !w.FormatOne && countJobs(w.entries)+more > w.smallLedger()
+	isBulky := w.head != nil && w.head.format() == ledger.FormatHeadOnly && w.head.entryBytes > smallLedgerBytes
+	return !w.FormatOne && (countJobs(w.entries)+more > w.smallLedger() || isBulky)
 }
 
 // wouldUseBase reports whether a write that adds that many jobs would be in format 2.
@@ -249,7 +267,7 @@ func (w *Writer) readWithoutShards(l ledger.Ledger, damage error) (*Contents, er
 func (w *Writer) adopt(c *Contents) {
 	w.head, w.entries = c.head, c.entries
 	w.head.entryBytes = sizeOf(c.head.entries)
-	keepsBase := !w.FormatOne && countJobs(c.entries) > w.smallLedger()/2
+	keepsBase := !w.FormatOne && (countJobs(c.entries) > w.smallLedger()/2 || sizeOf(c.entries) > smallLedgerBytes/2)
 	switch {
 	case c.rows != nil && keepsBase:
 		w.rows, w.entries = c.rows, nil
@@ -281,6 +299,8 @@ type Change struct {
 	Notes   Notes
 	// History is stored if [Status.KeepsHistory] says so.
 	History []backend.HistoryRow
+	// Consumed names the letters that the write removes from the mailbox.
+	Consumed []string
 }
 
 // Write commits a change. Its errors are those of [ledger.Session.Write], but after
@@ -320,7 +340,7 @@ func (w *Writer) headShare() int {
 // plan returns the head after a change, and the changes to rows or nil. It needs the mutex held.
 func (w *Writer) plan(change Change) (*head, *backend.RowChanges) {
 	next := &head{Notes: change.Notes, rest: w.head.rest}
-	rows := &backend.RowChanges{}
+	rows := &backend.RowChanges{Consumed: change.Consumed}
 	if w.mayUseRows() {
 		rows.History = change.History
 	}
@@ -341,7 +361,7 @@ func (w *Writer) plan(change Change) (*head, *backend.RowChanges) {
 		}
 	}
 	next.entryBytes = sizeOf(next.entries)
-	if !rows.Reset && len(rows.Entries)+len(rows.History) == 0 {
+	if !rows.Reset && len(rows.Entries)+len(rows.History)+len(rows.Consumed) == 0 {
 		return next, nil
 	}
 	return next, rows

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/leadcron/leadcron/internal/backend"
+	"github.com/leadcron/leadcron/internal/budget"
 	"github.com/leadcron/leadcron/internal/ledger"
 	"github.com/leadcron/leadcron/internal/retry"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
@@ -43,7 +44,9 @@ type delivery struct {
 	requests []jobstate.Request
 	// mayBePosted says that the requests' letters may be in the mailbox, and posted that they are, or were.
 	mayBePosted, posted bool
-	answers             map[string]jobstate.Answer
+	// wasFull says that the mailbox had no room for them.
+	wasFull bool
+	answers map[string]jobstate.Answer
 }
 
 // run fills in answers. If it returns nil, every request has one.
@@ -58,6 +61,11 @@ func (d *delivery) run(ctx context.Context) error {
 	if len(d.answers) < len(d.requests) {
 		err = d.applyDirectly(ctx)
 	}
+	return d.conclude(err)
+}
+
+// conclude returns the error for the requests that have no answer.
+func (d *delivery) conclude(err error) error {
 	switch {
 	case len(d.answers) == len(d.requests):
 		return nil
@@ -75,6 +83,10 @@ func (d *delivery) post(ctx context.Context) (roundTrip time.Duration, _ error) 
 	defer endTurn()
 	if err != nil {
 		return 0, err
+	}
+
+	if pacer := d.sender.pacer; pacer != nil && !retry.Sleep(ctx, pacer.Pause()) {
+		return 0, ctx.Err()
 	}
 
 	// Further requests join the batch while the head is read. A mailbox that is one
@@ -98,7 +110,10 @@ func (d *delivery) post(ctx context.Context) (roundTrip time.Duration, _ error) 
 	if err != nil {
 		return 0, err
 	}
-	if !readsMailbox(l, notes) || boxErr != nil || len(d.requests) == 0 {
+	switch {
+	case l.Term == 0 && d.sender.pacer != nil:
+		return roundTrip, d.leaveForFirstLeader(ctx, box)
+	case !readsMailbox(l, notes) || boxErr != nil || len(d.requests) == 0:
 		return roundTrip, nil
 	}
 
@@ -106,10 +121,18 @@ func (d *delivery) post(ctx context.Context) (roundTrip time.Duration, _ error) 
 	if err != nil {
 		return 0, err
 	}
-	err = box.Post(ctx, letters)
-	d.posted = err == nil
-	d.mayBePosted = !errors.Is(err, backend.ErrForbidden) && !errors.Is(err, backend.ErrFull)
+	err = d.postLetters(ctx, box, letters)
+	d.posted, d.wasFull = err == nil, errors.Is(err, backend.ErrFull)
+	d.mayBePosted = !errors.Is(err, backend.ErrForbidden) && !d.wasFull
 	return roundTrip, nil
+}
+
+func (d *delivery) postLetters(ctx context.Context, box backend.Mailbox, letters []backend.Letter) error {
+	err := box.Post(ctx, letters)
+	if record, isRecord := box.(*recordMailbox); isRecord && d.sender.pacer != nil && record.written > 0 {
+		d.sender.pacer.Spend(record.written+d.store.WriteOverhead, budget.StoreShare)
+	}
+	return err
 }
 
 func readsMailbox(l ledger.Ledger, notes layout.Notes) bool {
@@ -190,7 +213,8 @@ func (d *delivery) edit(ctx context.Context, l *ledger.Ledger) (map[string]jobst
 	if err != nil && (d.mayBePosted || !errors.Is(err, backend.ErrForbidden)) {
 		return nil, err
 	}
-	requests := requestsOf(letters)
+	requests := d.worthApplying(requestsOf(letters))
+	fromMailbox := len(requests)
 	if !d.mayBePosted {
 		requests = append(requests, d.requests...)
 	}
@@ -204,7 +228,7 @@ func (d *delivery) edit(ctx context.Context, l *ledger.Ledger) (map[string]jobst
 		return nil, errTryAgain
 	}
 
-	applier := state.NewApplier(now, l.Term)
+	applier := state.NewApplier(now, l.Term, contents.AmendLimits(d.store))
 	mustWrite := false
 	for i, r := range requests {
 		if _, answered := state.Answers[r.ID]; answered {
@@ -213,7 +237,7 @@ func (d *delivery) edit(ctx context.Context, l *ledger.Ledger) (map[string]jobst
 		answer := applier.Apply(r)
 		answer.Direct = true
 		answers[r.ID] = answer
-		if i < len(letters) {
+		if i < fromMailbox {
 			state.SetAnswer(r.ID, answer)
 		}
 		if r.Kind == jobstate.RequestYield && r.Term == l.Term {
@@ -233,6 +257,19 @@ func (d *delivery) edit(ctx context.Context, l *ledger.Ledger) (map[string]jobst
 		err = errNothingToWrite
 	}
 	return answers, err
+}
+
+// worthApplying leaves out the puts and deletes that no other request depends on. There may
+// be more of those than the head can hold, and their own senders or the next leader apply them.
+func (d *delivery) worthApplying(letters []jobstate.Request) []jobstate.Request {
+	wanted := map[string]bool{}
+	for _, r := range d.requests {
+		wanted[r.Job] = true
+	}
+	for _, r := range letters {
+		wanted[r.Job] = wanted[r.Job] || !r.ChangesStore()
+	}
+	return slices.DeleteFunc(letters, func(r jobstate.Request) bool { return !wanted[r.Job] })
 }
 
 // jobsOf returns the jobs that requests are about, or nil for all.

@@ -18,4 +18,11 @@
 // and the mailbox after it, so a letter with no answer has not been applied.
 //
 // tools/model checks these rules exhaustively.
+//
+// # Puts and deletes
+//
+// A service may make thousands of these a second, and their answers would swell the head.
+// So where letters are rows, the write that applies one removes its letter, and only a
+// refusal is answered. The sender sees the letter gone, and then finds no answer. The
+// leader remembers the letter until a watch that began after that write has reported.
 package mailbox

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -46,6 +47,8 @@ type Inbox struct {
 	// removed has the IDs of the answers in the ledger, each with the time at which
 	// the removal of its letter was acknowledged, or zero.
 	removed map[string]time.Time
+	// consumed has the letters that writes of the ledger have removed, and when. A listing may still show them.
+	consumed map[string]time.Time
 	// watchBegan is when the latest watch that has reported began.
 	watchBegan time.Time
 }
@@ -56,7 +59,7 @@ func NewInbox(store *backend.Store, session *ledger.Session, onNews func(), log 
 	return &Inbox{
 		store: store, session: session, onNews: onNews, log: log,
 		loaded: loaded, markLoaded: sync.OnceFunc(func() { close(loaded) }),
-		toRemove: make(chan struct{}, 1), removed: map[string]time.Time{},
+		toRemove: make(chan struct{}, 1), removed: map[string]time.Time{}, consumed: map[string]time.Time{},
 	}
 }
 
@@ -71,12 +74,31 @@ func (in *Inbox) Load(ctx context.Context) (ledger.Effort, error) {
 		}
 		in.mu.Lock()
 		defer in.mu.Unlock()
-		in.requests = requestsOf(letters)
+		in.setRequests(requestsOf(letters))
 		if err != nil {
 			in.readRefused = err
 		}
 		return nil
 	})
+}
+
+// setRequests takes a listing, which it changes. It needs the mutex held.
+func (in *Inbox) setRequests(listed []jobstate.Request) {
+	in.requests = slices.DeleteFunc(listed, func(r jobstate.Request) bool { return !in.consumed[r.ID].IsZero() })
+}
+
+// Consumed takes the letters that an acknowledged write has removed.
+func (in *Inbox) Consumed(ids []string) {
+	if len(ids) == 0 {
+		return
+	}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	now := time.Now()
+	for _, id := range ids {
+		in.consumed[id] = now
+	}
+	in.setRequests(slices.Clone(in.requests))
 }
 
 // Take returns the requests in the mailbox, which the caller must not change. Some
@@ -189,7 +211,13 @@ func (in *Inbox) watch(ctx context.Context) error {
 	err := Open(in.store).Watch(stream, func(letters []backend.Letter) {
 		silence.Reset(maxSilence)
 		requests := requestsOf(letters)
-		in.update(func() { in.requests, in.watchBegan, in.readRefused = requests, began, nil })
+		in.update(func() {
+			if !in.watchBegan.Equal(began) { // no earlier watch will report again
+				maps.DeleteFunc(in.consumed, func(_ string, at time.Time) bool { return at.Before(began) })
+			}
+			in.watchBegan, in.readRefused = began, nil
+			in.setRequests(requests)
+		})
 	})
 	if stream.Err() != nil {
 		return nil
@@ -206,7 +234,7 @@ func (in *Inbox) wouldSpendAnswers() bool {
 			return true
 		}
 	}
-	return false
+	return len(in.consumed) > 0
 }
 
 func (in *Inbox) keepRemoving(ctx context.Context) {

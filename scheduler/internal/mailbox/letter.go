@@ -33,3 +33,10 @@ func lettersOf(requests []jobstate.Request, term uint64) ([]backend.Letter, erro
 	}
 	return letters, nil
 }
+
+func sizeOf(letters []backend.Letter) (size int) {
+	for _, l := range letters {
+		size += len(l.Value)
+	}
+	return size
+}

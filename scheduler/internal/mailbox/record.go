@@ -18,7 +18,7 @@ import (
 const (
 	// maxPosts is how many posts may follow an unsure one before its sender can no
 	// longer tell whether it has landed.
-	maxPosts = 256
+	maxPosts = 64
 	// maxPostPause spreads the tries of senders that meet.
 	maxPostPause = 400 * time.Millisecond
 	format       = 1
@@ -29,7 +29,7 @@ func Open(store *backend.Store) backend.Mailbox {
 	if store.Rows != nil {
 		return store.Rows.Mailbox()
 	}
-	return &recordMailbox{record: store.Mailbox}
+	return &recordMailbox{record: store.Mailbox, maxBytes: store.MaxBytes / 2}
 }
 
 // Lacks reports whether the mailbox is without a request. One that is forbidden has none.
@@ -81,6 +81,8 @@ type recordMailbox struct {
 	record backend.Record[[]byte]
 	// last is what Load found, which saves the next write a read. It may be nil.
 	last *backend.Snapshot[[]byte]
+	// maxBytes bounds the letters, and written counts what edits have written.
+	maxBytes, written int
 }
 
 func (m *recordMailbox) Load(ctx context.Context) ([]backend.Letter, error) {
@@ -106,9 +108,9 @@ func (m *recordMailbox) Post(ctx context.Context, letters []backend.Letter) erro
 		switch {
 		case slices.Contains(s.Posts, id):
 			return nil // a resent copy has landed; the record is written again to be acknowledged
-		case tried && len(s.Posts) == maxPosts && (len(earlier) == 0 || !slices.Contains(s.Posts, earlier[len(earlier)-1])):
+		case tried && len(s.Posts) >= maxPosts && (len(earlier) == 0 || !slices.Contains(s.Posts, earlier[len(earlier)-1])):
 			return ledger.ErrUnsure
-		case len(s.Letters)+len(letters) > backend.MaxLetters:
+		case len(s.Letters)+len(letters) > backend.MaxLetters, sizeOf(s.letters())+sizeOf(letters) > m.maxBytes:
 			return backend.ErrFull
 		}
 		tried, earlier = true, s.Posts
@@ -150,6 +152,7 @@ func (m *recordMailbox) edit(ctx context.Context, change func(*stored) error) er
 		}
 		_, err = m.record.Swap(ctx, snapshot.Version, data)
 		if !errors.Is(err, backend.ErrConflict) {
+			m.written += len(data)
 			return err
 		}
 		if try > 0 {

@@ -8,12 +8,17 @@ import (
 	"sync"
 
 	"github.com/leadcron/leadcron/internal/backend"
+	"github.com/leadcron/leadcron/internal/budget"
 	"github.com/leadcron/leadcron/internal/ledger"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 )
 
 // maxBatch leaves room in the mailbox for other senders.
-const maxBatch = backend.MaxLetters / 4
+const (
+	maxBatch = backend.MaxLetters / 4
+	// maxBatchBulk is for payloads.
+	maxBatchBulk = 64 << 10
+)
 
 // NewID returns the ID for a request.
 func NewID() string { return rand.Text()[:12] }
@@ -22,6 +27,8 @@ func NewID() string { return rand.Text()[:12] }
 // requests that are made at about the same time share their reads and writes.
 type Sender struct {
 	store *backend.Store
+	// pacer is nil unless the Sender is for puts and deletes.
+	pacer *budget.Pacer
 
 	mu sync.Mutex
 	// open is the batch that a new request joins, or nil.
@@ -34,6 +41,12 @@ type Sender struct {
 // NewSender returns a Sender. It starts no goroutine that outlasts a call.
 func NewSender(store *backend.Store) *Sender { return &Sender{store: store} }
 
+// NewStoreSender returns a Sender for puts and deletes. A service may make many, so they
+// are paced to the write budget, and wait for as long as a leader is at work.
+func NewStoreSender(store *backend.Store) *Sender {
+	return &Sender{store: store, pacer: budget.NewPacer(store.WriteBudget)}
+}
+
 // batch is requests that travel together.
 type batch struct {
 	// cancel is called when no caller waits any more.
@@ -41,9 +54,9 @@ type batch struct {
 	done   chan struct{}
 
 	// The Sender's mutex guards these until the batch is closed.
-	requests []jobstate.Request
-	callers  int
-	closed   bool
+	requests      []jobstate.Request
+	callers, bulk int
+	closed        bool
 
 	// These are set before done is closed. A request with no answer has met err.
 	answers map[string]jobstate.Answer
@@ -83,7 +96,7 @@ func (s *Sender) Send(ctx context.Context, r jobstate.Request) (jobstate.Answer,
 func (s *Sender) join(ctx context.Context, r jobstate.Request) *batch {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.open == nil || len(s.open.requests) == maxBatch {
+	if s.open == nil || len(s.open.requests) == maxBatch || s.open.bulk >= maxBatchBulk {
 		shared, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 		b := &batch{cancel: cancel, done: make(chan struct{})}
 		s.open = b
@@ -91,13 +104,18 @@ func (s *Sender) join(ctx context.Context, r jobstate.Request) *batch {
 			defer close(b.done)
 			defer cancel(nil)
 			d := &delivery{sender: s, batch: b, store: s.store, answers: map[string]jobstate.Answer{}}
-			b.err = d.run(causeAsErr{shared})
+			if s.pacer == nil {
+				b.err = d.run(causeAsErr{shared})
+			} else {
+				b.err = d.runPatiently(causeAsErr{shared})
+			}
 			b.answers = d.answers
 			s.close(b)
 		}()
 	}
 	s.open.requests = append(s.open.requests, r)
 	s.open.callers++
+	s.open.bulk += r.Spec.Bulk()
 	return s.open
 }
 

@@ -140,7 +140,7 @@ async function load() {
     return { ...t, start, end, current, sure, until: end || limit };
   });
   const running = jobs.flatMap(job => (job.running ?? []).map(run => ({
-    ...timed(run), job: job.name, outcome: "running", end: now, identity: terms.find(t => t.term === run.term)?.identity,
+    ...timed(run), job: job.name, outcome: "running", end: now, identity: run.identity ?? terms.find(t => t.term === run.term)?.identity,
   })));
   // Only the jobs on this page are known to be in the chosen state.
   const state = FILTERS[chosen("state", FILTERS)], names = new Set(jobs.map(job => job.name));
@@ -196,6 +196,10 @@ function drawChoices(id, key, choices, label) {
     html("button", { "data-key": key, "data-value": name, "aria-pressed": name === chosen(key, choices) }, label(name))));
 }
 
+const scheduleText = job => job.after ? `after ${job.after}` : job.schedule === "-" ? "only when triggered" : job.schedule;
+
+const taskText = ({ task, payload = "" }) => dotted(`task ${task}`, payload.length > 80 ? `${payload.slice(0, 80)}…` : payload);
+
 function drawTable(id, items, total, ifEmpty, columns) {
   const shown = items.slice(0, rowLimits[id]), labels = Object.keys(columns);
   show(byId(id), shown.length && [
@@ -210,6 +214,8 @@ function states(job) {
   const badges = [
     job.overdue && badge("warning", "overdue"),
     job.stuck && badge("warning", "stuck"),
+    job.taskMissing && badge("warning", "task missing"),
+    job.queuedIn && badge("paused", `queued in ${job.queuedIn}`),
     job.scheduleError && badge("warning", "schedule broken"),
     job.behindNanos && badge("warning", `${span(job.behindNanos / 1e6)} behind`),
     job.markInFuture && badge("warning", "mark in the future"),
@@ -224,7 +230,7 @@ function states(job) {
 
 function drawTables(jobs, results) {
   drawTable("jobs", jobs, data.matches, data.totals.all ? "No job matches." : "The ledger has no leader-only job.", {
-    Job: job => [jobButton(job.name), small(html("code", {}, job.schedule === "-" ? "only when triggered" : job.schedule)), errorText({ error: job.scheduleError })],
+    Job: job => [jobButton(job.name), small(html("code", {}, scheduleText(job))), job.task && small(taskText(job)), errorText({ error: job.scheduleError ?? job.stuckReason })],
     State: states,
     "Next tick": job => job.next ? [time(job.next, relative(job.next)), small(clock(job.next))] : small("none"),
     "Last run": ({ last }) => last ? [

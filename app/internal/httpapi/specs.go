@@ -1,0 +1,92 @@
+package httpapi
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/leadcron/leadcron/internal/specjson"
+	"github.com/leadcron/leadcron/scheduler"
+)
+
+// This file serves the stored jobs.
+
+// specsPerSecond is above other changes' rate, since a service may store jobs for its own users.
+const specsPerSecond = 500
+
+// aboutSpec bounds a route for one stored job.
+func (a *api) aboutSpec(next route) route {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		if err := checkQuery(r.URL.RawQuery, nil); err != nil {
+			return err
+		}
+		ctx, cancel := context.WithTimeout(r.Context(), changeTimeout)
+		defer cancel()
+		if err := awaitTurn(ctx, w, a.specs); err != nil {
+			return err
+		}
+		return next(w, r.WithContext(ctx))
+	}
+}
+
+func (a *api) getSpec(w http.ResponseWriter, r *http.Request) error {
+	spec, err := a.Control.Get(r.Context(), r.PathValue("name"))
+	if err == nil {
+		reply(w, http.StatusOK, specjson.Of(spec))
+	}
+	return err
+}
+
+func (a *api) putSpec(w http.ResponseWriter, r *http.Request) error {
+	name := r.PathValue("name")
+	given := specjson.Job{Name: name}
+	body := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBody))
+	body.DisallowUnknownFields()
+	switch err := body.Decode(&given); {
+	case errors.As(err, new(*http.MaxBytesError)):
+		return refuse(http.StatusRequestEntityTooLarge, "the body is above %d bytes, and a payload may have %d", maxBody, scheduler.MaxPayload)
+	case err != nil:
+		return refuse(http.StatusBadRequest, `want a JSON object such as {"task": "report", "schedule": "0 6 * * *", "payload": "text"}: %w`, err)
+	case given.Name != name:
+		return refuse(http.StatusBadRequest, "the body names the job %.80q, and the path %.80q", given.Name, name)
+	}
+	spec, err := given.Spec(nil)
+	if err != nil {
+		return err
+	}
+	if err := a.Control.Put(r.Context(), spec); err != nil {
+		return err
+	}
+	a.changed(r, "put", "job", name, "task", spec.Task)
+	reply(w, http.StatusOK, specjson.Of(spec))
+	return nil
+}
+
+func (a *api) deleteSpec(w http.ResponseWriter, r *http.Request) error {
+	name := r.PathValue("name")
+	if err := a.Control.Delete(r.Context(), name); err != nil {
+		return err
+	}
+	a.changed(r, "delete", "job", name)
+	reply(w, http.StatusOK, map[string]string{"deleted": name})
+	return nil
+}
+
+func (a *api) listSpecs(w http.ResponseWriter, r *http.Request) error {
+	parameters := r.URL.Query()
+	limit, err := limitIn(parameters)
+	if err != nil {
+		return err
+	}
+	q := scheduler.ListQuery{Task: parameters.Get("task"), Limit: limit, After: parameters.Get("after")}
+	page, err := a.lists.Get(r.Context(), fmt.Sprintf("%q %d %q", q.Task, q.Limit, q.After), func(ctx context.Context) (specjson.Page, error) {
+		specs, next, err := a.Control.List(ctx, q)
+		return specjson.PageOf(specs, next), err
+	})
+	if err == nil {
+		reply(w, http.StatusOK, page)
+	}
+	return err
+}

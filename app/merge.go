@@ -1,0 +1,131 @@
+package app
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/leadcron/leadcron/app/internal/action"
+	"github.com/leadcron/leadcron/config"
+	"github.com/leadcron/leadcron/internal/names"
+	"github.com/leadcron/leadcron/scheduler"
+)
+
+// This file makes one job or task of what Go and the config say about it.
+
+// merge lays a config's entry over the Go job of its name.
+func (s *jobSet) merge(name string, c *config.Config) (scheduler.Job, error) {
+	job, inGo := s.inGo.jobs[name]
+	entry := c.Jobs[name]
+	job.Name = name
+	overridePolicies(&job, entry)
+	if !job.EveryReplica {
+		applyNotifyDefaults(&job, c.Notify)
+	}
+	dropNoTask(&job)
+	if err := s.setAction(&job, entry, inGo); err != nil {
+		return job, err
+	}
+	switch {
+	case entry.After != "":
+		job.After, job.Schedule = entry.After, entry.Schedule
+		return job, nil
+	case !entry.Schedule.IsZero():
+		job.After = ""
+	case job.After != "":
+		return job, nil
+	}
+
+	switch zone := job.Schedule.Zone(); {
+	case !entry.Schedule.IsZero():
+		job.Schedule = entry.Schedule
+	case job.Schedule.IsZero():
+		return job, errors.New("it has no schedule, in Go or in the config")
+	case zone != nil && entry.TimeZone != nil && zone.String() != entry.TimeZone.String():
+		return job, fmt.Errorf("its Go schedule names the zone %s, so to use %s the config must give the schedule too", zone, entry.TimeZone)
+	default:
+		for _, warning := range job.Schedule.Warnings() {
+			s.log.Warn("schedule warning", "job", name, "warning", warning)
+		}
+	}
+	job.Schedule = job.Schedule.In(entry.TimeZone).In(job.TimeZone).In(c.TimeZone)
+	return job, nil
+}
+
+// mergeTask is merge for a task.
+func (s *jobSet) mergeTask(name string, c *config.Config) (scheduler.Task, error) {
+	task, inGo := s.inGo.tasks[name]
+	entry := c.Tasks[name]
+	task.Name, task.TimeZone = name, cmp.Or(entry.TimeZone, task.TimeZone, c.TimeZone)
+	// Any number of stored jobs can be due together, so their requests count too.
+	task.StartsProcess = task.StartsProcess || entry.Command != nil || entry.HTTP != nil
+	overridePolicies(&task, entry)
+	applyNotifyDefaults(&task, c.Notify)
+	dropNoTask(&task)
+	return task, s.setAction(&task, entry, inGo)
+}
+
+func applyNotifyDefaults(job *scheduler.Job, defaults config.Notify) {
+	job.OnFailure = cmp.Or(job.OnFailure, defaults.OnFailure)
+	job.OnSuccess = cmp.Or(job.OnSuccess, defaults.OnSuccess)
+	job.OnRecovery = cmp.Or(job.OnRecovery, defaults.OnRecovery)
+}
+
+func dropNoTask(job *scheduler.Job) {
+	for _, task := range []*string{&job.OnFailure, &job.OnSuccess, &job.OnRecovery} {
+		if *task == names.NoTask {
+			*task = ""
+		}
+	}
+}
+
+// setAction gives a job whose policies are set the action of its entry.
+func (s *jobSet) setAction(job *scheduler.Job, entry config.Job, inGo bool) (err error) {
+	resumes := job.OnInterrupt == scheduler.OnInterruptResume
+	switch {
+	case inGo && entry.HasAction():
+		return errors.New("it is a Go job, and the config also gives it a command, an HTTP call or a Kubernetes Job")
+	case !inGo && !entry.HasAction():
+		return errors.New("it has no command and no HTTP call or Kubernetes Job, and there is no Go job or task of that name")
+	case entry.Command != nil && resumes:
+		job.Func = action.ResumableCommand(*entry.Command, s.log, s.lifeline)
+	case entry.Command != nil:
+		job.Func = action.Command(*entry.Command, s.log, s.lifeline)
+	case entry.HTTP != nil:
+		job.Func = action.HTTP(*entry.HTTP, resumes)
+	case entry.Kubernetes != nil:
+		job.Remote, err = s.setup.remoteFor(entry.Kubernetes)
+	}
+	return err
+}
+
+func overridePolicies(job *scheduler.Job, entry config.Job) {
+	if entry.Enabled != nil {
+		job.Disabled = !*entry.Enabled
+	}
+	if entry.LeaderOnly != nil {
+		job.EveryReplica = !*entry.LeaderOnly
+	}
+	job.CatchUp = cmp.Or(scheduler.CatchUp(entry.CatchUp), job.CatchUp)
+	job.Overlap = cmp.Or(scheduler.Overlap(entry.Overlap), job.Overlap)
+	job.OnInterrupt = cmp.Or(scheduler.OnInterrupt(entry.OnInterrupt), job.OnInterrupt)
+	job.Group = cmp.Or(entry.Group, job.Group)
+	job.OnFailure = cmp.Or(entry.Notify.OnFailure, job.OnFailure)
+	job.OnSuccess = cmp.Or(entry.Notify.OnSuccess, job.OnSuccess)
+	job.OnRecovery = cmp.Or(entry.Notify.OnRecovery, job.OnRecovery)
+	override(&job.CatchUpWindow, entry.CatchUpWindow)
+	override(&job.Timeout, entry.Timeout)
+	override(&job.Retries, entry.Retries)
+	override(&job.RetryBackoff, entry.RetryBackoff)
+	override(&job.Jitter, entry.Jitter)
+	override(&job.StuckAfter, entry.StuckAfter)
+	if entry.MaxReruns != nil {
+		job.MaxReruns = zeroIsNone(*entry.MaxReruns)
+	}
+}
+
+func override[T any](field, given *T) {
+	if given != nil {
+		*field = *given
+	}
+}

@@ -1,0 +1,129 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/leadcron/leadcron/internal/specjson"
+	"github.com/leadcron/leadcron/scheduler"
+)
+
+// payloadRunes is how much of a payload a list shows.
+const payloadRunes = 60
+
+func newPutCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "put NAME --task TASK (--schedule EXPR | --at TIME)",
+		Short: "Store a job, or replace a stored one",
+		Long: `Store a job in the backend, or replace the stored one of that name. It runs a task
+of the replicas' config or code, with that task's policies. Putting what is stored
+already changes nothing, so the command is safe to repeat.
+
+A one-off whose time has passed runs at once. It is gone once it has succeeded.`,
+		Example: `  leadcron put report-42 --task report --schedule '0 6 * * MON' --zone Europe/Berlin --payload 42
+  leadcron put end-trial-7 --task end-trial --at 2030-01-31T14:03:00Z --payload 7`,
+		Args:              oneJob,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	var given specjson.Job
+	flags := cmd.Flags()
+	flags.StringVar(&given.Task, "task", "", "the `TASK` to run (required)")
+	flags.StringVar(&given.Schedule, "schedule", "", "a schedule, `EXPR`, as in the config")
+	flags.StringVar(&given.At, "at", "", "the `TIME` of the only run")
+	flags.StringVar(&given.Zone, "zone", "", "the `ZONE` of the schedule or the time (default: the task's or the config's)")
+	flags.StringVar(&given.Payload, "payload", "", "a `TEXT` of up to 4 KiB for the task")
+	_ = cmd.MarkFlagRequired("task")
+	return throughBackend(cmd, func(ctx context.Context, r *remote, args []string) error {
+		given.Name = args[0]
+		task, inFile := r.config.Tasks[given.Task]
+		spec, err := given.Spec(cmp.Or(task.TimeZone, r.config.TimeZone))
+		if err != nil {
+			return err
+		}
+		if _, taken := r.config.Jobs[spec.Name]; taken {
+			return fmt.Errorf("job %q: %w, in %s", spec.Name, scheduler.ErrNameTaken, r.path)
+		}
+		warn(r.cmd, spec.Schedule.Warnings()...)
+		if err := r.WithTasks(func(string) bool { return inFile }).Put(ctx, spec); err != nil {
+			return err
+		}
+		r.warnIfLeaderless(ctx)
+		return report(r, specjson.Of(spec), "stored %s, which runs task %s on %s", spec.Name, spec.Task, spec.Schedule)
+	})
+}
+
+func newGetCommand() *cobra.Command {
+	return throughBackend(&cobra.Command{
+		Use:               "get NAME",
+		Short:             "Show a stored job, with its whole payload",
+		Example:           `  leadcron get report-42 -o json | jq -r .payload`,
+		Args:              oneJob,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}, func(ctx context.Context, r *remote, args []string) error {
+		spec, err := r.Get(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		if r.output.isJSON() {
+			return printJSON(r.cmd, specjson.Of(spec))
+		}
+		return printTable(r.cmd.OutOrStdout(), [][]string{specHeader(), {spec.Name, spec.Task, spec.Schedule.String(), spec.Payload}})
+	})
+}
+
+func specHeader() []string { return []string{"JOB", "TASK", "SCHEDULE", "PAYLOAD"} }
+
+func newListCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "list",
+		Short:             "List the stored jobs",
+		Example:           `  leadcron list --task report -n 20`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	var q scheduler.ListQuery
+	cmd.Flags().StringVar(&q.Task, "task", "", "show the jobs of this `TASK`")
+	cmd.Flags().IntVarP(&q.Limit, "limit", "n", 0, "show up to `N` jobs (default and most: 10000)")
+	cmd.Flags().StringVar(&q.After, "after", "", "show the page that follows this `JOB`")
+	return throughBackend(cmd, func(ctx context.Context, r *remote, _ []string) error {
+		specs, next, err := r.List(ctx, q)
+		if err != nil {
+			return err
+		}
+		if next != "" {
+			fmt.Fprintln(r.cmd.ErrOrStderr(), "there are more; add --after", inert(next))
+		}
+		if r.output.isJSON() {
+			return printJSON(r.cmd, specjson.PageOf(specs, next))
+		}
+		return showList(r, specs, "no job is stored", specRow, specHeader()...)
+	})
+}
+
+func specRow(spec scheduler.Spec) []string {
+	payload := []rune(spec.Payload)
+	if len(payload) > payloadRunes {
+		payload = append(payload[:payloadRunes], '…')
+	}
+	return []string{spec.Name, spec.Task, spec.Schedule.String(), string(payload)}
+}
+
+func newDeleteCommand() *cobra.Command {
+	return throughBackend(&cobra.Command{
+		Use:   "delete NAME",
+		Short: "Remove a stored job",
+		Long: `Remove a stored job. A run that is going goes on, and its history stays.
+If the job is put again, it goes on from then.`,
+		Example:           `  leadcron delete report-42`,
+		Args:              oneJob,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}, func(ctx context.Context, r *remote, args []string) error {
+		if err := r.Delete(ctx, args[0]); err != nil {
+			return r.explain(ctx, args[0], err)
+		}
+		return report(r, map[string]string{"deleted": args[0]}, "deleted %s", args[0])
+	})
+}

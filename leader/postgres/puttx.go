@@ -1,0 +1,114 @@
+package postgres
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/leadcron/leadcron/internal/jobspec"
+	"github.com/leadcron/leadcron/internal/names"
+)
+
+// PutTx is scheduler.Control.Put inside the application's own transaction: the job is
+// stored if tx commits, and never if it rolls back. spec is a scheduler.Spec. tx must be
+// on the backend's database, and a replica must have run there, which makes the tables.
+//
+// The job shows in Get and Status once a leader has taken it, within milliseconds of the
+// commit if there is one. A refusal matches one of Put's errors, writes nothing, and
+// leaves tx usable. After an error of the database, tx must be rolled back.
+func PutTx(ctx context.Context, tx pgx.Tx, role string, spec jobspec.Spec) error {
+	return Options{}.PutTx(ctx, tx, role, spec)
+}
+
+// PutTx is like the function [PutTx], with the Schema and HasTask of o.
+func (o Options) PutTx(ctx context.Context, tx pgx.Tx, role string, spec jobspec.Spec) error {
+	if err := names.CheckRole(role); err != nil {
+		return err
+	}
+	encoded, err := jobspec.Encode(spec)
+	if err != nil {
+		return err
+	}
+	table, err := newTable(o.Schema, false)
+	if err != nil {
+		return err
+	}
+	err = o.checkPut(ctx, tx, table, role, spec)
+	if err == nil {
+		err = postPut(ctx, tx, table, role, spec.Name, encoded)
+	}
+	if noTable(err) {
+		err = fmt.Errorf("leadcron's tables are not there: start a replica first, or name their schema in Options: %w", err)
+	}
+	if err != nil {
+		return fmt.Errorf("job %q of task %q: %w", spec.Name, spec.Task, err)
+	}
+	return nil
+}
+
+// selectForPut finds the role's entry and a job's, in a ledger of either format. An entry
+// in the head wins over a row. These are what docs/formats.md gives.
+const selectForPut = `
+	SELECT
+		coalesce(
+			CASE head->>'format' WHEN '1' THEN
+				json_build_object('tasks', head->'body'->'tasks', 'full', head->'body'->'full')
+			ELSE head->'body'->'recent'->'' END::text,
+			(SELECT value FROM {entries} WHERE role = $1 AND name = ''), '{}'),
+		coalesce(
+			(head->'body'->(CASE head->>'format' WHEN '1' THEN 'jobs' ELSE 'recent' END)->$2::text)::text,
+			(SELECT value FROM {entries} WHERE role = $1 AND name = $2), 'null')
+	FROM (SELECT (SELECT replace(value, '\u0000', '\u0020') FROM {records} WHERE role = $1 AND record = 'ledger')::json AS head OFFSET 0) AS ledger`
+
+// checkPut makes the leader's checks now, since nobody waits for its answer. The statement
+// replaces each escaped NUL, as in an error's text, because PostgreSQL's JSON operators refuse one.
+func (o Options) checkPut(ctx context.Context, tx pgx.Tx, t table, role string, spec jobspec.Spec) error {
+	var roleEntry, jobEntry string
+	if err := tx.QueryRow(ctx, t.expand(selectForPut).sql, role, spec.Name).Scan(&roleEntry, &jobEntry); err != nil {
+		return err
+	}
+	var (
+		offer jobspec.Offer
+		job   *struct {
+			Stored       json.RawMessage `json:"stored"`
+			UnknownSince time.Time       `json:"unknownSince"`
+		}
+	)
+	if err := json.Unmarshal([]byte(roleEntry), &offer); err != nil {
+		return fmt.Errorf("the ledger is damaged: %w", err)
+	}
+	if err := json.Unmarshal([]byte(jobEntry), &job); err != nil {
+		return fmt.Errorf("the ledger is damaged: %w", err)
+	}
+	isStored := job != nil && job.Stored != nil
+	switch {
+	case job != nil && !isStored && job.UnknownSince.IsZero():
+		return jobspec.ErrNameTaken
+	case !slices.Contains(offer.Tasks, spec.Task) && (o.HasTask == nil || !o.HasTask(spec.Task)):
+		return fmt.Errorf("%w: the tasks of the latest leader of role %q are %.300q", jobspec.ErrUnknownTask, role, offer.Tasks)
+	case offer.Full && !isStored:
+		return fmt.Errorf("%w for a further stored job in role %q", jobspec.ErrFull, role)
+	}
+	return nil
+}
+
+const insertLetter = `WITH posted AS (INSERT INTO {requests} (role, id, value) VALUES ($1, $2, $3)) ` + notifyMailbox
+
+func postPut(ctx context.Context, tx pgx.Tx, t table, role, name string, spec jobspec.Encoded) error {
+	letter, err := json.Marshal(struct {
+		Kind string    `json:"kind"`
+		Job  string    `json:"job"`
+		At   time.Time `json:"at"`
+		jobspec.Put
+	}{"put", name, time.Now().UTC().Truncate(time.Millisecond), jobspec.Put{Spec: spec, Promised: true}})
+	if err != nil {
+		return err
+	}
+	_, err = tx.Exec(ctx, t.expand(insertLetter).sql, role, rand.Text()[:12], string(letter))
+	return err
+}

@@ -1,0 +1,268 @@
+package jobstate
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/leadcron/leadcron/internal/jobspec"
+)
+
+// This file is the life of a stored job, which the package's documentation draws.
+
+const (
+	// keepGone is how long the mark of a job is kept that was deleted or has succeeded.
+	keepGone = time.Hour
+	// keepUnsuccessful is how long a one-off that did not succeed stays to be seen, and to be triggered.
+	keepUnsuccessful = 24 * time.Hour
+
+	// storedEntryBytes is allowed for a stored job's entry, beside its payload.
+	storedEntryBytes = 600
+	// maxEvicted is how many jobs that are gone make room at one time.
+	maxEvicted = 500
+)
+
+// Stored is what makes a job a stored one. It never changes: a JobState gets a new one.
+type Stored struct {
+	Spec  jobspec.Encoded `json:"spec"`
+	PutAt time.Time       `json:"put"`
+	// EndedAt is when the job was deleted, or when a one-off had nothing left to do.
+	EndedAt time.Time `json:"ended,omitzero"`
+	Deleted bool      `json:"deleted,omitempty"`
+	// Done is the digest of a one-off that has succeeded. Its Spec then has no payload.
+	Done string `json:"done,omitempty"`
+
+	// A notification stands for Count results, and is the Repeat'th in a row for its job.
+	Count  int `json:"count,omitempty"`
+	Repeat int `json:"repeat,omitempty"`
+}
+
+// Gone reports whether the job no longer exists for its users. Its entry stays for
+// a while, so that putting it again runs no tick twice.
+func (j *JobState) Gone() bool { return j.Stored != nil && (j.Stored.Deleted || j.Stored.Done != "") }
+
+// NeedsTask returns the Stored of a job that has anything to plan, or nil.
+func (j *JobState) NeedsTask() *Stored {
+	if j == nil || j.Gone() && len(j.Claims) == 0 {
+		return nil
+	}
+	return j.Stored
+}
+
+// LacksTask reports whether a stored job waits for a leader that has its task.
+func (j *JobState) LacksTask() bool {
+	return j.Stored != nil && j.Stored.EndedAt.IsZero() && !j.owner.HasTask(j.Stored.Spec.Task)
+}
+
+// HasTask reports whether the latest leader has a task.
+func (s *State) HasTask(name string) bool {
+	_, found := slices.BinarySearch(s.Tasks, name)
+	return found
+}
+
+// SetTasksAndGroups records what the leader has. tasks must be in order. It keeps both arguments.
+func (s *State) SetTasksAndGroups(tasks []string, groups map[string]int) {
+	if !slices.Equal(s.Tasks, tasks) || !maps.Equal(s.Groups, groups) {
+		s.Tasks, s.Groups = tasks, groups
+		s.roleChanged = true
+	}
+}
+
+// storedTotals adds up the jobs that users have stored.
+type storedTotals struct{ jobs, bytes, gone int }
+
+// countStored adds a job to the totals, or with -1 takes it out.
+func (j *JobState) countStored(sign int) {
+	if j.Stored == nil || jobspec.IsNotification(j.name) {
+		return
+	}
+	totals := &j.owner.stored
+	totals.jobs += sign
+	totals.bytes += sign * (storedEntryBytes + j.bulk())
+	if j.Gone() {
+		totals.gone += sign
+	}
+}
+
+func (j *JobState) setStored(stored *Stored) {
+	j.countStored(-1)
+	j.Stored = stored
+	j.countStored(+1)
+	j.touch()
+	j.owner.affect(j)
+}
+
+// NoteFullness records for senders whether a further job could be stored.
+func (s *State) NoteFullness(limits Limits) {
+	full := s.stored.gone == 0 && !s.hasRoom(limits, 1, storedEntryBytes+jobspec.MaxPayload)
+	if full != s.Full {
+		s.Full = full
+		s.roleChanged = true
+	}
+}
+
+func (s *State) hasRoom(limits Limits, moreJobs, moreBytes int) bool {
+	return (moreJobs == 0 || s.stored.jobs+moreJobs <= limits.StoredJobs) && (moreBytes <= 0 || s.stored.bytes+moreBytes <= limits.StoredBytes)
+}
+
+// put stores a job, or replaces it.
+func (a *Applier) put(r Request) Answer {
+	s, j := a.state, a.state.Jobs[r.Job]
+	if err := r.Spec.Check(r.Job); err != nil {
+		return Answer{Refusal: Clip(err.Error(), maxErrorText), Cause: CauseBadSpec}
+	}
+	switch {
+	case j != nil && j.Stored == nil && !j.Unknown():
+		return Answer{Refusal: "the latest leader has it from its config or its code", Cause: CauseNameTaken}
+	case j != nil && j.isAlready(r.Spec):
+		j.touchUrgently() // the answer must not rest on a write that was only seen
+		return Answer{}
+	case !s.HasTask(r.Spec.Task) && !r.TaskKnown && !r.Promised:
+		return Answer{Refusal: Clip(fmt.Sprintf("the latest leader's tasks are %q", s.Tasks), maxErrorText), Cause: CauseUnknownTask}
+	case !r.Promised && !a.makeRoom(j, r.Spec):
+		return Answer{Refusal: a.limits.whyFull(), Cause: CauseFull}
+	}
+	j = s.store(r.Job, &Stored{Spec: r.Spec, PutAt: earlier(r.At, a.now).Truncate(time.Millisecond)})
+	j.touchUrgently()
+	return Answer{}
+}
+
+// isAlready reports whether putting spec would change nothing.
+func (j *JobState) isAlready(spec jobspec.Encoded) bool {
+	switch {
+	case j.Stored == nil || j.Stored.Deleted:
+		return false
+	case j.Stored.Done != "":
+		return j.Stored.Done == spec.Digest()
+	}
+	return j.Stored.Spec.Digest() == spec.Digest()
+}
+
+// makeRoom reports whether spec fits in the place of old, which may be nil. It
+// first gives up the jobs that have been gone for longest, if that is needed.
+func (a *Applier) makeRoom(old *JobState, spec jobspec.Encoded) bool {
+	s := a.state
+	moreJobs, moreBytes := 1, storedEntryBytes+spec.Bulk()
+	if old != nil && old.Stored != nil {
+		moreJobs, moreBytes = 0, spec.Bulk()-old.bulk()
+	}
+	if s.hasRoom(a.limits, moreJobs, moreBytes) || s.stored.gone == 0 {
+		return s.hasRoom(a.limits, moreJobs, moreBytes)
+	}
+	var gone []*JobState
+	for _, j := range s.Jobs {
+		if j.Gone() && len(j.Claims) == 0 && j != old {
+			gone = append(gone, j)
+		}
+	}
+	slices.SortFunc(gone, func(a, b *JobState) int { return a.Stored.EndedAt.Compare(b.Stored.EndedAt) })
+	for _, j := range gone[:min(len(gone), maxEvicted)] {
+		s.Drop(j.name)
+	}
+	return s.hasRoom(a.limits, moreJobs, moreBytes)
+}
+
+// store gives a job its spec. The job's next Plan finds its ticks.
+func (s *State) store(name string, stored *Stored) *JobState {
+	j := s.Jobs[name]
+	if j == nil {
+		j = s.add(name)
+		first := stored.PutAt
+		if spec, err := stored.Spec.Decode(name); stored.Spec.IsOneOff() && err == nil {
+			first = earlier(first, spec.Schedule.Once())
+		}
+		j.advance(first.Add(-time.Millisecond), time.Time{})
+	}
+	old := j.Stored
+	if old != nil {
+		j.keepPayloadInClaims(old.Spec.Payload)
+	}
+	if old == nil || j.Gone() {
+		j.setPaused(false)
+		j.dropLast()
+	}
+	if old == nil || !old.EndedAt.IsZero() || old.Spec.IsOneOff() && j.Next.IsZero() {
+		// The job has no tick to go on from, so it begins as a new one does, but after its mark.
+		j.setSchedule("")
+		j.advance(j.Mark, time.Time{})
+		j.setResumed(time.Time{})
+	}
+	j.setUnknownSince(time.Time{})
+	j.setTrouble(nil)
+	j.setStored(stored)
+	return j
+}
+
+// keepPayloadInClaims lets a run that is started again have the payload that it began with.
+func (j *JobState) keepPayloadInClaims(payload string) {
+	for i := range j.Claims {
+		if c := &j.Claims[i]; c.Payload == nil {
+			c.Payload = &payload
+			j.owner.claimBytes += len(payload)
+		}
+	}
+}
+
+// delete ends a stored job's ticks and triggers. A run that is going goes on.
+func (a *Applier) delete(j *JobState) Answer {
+	switch {
+	case j.Shadowed != nil:
+		j.Shadowed = nil
+	case j.Stored == nil:
+		return Answer{Refusal: fmt.Sprintf("job %q is not a stored one: remove it from the config or the code", j.name)}
+	default:
+		j.withdraw(a.now)
+	}
+	return Answer{}
+}
+
+func (j *JobState) withdraw(now time.Time) {
+	deleted := *j.Stored
+	deleted.EndedAt, deleted.Deleted, deleted.Spec.Payload = now, true, ""
+	j.keepPayloadInClaims(j.Stored.Spec.Payload)
+	j.Triggers = nil
+	j.advance(j.Mark, time.Time{})
+	j.setGroupWait("", time.Time{})
+	j.setStored(&deleted)
+}
+
+// shadow puts a stored job aside for as long as a configured one has its name.
+func (j *JobState) shadow() {
+	if j.Stored.EndedAt.IsZero() {
+		j.Shadowed = j.Stored
+	}
+	j.setStored(nil)
+}
+
+// endOneOff notes that a one-off has nothing left to do. A trigger can still make it succeed.
+func (p *planner) endOneOff() {
+	j := p.state
+	if !j.Next.IsZero() || len(j.Claims)+len(j.Triggers) > 0 {
+		return
+	}
+	ended := *j.Stored
+	ended.EndedAt = p.nowInMillis()
+	switch last, _ := j.lastResult(); {
+	case last.Outcome == Succeeded:
+		ended.Done, ended.Spec.Payload = ended.Spec.Digest(), ""
+		j.setStored(&ended)
+	case j.Stored.EndedAt.IsZero():
+		j.setStored(&ended)
+	}
+}
+
+// hasExpired reports whether a stored job's entry has been kept for long enough.
+func (j *JobState) hasExpired(now time.Time) bool {
+	if j.Stored == nil || j.Stored.EndedAt.IsZero() {
+		return false
+	}
+	age := now.Sub(j.Stored.EndedAt)
+	switch {
+	case len(j.Claims)+len(j.Triggers) > 0:
+		return age > forgetAfter
+	case j.Gone():
+		return age > keepGone
+	}
+	return age > keepUnsuccessful
+}

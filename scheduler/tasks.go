@@ -1,0 +1,148 @@
+package scheduler
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/leadcron/leadcron/internal/names"
+)
+
+// sharedDefinitions are what jobs refer to by name. They never change: a Scheduler makes new ones.
+type sharedDefinitions struct {
+	tasks map[string]*definition
+	// taskNames is in order.
+	taskNames []string
+	// groups has each group's limit.
+	groups map[string]int
+}
+
+// SetTasks adds tasks, or replaces those of the same names. If any is wrong, nothing
+// changes. As with [Scheduler.Set], every replica should have the same.
+func (s *Scheduler) SetTasks(tasks ...Task) error {
+	tasks, err := completeAll(tasks, "task", (*Job).completeTask)
+	if err != nil {
+		return err
+	}
+	return s.changeShared(func(next *sharedDefinitions) error {
+		for _, task := range tasks {
+			next.tasks[task.Name] = define(task, s.leaderOnly.role, next.tasks[task.Name])
+		}
+		return next.checkReferences(tasks, "task")
+	})
+}
+
+// RemoveTasks takes tasks out. Their runs go on, and their stored jobs wait for a leader that has them.
+func (s *Scheduler) RemoveTasks(names ...string) {
+	_ = s.changeShared(func(next *sharedDefinitions) error {
+		for _, name := range names {
+			delete(next.tasks, name)
+		}
+		return nil
+	})
+}
+
+// Tasks returns the tasks in order of name, with their defaults filled in.
+func (s *Scheduler) Tasks() []Task {
+	shared := s.leaderOnly.shared.Load()
+	tasks := make([]Task, len(shared.taskNames))
+	for i, name := range shared.taskNames {
+		tasks[i] = shared.tasks[name].Job
+	}
+	return tasks
+}
+
+// HasTask reports whether a task is set. It fits [Control.WithTasks].
+func (s *Scheduler) HasTask(name string) bool { return s.leaderOnly.shared.Load().tasks[name] != nil }
+
+// SetGroup adds a group, or changes its limit. At most maxConcurrent runs of the jobs
+// that name it go on at once. Further ticks wait unclaimed, oldest first, also
+// through a failover. A lower limit cancels no run.
+func (s *Scheduler) SetGroup(name string, maxConcurrent int) error {
+	if err := names.CheckGroup(name); err != nil {
+		return err
+	}
+	if maxConcurrent < 1 {
+		return fmt.Errorf("group %q: the limit %d is not above 0", name, maxConcurrent)
+	}
+	return s.changeShared(func(next *sharedDefinitions) error {
+		next.groups[name] = maxConcurrent
+		return nil
+	})
+}
+
+// changeShared lets change work on a copy, which is used unless it fails or changes nothing.
+func (s *Scheduler) changeShared(change func(next *sharedDefinitions) error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	old := s.leaderOnly.shared.Load()
+	next := &sharedDefinitions{tasks: map[string]*definition{}, groups: map[string]int{}}
+	maps.Copy(next.tasks, old.tasks)
+	maps.Copy(next.groups, old.groups)
+	if err := change(next); err != nil || maps.Equal(old.tasks, next.tasks) && maps.Equal(old.groups, next.groups) {
+		return err
+	}
+	next.taskNames = slices.Sorted(maps.Keys(next.tasks))
+	s.leaderOnly.shared.Store(next)
+	s.leaderOnly.signal()
+	return nil
+}
+
+// checkReferences reports the groups and tasks that jobs name and that are not set.
+func (d *sharedDefinitions) checkReferences(jobs []Job, kind string) error {
+	var errs []error
+	for i := range jobs {
+		j := &jobs[i]
+		if j.Group != "" && d.groups[j.Group] == 0 {
+			errs = append(errs, fmt.Errorf("%s %q: there is no group %.80q", kind, j.Name, j.Group))
+		}
+		for _, task := range []string{j.OnFailure, j.OnSuccess, j.OnRecovery} {
+			if task != "" && d.tasks[task] == nil {
+				errs = append(errs, fmt.Errorf("%s %q: there is no task %.80q to tell of its results", kind, j.Name, task))
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// checkChains reports the jobs whose After would never start them, once they are set.
+func (s *Scheduler) checkChains(jobs []Job) error {
+	if !slices.ContainsFunc(jobs, func(j Job) bool { return j.After != "" }) {
+		return nil
+	}
+	given := make(map[string]*Job, len(jobs))
+	for i := range jobs {
+		given[jobs[i].Name] = &jobs[i]
+	}
+	find := func(name string) *Job {
+		if d := s.leaderOnly.get(name); d != nil {
+			return cmp.Or(given[name], &d.Job)
+		}
+		return given[name]
+	}
+
+	var errs []error
+	// reachedFrom has, for each job that a walk has passed, the job at which that walk began.
+	reachedFrom := map[string]string{}
+	for i := range jobs {
+		first := &jobs[i]
+		if upstream := find(first.After); first.After != "" && (upstream == nil || upstream.EveryReplica) {
+			errs = append(errs, fmt.Errorf("job %q: it comes after %.80q, which is not a leader-only job", first.Name, first.After))
+		}
+		var path []string
+		j := first
+		for j != nil && reachedFrom[j.Name] == "" {
+			reachedFrom[j.Name] = first.Name
+			path = append(path, j.Name)
+			j = find(j.After)
+		}
+		if j != nil && reachedFrom[j.Name] == first.Name {
+			cycle := append(path[slices.Index(path, j.Name):], j.Name)
+			errs = append(errs, fmt.Errorf("these jobs wait for each other, so none would run: %.400s", strings.Join(cycle, " after ")))
+		}
+	}
+	return errors.Join(errs...)
+}
