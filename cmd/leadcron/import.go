@@ -1,53 +1,76 @@
 package main
 
 import (
+	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/leadcron/leadcron/cmd/leadcron/internal/importer"
-	"github.com/leadcron/leadcron/internal/textfile"
+	"github.com/leadcron/leadcron/internal/when"
 )
 
 func newImportCommand() *cobra.Command {
-	var opts importer.Options
+	var (
+		opts     importer.Options
+		switchAt string
+	)
 	cmd := &cobra.Command{
-		Use:   "import FILE",
-		Short: "Print a config made from a crontab, CronJobs or Spring's settings",
-		Long: `Print a config made from a user or system crontab, Kubernetes CronJob manifests,
-or Spring's application.yml or application.properties. FILE may be - for
-standard input. Whatever cannot be carried over is reported on standard error
-and in comments.`,
+		Use:   "import PATH...",
+		Short: "Print a config made from crontabs, CronJobs or Spring's settings",
+		Long: `Print one config made from crontabs, Kubernetes CronJob manifests, or Spring's
+application.yml and application.properties. A PATH is a file, a directory, or -
+for standard input. Whatever cannot be carried over is reported on standard
+error and in comments.`,
 		Example: `  crontab -l | leadcron import - > leadcron.yaml
-  kubectl get cronjobs -o yaml | leadcron import -
-  leadcron import --profile prod application.yml`,
-		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			name, data, err := readInput(cmd, args[0])
+  leadcron import /etc/crontab /etc/cron.d
+  kubectl get cronjobs -o yaml | leadcron import --as kubernetes-job -
+  leadcron import --profile prod src/main/resources`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			var err error
+			opts.SwitchAt, err = parseSwitchTime(switchAt)
 			if err != nil {
 				return usageError{err}
 			}
-			result, err := importer.Import(name, data, opts)
+			files, err := importer.ReadPaths(paths, cmd.InOrStdin())
+			if err != nil {
+				return usageError{err}
+			}
+			result, err := importer.ImportFiles(files, opts)
 			if err != nil {
 				return usageError{err}
 			}
 			warn(cmd, result.Warnings...)
+			for _, line := range result.Steps {
+				fmt.Fprintln(cmd.ErrOrStderr(), inertLines(line))
+			}
 			_, err = cmd.OutOrStdout().Write(result.Config)
 			return err
 		},
 	}
-	cmd.Flags().StringVar(&opts.Format, "format", importer.Auto, "the file's `FORMAT`: "+strings.Join(importer.Formats, ", "))
-	cmd.Flags().StringSliceVar(&opts.Profiles, "profile", nil, "the active Spring `PROFILES` (default: spring.profiles.active)")
+	flags := cmd.Flags()
+	flags.StringVar(&opts.Format, "format", importer.Auto, "the files' `FORMAT`: "+strings.Join(importer.Formats, ", "))
+	flags.StringVar(&opts.As, "as", importer.AsCommand, "the `ACTION` that a CronJob becomes: "+strings.Join(importer.Actions, ", "))
+	flags.StringVar(&switchAt, "switch-at", "", "the `TIME` from which leadcron runs the CronJobs' ticks; UTC unless it has an offset")
+	flags.StringSliceVar(&opts.Profiles, "profile", nil, "the active Spring `PROFILES` (default: spring.profiles.active)")
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(importer.Formats, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("as", cobra.FixedCompletions(importer.Actions, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
 
-// readInput reads a file, or standard input for "-".
-func readInput(cmd *cobra.Command, path string) (name string, data []byte, err error) {
-	if path == "-" {
-		data, err = textfile.Read(cmd.InOrStdin())
-		return "stdin", data, err
+// parseSwitchTime returns the zero time for an empty text.
+func parseSwitchTime(text string) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
 	}
-	data, err = textfile.ReadFile(path)
-	return path, data, err
+	at, err := when.Instant(text, time.UTC)
+	if err != nil {
+		return time.Time{}, fmt.Errorf("--switch-at: %w", err)
+	}
+	if at.Before(time.Now()) {
+		return time.Time{}, fmt.Errorf("--switch-at: %s has passed, and leadcron must be running before the switch", at.Format(time.RFC3339))
+	}
+	return at.Truncate(time.Second), nil
 }

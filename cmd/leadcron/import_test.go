@@ -37,11 +37,30 @@ func TestImportPrintsNoConfigForABadFile(t *testing.T) {
 	for want, args := range map[string][]string{
 		"jobs:2: ":       {"import", path},
 		"jobs.missing":   {"import", path + ".missing"},
+		"unknown value":  {"import", "--as", "pod", path},
+		"has passed":     {"import", "--switch-at", "2020-01-01", path},
+		"--switch-at: ":  {"import", "--switch-at", "soon", path},
 		"unknown format": {"import", "--format", "toml", path},
 	} {
 		var stdout, stderr bytes.Buffer
 		if status := execute(t.Context(), args, &stdout, &stderr); status != 2 || stdout.Len() > 0 || !strings.Contains(stderr.String(), want) {
 			t.Errorf("%q: status %d, %s%s", args, status, &stdout, &stderr)
 		}
+	}
+}
+
+func TestImportPrintsTheStepsOfASwitch(t *testing.T) {
+	var stdout, stderr bytes.Buffer
+	args := []string{"import", "--as", "kubernetes-job", "--switch-at", "2999-01-01T12:05+01:00",
+		"internal/importer/testdata/exported.yaml", "internal/importer/testdata/cases/cron.d"}
+	if status := execute(t.Context(), args, &stdout, &stderr); status != 0 {
+		t.Fatalf("status %d: %s", status, &stderr)
+	}
+	cfg, err := config.Parse("stdout", stdout.Bytes())
+	if err != nil || cfg.Jobs["sweep"].Kubernetes == nil || cfg.Jobs["tidy"].Command == nil {
+		t.Errorf("got %v\n%s", err, &stdout)
+	}
+	if want := "\n2. Suspend the CronJobs after 2999-01-01T12:00:00+01:00 and before 2999-01-01T12:10:00+01:00"; !strings.Contains(stderr.String(), want) {
+		t.Errorf("standard error has %s", &stderr)
 	}
 }

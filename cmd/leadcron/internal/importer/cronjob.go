@@ -1,12 +1,9 @@
 package importer
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -15,14 +12,17 @@ import (
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
+// cronJob is a CronJob that has been read, and is not yet a job.
+type cronJob struct {
+	at              place
+	name, namespace string
+	spec            cronJobSpec
+	// jobSpec is spec.jobTemplate.spec as it was written.
+	jobSpec *yaml.Node
+}
+
 // others collects the fields that have no counterpart, so that each is reported.
 type others map[string]yaml.Node
-
-type manifest struct {
-	Kind     string
-	Metadata struct{ Name string }
-	Items    []yaml.Node
-}
 
 type cronJobSpec struct {
 	Schedule                string
@@ -30,15 +30,29 @@ type cronJobSpec struct {
 	StartingDeadlineSeconds *uint32 `yaml:"startingDeadlineSeconds"`
 	ConcurrencyPolicy       string  `yaml:"concurrencyPolicy"`
 	Suspend                 bool
-	JobTemplate             struct{ Spec jobSpec } `yaml:"jobTemplate"`
-	Others                  others                 `yaml:",inline"`
+	KeepSuccessful          *uint32 `yaml:"successfulJobsHistoryLimit"`
+	KeepFailed              *uint32 `yaml:"failedJobsHistoryLimit"`
+	JobTemplate             struct {
+		Metadata metadata
+		Spec     jobSpec
+		Others   others `yaml:",inline"`
+	} `yaml:"jobTemplate"`
+	Others others `yaml:",inline"`
 }
+
+type metadata struct{ Labels, Annotations others }
+
+func (m metadata) isEmpty() bool { return len(m.Labels)+len(m.Annotations) == 0 }
 
 type jobSpec struct {
 	ActiveDeadlineSeconds uint32  `yaml:"activeDeadlineSeconds"`
 	BackoffLimit          *uint32 `yaml:"backoffLimit"`
-	Template              struct{ Spec podSpec }
-	Others                others `yaml:",inline"`
+	Template              struct {
+		Metadata metadata
+		Spec     podSpec
+		Others   others `yaml:",inline"`
+	}
+	Others others `yaml:",inline"`
 }
 
 type podSpec struct {
@@ -48,149 +62,131 @@ type podSpec struct {
 	Others                others `yaml:",inline"`
 }
 
-func (d *draft) readManifests(docs []*yaml.Node) {
-	for _, doc := range docs {
-		m, ok := d.readManifest(doc, "")
-		if !ok || !strings.HasSuffix(m.Kind, "List") {
+func (c cronJob) pod() podSpec { return c.spec.JobTemplate.Spec.Template.Spec }
+
+// readCronJob decodes and keeps a manifest of the kind CronJob.
+func (d *draft) readCronJob(at place, m manifest, node *yaml.Node) error {
+	var typed struct{ Spec cronJobSpec }
+	var written struct {
+		Spec struct {
+			JobTemplate struct{ Spec yaml.Node } `yaml:"jobTemplate"`
+		}
+	}
+	if err := node.Decode(&typed); err != nil {
+		return err
+	}
+	if err := node.Decode(&written); err != nil {
+		return err
+	}
+	d.cronJobs = append(d.cronJobs, cronJob{at, m.Metadata.Name, m.Metadata.Namespace, typed.Spec, &written.Spec.JobTemplate.Spec})
+	return nil
+}
+
+// addCronJobs turns the CronJobs of all files into jobs.
+func (d *draft) addCronJobs() {
+	outside := nameOutsideVariables(d.cronJobs)
+	var switching []switchingJob
+	for _, c := range d.cronJobs {
+		if d.givenUp() {
+			return
+		}
+		j := &job{at: c.at, name: c.name, named: true, qualifiers: []string{c.namespace}}
+		s, err := d.fillFromCronJob(j, c, outside)
+		if err != nil {
+			d.fail(c.at, "CronJob %q: %w", c.name, err)
 			continue
 		}
-		for i := range m.Items {
-			// The API leaves the kind out of the items of a typed list.
-			if item, _ := d.readManifest(&m.Items[i], strings.TrimSuffix(m.Kind, "List")); len(item.Items) > 0 {
-				d.fail(m.Items[i].Line, "a list inside a list is not supported")
-			}
+		d.add(j)
+		if !c.spec.Suspend {
+			switching = append(switching, switchingJob{c.name, c.namespace, s})
 		}
 	}
-	if len(d.jobs) == 0 && len(d.errs) == 0 {
-		d.fail(0, "nothing to import: no manifest is of the kind CronJob")
+	if d.opts.As == AsKubernetesJob || !d.opts.SwitchAt.IsZero() {
+		d.steps = switchSteps(switching, d.opts)
 	}
-	d.note(0, roleNote)
 }
 
-func (d *draft) readManifest(node *yaml.Node, defaultKind string) (m manifest, ok bool) {
-	if d.givenUp() {
-		return m, false
-	}
-	err := node.Decode(&m)
-	switch m.Kind = cmp.Or(m.Kind, defaultKind); {
-	case err != nil:
-	case strings.EqualFold(m.Kind, "CronJob"):
-		var object struct{ Spec cronJobSpec }
-		j := &job{name: m.Metadata.Name, named: true, line: node.Line}
-		if err = node.Decode(&object); err == nil {
-			err = j.fromCronJob(object.Spec)
-		}
-		if err == nil {
-			d.add(j)
-		}
-	case m.Kind == "":
-		err = errors.New("it has no kind")
-	case !strings.HasSuffix(m.Kind, "List"):
-		d.note(node.Line, "%s %q is not a CronJob and is left out", m.Kind, m.Metadata.Name)
-	}
+func (d *draft) fillFromCronJob(j *job, c cronJob, outside outsideNames) (schedule.Schedule, error) {
+	s, err := j.setCronJobSchedule(c.spec)
 	if err != nil {
-		d.fail(node.Line, "%s %q: %w", cmp.Or(m.Kind, "manifest"), m.Metadata.Name, inYAMLTerms(err))
+		return s, err
 	}
-	return m, err == nil
-}
-
-func (j *job) fromCronJob(spec cronJobSpec) error {
-	template := spec.JobTemplate.Spec
-	pod := template.Template.Spec
-	if err := j.setCronJobSchedule(spec); err != nil {
-		return err
+	if len(c.pod().Containers) == 0 {
+		return s, errors.New("spec.jobTemplate.spec.template.spec.containers is missing")
 	}
-	if len(pod.Containers) == 0 {
-		return errors.New("spec.jobTemplate.spec.template.spec.containers is missing")
+	if !d.opts.SwitchAt.IsZero() {
+		j.setPolicy("not-before", quoted(d.opts.SwitchAt.Format(time.RFC3339)))
 	}
-	runnable, err := j.setContainer(pod.Containers[0])
-	if err != nil {
-		return err
+	if err := j.setCronJobPolicies(c.spec); err != nil {
+		return s, err
 	}
-	if spec.Suspend || !runnable {
+	runnable := true
+	if d.opts.As == AsKubernetesJob {
+		j.setKubernetesJob(c)
+	} else {
+		runnable, err = d.setContainerCommand(j, c, outside)
+	}
+	if c.spec.Suspend {
+		j.note("it is disabled, because the CronJob is suspended")
+	}
+	if c.spec.Suspend || !runnable {
 		j.set("enabled", plain("false"))
 	}
+	return s, err
+}
 
+func (j *job) setCronJobPolicies(spec cronJobSpec) error {
 	overlap, ok := map[string]string{"": "allow", "allow": "allow", "forbid": "skip", "replace": "replace"}[strings.ToLower(spec.ConcurrencyPolicy)]
 	if !ok {
 		return fmt.Errorf("concurrencyPolicy %q is not Allow, Forbid or Replace", spec.ConcurrencyPolicy)
 	}
-	j.set("overlap", text(overlap))
+	j.setPolicy("overlap", text(overlap))
 	switch deadline := spec.StartingDeadlineSeconds; {
 	case deadline == nil:
 	case *deadline == 0:
-		j.set("catch-up", text("none"))
+		j.setPolicy("catch-up", text("none"))
 	default:
-		j.set("catch-up-window", seconds(*deadline))
-	}
-
-	retries := uint32(6) // Kubernetes' default
-	if template.BackoffLimit != nil {
-		retries = *template.BackoffLimit
-	}
-	timeout := cmp.Or(pod.ActiveDeadlineSeconds, template.ActiveDeadlineSeconds)
-	if whole := template.ActiveDeadlineSeconds; whole > 0 {
-		timeout = min(timeout, whole)
-		if retries > 0 {
-			j.note("activeDeadlineSeconds limited all attempts together, and timeout limits each one")
-		}
-	}
-	if timeout > 0 {
-		j.set("timeout", seconds(timeout))
-	}
-	if retries > 0 {
-		j.set("retries", plain(strconv.FormatUint(uint64(retries), 10)))
-		j.set("retry-backoff", seconds(10))
-	}
-
-	var lost []string
-	for _, fields := range []others{spec.Others, template.Others, pod.Others, pod.Containers[0].Others} {
-		for _, key := range slices.Sorted(maps.Keys(fields)) {
-			if value := fields[key]; value.Value != "" || len(value.Content) > 0 {
-				lost = append(lost, key)
-			}
-		}
-	}
-	for _, c := range pod.Containers[1:] {
-		lost = append(lost, fmt.Sprintf("the container %q", c.Name))
-	}
-	if len(lost) > 0 {
-		j.note("not carried over: %s", strings.Join(lost, ", "))
+		j.setPolicy("catch-up-window", seconds(*deadline))
 	}
 	return nil
 }
 
-func (j *job) setCronJobSchedule(spec cronJobSpec) error {
+// setCronJobSchedule also returns the schedule, in its zone.
+func (j *job) setCronJobSchedule(spec cronJobSpec) (schedule.Schedule, error) {
+	var none schedule.Schedule
 	if spec.Schedule == "" {
-		return errors.New("spec.schedule is missing")
+		return none, errors.New("spec.schedule is missing")
 	}
 	s, err := schedule.Parse(spec.Schedule)
 	if err != nil {
-		return err
+		return none, err
 	}
 	j.set("schedule", quoted(strings.Join(strings.Fields(spec.Schedule), " ")))
-	j.notes = append(j.notes, s.Warnings()...)
+	j.noteWarnings(s)
 	fields := slices.DeleteFunc(strings.Fields(s.String()), func(f string) bool { return strings.HasPrefix(f, "TZ=") })
 	if len(fields) == 6 {
 		j.note("Kubernetes refuses a schedule of six fields; here the first one is the second")
 	}
 	switch {
 	case spec.TimeZone != "" && s.Zone() != nil:
-		return errors.New("the zone is given both in timeZone and in the schedule; keep one")
+		return none, errors.New("the zone is given both in timeZone and in the schedule; keep one")
 	case spec.TimeZone != "":
 		zone, err := schedule.LoadZone(spec.TimeZone)
 		if err != nil {
-			return err
+			return none, err
 		}
 		s = s.In(zone)
-		j.set("time-zone", text(zone.String()))
+		j.zone = zone.String()
 	case s.Zone() == nil && s.Period() == 0:
 		j.note("with no timeZone, Kubernetes used the zone of its controller manager, and leadcron uses UTC")
+	}
+	if s.Period() > 0 {
+		j.note("Kubernetes counted the period from its last Job, and leadcron counts it from when it first sees this job")
 	}
 	if meetsClockChange(fields, s.Zone()) {
 		j.note("when the clocks change, Kubernetes skips a time in the gap and runs a repeated one twice; leadcron runs each once")
 	}
-	return nil
+	return s, nil
 }
 
 // meetsClockChange reports whether a schedule has a fixed time in the small

@@ -46,7 +46,7 @@ func (j *job) cronSchedule(when string) (string, error) {
 			return expr, err
 		}
 	}
-	j.notes = append(j.notes, s.Warnings()...)
+	j.noteWarnings(s)
 	return expr, nil
 }
 
@@ -69,17 +69,22 @@ func ordinal(value string) int {
 	return max(n, slices.Index(weekdays, value), slices.Index(months, value)+1)
 }
 
-// spellOutWeekdays lists by name the days of a valid five-field weekday field,
-// since steps count from another day with six fields.
+// spellOutWeekdays lists by name the days of a five-field weekday field, since
+// steps count from another day with six fields. Rules such as FRI#2 stay as they are.
 func spellOutWeekdays(field string) string {
-	s, err := schedule.Parse("0 0 * * " + field)
-	if err != nil || strings.ContainsAny(field, "Ll#") {
-		return field
-	}
-	var names []string
+	var items []string
 	saturday := time.Date(2000, time.January, 1, 12, 0, 0, 0, time.UTC)
-	for t := s.Next(saturday); t.Before(saturday.AddDate(0, 0, 7)); t = s.Next(t) {
-		names = append(names, weekdays[t.Weekday()])
+	for item := range strings.SplitSeq(field, ",") {
+		s, err := schedule.Parse("0 0 * * " + item)
+		if err != nil || strings.ContainsAny(item, "Ll#") {
+			items = append(items, item)
+			continue
+		}
+		for t := s.Next(saturday); t.Before(saturday.AddDate(0, 0, 7)); t = s.Next(t) {
+			if day := weekdays[t.Weekday()]; !slices.Contains(items, day) {
+				items = append(items, day)
+			}
+		}
 	}
-	return strings.Join(names, ",")
+	return strings.Join(items, ",")
 }

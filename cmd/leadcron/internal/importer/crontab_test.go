@@ -3,6 +3,7 @@ package importer_test
 import (
 	"fmt"
 	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -14,7 +15,7 @@ import (
 func TestUserCrontabKeepsItsMeaning(t *testing.T) {
 	got := mustImport(t, sample(t, "user.crontab"), importer.Options{})
 	equal(t, len(got.Jobs), 4)
-	first, later := got.job("backup"), got.job("backup-2")
+	first, later := got.job("backup-to"), got.job("backup")
 	equal(t, first.Schedule.String(), "30 2 * * *")
 	equal(t, strings.Join(first.Command.Args, "|"), `sh|-c|/opt/bin/backup.sh --to "$HOME/b-$(date +%F)"`)
 	equal(t, fmt.Sprint(first.Command.Env), "map[GREETING: hello  PATH:/usr/local/bin:/usr/bin:/bin]")
@@ -68,32 +69,6 @@ func TestSchedulesThatCronReadsItsOwnWay(t *testing.T) {
 	}
 }
 
-func TestUserColumnIsFoundOrAskedAbout(t *testing.T) {
-	got := mustImport(t, sample(t, "system.crontab"), importer.Options{})
-	equal(t, got.job("prune").Command.Args[2], "/usr/bin/python3 /srv/tools/prune.py")
-	got.wantWarnings("the user root", "the user deploy")
-
-	const unclear = "@daily backup /srv/run"
-	wantErrors(t, map[string]string{unclear: "--format system-crontab"})
-	equal(t, mustImport(t, unclear, importer.Options{Format: importer.SystemCrontab}).job("run").Command.Args[2], "/srv/run")
-	equal(t, mustImport(t, unclear, importer.Options{Format: importer.UserCrontab}).job("backup").Command.Args[2], "backup /srv/run")
-	equal(t, mustImport(t, "@daily php /srv/run.php", importer.Options{}).job("run").Command.Args[2], "php /srv/run.php")
-	mustImport(t, "@daily restic prune", importer.Options{}).wantWarnings(`"restic" was read as a program`)
-
-	result, err := importer.Import("/etc/cron.d/backup", []byte(unclear), importer.Options{})
-	if err != nil || !strings.Contains(string(result.Config), "command: /srv/run") {
-		t.Errorf("a file in cron.d: got %v\n%s", err, result.Config)
-	}
-}
-
-func TestEveryEntryGetsANameOfItsOwn(t *testing.T) {
-	got := mustImport(t, "@daily /a\n@daily /a-2\n@daily /a\n@daily /x-ray\n@daily /日本\n@daily flock -n /tmp/s.lock /bin/sync.sh\n@daily /"+strings.Repeat("n", 99), importer.Options{})
-	equal(t, len(got.Jobs), 7)
-	got.job("a-3")
-	got.job("x-ray")
-	got.job("sync")
-}
-
 var badCrontabs = map[string]string{
 	"\n0 25 * * * /a":                 "in:2: schedule",
 	"0 1 * * *":                       "and then a command",
@@ -102,6 +77,10 @@ var badCrontabs = map[string]string{
 	"export A=1":                      "without export",
 	"CRON_TZ=Nowhere":                 "unknown time zone",
 	"@daily /a \\\n  --more":          "in:2:",
+	`0 4 "*" * * /a`:                  "quotation marks",
+	"“@daily” /a":                     "quotation marks",
+	`'0 4 * * * /a'`:                  "quotation marks",
+	"0 4 * * * 2031 /a":               "--format supercronic",
 	"@daily %text":                    "the command is empty",
 	"@daily root /a\n@daily /b --all": "in:2: a system crontab needs a user",
 }
@@ -116,7 +95,7 @@ func TestWorkInTheBackgroundIsWaitedFor(t *testing.T) {
 		`run && nohup other & # it's slow`:   "wait",
 		`run bash -lc 'other &'`:             "wait",
 		`run && other 2>&1 <&- |& cat`:       "",
-		`run &>/dev/null`:                    "",
+		`run &>/dev/null`:                    "wait",
 		`run "a\"&b" 'c&d' e\&f # R&D`:       "",
 		`run%input & more`:                   "",
 	} {
@@ -125,6 +104,31 @@ func TestWorkInTheBackgroundIsWaitedFor(t *testing.T) {
 			t.Errorf("%s: got background %q, want %q", command, got.Command.Background, want)
 		}
 	}
+}
+
+func TestAmpersandBeforeARedirectionIsNoBackgroundInBash(t *testing.T) {
+	equal(t, mustImport(t, "SHELL=/bin/bash\n@daily /run &>/dev/null", importer.Options{}).job("run").Command.Background, "")
+}
+
+func TestMailtoPointsToAnOnFailureThatLoads(t *testing.T) {
+	got := mustImport(t, "MAILTO=ops@example.com\n@daily /a\n@daily /b --to $MAILTO", importer.Options{})
+	equal(t, len(got.job("a").Command.Env), 0)
+	equal(t, got.job("b").Command.Env["MAILTO"], "ops@example.com")
+
+	keys := regexp.MustCompile(`(on-failure: \w+) and (tasks: .*\})`).FindStringSubmatch(got.warnings[0])
+	if keys == nil {
+		t.Fatalf("got %q", got.warnings[0])
+	}
+	cfg, err := config.Parse("out", []byte(got.text+keys[1]+"\n"+keys[2]))
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, strings.Contains(cfg.Tasks[cfg.Notify.OnFailure].Command.Args[2], "ops@example.com"), true)
+}
+
+func TestVariablesThatDoNothingAreReported(t *testing.T) {
+	got := mustImport(t, "A=1\nA=2\ncron_tz=Asia/Tokyo\n@daily /a\nCRON_TZ=Asia/Tokyo\n@daily /b\nB=1", importer.Options{})
+	got.wantWarnings("in:1: this value of A", "in:3: cron_tz is an ordinary variable", "Debian and Ubuntu ignores CRON_TZ", "in:7: this value of B")
 }
 
 func TestCrontabsPastTheLimitsAreRefused(t *testing.T) {
@@ -141,6 +145,7 @@ func FuzzCrontab(f *testing.F) {
 	for text := range badCrontabs {
 		f.Add(text, false)
 	}
+	f.Add("# a\n@daily flock -c '' sh -c \" \nA=<<\n@daily a '' --=", false)
 	f.Fuzz(func(t *testing.T, text string, system bool) {
 		opts := importer.Options{Format: importer.UserCrontab}
 		if system {

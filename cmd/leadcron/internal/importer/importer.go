@@ -1,16 +1,17 @@
-// Package importer turns a crontab, Kubernetes CronJobs or Spring's leader
+// Package importer turns crontabs, Kubernetes CronJobs and Spring's leader
 // settings into a leadcron config. What it cannot carry over, it reports.
+//
+// Each format has a reader that adds to a draft. Jobs get their names, and what
+// they share is worked out, once all files are read.
 package importer
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/leadcron/leadcron/internal/textfile"
+	"time"
 )
 
 // The formats that Options.Format can name.
@@ -18,86 +19,106 @@ const (
 	Auto          = "auto"
 	UserCrontab   = "crontab"
 	SystemCrontab = "system-crontab"
+	Supercronic   = "supercronic"
 	YAML          = "yaml" // CronJob manifests or application.yml; JSON too
 	Properties    = "properties"
 )
 
 // Formats lists the values of Options.Format.
-var Formats = []string{Auto, UserCrontab, SystemCrontab, YAML, Properties}
+var Formats = []string{Auto, UserCrontab, SystemCrontab, Supercronic, YAML, Properties}
+
+// What Options.As can make of a CronJob.
+const (
+	AsCommand       = "command"
+	AsKubernetesJob = "kubernetes-job"
+)
+
+// Actions lists the values of Options.As.
+var Actions = []string{AsCommand, AsKubernetesJob}
 
 // Options settle what a file cannot say about itself.
 type Options struct {
-	// Format is one of Formats. Empty means Auto.
+	// Format is one of Formats, and applies to every file. Empty means Auto.
 	Format string
+	// As is one of Actions. Empty means AsCommand.
+	As string
+	// SwitchAt, if it is not zero, is when leadcron takes over from the CronJobs.
+	SwitchAt time.Time
 	// Profiles are the active Spring profiles, in place of spring.profiles.active.
 	Profiles []string
 }
 
-// Result is an imported file.
+// Result is what an import gives.
 type Result struct {
-	// Config is the YAML text. It repeats the warnings as comments.
+	// Config is the YAML text. It repeats the warnings and the steps as comments.
 	Config []byte
 	// Warnings say what was left out or works differently. Each starts with
-	// the file's name.
+	// a file's name.
 	Warnings []string
+	// Steps are the lines of a guide to the switch from CronJobs, if there is one.
+	Steps []string
 }
 
-// Import converts the contents of the file called name. A file with mistakes
-// yields no config, and an error that lists them.
+// Import is ImportFiles for one file.
 func Import(name string, data []byte, opts Options) (Result, error) {
-	if opts.Format != "" && !slices.Contains(Formats, opts.Format) {
+	return ImportFiles([]File{{Name: name, Data: data}}, opts)
+}
+
+// ImportFiles makes one config of all files. If any has mistakes, it yields no
+// config, and an error that lists them.
+func ImportFiles(files []File, opts Options) (Result, error) {
+	opts.Format = cmp.Or(opts.Format, Auto)
+	opts.As = cmp.Or(opts.As, AsCommand)
+	switch {
+	case !slices.Contains(Formats, opts.Format):
 		return Result{}, fmt.Errorf("unknown format %q; use one of %s", opts.Format, strings.Join(Formats, ", "))
-	}
-	text, err := textfile.Decode(data)
-	if err != nil {
-		return Result{}, fmt.Errorf("%s: %w", name, err)
-	}
-	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
-	if opts.Format == "" || opts.Format == Auto {
-		opts.Format = detect(name, text)
+	case !slices.Contains(Actions, opts.As):
+		return Result{}, fmt.Errorf("unknown value %q for --as; use one of %s", opts.As, strings.Join(Actions, ", "))
+	case len(files) == 0:
+		return Result{}, errors.New("nothing to import: there is no file")
 	}
 
-	d := &draft{file: name, taken: map[string]int{}}
-	switch opts.Format {
-	case YAML:
-		d.readYAML(text, opts.Profiles)
-	case Properties:
-		d.readProperties(text, opts.Profiles)
-	default:
-		d.readCrontab(text, opts.Format)
+	d := &draft{opts: opts, severalFiles: len(files) > 1}
+	for _, file := range files {
+		d.readFile(file)
 	}
-	if len(d.errs) == 0 && len(d.jobs) == 0 && len(d.leader) == 0 && len(d.warnings) == 0 {
-		d.fail(0, "nothing to import: found no crontab entry, CronJob or Spring setting")
-	}
+	d.addCronJobs()
+	d.readSpring()
 	if len(d.errs) > 0 {
 		return Result{}, errors.Join(d.errs...)
 	}
+	if err := d.checkNotEmpty(files[0].Name); err != nil {
+		return Result{}, err
+	}
+	if len(d.jobs) > 0 && len(d.leader) == 0 {
+		d.advise(d.jobs[0].at, "set leader.role before using this in Kubernetes or with PostgreSQL")
+	}
+	nameJobs(d.jobs)
+	d.gatherJobNotes()
 	config, err := d.render()
 	if err != nil {
-		return Result{}, fmt.Errorf("%s: %w", name, err)
+		return Result{}, err
 	}
-	return Result{Config: config, Warnings: d.warnings}, nil
+	return Result{Config: config, Warnings: d.warnings, Steps: d.steps}, nil
 }
 
-var (
-	propertiesLine = regexp.MustCompile(`(?m)^[ \t]*spring\.[\w.-]+[ \t]*=`)
-	yamlLine       = regexp.MustCompile(`\A\s*[{\[]|(?m)^[ \t-]*["']?(apiVersion|kind|spring[\w.-]*)["']?[ \t]*:`)
-)
-
-// detect goes by the file's name, then by its text. It returns Auto for a
-// crontab that may be of either kind.
-func detect(name, text string) string {
-	switch ext := strings.ToLower(filepath.Ext(name)); {
-	case ext == ".yaml" || ext == ".yml" || ext == ".json":
-		return YAML
-	case ext == ".properties":
-		return Properties
-	case strings.HasSuffix(filepath.ToSlash(name), "etc/crontab") || filepath.Base(filepath.Dir(name)) == "cron.d":
-		return SystemCrontab
-	case yamlLine.MatchString(text):
-		return YAML
-	case propertiesLine.MatchString(text):
-		return Properties
+// checkNotEmpty fails if the files had nothing of what was asked for. The error
+// includes the warnings, which say what was found in its place.
+func (d *draft) checkNotEmpty(firstFile string) error {
+	var problem string
+	switch {
+	case len(d.cronJobs) == 0 && (d.opts.As == AsKubernetesJob || !d.opts.SwitchAt.IsZero()):
+		problem = "--as kubernetes-job and --switch-at are for CronJobs, and there is none"
+	case len(d.jobs) > 0 || len(d.springFiles) > 0 || d.sawCrontabEntry:
+		return nil
+	case d.sawManifest:
+		problem = "nothing to import: no manifest is of the kind CronJob"
+	default:
+		problem = "nothing to import: found no crontab entry, CronJob or Spring setting"
 	}
-	return Auto
+	if !d.severalFiles {
+		problem = firstFile + ": " + problem
+	}
+	found := d.warnings[:min(len(d.warnings), maxErrors)]
+	return errors.New(strings.Join(append([]string{problem}, found...), "\n"))
 }

@@ -1,6 +1,7 @@
 package importer_test
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,21 +16,27 @@ import (
 // imported is a result, as package config reads it.
 type imported struct {
 	*config.Config
-	t        *testing.T
-	warnings []string
+	t               *testing.T
+	text            string
+	warnings, steps []string
 }
 
 func mustImport(t *testing.T, text string, opts importer.Options) imported {
 	t.Helper()
-	result, err := importer.Import("in", []byte(text), opts)
+	return mustImportFiles(t, opts, importer.File{Name: "in", Data: []byte(text)})
+}
+
+func mustImportFiles(t *testing.T, opts importer.Options, files ...importer.File) imported {
+	t.Helper()
+	result, err := importer.ImportFiles(files, opts)
 	if err != nil {
-		t.Fatalf("%v\nin:\n%s", err, text)
+		t.Fatalf("%v\nin:\n%s", err, files[0].Data)
 	}
 	cfg, err := config.Parse("out", result.Config)
 	if err != nil {
 		t.Fatalf("%v\nin:\n%s", err, result.Config)
 	}
-	return imported{cfg, t, result.Warnings}
+	return imported{cfg, t, string(result.Config), result.Warnings, result.Steps}
 }
 
 func (i imported) wantWarnings(parts ...string) {
@@ -41,11 +48,23 @@ func (i imported) wantWarnings(parts ...string) {
 	}
 }
 
+func (i imported) wantNoWarning(parts ...string) {
+	i.t.Helper()
+	for _, part := range parts {
+		if all := strings.Join(i.warnings, "\n"); strings.Contains(all, part) {
+			i.t.Errorf("a warning has %q:\n%s", part, all)
+		}
+	}
+}
+
+// names returns the jobs' names in order, with spaces between them.
+func (i imported) names() string { return strings.Join(slices.Sorted(maps.Keys(i.Jobs)), " ") }
+
 func (i imported) job(name string) config.Job {
 	i.t.Helper()
 	job, ok := i.Jobs[name]
 	if !ok {
-		i.t.Fatalf("no job %q in %v", name, i.Jobs)
+		i.t.Fatalf("no job %q in %s", name, i.names())
 	}
 	return job
 }
@@ -90,11 +109,13 @@ func TestHowAFileWasSavedOrNamedChangesNothing(t *testing.T) {
 			wide = append(wide, byte(unit), byte(unit>>8))
 		}
 		for how, saved := range map[string]string{
-			"as it is":     text,
-			"CRLF":         strings.ReplaceAll(text, "\n", "\r\n"),
-			"BOM":          "\ufeff" + text,
-			"UTF-16":       string(wide),
-			"no last line": strings.TrimSuffix(text, "\n"),
+			"as it is":           text,
+			"CRLF":               strings.ReplaceAll(text, "\n", "\r\n"),
+			"BOM":                "\ufeff" + text,
+			"UTF-16":             string(wide),
+			"CR":                 strings.ReplaceAll(text, "\n", "\r"),
+			"blank lines around": "\n\n" + text + "\n \n",
+			"no last line":       strings.TrimSuffix(text, "\n"),
 		} {
 			if got, err := importer.Import("stdin", []byte(saved), importer.Options{}); err != nil || string(got.Config) != string(want.Config) {
 				t.Errorf("%s, %s: got %v\n%s", name, how, err, got.Config)

@@ -4,15 +4,19 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/leadcron/leadcron/internal/names"
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
-const leaderPrefix = "spring.cloud.kubernetes.leader."
+const (
+	leaderPrefix = "spring.cloud.kubernetes.leader."
+	// clientNamespace is where the classic election has its ConfigMap, unless it names a namespace itself.
+	clientNamespace = "spring.cloud.kubernetes.client.namespace"
+)
 
 // carried is a Spring setting that has a counterpart under "leader".
 type carried struct {
@@ -22,10 +26,8 @@ type carried struct {
 }
 
 var (
-	springRole = carried{"role", "role", asRole, "leader"}
 	// classicSettings are those of the election on a ConfigMap key.
 	classicSettings = []carried{
-		springRole,
 		{"enabled", "enabled", asBool, ""},
 		{"auto-startup", "auto-startup", asBool, ""},
 		{"namespace", "namespace", asText, ""},
@@ -37,7 +39,6 @@ var (
 	}
 	// leaseSettings are those of the election on a Lease.
 	leaseSettings = []carried{
-		springRole,
 		{"election.lock-namespace", "namespace", asText, "default"},
 		{"election.lock-name", "lease-name", asText, "spring-k8s-leader-election-lock"},
 		{"election.lease-duration", "lease-duration", asDuration, ""},
@@ -47,17 +48,38 @@ var (
 	}
 )
 
-// readSpring writes a leader section that joins the same election as the Spring service.
-func (d *draft) readSpring(docs []settings, profiles []string) {
-	if !slices.ContainsFunc(docs, func(doc settings) bool { return len(doc.under("spring.")) > 0 }) {
-		d.fail(0, "nothing to import: found no CronJob and no setting under %s*", leaderPrefix)
+// readSpring writes a leader section from all of Spring's files.
+func (d *draft) readSpring() {
+	if len(d.springFiles) == 0 || d.givenUp() {
 		return
 	}
-	s := d.mergeActive(docs, profiles)
-	unused := s.under(leaderPrefix)
-	if len(unused) == 0 {
-		d.note(0, "found no setting under %s*, so these are Spring's defaults", leaderPrefix)
+	whole := place{file: d.springFiles[0].name}
+	for _, file := range d.springFiles {
+		if serviceDir(file.name) != serviceDir(whole.file) {
+			d.fail(place{file: file.name}, "this and %s are in different directories, so they may be those of two services, and a config has one leader section: import each on its own", whole.file)
+			return
+		}
 	}
+	s := d.mergeActive()
+	if len(s.under(leaderPrefix)) > 0 {
+		d.joinElection(s, whole)
+	} else {
+		d.nameRoleAfterApplication(s, whole)
+		d.carry(s, carried{to: "namespace", convert: asText}, s[clientNamespace])
+	}
+	d.noteOtherSettings(s)
+	d.advise(whole, "@Scheduled methods are in the code, not in this file: add an entry under jobs for each")
+	d.advise(whole, "Spring ran a schedule with no zone in the JVM's time zone, and leadcron uses UTC: set time-zone if they differ")
+}
+
+func serviceDir(file string) string {
+	dir, _ := filepath.Abs(filepath.Dir(file)) // the file has been read, so the working directory is there
+	return dir
+}
+
+// joinElection writes the settings that name the same lock as the Spring service's.
+func (d *draft) joinElection(s settings, whole place) {
+	unused := s.under(leaderPrefix)
 	take := func(name string) property {
 		key := relaxed(leaderPrefix + name)
 		unused = slices.DeleteFunc(unused, func(k string) bool { return k == key })
@@ -68,31 +90,44 @@ func (d *draft) readSpring(docs []settings, profiles []string) {
 	if d.isOn(s, take("election.enabled")) {
 		backend, table = "lease", leaseSettings
 		if p := take("election.use-config-map-as-lock"); d.isOn(s, p) {
-			d.note(p.line, "%s is not carried over: leadcron locks a Lease, so it would lead at the same time as a Spring pod", p.key)
+			d.note(p.at, "%s is not carried over: leadcron locks a Lease, so it would lead at the same time as a Spring pod", p.key)
 		}
 	}
 	d.leader = append(d.leader, entry{key: "backend", value: text(backend)})
+	role := take("role")
+	if role.value == "" && backend == "configmap" {
+		d.note(whole, "the role is Spring's default, leader: any other service on that role in the namespace competes with this one")
+	}
+	d.carryRole(s, role, backend)
 	for _, c := range table {
 		p := take(c.from)
-		if err := d.carry(s, c, p); err != nil {
-			d.fail(p.line, "%s: %w", p.key, err)
+		if c.from == "namespace" && p.value == "" {
+			p = s[clientNamespace]
 		}
+		d.carry(s, c, p)
 	}
 	for _, key := range unused {
-		d.note(s[key].line, "%s is not carried over: the %s backend has no such setting", s[key].key, backend)
+		d.note(s[key].at, "%s is not carried over: the %s backend has no such setting", s[key].key, backend)
 	}
+}
+
+// noteOtherSettings reports the settings outside the election's own that bear on it, or on jobs.
+func (d *draft) noteOtherSettings(s settings) {
 	for _, key := range s.under("") {
 		switch p := s[key]; {
 		case strings.HasPrefix(key, leaderPrefix):
 		case strings.Contains(key, "kubernetes.leader"):
-			d.note(p.line, "%q is left out: Spring reads only keys under %s*", p.key, leaderPrefix)
+			d.note(p.at, "%q is left out: Spring reads only keys under %s*", p.key, leaderPrefix)
+		case key == "spring.cloud.kubernetes.client.masterurl":
+			d.note(p.at, "%s is not carried over: if the lock is in another cluster, give leadcron a --kubeconfig for it, or both will lead", p.key)
+		case key == "spring.config.import":
+			d.note(p.at, "%s is not followed: leader settings from there are missing here", p.key)
 		case strings.Contains(key, "cron") || strings.Contains(key, "schedule"):
 			if _, err := schedule.Parse(withDefaults(p.value)); err == nil {
-				d.note(p.line, "%s looks like a schedule; a job can take it as it is: %q", p.key, p.value)
+				d.note(p.at, "%s looks like a schedule; a job can take it as it is: %q", p.key, p.value)
 			}
 		}
 	}
-	d.note(0, "@Scheduled methods are in the code, not in this file: add an entry under jobs for each")
 }
 
 // isOn reads a switch that has to be known now.
@@ -100,20 +135,31 @@ func (d *draft) isOn(s settings, p property) bool {
 	value, err := s.resolve(p.value, 0)
 	if err == nil && value != "" {
 		if placeholders.MatchString(value) {
-			d.note(p.line, "%s depends on the environment; its default is assumed", p.key)
+			d.note(p.at, "%s depends on the environment; its default is assumed", p.key)
 		}
 		value, err = asBool(withDefaults(value))
 	}
 	if err != nil {
-		d.fail(p.line, "%s: %w", p.key, err)
+		d.fail(p.at, "%s: %w", p.key, err)
 	}
 	return value == "true"
 }
 
-func (d *draft) carry(s settings, c carried, p property) error {
+// carry adds a setting to the leader section, unless it is empty.
+func (d *draft) carry(s settings, c carried, p property) {
+	if err := d.tryCarry(s, c, p); err != nil {
+		d.fail(p.at, "%s: %w", p.key, err)
+	}
+}
+
+func (d *draft) tryCarry(s settings, c carried, p property) error {
 	value, err := s.resolve(p.value, 0)
-	if value = cmp.Or(value, c.fallback); err != nil || value == "" {
+	value = cmp.Or(value, c.fallback)
+	if err != nil || value == "" {
 		return err
+	}
+	if token := mavenToken.FindString(value); token != "" {
+		return fmt.Errorf("%s is filled in when Maven builds the service: import the file under target/classes", token)
 	}
 	e := entry{key: c.to}
 	if m := placeholders.FindStringSubmatch(value); m != nil {
@@ -125,14 +171,16 @@ func (d *draft) carry(s settings, c carried, p property) error {
 			}
 			value = "${" + m[1] + ":" + fallback + "}"
 		}
-		d.note(p.line, "%s is read from the environment variable %s, which must be valid for leader.%s", p.key, m[1], c.to)
+		d.note(p.at, "%s is read from the environment variable %s, which must be valid for leader.%s", p.key, m[1], c.to)
 		e.value = text(value)
 		e.fromEnv = slices.ContainsFunc(placeholders.FindAllStringSubmatch(value, -1), func(m []string) bool { return m[3] == "" })
 	} else {
-		if value, err = c.convert(value); err != nil {
+		value, err = c.convert(value)
+		if err != nil {
 			return err
 		}
-		if e.value = text(escape(value)); value == "true" || value == "false" {
+		e.value = text(escape(value))
+		if value == "true" || value == "false" {
 			e.value = plain(value)
 		}
 	}
@@ -179,14 +227,6 @@ func (s settings) resolve(value string, depth int) (resolved string, err error) 
 }
 
 func asText(s string) (string, error) { return s, nil }
-
-// asRole refuses what it cannot keep: under another role, leadcron would lead beside Spring.
-func asRole(s string) (string, error) {
-	if err := names.CheckRole(s); err != nil {
-		return "", fmt.Errorf("%w; rename it in the Spring service first, so that both compete for the same role", err)
-	}
-	return s, nil
-}
 
 func asBool(s string) (string, error) {
 	switch strings.ToLower(s) {

@@ -5,16 +5,24 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/magiconair/properties"
 	"go.yaml.in/yaml/v3"
 )
 
+// springFile is a file with Spring's settings.
+type springFile struct {
+	name         string
+	isProperties bool
+	docs         []settings
+}
+
 // property is one of Spring's settings.
 type property struct {
 	key, value string // as written
-	line       int    // 0 if unknown
+	at         place
 }
 
 // settings holds properties by their relaxed key.
@@ -27,48 +35,104 @@ func relaxed(key string) string { return wordSeparators.Replace(strings.ToLower(
 
 var documentSeparator = regexp.MustCompile(`(?m)^[#!]---[ \t]*$`)
 
-func (d *draft) readProperties(text string, profiles []string) {
+func (d *draft) readProperties(file, text string) {
 	var docs []settings
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
 	for _, part := range documentSeparator.Split(text, -1) {
 		p, err := loader.LoadBytes([]byte(part + "\n"))
 		if err != nil {
-			d.fail(0, "%w", err)
+			d.fail(place{file: file}, "%w", err)
 			return
 		}
 		doc := settings{}
 		for _, key := range p.Keys() {
 			value, _ := p.Get(key)
-			doc[relaxed(key)] = property{key: key, value: value}
+			doc[relaxed(key)] = property{key, value, place{file: file}}
 		}
+		doc.joinLists()
 		docs = append(docs, doc)
 	}
-	d.readSpring(docs, profiles)
+	d.keepSpringFile(springFile{file, true, docs})
 }
 
-func (d *draft) readSpringYAML(roots []*yaml.Node, profiles []string) {
+// joinLists gives key[0], key[1] and so on as one value with commas, under key.
+func (s settings) joinLists() {
+	for _, firstKey := range s.under("spring.") {
+		key, isList := strings.CutSuffix(firstKey, "[0]")
+		if !isList {
+			continue
+		}
+		var items []string
+		for {
+			item, ok := s[key+"["+strconv.Itoa(len(items))+"]"]
+			if !ok {
+				break
+			}
+			items = append(items, item.value)
+		}
+		first := s[firstKey]
+		s[key] = property{strings.TrimSuffix(first.key, "[0]"), strings.Join(items, ","), first.at}
+	}
+}
+
+func (d *draft) readSpringYAML(file string, roots []*yaml.Node) {
 	var docs []settings
 	budget := 200_000
 	for _, root := range roots {
 		doc := settings{}
-		if err := doc.flatten("", root, &budget); err != nil {
-			d.fail(0, "%w", err)
+		if err := doc.flatten(file, "", root, &budget); err != nil {
+			d.fail(place{file: file}, "%w", err)
 			return
 		}
 		docs = append(docs, doc)
 	}
-	d.readSpring(docs, profiles)
+	d.keepSpringFile(springFile{file, false, docs})
+}
+
+func (d *draft) keepSpringFile(file springFile) {
+	// A profile's file may have only the values that another file's placeholders name.
+	isSprings := func(doc settings) bool {
+		return len(doc.under("spring.")) > 0 || len(doc) > 0 && profileOf(file.name) != ""
+	}
+	if slices.ContainsFunc(file.docs, isSprings) {
+		d.springFiles = append(d.springFiles, file)
+	} else {
+		d.note(place{file: file.name}, "left out, as it has no manifest and no setting under spring.*")
+	}
+}
+
+// mavenMark stands before a Maven token while YAML is parsed. It is a private-use character.
+const mavenMark = "\uE000"
+
+var (
+	// mavenToken is what Maven's resource filtering replaces before Spring reads a file.
+	mavenToken = regexp.MustCompile(`@[A-Za-z][\w.-]*@`)
+	// leadingToken starts a value, which YAML does not allow an @ to do.
+	leadingToken = regexp.MustCompile(`([:-][ \t]+|[\[,][ \t]*)(` + mavenToken.String() + `)`)
+	springKey    = regexp.MustCompile(`(?m)^["']?spring[\w.-]*["']?[ \t]*:`)
+)
+
+// markMavenTokens makes a Spring file with Maven's tokens valid YAML.
+func markMavenTokens(text string) string {
+	if !springKey.MatchString(text) {
+		return text
+	}
+	return leadingToken.ReplaceAllString(text, "${1}"+mavenMark+"${2}")
 }
 
 // flatten adds the values under node, with dotted keys. A list of values
 // becomes one, with commas. The budget ends aliases that multiply.
-func (s settings) flatten(key string, node *yaml.Node, budget *int) error {
-	if *budget -= 1 + len(node.Content); *budget < 0 || len(key) > 1000 {
+func (s settings) flatten(file, key string, node *yaml.Node, budget *int) error {
+	*budget -= 1 + len(node.Content)
+	if *budget < 0 || len(key) > 1000 {
 		return errors.New("the settings are too many or nested too deeply, counting each use of an alias")
+	}
+	set := func(value string) {
+		s[relaxed(key)] = property{key, strings.ReplaceAll(value, mavenMark, ""), place{file, node.Line}}
 	}
 	switch node.Kind {
 	case yaml.AliasNode:
-		return s.flatten(key, node.Alias, budget)
+		return s.flatten(file, key, node.Alias, budget)
 	case yaml.MappingNode:
 		var children map[string]yaml.Node
 		if err := node.Decode(&children); err != nil {
@@ -76,72 +140,25 @@ func (s settings) flatten(key string, node *yaml.Node, budget *int) error {
 		}
 		for _, name := range slices.Sorted(maps.Keys(children)) {
 			child := children[name]
-			if err := s.flatten(strings.TrimPrefix(key+"."+name, "."), &child, budget); err != nil {
+			if err := s.flatten(file, strings.TrimPrefix(key+"."+name, "."), &child, budget); err != nil {
 				return err
 			}
 		}
 	case yaml.SequenceNode:
 		var values []string
 		for _, item := range node.Content {
-			values = append(values, item.Value)
+			values = append(values, resolved(item).Value)
 		}
-		s[relaxed(key)] = property{key, strings.Join(values, ","), node.Line}
+		set(strings.Join(values, ","))
 	default:
 		if node.Tag != "!!null" {
-			s[relaxed(key)] = property{key, node.Value, node.Line}
+			set(node.Value)
 		}
 	}
 	return nil
 }
 
-// condition returns the profiles that a document is for, if any.
-func (s settings) condition() property {
-	if p, ok := s["spring.config.activate.onprofile"]; ok {
-		return p
-	}
-	return s["spring.profiles"]
-}
-
-// mergeActive lays the documents that apply in a pod over each other.
-func (d *draft) mergeActive(docs []settings, profiles []string) settings {
-	if len(profiles) == 0 {
-		for _, doc := range docs {
-			if active, ok := doc["spring.profiles.active"]; ok && doc.condition().value == "" {
-				profiles = splitList(withDefaults(active.value))
-			}
-		}
-	}
-	// Spring Cloud Kubernetes turns this one on in every pod.
-	profiles = append(slices.Clip(profiles), "kubernetes")
-
-	merged := settings{}
-	for _, doc := range docs {
-		condition := doc.condition()
-		platform := doc["spring.config.activate.oncloudplatform"].value
-		applies := condition.value == "" || slices.ContainsFunc(splitList(condition.value), func(term string) bool {
-			name, negated := strings.CutPrefix(term, "!")
-			return !strings.ContainsAny(name, "&|(") && slices.Contains(profiles, name) != negated
-		})
-		switch {
-		case platform != "" && !strings.EqualFold(platform, "kubernetes"):
-		case applies:
-			maps.Copy(merged, doc)
-		case len(doc.under(leaderPrefix)) > 0:
-			d.note(condition.line, "the leader settings for the profile %q are left out; --profile takes those of a plain profile name", condition.value)
-		}
-	}
-	return merged
-}
-
 // under returns the relaxed keys that start with prefix, in order.
 func (s settings) under(prefix string) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s)), func(key string) bool { return !strings.HasPrefix(key, prefix) })
-}
-
-func splitList(s string) []string {
-	items := strings.Split(s, ",")
-	for i := range items {
-		items[i] = strings.TrimSpace(items[i])
-	}
-	return items
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -12,20 +13,35 @@ import (
 )
 
 // readYAML reads Kubernetes manifests if any document is one, else Spring's settings.
-func (d *draft) readYAML(text string, profiles []string) {
-	var docs []*yaml.Node
-	isManifest := false
-	var load decoderLoad
+func (d *draft) readYAML(file, text string) {
+	errorsBefore := len(d.errs)
+	docs, ok := d.parseYAML(file, markMavenTokens(text))
+	switch {
+	case !ok:
+	case slices.ContainsFunc(docs, isManifest):
+		d.sawManifest = true
+		for _, doc := range docs {
+			d.readManifest(file, doc, "")
+		}
+	default:
+		d.readSpringYAML(file, docs)
+	}
+	if len(d.errs) > errorsBefore && strings.Contains(text, "{{") && !strings.Contains(text, "${{") {
+		d.fail(place{file: file}, "if this is a template, import what helm template prints")
+	}
+}
+
+// parseYAML returns the mappings that are documents, or items of a document that is a list.
+func (d *draft) parseYAML(file, text string) (docs []*yaml.Node, ok bool) {
 	for document, err := range yamlfile.Documents(text) {
 		if err != nil {
 			fault := yamlfile.Explain(text, err)
-			d.fail(fault.Line, "%w", fault)
-			d.adviseOnTemplate(text)
-			return
+			d.fail(place{file, fault.Line}, "%w", fault)
+			return nil, false
 		}
-		if err := load.add(document, 0); err != nil {
-			d.fail(0, "%w", err)
-			return
+		if err := d.load.add(document, 0); err != nil {
+			d.giveUp(place{file: file}, "%w", err)
+			return nil, false
 		}
 		roots := []*yaml.Node{document}
 		if document.Kind == yaml.SequenceNode {
@@ -36,27 +52,16 @@ func (d *draft) readYAML(text string, profiles []string) {
 				continue
 			}
 			if root.Kind != yaml.MappingNode {
-				d.fail(root.Line, "this is neither a manifest nor Spring's settings; for a crontab, use --format crontab")
-				return
+				d.fail(place{file, root.Line}, "this is neither a manifest nor Spring's settings; for a crontab, use --format crontab")
+				return nil, false
 			}
 			docs = append(docs, root)
-			isManifest = isManifest || hasKey(root, "kind") || hasKey(root, "apiVersion")
 		}
 	}
-	if isManifest {
-		d.readManifests(docs)
-		d.adviseOnTemplate(text)
-		return
-	}
-	d.readSpringYAML(docs, profiles)
+	return docs, true
 }
 
-// adviseOnTemplate follows the errors in a file that may be part of a Helm chart.
-func (d *draft) adviseOnTemplate(text string) {
-	if len(d.errs) > 0 && strings.Contains(text, "{{") {
-		d.fail(0, "if this is a template, import what helm template prints")
-	}
-}
+func isManifest(doc *yaml.Node) bool { return hasKey(doc, "kind") || hasKey(doc, "apiVersion") }
 
 var typeMismatch = regexp.MustCompile(`cannot unmarshal !!(\w+)(.*) into (\[\]|uint|bool|string)?.*`)
 
@@ -82,4 +87,65 @@ func hasKey(node *yaml.Node, key string) bool {
 		}
 	}
 	return false
+}
+
+// flattened returns a copy of node with no alias, merge key, comment or null value.
+// change gives the copy of each scalar that is not a key, and is told the nearest key above it.
+func flattened(node *yaml.Node, key string, change func(key string, scalar *yaml.Node) *yaml.Node) *yaml.Node {
+	node = resolved(node)
+	if node.Kind == yaml.ScalarNode {
+		return change(key, node)
+	}
+	out := &yaml.Node{Kind: node.Kind, Line: node.Line}
+	if node.Kind == yaml.SequenceNode {
+		for _, item := range node.Content {
+			out.Content = append(out.Content, flattened(item, key, change))
+		}
+		return out
+	}
+	for _, e := range entriesOf(node) {
+		if resolved(e.value).Tag != "!!null" {
+			out.Content = append(out.Content, text(e.key), flattened(e.value, e.key, change))
+		}
+	}
+	return out
+}
+
+func resolved(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}
+
+// entriesOf returns a mapping's own keys, and then those that its merge keys add.
+func entriesOf(node *yaml.Node) []entry {
+	var entries []entry
+	var sources []*yaml.Node
+	has := map[string]bool{}
+	for pair := range slices.Chunk(node.Content, 2) {
+		key, value := resolved(pair[0]), resolved(pair[1])
+		switch {
+		case key.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
+			sources = append(sources, value.Content...)
+		case key.Tag == "!!merge":
+			sources = append(sources, value)
+		default:
+			has[key.Value] = true
+			entries = append(entries, entry{key: key.Value, value: value})
+		}
+	}
+	for _, source := range sources {
+		if resolved(source).Kind != yaml.MappingNode {
+			entries = append(entries, entry{key: mergeKey, value: resolved(source)}) // for a later check to refuse
+			continue
+		}
+		for _, e := range entriesOf(resolved(source)) {
+			if !has[e.key] {
+				has[e.key] = true
+				entries = append(entries, e)
+			}
+		}
+	}
+	return entries
 }
