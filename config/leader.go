@@ -60,7 +60,7 @@ func (l *Leader) keys() []key {
 			name:      "spring-role",
 			field:     plain(&l.SpringRole, springRoleRule.kind(), ""),
 			meaning:   "Kubernetes: the role as that ConfigMap's key spells it, for a Spring role such as `order_api` that cannot be part of an object's name",
-			otherwise: "`role`",
+			otherwise: "the same as `role`",
 		},
 		{
 			name:    "create-config-map",
