@@ -41,6 +41,8 @@ type world struct {
 	onRequest    func(faulty.Request)
 	maxProcesses int
 	ledgerFormat int
+	tasks        []scheduler.Task
+	groups       map[string]int
 
 	mu     sync.Mutex
 	starts []string
@@ -112,11 +114,16 @@ func (w *world) want(starts ...string) {
 
 func (w *world) status() scheduler.JobStatus {
 	w.Helper()
+	return w.statusOf("job")
+}
+
+func (w *world) statusOf(job string) scheduler.JobStatus {
+	w.Helper()
 	status, err := w.Status(w.Context())
 	w.must(err)
-	i := slices.IndexFunc(status.Jobs, func(j scheduler.JobStatus) bool { return j.Name == "job" })
+	i := slices.IndexFunc(status.Jobs, func(j scheduler.JobStatus) bool { return j.Name == job })
 	if i < 0 {
-		w.Fatal("the ledger lacks the job")
+		w.Fatalf("the ledger lacks the job %q", job)
 	}
 	return status.Jobs[i]
 }
@@ -141,9 +148,29 @@ func (w *world) wantCounts(want counts) {
 type replica struct {
 	*faulty.Process
 	*scheduler.Scheduler
+	control   *scheduler.Control
 	candidate *leader.Candidate
 	cancel    context.CancelFunc
 	running   sync.WaitGroup
+}
+
+// whileAlive drops what the goroutines of a killed process still log.
+type whileAlive struct {
+	slog.Handler
+	process *faulty.Process
+}
+
+func (h whileAlive) Enabled(ctx context.Context, level slog.Level) bool {
+	select {
+	case <-h.process.Dead():
+		return false
+	default:
+		return h.Handler.Enabled(ctx, level)
+	}
+}
+
+func (h whileAlive) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return whileAlive{h.Handler.WithAttrs(attrs), h.process}
 }
 
 // schedulerKey is a value of the context that a replica gives to its Scheduler alone.
@@ -152,9 +179,10 @@ type schedulerKey struct{}
 // start returns once the replica has done all that it can do at once.
 func (w *world) start(identity string, jobs ...scheduler.Job) *replica {
 	w.Helper()
-	log := cmp.Or(w.replicaLog, w.log.Logger)
+	process := w.Connect()
+	log := slog.New(whileAlive{cmp.Or(w.replicaLog, w.log.Logger).Handler(), process})
 	events := bus.New(log)
-	r := &replica{Process: w.Connect(), candidate: leader.NewCandidate(events)}
+	r := &replica{Process: process, candidate: leader.NewCandidate(events)}
 	r.OnRequest = w.onRequest
 	elector, err := leader.NewElector(r.Backend(), events, leader.Config{Identity: identity, Log: log})
 	w.must(err)
@@ -163,7 +191,12 @@ func (w *world) start(identity string, jobs ...scheduler.Job) *replica {
 		LedgerFormat: w.ledgerFormat,
 	})
 	w.must(err)
+	for name, limit := range w.groups {
+		w.must(r.SetGroup(name, limit))
+	}
+	w.must(r.SetTasks(w.tasks...))
 	w.must(r.Set(jobs...))
+	r.control = scheduler.NewControl(r.GuestBackend()).WithTasks(r.HasTask)
 	ctx, cancel := context.WithCancel(w.Context())
 	r.cancel = cancel
 	schedule := func(ctx context.Context) error { return r.Run(context.WithValue(ctx, schedulerKey{}, identity)) }
