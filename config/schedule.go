@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -135,10 +134,15 @@ func (j *Job) showExpression() any {
 }
 
 func (j *Job) showExpressions() any {
-	if parts := strings.Split(j.Schedule.String(), "; "); len(parts) > 1 {
-		return parts
+	parts := j.Schedule.Parts()
+	if len(parts) == 1 {
+		return nil
 	}
-	return nil
+	texts := make([]string, len(parts))
+	for i, part := range parts {
+		texts[i] = part.String()
+	}
+	return texts
 }
 
 func (j *Job) showAt() any {

@@ -159,7 +159,7 @@ func (s Schedule) Validate() error {
 // Warnings describes whatever in the expression is valid but often a mistake.
 func (s Schedule) Warnings() []string {
 	var warnings []string
-	for _, part := range s.parts() {
+	for _, part := range s.Parts() {
 		if part.kind == kindCalendar {
 			warnings = append(warnings, part.calendar.warnings...)
 		}

@@ -26,7 +26,7 @@ type union struct{ parts []Schedule }
 func Union(schedules ...Schedule) Schedule {
 	var parts []Schedule
 	for _, s := range schedules {
-		parts = append(parts, s.parts()...)
+		parts = append(parts, s.Parts()...)
 	}
 	if len(parts) == 0 {
 		return Schedule{}
@@ -44,8 +44,8 @@ func Union(schedules ...Schedule) Schedule {
 	return u
 }
 
-// parts returns the schedules of a union, each in its zone, or else s alone.
-func (s Schedule) parts() []Schedule {
+// Parts returns the schedules of a [Union], each in its zone, or else s alone.
+func (s Schedule) Parts() []Schedule {
 	if s.kind != kindUnion {
 		return []Schedule{s}
 	}
@@ -89,7 +89,7 @@ func (u *union) validate() error {
 
 func (s Schedule) unionText() string {
 	var texts []string
-	for _, part := range s.parts() {
+	for _, part := range s.Parts() {
 		texts = append(texts, part.String())
 	}
 	slices.Sort(texts)
@@ -109,7 +109,7 @@ func (s Schedule) unionNext(t time.Time) (first time.Time) {
 // unionCount returns the number of ticks after t up to and including until, and
 // the last of them. It takes a step for each minute that has a tick.
 func (s Schedule) unionCount(t, until time.Time) (n int64, last time.Time) {
-	parts := s.parts()
+	parts := s.Parts()
 	for {
 		tick := s.unionNext(t)
 		if tick.IsZero() || tick.After(until) {
