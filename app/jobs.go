@@ -129,6 +129,9 @@ func install(target *scheduler.Scheduler, from, to definitions) error {
 			return err
 		}
 	}
+	if err := installCalendars(target, from.config.Calendars, to.config.Calendars); err != nil {
+		return err
+	}
 	if err := target.SetTasks(changed(from.tasks, to.tasks, from.config.Tasks, to.config.Tasks)...); err != nil {
 		return err
 	}
@@ -138,6 +141,19 @@ func install(target *scheduler.Scheduler, from, to definitions) error {
 	}
 	target.RemoveTasks(missingFrom(to.tasks, from.tasks)...)
 	return nil
+}
+
+func installCalendars(target *scheduler.Scheduler, from, to map[string]config.Calendar) error {
+	var errs []error
+	for name := range from {
+		if _, kept := to[name]; !kept {
+			errs = append(errs, target.SetCalendar(name, nil))
+		}
+	}
+	for name, calendar := range to {
+		errs = append(errs, target.SetCalendar(name, calendar.Times))
+	}
+	return errors.Join(errs...)
 }
 
 // missingFrom names the jobs of others that jobs lacks.
@@ -163,9 +179,11 @@ func changed(before, after map[string]scheduler.Job, entriesBefore, entriesAfter
 }
 
 // inheritsOtherwise compares what a job takes from the parts of the config outside its entry.
+// Each load has calendars of its own, so a job with one of those always differs, which does no harm.
 func inheritsOtherwise(a, b scheduler.Job) bool {
 	return a.Schedule.String() != b.Schedule.String() || a.TimeZone.String() != b.TimeZone.String() || a.StartsProcess != b.StartsProcess ||
-		a.OnFailure != b.OnFailure || a.OnSuccess != b.OnSuccess || a.OnRecovery != b.OnRecovery
+		a.OnFailure != b.OnFailure || a.OnSuccess != b.OnSuccess || a.OnRecovery != b.OnRecovery ||
+		!a.NotBefore.Equal(b.NotBefore) || !a.NotAfter.Equal(b.NotAfter) || !slices.Equal(a.Except, b.Except)
 }
 
 // limitedJobs tells which of c's entries count toward the limit on commands, and

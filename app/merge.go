@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/leadcron/leadcron/app/internal/action"
 	"github.com/leadcron/leadcron/config"
@@ -29,11 +30,13 @@ func (s *jobSet) merge(name string, c *config.Config) (scheduler.Job, error) {
 	switch {
 	case entry.After != "":
 		job.After, job.Schedule = entry.After, entry.Schedule
+		job.NotBefore, job.NotAfter, job.Except = time.Time{}, time.Time{}, nil
 		return job, nil
 	case !entry.Schedule.IsZero():
 		job.After = ""
 	case job.After != "":
-		return job, nil
+		err := overrideFilter(&job, entry, c) // the scheduler refuses any
+		return job, err
 	}
 
 	switch zone := job.Schedule.Zone(); {
@@ -49,7 +52,23 @@ func (s *jobSet) merge(name string, c *config.Config) (scheduler.Job, error) {
 		}
 	}
 	job.Schedule = job.Schedule.In(entry.TimeZone).In(job.TimeZone).In(c.TimeZone)
-	return job, nil
+	err := overrideFilter(&job, entry, c)
+	return job, err
+}
+
+// overrideFilter needs the job's schedule to be final, since dates are in its zone.
+func overrideFilter(job *scheduler.Job, entry config.Job, c *config.Config) error {
+	given, err := c.Filter(entry, job.Schedule)
+	if entry.NotBefore != "" {
+		job.NotBefore = given.NotBefore
+	}
+	if entry.NotAfter != "" {
+		job.NotAfter = given.NotAfter
+	}
+	if entry.Except != nil {
+		job.Except = given.Except
+	}
+	return err
 }
 
 // mergeTask is merge for a task.

@@ -170,7 +170,7 @@ func newScheduler(s *setup, conn connection, e elector, candidate *leader.Candid
 }
 
 func newControl(conn connection, s *scheduler.Scheduler) *scheduler.Control {
-	return scheduler.NewControl(conn.Backend).WithTasks(s.HasTask)
+	return scheduler.NewControl(conn.Backend).WithTasks(s.HasTask).WithCalendars(s.HasCalendar)
 }
 
 // zeroIsNone turns the file's 0 into what a Go config means by none.

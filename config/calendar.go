@@ -28,6 +28,10 @@ func (c *Calendar) keys() []key {
 func readCalendars(files []section, c *Config) {
 	for _, e := range named(files, "calendars", "holidays: {dates: [2030-12-25]}, where a calendar's name is its key") {
 		e.key.check(names.CheckCalendar(e.name), "a calendar's name")
+		if len(c.Calendars) == names.MaxCalendars {
+			e.key.p.stop(e.key.note("there are more than the limit of %d calendars", names.MaxCalendars))
+			return
+		}
 		s := e.value.section(calendarKeys)
 		var calendar Calendar
 		s.read(calendar.keys())

@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/leadcron/leadcron/internal/names"
 	"github.com/leadcron/leadcron/internal/when"
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
-
-const maxExcept = 16
 
 // filterKeys declares the keys that leave out some of a schedule's ticks.
 func (j *Job) filterKeys() []key {
@@ -32,8 +31,8 @@ func (j *Job) filterKeys() []key {
 }
 
 func (j *Job) readExcept(v value) {
-	if names := v.texts(); names != nil {
-		j.Except = &names
+	if given := v.texts(); given != nil {
+		j.Except = &given
 	}
 }
 
@@ -63,8 +62,8 @@ func readFilter(s section, job *Job, c *Config) {
 		s.get("not-after").fail("it is before not-before, so no tick would run")
 	}
 	except := s.get("except").items()
-	if len(except) > maxExcept {
-		s.get("except").fail("it names more than the limit of %d calendars", maxExcept)
+	if len(except) > names.MaxExcept {
+		s.get("except").fail("it names more than the limit of %d calendars", names.MaxExcept)
 	}
 	for _, item := range except {
 		name, ok := item.trimmed()
@@ -76,6 +75,9 @@ func readFilter(s section, job *Job, c *Config) {
 		if v := s.get(k.name); job.After != "" && v.isSet() && !s.given[k.name].merged {
 			v.fail("a job with after has no ticks of its own: give this to the job that it follows")
 		}
+	}
+	if job.After != "" { // defaults that are merged into every job may hold these
+		job.NotBefore, job.NotAfter, job.Except = "", "", nil
 	}
 }
 

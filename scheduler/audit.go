@@ -43,7 +43,7 @@ func (s *Scheduler) auditJobs(ctx context.Context, jobs []Job) error {
 		case stored == nil || stored.Unknown():
 			s.log.Warn("no leader knows this job, so it does not run", "job", j.Name)
 		case stored.Overdue(now):
-			s.log.Warn("job is overdue", "job", j.Name, "tick", stored.Next)
+			s.log.Warn("job is overdue", "job", j.Name, "tick", stored.NextAllowed())
 		}
 	}
 	return nil

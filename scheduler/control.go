@@ -53,8 +53,8 @@ var errorsByCause = map[jobstate.Cause]error{
 type Control struct {
 	store               *backend.Store
 	sender, storeSender *mailbox.Sender
-	// hasTask is nil unless WithTasks has set it.
-	hasTask *func(task string) bool
+	// These are nil unless WithTasks and WithCalendars have set them.
+	hasTask, hasCalendar *func(name string) bool
 }
 
 // NewControl returns a Control for the backend's role.

@@ -26,6 +26,11 @@ type Job struct {
 	After string
 	// TimeZone is for a Schedule that names no zone. A task's is for its stored jobs.
 	TimeZone *time.Location
+	// NotBefore and NotAfter, unless they are zero, and the calendars in Except exclude
+	// ticks, as in a [schedule.Filter]. Those are counted as skipped, with the reason
+	// "calendar". Changing these is no change of schedule. A trigger ignores them.
+	NotBefore, NotAfter time.Time
+	Except              []*schedule.Calendar
 	// Func does the work, and must return soon after ctx ends. A panic is a failure.
 	// ctx is the run's own, and ends with it.
 	Func func(ctx context.Context, run Run) error
@@ -128,7 +133,16 @@ func (j *Job) complete() error {
 	if j.After != "" && j.Schedule.String() != noTicks.String() {
 		afterErr = errors.New("it takes a Schedule or After, not both")
 	}
-	return j.completePolicies("job", j.Schedule.Validate(), afterErr)
+	if j.After != "" && !j.filter().IsZero() {
+		afterErr = errors.New("with After it has no ticks of its own, and so takes no NotBefore, NotAfter or Except")
+	}
+	j.Except = slices.Clone(j.Except)
+	return j.completePolicies("job", j.Schedule.Validate(), j.filter().Validate(), afterErr)
+}
+
+func (j *Job) filter() schedule.Filter {
+	// UTC also drops a monotonic reading, since ticks follow the wall clock.
+	return schedule.Filter{NotBefore: j.NotBefore.UTC(), NotAfter: j.NotAfter.UTC(), Except: j.Except}
 }
 
 var noTicks = schedule.MustParse("-")
@@ -141,6 +155,9 @@ func (j *Job) completeTask() error {
 	var err error
 	if !j.Schedule.IsZero() || j.After != "" || j.EveryReplica {
 		err = errors.New("a task takes none of Schedule, After and EveryReplica")
+	}
+	if !j.filter().IsZero() {
+		err = errors.New("a task takes none of NotBefore, NotAfter and Except: give them to its stored jobs")
 	}
 	return j.completePolicies("task", err, noTicks.In(j.TimeZone).Validate())
 }

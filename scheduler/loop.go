@@ -195,6 +195,7 @@ func (l *termLoop) step() {
 	l.planning = l.state != nil && l.claimCtx.Err() == nil && l.mayClaim()
 	if l.state != nil && l.inbox != nil {
 		l.state.SetTasksAndGroups(l.shared.taskNames, l.shared.groups)
+		l.state.SetCalendars(l.shared.calendarNames)
 		l.applyRequests()
 		l.expire()
 		l.state.NoteFullness(l.commits.limits())

@@ -1,6 +1,8 @@
 package scheduler
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/leadcron/leadcron/internal/jobspec"
@@ -13,7 +15,7 @@ import (
 // maxSchedules bounds the parsed schedules that a loop keeps.
 const maxSchedules = 10_000
 
-// defineStoredJobs follows a read of the state, or a change of the tasks.
+// defineStoredJobs follows a read of the state, or a change of the tasks or calendars.
 func (l *termLoop) defineStoredJobs() {
 	if l.state == nil {
 		return
@@ -54,7 +56,8 @@ func (l *termLoop) define(s *slot) {
 		return
 	}
 	task := l.shared.tasks[stored.Spec.Task]
-	if s.job != nil && s.job.policy.Stored == stored && s.job.task == task {
+	except, exceptSince, exceptErr := l.shared.findCalendars(stored.Spec.Calendars())
+	if s.job != nil && s.job.policy.Stored == stored && s.job.task == task && slices.Equal(s.job.Except, except) {
 		return
 	}
 	s.job = nil
@@ -63,11 +66,15 @@ func (l *termLoop) define(s *slot) {
 		return
 	}
 	ticks, err := l.scheduleOf(s.name, stored.Spec)
-	if err != nil {
+	if err := cmp.Or(err, exceptErr); err != nil {
 		l.reportBadSpec(s.name, err)
 		return
 	}
-	s.job = defineStored(s.name, stored, ticks, task)
+	s.job = defineStored(s.name, stored, ticks, except, task)
+	if exceptSince.After(s.job.since) { // the ticks for which a calendar was lacking are missed ones
+		s.job.since = exceptSince
+	}
+	l.storeTrouble(s) // in place of what reportBadSpec may have stored
 }
 
 func (l *termLoop) warnOfMissingTask(job, task string) {
@@ -80,27 +87,29 @@ func (l *termLoop) warnOfMissingTask(job, task string) {
 func (l *termLoop) reportBadSpec(job string, err error) {
 	if l.state.Jobs[job].TroubleIn(l.term).ScheduleError == "" && l.monotonic.Sub(l.warnedOfSpec) >= reminder {
 		l.warnedOfSpec = l.monotonic
-		l.log.Error("a stored job's schedule cannot be read here, so it does not run", "job", job, "term", l.term, "err", err)
+		l.log.Error("a stored job's schedule cannot be read here, or lacks a calendar, so it does not run", "job", job, "term", l.term, "err", err)
 	}
 	l.state.SetTrouble(job, jobstate.Trouble{Term: l.term, ScheduleError: err.Error()})
 }
 
 // scheduleOf parses a text once for all the jobs that have it.
 func (l *termLoop) scheduleOf(job string, spec jobspec.Encoded) (schedule.Schedule, error) {
-	if known, found := l.schedules[spec.Schedule]; found && spec.InitialDelay == 0 {
+	textSaysAll := spec.InitialDelay == 0 && spec.Zone == ""
+	if known, found := l.schedules[spec.Schedule]; found && textSaysAll {
 		return known, nil
 	}
 	decoded, err := spec.Decode(job)
-	if err == nil && spec.InitialDelay == 0 && !spec.IsOneOff() && len(l.schedules) < maxSchedules {
+	if err == nil && textSaysAll && !spec.IsOneOff() && len(l.schedules) < maxSchedules {
 		l.schedules[spec.Schedule] = decoded.Schedule
 	}
 	return decoded.Schedule, err
 }
 
 // defineStored gives a stored job its task's action and policies.
-func defineStored(name string, stored *jobstate.Stored, ticks schedule.Schedule, task *definition) *definition {
+func defineStored(name string, stored *jobstate.Stored, ticks schedule.Schedule, except []*schedule.Calendar, task *definition) *definition {
 	j := task.Job
 	j.Name, j.Schedule = name, ticks.In(j.TimeZone)
+	j.NotBefore, j.NotAfter, j.Except = stored.Spec.NotBefore, stored.Spec.NotAfter, except
 	if stored.Spec.IsOneOff() && j.Overlap == OverlapSkip {
 		j.Overlap = OverlapQueue // it has no further tick to make up for one that is skipped
 	}

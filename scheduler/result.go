@@ -49,7 +49,7 @@ type Result struct {
 	// Error is the last attempt's. The middle of a long one is cut out.
 	Error string `json:"error,omitempty"`
 
-	// Reason is why Count ticks, from Tick to LastTick, were skipped: "missed",
+	// Reason is why Count ticks, from Tick to LastTick, were skipped: "calendar", "missed",
 	// "catch-up-window", "overlap", "paused", "disabled", "schedule-changed" or
 	// "foreign-leader". Later releases may add more.
 	Reason   string    `json:"reason,omitempty"`

@@ -68,8 +68,11 @@ type JobStatus struct {
 	// Unknown says that the latest leader has no such job.
 	Unknown bool `json:"unknown,omitempty"`
 
-	// Next is the oldest unclaimed tick. It is nil if none is coming: the job is
-	// paused, disabled, unknown or manual, or a fixed delay's run is going.
+	// Excluded says that its bounds or calendars exclude every further tick that the leader has looked at.
+	Excluded bool `json:"excluded,omitempty"`
+
+	// Next is the oldest unclaimed tick that is not excluded. It is nil if none is coming: the job is
+	// paused, disabled, unknown, excluded or manual, or a fixed delay's run is going.
 	Next *time.Time `json:"next"`
 	// Overdue says that Next should have started over 30 s ago. A tick that
 	// waits its turn in a queue or a backlog that moves is not overdue.
@@ -196,8 +199,9 @@ func jobStatus(name string, state *jobstate.State, term uint64, now time.Time) J
 	if j.LacksUpstream() {
 		s.ScheduleError = fmt.Sprintf("it comes after job %q, which the latest leader does not have", j.After)
 	}
-	if j.Expected() {
-		s.Next = &j.Next
+	s.Excluded = j.AllExcluded()
+	if j.Expected() && !s.Excluded {
+		s.Next = new(j.NextAllowed())
 	}
 	for _, claim := range j.Claims {
 		if claim.Going() {

@@ -18,6 +18,7 @@ var jobStates = []struct {
 	{"unknown-to-leader", func(j *JobStatus) bool { return j.Unknown }},
 	{"disabled", func(j *JobStatus) bool { return j.Disabled }},
 	{"paused", func(j *JobStatus) bool { return j.Paused }},
+	{"excluded", func(j *JobStatus) bool { return j.Excluded }},
 	{"overdue", func(j *JobStatus) bool { return j.Overdue }},
 	{"stuck", func(j *JobStatus) bool { return j.Stuck }},
 	{"schedule-broken", func(j *JobStatus) bool { return j.ScheduleError != "" }},
@@ -48,7 +49,7 @@ type StatusQuery struct {
 	Job, Search string
 	// Task picks the stored jobs of one task.
 	Task string
-	// State is "all", "stored", "unknown-to-leader", "disabled", "paused", "running", "waiting"
+	// State is "all", "stored", "unknown-to-leader", "disabled", "paused", "excluded", "running", "waiting"
 	// or "queued"; "overdue", "stuck", "schedule-broken", "task-missing", "behind",
 	// "mark-in-future" or "failing", which says that the last run failed, timed out or was
 	// interrupted, or that a one-off was skipped; or "attention" for any of those seven.

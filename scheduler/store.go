@@ -20,6 +20,9 @@ const MaxPayload = jobspec.MaxPayload
 //	Task     string            // gives the action and the policies
 //	Schedule schedule.Schedule // schedule.At makes a one-off; a custom one cannot be stored
 //	Payload  string            // text of up to MaxPayload bytes, for Run.Payload
+//
+//	NotBefore, NotAfter time.Time // as for a Job
+//	Except              []string  // names of the config's calendars, or of those from Scheduler.SetCalendar
 type Spec = jobspec.Spec
 
 // WithTasks returns a Control whose Put also accepts a task that the latest leader lacks,
@@ -44,7 +47,7 @@ func (c *Control) Put(ctx context.Context, spec Spec) error {
 		return err
 	}
 	r := c.newRequest(jobstate.RequestPut, spec.Name)
-	r.Spec, r.TaskKnown = encoded, c.hasTask != nil && (*c.hasTask)(spec.Task)
+	r.Spec, r.TaskKnown = encoded, c.knows(spec)
 	if _, err := c.send(ctx, r); err != nil {
 		return fmt.Errorf("job %q of task %q: %w", spec.Name, spec.Task, err)
 	}

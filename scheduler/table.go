@@ -26,7 +26,7 @@ type definition struct {
 func define(j Job, role string, old *definition) *definition {
 	d := &definition{Job: j, since: time.Now()}
 	d.policy = jobstate.Job{
-		Name: j.Name, Schedule: j.Schedule, ScheduleText: jobstate.ScheduleText(j.Schedule),
+		Name: j.Name, Schedule: j.Schedule, ScheduleText: jobstate.ScheduleText(j.Schedule), Filter: j.filter(),
 		Disabled: j.Disabled, EveryReplica: j.EveryReplica,
 		CatchUp: jobstate.CatchUp(j.CatchUp), CatchUpWindow: j.CatchUpWindow, Overlap: jobstate.Overlap(j.Overlap),
 		Rerun: j.OnInterrupt != OnInterruptSkip && j.Remote == nil, Resume: j.OnInterrupt == OnInterruptResume, MaxReruns: max(j.MaxReruns, 0),

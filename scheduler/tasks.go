@@ -18,6 +18,9 @@ type sharedDefinitions struct {
 	taskNames []string
 	// groups has each group's limit.
 	groups map[string]int
+	// calendars are for stored jobs, and calendarNames is in order.
+	calendars     map[string]*namedCalendar
+	calendarNames []string
 }
 
 // SetTasks adds tasks, or replaces those of the same names. If any is wrong, nothing
@@ -79,13 +82,17 @@ func (s *Scheduler) changeShared(change func(next *sharedDefinitions) error) err
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	old := s.leaderOnly.shared.Load()
-	next := &sharedDefinitions{tasks: map[string]*definition{}, groups: map[string]int{}}
+	next := &sharedDefinitions{tasks: map[string]*definition{}, groups: map[string]int{}, calendars: map[string]*namedCalendar{}}
 	maps.Copy(next.tasks, old.tasks)
 	maps.Copy(next.groups, old.groups)
-	if err := change(next); err != nil || maps.Equal(old.tasks, next.tasks) && maps.Equal(old.groups, next.groups) {
+	maps.Copy(next.calendars, old.calendars)
+	if err := change(next); err != nil {
 		return err
 	}
-	next.taskNames = slices.Sorted(maps.Keys(next.tasks))
+	if maps.Equal(old.tasks, next.tasks) && maps.Equal(old.groups, next.groups) && maps.Equal(old.calendars, next.calendars) {
+		return nil
+	}
+	next.taskNames, next.calendarNames = slices.Sorted(maps.Keys(next.tasks)), slices.Sorted(maps.Keys(next.calendars))
 	s.leaderOnly.shared.Store(next)
 	s.leaderOnly.signal()
 	return nil

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -31,15 +33,19 @@ A one-off whose time has passed runs at once. It is gone once it has succeeded.`
 	var given specjson.Job
 	flags := cmd.Flags()
 	flags.StringVar(&given.Task, "task", "", "the `TASK` to run (required)")
-	flags.StringVar(&given.Schedule, "schedule", "", "a schedule, `EXPR`, as in the config")
+	flags.StringArrayVar(&given.Schedules, "schedule", nil, "a schedule, `EXPR`, as in the config; repeat it for several")
 	flags.StringVar(&given.At, "at", "", "the `TIME` of the only run")
 	flags.StringVar(&given.Zone, "zone", "", "the `ZONE` of the schedule or the time (default: the task's or the config's)")
 	flags.StringVar(&given.Payload, "payload", "", "a `TEXT` of up to 4 KiB for the task")
+	flags.StringVar(&given.NotBefore, "not-before", "", "run no tick before this date or `TIME`")
+	flags.StringVar(&given.NotAfter, "not-after", "", "run no tick after this date or `TIME`")
+	flags.StringSliceVar(&given.Except, "except", nil, "skip the ticks that are in this `CALENDAR` of the config; repeat it for several")
 	_ = cmd.MarkFlagRequired("task")
 	return throughBackend(cmd, func(ctx context.Context, r *remote, args []string) error {
 		given.Name = args[0]
 		task, inFile := r.config.Tasks[given.Task]
-		spec, err := given.Spec(cmp.Or(task.TimeZone, r.config.TimeZone))
+		zone := cmp.Or(task.TimeZone, r.config.TimeZone)
+		spec, err := given.Spec(zone, zone)
 		if err != nil {
 			return err
 		}
@@ -47,11 +53,12 @@ A one-off whose time has passed runs at once. It is gone once it has succeeded.`
 			return fmt.Errorf("job %q: %w, in %s", spec.Name, scheduler.ErrNameTaken, r.path)
 		}
 		warn(r.cmd, spec.Schedule.Warnings()...)
-		if err := r.WithTasks(func(string) bool { return inFile }).Put(ctx, spec); err != nil {
+		hasCalendar := func(name string) bool { return r.config.Calendars[name].Times != nil }
+		if err := r.WithTasks(func(string) bool { return inFile }).WithCalendars(hasCalendar).Put(ctx, spec); err != nil {
 			return err
 		}
 		r.warnIfLeaderless(ctx)
-		return report(r, specjson.Of(spec), "stored %s, which runs task %s on %s", spec.Name, spec.Task, spec.Schedule)
+		return report(r, specjson.Of(spec), "stored %s, which runs task %s on %s", spec.Name, spec.Task, describeTicks(spec))
 	})
 }
 
@@ -70,8 +77,23 @@ func newGetCommand() *cobra.Command {
 		if r.output.isJSON() {
 			return printJSON(r.cmd, specjson.Of(spec))
 		}
-		return printTable(r.cmd.OutOrStdout(), [][]string{specHeader(), {spec.Name, spec.Task, spec.Schedule.String(), spec.Payload}})
+		return printTable(r.cmd.OutOrStdout(), [][]string{specHeader(), {spec.Name, spec.Task, describeTicks(spec), spec.Payload}})
 	})
+}
+
+// describeTicks returns a stored job's schedule with its bounds and calendars.
+func describeTicks(spec scheduler.Spec) string {
+	text := spec.Schedule.String()
+	if !spec.NotBefore.IsZero() {
+		text += ", not before " + spec.NotBefore.UTC().Format(time.RFC3339)
+	}
+	if !spec.NotAfter.IsZero() {
+		text += ", not after " + spec.NotAfter.UTC().Format(time.RFC3339)
+	}
+	if len(spec.Except) > 0 {
+		text += ", except " + strings.Join(spec.Except, " and ")
+	}
+	return text
 }
 
 func specHeader() []string { return []string{"JOB", "TASK", "SCHEDULE", "PAYLOAD"} }
@@ -108,7 +130,7 @@ func specRow(spec scheduler.Spec) []string {
 	if len(payload) > payloadRunes {
 		payload = append(payload[:payloadRunes], '…')
 	}
-	return []string{spec.Name, spec.Task, spec.Schedule.String(), string(payload)}
+	return []string{spec.Name, spec.Task, describeTicks(spec), string(payload)}
 }
 
 func newDeleteCommand() *cobra.Command {

@@ -215,6 +215,7 @@ func state(j scheduler.JobStatus) string {
 	add(j.Unknown, "unknown-to-leader")
 	add(j.Disabled, "disabled")
 	add(j.Paused, "paused")
+	add(j.Excluded, "excluded")
 	add(j.Overdue, "overdue")
 	add(j.Stuck, "stuck")
 	add(j.ScheduleError != "", "schedule-broken")

@@ -148,6 +148,19 @@ var causes = map[string][]scenario{
 	})},
 	"The config file is refused, so its changes do not apply": {configIsRefused},
 
+	"The leader lacks a calendar of a stored job": {faked(func(f *fleet) {
+		f.startTwo(app.TaskFunc("task", takes(0)))
+		spec := scheduler.Spec{Name: "report", Task: "task", Schedule: schedule.MustParse("* * * * *"), Except: []string{"holidays"}}
+		hasAll := func(string) bool { return true } // as a newer replica does
+		must(f.t, f.control().WithTasks(hasAll).WithCalendars(hasAll).Put(f.t.Context(), spec))
+	})},
+	"The job's bounds or calendars exclude every further tick": {
+		runningLong(report(fails, func(j *scheduler.Job) { j.NotAfter = time.Unix(0, 0) })),
+		runningLong(report(fails, func(j *scheduler.Job) {
+			always, _ := schedule.ParseDates("1970-01-01..9999-12-31")
+			j.Except = []*schedule.Calendar{always}
+		})),
+	},
 	"The job is paused": {faked(func(f *fleet) {
 		f.startTwo(report(fails))
 		must(f.t, f.control().Pause(f.t.Context(), "report"))

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -18,6 +19,15 @@ import (
 
 // MaxPayload is in bytes.
 const MaxPayload = 4 << 10
+
+const (
+	// maxScheduleText is the most that schedule.Parse reads back.
+	maxScheduleText = 4096
+	// usualScheduleText is what the size of an entry allows for, apart from its Bulk.
+	usualScheduleText = 100
+	// filterBytes is enough for the bounds, the zone and the record of excluded ticks.
+	filterBytes = 250
+)
 
 // Why a job is not stored. Package scheduler exports and documents them.
 var (
@@ -45,6 +55,9 @@ type Spec struct {
 	Task     string
 	Schedule schedule.Schedule
 	Payload  string
+
+	NotBefore, NotAfter time.Time
+	Except              []string
 }
 
 // Encoded is a Spec without its name. It is a stored format.
@@ -54,19 +67,32 @@ type Encoded struct {
 	Schedule     string        `json:"schedule"`
 	InitialDelay time.Duration `json:"initialDelayNanos,omitempty"`
 	Payload      string        `json:"payload,omitempty"`
+
+	NotBefore time.Time `json:"notBefore,omitzero"`
+	NotAfter  time.Time `json:"notAfter,omitzero"`
+	// Except has the names of calendars, in order and with commas between them.
+	Except string `json:"except,omitempty"`
+	// Zone is for those calendars, if the text of Schedule cannot name one.
+	Zone string `json:"zone,omitempty"`
 }
 
 // Encode checks a Spec. Its errors match [ErrBadSpec].
 func Encode(s Spec) (Encoded, error) {
-	e := Encoded{Task: s.Task, Schedule: s.Schedule.String(), Payload: s.Payload}
-	if s.Schedule.Zone() != nil && s.Schedule.Period() == 0 && s.Schedule.Once().IsZero() && e.Schedule != "-" && !strings.HasPrefix(e.Schedule, "TZ=") {
-		e.Schedule = "TZ=UTC " + e.Schedule
+	e := Encoded{
+		Task: s.Task, Schedule: scheduleText(s.Schedule), Payload: s.Payload, NotBefore: s.NotBefore.UTC(), NotAfter: s.NotAfter.UTC(),
+		Except: strings.Join(slices.Compact(slices.Sorted(slices.Values(s.Except))), ","),
+	}
+	if zone := s.Schedule.Zone(); zone != nil && e.Except != "" && !strings.HasPrefix(e.Schedule, "TZ=") {
+		e.Zone = zone.String()
 	}
 	if strings.HasPrefix(e.Schedule, "@fixed-") {
 		seen := time.Unix(0, 0)
 		e.InitialDelay = s.Schedule.First(seen).Sub(seen)
 	}
 	err := errors.Join(e.Check(s.Name), s.Schedule.Validate())
+	if slices.ContainsFunc(s.Except, func(name string) bool { return name == "" || strings.Contains(name, ",") }) {
+		err = errors.Join(err, errors.New("a calendar's name is empty, or has a comma"))
+	}
 	if strings.Contains(e.Schedule, "@custom ") {
 		err = errors.Join(err, errors.New("a custom schedule is code, which the backend cannot hold"))
 	}
@@ -76,9 +102,52 @@ func Encode(s Spec) (Encoded, error) {
 	return e, nil
 }
 
+// scheduleText names each zone that can move a tick, even UTC.
+func scheduleText(s schedule.Schedule) string {
+	var texts []string
+	for _, part := range s.Parts() {
+		text := part.String()
+		if part.Zone() != nil && part.Period() == 0 && part.Once().IsZero() && text != "-" && !strings.HasPrefix(text, "TZ=") {
+			text = "TZ=UTC " + text
+		}
+		texts = append(texts, text)
+	}
+	slices.Sort(texts)
+	return strings.Join(slices.Compact(texts), "; ")
+}
+
+// Calendars returns the names in Except.
+func (e Encoded) Calendars() []string {
+	if e.Except == "" {
+		return nil
+	}
+	return strings.Split(e.Except, ",")
+}
+
+// CheckCalendars names a calendar of the job that is not among the leader's.
+func (e Encoded) CheckCalendars(ofLeader []string) error {
+	for _, name := range e.Calendars() {
+		if !slices.Contains(ofLeader, name) {
+			return fmt.Errorf("there is no calendar %q: those of the latest leader are %.200q", name, ofLeader)
+		}
+	}
+	return nil
+}
+
 // Check reports what is wrong with all but the schedule.
 func (e Encoded) Check(name string) error {
 	errs := []error{names.CheckJob(name), names.CheckTask(e.Task)}
+	errs = append(errs, schedule.Filter{NotBefore: e.NotBefore, NotAfter: e.NotAfter}.Validate())
+	if calendars := e.Calendars(); len(calendars) > names.MaxExcept {
+		errs = append(errs, fmt.Errorf("it names %d calendars, and the limit is %d", len(calendars), names.MaxExcept))
+	} else {
+		for _, calendar := range calendars {
+			errs = append(errs, names.CheckCalendar(calendar))
+		}
+	}
+	if len(e.Schedule) > maxScheduleText {
+		errs = append(errs, fmt.Errorf("the schedule's %d bytes are above the limit of %d", len(e.Schedule), maxScheduleText))
+	}
 	if IsNotification(name) {
 		errs = append(errs, fmt.Errorf("names that begin with %s, %s or %s are kept for notifications", OnFailure, OnSuccess, OnRecovery))
 	}
@@ -97,12 +166,24 @@ func (e Encoded) Decode(name string) (Spec, error) {
 	if err != nil {
 		return Spec{}, err
 	}
-	s := Spec{Name: name, Task: e.Task, Schedule: parsed.WithInitialDelay(e.InitialDelay), Payload: e.Payload}
+	if e.Zone != "" {
+		zone, err := schedule.LoadZone(e.Zone)
+		if err != nil {
+			return Spec{}, err
+		}
+		parsed = parsed.In(zone)
+	}
+	s := Spec{
+		Name: name, Task: e.Task, Schedule: parsed.WithInitialDelay(e.InitialDelay), Payload: e.Payload,
+		NotBefore: e.NotBefore, NotAfter: e.NotAfter, Except: e.Calendars(),
+	}
 	return s, s.Schedule.Validate()
 }
 
 // IsOneOff reports whether the job has a single tick.
-func (e Encoded) IsOneOff() bool { return strings.HasPrefix(e.Schedule, "@at ") }
+func (e Encoded) IsOneOff() bool {
+	return strings.HasPrefix(e.Schedule, "@at ") && !strings.Contains(e.Schedule, ";")
+}
 
 // Digest is equal for equal specs. It is a stored format.
 func (e Encoded) Digest() string {
@@ -111,9 +192,12 @@ func (e Encoded) Digest() string {
 	return hex.EncodeToString(sum[:12])
 }
 
-// Bulk is no less than what the payload takes in JSON.
+// Bulk is no less than what the payload, a long schedule, the bounds and the calendars take in JSON.
 func (e Encoded) Bulk() int {
-	size := len(e.Payload)
+	size := len(e.Payload) + max(len(e.Schedule)-usualScheduleText, 0)
+	if e.Except != "" || !e.NotBefore.IsZero() || !e.NotAfter.IsZero() {
+		size += len(e.Except) + filterBytes
+	}
 	for _, r := range e.Payload {
 		switch {
 		case r == '"' || r == '\\' || r == '\n':
@@ -128,7 +212,7 @@ func (e Encoded) Bulk() int {
 // Put is the part of a request that stores a job. It is a stored format.
 type Put struct {
 	Spec Encoded `json:"spec,omitzero"`
-	// TaskKnown says that the sender has the task, so the job may wait for a leader that has it too.
+	// TaskKnown says that the sender has the task and the calendars, so the job may wait for a leader that has them too.
 	TaskKnown bool `json:"taskKnown,omitempty"`
 	// Promised says that the sender waits for no answer, and has checked what it could.
 	// Such a job is stored even without its task, and beyond the limits.
@@ -137,7 +221,8 @@ type Put struct {
 
 // Offer is the part of the ledger that tells a sender what the latest leader accepts. It is a stored format.
 type Offer struct {
-	Tasks []string `json:"tasks,omitempty"`
+	Tasks     []string `json:"tasks,omitempty"`
+	Calendars []string `json:"calendars,omitempty"`
 	// Full says that there is no room for a further stored job.
 	Full bool `json:"full,omitempty"`
 }

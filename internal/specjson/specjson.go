@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/leadcron/leadcron/internal/jobspec"
@@ -12,15 +13,20 @@ import (
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
-// Job has either a Schedule or At.
+// Job has one of Schedule, Schedules and At.
 type Job struct {
-	Name         string `json:"name"`
-	Task         string `json:"task"`
-	Schedule     string `json:"schedule,omitempty"`
-	InitialDelay string `json:"initialDelay,omitempty"`
-	At           string `json:"at,omitempty"`
-	Zone         string `json:"zone,omitempty"`
-	Payload      string `json:"payload,omitempty"`
+	Name         string   `json:"name"`
+	Task         string   `json:"task"`
+	Schedule     string   `json:"schedule,omitempty"`
+	Schedules    []string `json:"schedules,omitempty"`
+	InitialDelay string   `json:"initialDelay,omitempty"`
+	At           string   `json:"at,omitempty"`
+	Zone         string   `json:"zone,omitempty"`
+	Payload      string   `json:"payload,omitempty"`
+
+	NotBefore string   `json:"notBefore,omitempty"`
+	NotAfter  string   `json:"notAfter,omitempty"`
+	Except    []string `json:"except,omitempty"`
 }
 
 // Page is a part of the list of stored jobs.
@@ -32,16 +38,29 @@ type Page struct {
 
 // Of returns a Job that reads back as s.
 func Of(s jobspec.Spec) Job {
-	j := Job{Name: s.Name, Task: s.Task, Schedule: s.Schedule.String(), Payload: s.Payload}
+	j := Job{
+		Name: s.Name, Task: s.Task, Schedule: s.Schedule.String(), Payload: s.Payload,
+		NotBefore: timeText(s.NotBefore), NotAfter: timeText(s.NotAfter), Except: s.Except,
+	}
+	encoded, _ := jobspec.Encode(s) // it is zero for a schedule that cannot be read here
 	if once := s.Schedule.Once(); !once.IsZero() {
-		j.Schedule, j.At = "", once.Format(time.RFC3339Nano)
+		j.Schedule, j.At, j.Zone = "", timeText(once), encoded.Zone
 	} else if zone := s.Schedule.Zone(); zone != nil {
 		j.Zone = zone.String()
+	} else if len(s.Schedule.Parts()) > 1 { // only this text says which of them are in UTC
+		j.Schedule = encoded.Schedule
 	}
-	if encoded, err := jobspec.Encode(s); err == nil && encoded.InitialDelay > 0 {
+	if encoded.InitialDelay > 0 {
 		j.InitialDelay = encoded.InitialDelay.String()
 	}
 	return j
+}
+
+func timeText(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(time.RFC3339Nano)
 }
 
 // PageOf takes what Control.List returns.
@@ -53,17 +72,27 @@ func PageOf(specs []jobspec.Spec, next string) Page {
 	return page
 }
 
-// Spec reads a Job. zoneOfAt, which may be nil, is for an At that has neither an
-// offset nor a Zone. Its errors match [jobspec.ErrBadSpec].
-func (j Job) Spec(zoneOfAt *time.Location) (jobspec.Spec, error) {
-	ticks, err := j.schedule(zoneOfAt)
+// Spec reads a Job. The zones, which may be nil, are for an At and for bounds that have
+// no offset, if the job names no zone. Its errors match [jobspec.ErrBadSpec].
+func (j Job) Spec(zoneOfAt, zoneOfBounds *time.Location) (jobspec.Spec, error) {
+	s := jobspec.Spec{Name: j.Name, Task: j.Task, Payload: j.Payload, Except: j.Except}
+	var err error
+	if s.Schedule, err = j.schedule(zoneOfAt); err == nil {
+		s.NotBefore, s.NotAfter, err = when.Bounds(j.NotBefore, j.NotAfter, cmp.Or(s.Schedule.Zone(), zoneOfBounds))
+	}
 	if err != nil {
 		return jobspec.Spec{}, fmt.Errorf("%w: %w", jobspec.ErrBadSpec, err)
 	}
-	return jobspec.Spec{Name: j.Name, Task: j.Task, Schedule: ticks, Payload: j.Payload}, nil
+	return s, nil
 }
 
 func (j Job) schedule(zoneOfAt *time.Location) (s schedule.Schedule, err error) {
+	if len(j.Schedules) > 0 {
+		if j.Schedule != "" {
+			return s, errors.New("give either schedule or schedules")
+		}
+		j.Schedule = strings.Join(j.Schedules, ";")
+	}
 	if (j.Schedule == "") == (j.At == "") {
 		return s, errors.New("give either a schedule, or the time at which to run once")
 	}
@@ -81,7 +110,7 @@ func (j Job) schedule(zoneOfAt *time.Location) (s schedule.Schedule, err error) 
 	}
 	if j.At != "" {
 		at, err := when.Instant(j.At, cmp.Or(zone, zoneOfAt))
-		return schedule.At(at).WithInitialDelay(delay), err
+		return schedule.At(at).In(zone).WithInitialDelay(delay), err
 	}
 	s, err = schedule.Parse(j.Schedule)
 	if own := s.Zone(); own != nil && zone != nil && own.String() != zone.String() {

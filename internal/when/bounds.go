@@ -2,6 +2,7 @@ package when
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -61,21 +62,31 @@ func InZone(shown time.Time, zone *time.Location) time.Time {
 	return t.UTC()
 }
 
-// Bounds reads a job's not-before and not-after, either of which may be empty.
-func Bounds(notBefore, notAfter string, zone *time.Location) (first, last time.Time, _ error) {
-	if notBefore != "" {
-		c, err := ParseCivil(notBefore)
-		if err != nil {
-			return first, last, fmt.Errorf("not-before: %w", err)
-		}
-		first = c.First(zone)
+// Bounds reads a job's not-before and not-after, either of which may be empty. If
+// zone is nil, they must have an offset.
+func Bounds(notBefore, notAfter string, zone *time.Location) (first, last time.Time, err error) {
+	if first, err = bound(notBefore, zone, Civil.First); err != nil {
+		return first, last, fmt.Errorf("not-before: %w", err)
 	}
-	if notAfter != "" {
-		c, err := ParseCivil(notAfter)
-		if err != nil {
-			return first, last, fmt.Errorf("not-after: %w", err)
-		}
-		last = c.Last(zone)
+	if last, err = bound(notAfter, zone, Civil.Last); err != nil {
+		return first, last, fmt.Errorf("not-after: %w", err)
 	}
 	return first, last, nil
 }
+
+func bound(text string, zone *time.Location, instant func(Civil, *time.Location) time.Time) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	c, err := ParseCivil(text)
+	if err != nil {
+		return time.Time{}, err
+	}
+	if zone == nil && !c.HasOffset {
+		return time.Time{}, fmt.Errorf("%.40q needs a time zone, or a time with an offset such as Z or +01:00", text)
+	}
+	// The last hours of 9999 are beyond what RFC 3339 can write in UTC.
+	return slices.MinFunc([]time.Time{instant(c, zone), lastInstant}, time.Time.Compare), nil
+}
+
+var lastInstant = time.Date(9999, 12, 31, 23, 59, 59, 999e6, time.UTC)

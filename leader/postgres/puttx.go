@@ -38,7 +38,7 @@ func (o Options) PutTx(ctx context.Context, tx pgx.Tx, role string, spec jobspec
 	if err != nil {
 		return err
 	}
-	err = o.checkPut(ctx, tx, table, role, spec)
+	err = o.checkPut(ctx, tx, table, role, spec.Name, encoded)
 	if err == nil {
 		err = postPut(ctx, tx, table, role, spec.Name, encoded)
 	}
@@ -57,7 +57,7 @@ const selectForPut = `
 	SELECT
 		coalesce(
 			CASE head->>'format' WHEN '1' THEN
-				json_build_object('tasks', head->'body'->'tasks', 'full', head->'body'->'full')
+				json_build_object('tasks', head->'body'->'tasks', 'calendars', head->'body'->'calendars', 'full', head->'body'->'full')
 			ELSE head->'body'->'recent'->'' END::text,
 			(SELECT value FROM {entries} WHERE role = $1 AND name = ''), '{}'),
 		coalesce(
@@ -67,9 +67,9 @@ const selectForPut = `
 
 // checkPut makes the leader's checks now, since nobody waits for its answer. The statement
 // replaces each escaped NUL, as in an error's text, because PostgreSQL's JSON operators refuse one.
-func (o Options) checkPut(ctx context.Context, tx pgx.Tx, t table, role string, spec jobspec.Spec) error {
+func (o Options) checkPut(ctx context.Context, tx pgx.Tx, t table, role, name string, spec jobspec.Encoded) error {
 	var roleEntry, jobEntry string
-	if err := tx.QueryRow(ctx, t.expand(selectForPut).sql, role, spec.Name).Scan(&roleEntry, &jobEntry); err != nil {
+	if err := tx.QueryRow(ctx, t.expand(selectForPut).sql, role, name).Scan(&roleEntry, &jobEntry); err != nil {
 		return err
 	}
 	var (
@@ -93,6 +93,9 @@ func (o Options) checkPut(ctx context.Context, tx pgx.Tx, t table, role string, 
 		return fmt.Errorf("%w: the tasks of the latest leader of role %q are %.300q", jobspec.ErrUnknownTask, role, offer.Tasks)
 	case offer.Full && !isStored:
 		return fmt.Errorf("%w for a further stored job in role %q", jobspec.ErrFull, role)
+	}
+	if err := spec.CheckCalendars(offer.Calendars); err != nil {
+		return fmt.Errorf("%w: %w", jobspec.ErrBadSpec, err)
 	}
 	return nil
 }

@@ -28,7 +28,7 @@ func (f Filter) IsZero() bool {
 // Validate reports bounds in the wrong order or out of range, and a nil calendar.
 func (f Filter) Validate() error {
 	for _, bound := range []time.Time{f.NotBefore, f.NotAfter} {
-		if year := bound.UTC().Year(); !bound.IsZero() && (year < 1969 || year > maxYear+1) {
+		if year := bound.UTC().Year(); !bound.IsZero() && (year < 1969 || year > maxYear) {
 			return fmt.Errorf("a bound is in the year %d, and not from 1970 to %d", year, maxYear)
 		}
 	}

@@ -1,11 +1,13 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/leadcron/leadcron/internal/specjson"
 	"github.com/leadcron/leadcron/scheduler"
@@ -52,7 +54,7 @@ func (a *api) putSpec(w http.ResponseWriter, r *http.Request) error {
 	case given.Name != name:
 		return refuse(http.StatusBadRequest, "the body names the job %.80q, and the path %.80q", given.Name, name)
 	}
-	spec, err := given.Spec(nil)
+	spec, err := given.Spec(nil, a.zoneOfTask(given.Task))
 	if err != nil {
 		return err
 	}
@@ -61,6 +63,16 @@ func (a *api) putSpec(w http.ResponseWriter, r *http.Request) error {
 	}
 	a.changed(r, "put", "job", name, "task", spec.Task)
 	reply(w, http.StatusOK, specjson.Of(spec))
+	return nil
+}
+
+// zoneOfTask returns nil for a task that this replica lacks.
+func (a *api) zoneOfTask(name string) *time.Location {
+	for _, task := range a.Scheduler.Tasks() {
+		if task.Name == name {
+			return cmp.Or(task.TimeZone, time.UTC)
+		}
+	}
 	return nil
 }
 

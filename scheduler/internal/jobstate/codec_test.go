@@ -29,12 +29,13 @@ func fullState(jobs int) *State {
 		*e = JobState{
 			name: e.name, change: e.change, owner: b, Trouble: &Trouble{Term: many, Stuck: true, ScheduleError: result.Error},
 			Schedule: strings.Repeat("*", maxScheduleText), Mark: at, Next: at.Add(time.Hour), QueuedThrough: at, Backlog: true, Jitter: time.Hour,
-			Paused: true, Resumed: at, Disabled: true, Last: jsonext.NewVerbatim(result).JSON, LastSuccess: at,
+			Excluded: &Exclusion{From: at, Until: at, Unsure: true},
+			Paused:   true, Resumed: at, Disabled: true, Last: jsonext.NewVerbatim(result).JSON, LastSuccess: at,
 		}
 		for _, outcome := range []Outcome{Succeeded, Failed, TimedOut, Cancelled, Interrupted, Skipped} {
 			increase(&e.Counts, outcome, many)
 		}
-		for _, reason := range []string{skipMissed, skipWindow, skipOverlap, skipPaused, skipDisabled, skipChanged, skipForeign} {
+		for _, reason := range []string{skipMissed, skipWindow, skipOverlap, skipPaused, skipDisabled, skipChanged, skipForeign, skipCalendar} {
 			increase(&e.Skips, reason, many)
 		}
 		run := Claim{Tick: at, Request: "123456789012", Term: many, ClaimedAt: at, Reruns: 3}

@@ -16,20 +16,23 @@
 //
 // [State.Plan] takes the oldest unclaimed tick that is due, and asks in order:
 //
-//  1. Did it fall due while Spring or client-go led? It is skipped, since that
+//  1. Does a bound or a calendar exclude it? It is skipped: at once, or for a bound
+//     when the job is within its bounds again. The steps below do not count such a
+//     tick as the newest. [JobState.Excluded] tells readers which tick will run.
+//  2. Did it fall due while Spring or client-go led? It is skipped, since that
 //     leader may have run it.
-//  2. Is it older than the catch-up window? It is skipped.
-//  3. Was it missed, that is, due more than a second before this leader began or
+//  3. Is it older than the catch-up window? It is skipped.
+//  4. Was it missed, that is, due more than a second before this leader began or
 //     resumed scheduling? Then the catch-up policy decides: "none" skips it,
 //     "latest" skips it unless it is the newest that is due, and "all" keeps it and
 //     starts a backlog. A tick that was already queued is never missed.
-//  4. Is a run of the job going in this process? Then the overlap policy decides:
+//  5. Is a run of the job going in this process? Then the overlap policy decides:
 //     "skip" skips it, after up to a second's wait if that run began late; "queue"
 //     queues it; "replace" cancels the run, and queues only the newest tick; and
 //     "allow" goes on, or queues it at a limit. In a backlog it waits in any case.
-//  5. Is its group full? It is queued. Does it need a process, and is none free?
+//  6. Is its group full? It is queued. Does it need a process, and is none free?
 //     It waits, unclaimed.
-//  6. Otherwise it is claimed.
+//  7. Otherwise it is claimed.
 //
 // So a tick that falls due during a failover is not touched until the next leader
 // plans. It is on time if that happens within a second, and missed otherwise.

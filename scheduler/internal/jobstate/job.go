@@ -40,6 +40,8 @@ type Job struct {
 	Custom bool
 	// Previous is the schedule that this process had for the job before, or nil.
 	Previous *schedule.Schedule
+	// Filter excludes some of the ticks. It is no part of ScheduleText.
+	Filter schedule.Filter
 
 	Disabled bool
 	// EveryReplica says that the job's state is never stored.

@@ -17,6 +17,8 @@ type JobState struct {
 	Mark time.Time `json:"mark"`
 	// Next is the first tick after Mark, in the state nextKnown.
 	Next time.Time `json:"next,omitzero"`
+	// Excluded is nil unless Next is a tick that a bound or a calendar excludes.
+	Excluded *Exclusion `json:"excluded,omitempty"`
 	// QueuedThrough is the last tick that was queued behind a run. Neither it nor
 	// an earlier one can be missed.
 	QueuedThrough time.Time `json:"queued,omitzero"`
@@ -114,6 +116,7 @@ func (j *JobState) hasClaimedTick() bool {
 // setSchedule adopts a new schedule. What waited under the old one waits no more.
 func (j *JobState) setSchedule(text string) {
 	j.Schedule = text
+	j.Excluded = nil
 	j.QueuedThrough = time.Time{}
 	j.Backlog = false
 	j.touch()
@@ -133,6 +136,11 @@ func (j *JobState) rewind(to time.Time) {
 	j.Resumed = to
 	j.Next = time.Time{}
 	j.QueuedThrough = time.Time{}
+	j.touch()
+}
+
+func (j *JobState) setExcluded(excluded *Exclusion) {
+	j.Excluded = excluded
 	j.touch()
 }
 

@@ -113,6 +113,7 @@ func (s *State) Plan(job *Job, in Situation, out *Decision) {
 		for p.planOldestTick() {
 		}
 	}
+	p.recordExclusion()
 	if out.WaitsFor == RoomInGroup {
 		p.state.setGroupWait(job.Group, out.WaitingSince)
 	} else {

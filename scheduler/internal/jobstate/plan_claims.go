@@ -118,6 +118,8 @@ func (j *JobState) reasonToSkipLate(job *Job, s *Start, in *Situation) string {
 	switch {
 	case s.Triggered(), s.TimesRestarted() > 0, s.Adopted, s.FollowsUp: // catch-up is only about a tick's first start
 		return ""
+	case job.excludes(s.Tick): // an edit since the claim
+		return skipCalendar
 	case in.Now.Sub(s.Due) > max(job.CatchUpWindow, Tolerance):
 		return skipWindow
 	case s.WasQueued, s.Due.After(in.missedCutoff()):
@@ -133,7 +135,11 @@ func (j *JobState) reasonToSkipLate(job *Job, s *Start, in *Situation) string {
 // hasDueTickAfter reports whether a newer tick than the given one is claimed or due.
 func (j *JobState) hasDueTickAfter(tick time.Time, job *Job, now time.Time) bool {
 	claimed := slices.ContainsFunc(j.Claims, func(c Claim) bool { return !c.Triggered() && c.Tick.After(tick) })
-	return claimed || j.Expected() && !job.due(j.Next).After(now)
+	if claimed || !j.Expected() {
+		return claimed
+	}
+	next, _ := job.Filter.FirstAllowed(job.Schedule, j.Next)
+	return !next.IsZero() && !job.due(next).After(now)
 }
 
 // TooLate reports whether a claim that took an outage to write must not start

@@ -10,16 +10,24 @@ import (
 // package's documentation. It reports whether to go on with the next tick.
 func (p *planner) planOldestTick() (goOn bool) {
 	state := p.state
+	if p.isOutOfBounds() {
+		p.endBacklogIfIdle()
+		if p.Now.Before(p.job.Filter.NotBefore) {
+			p.out.Wake = p.job.Filter.NotBefore
+		}
+		return false
+	}
+	if skipped := p.skipExcluded(); skipped {
+		return true
+	}
 	due := p.job.due(state.Next)
 	if state.Next.IsZero() || due.After(p.Now) {
-		if state.Backlog && p.Runs == 0 {
-			state.setBacklog(false)
-		}
+		p.endBacklogIfIdle()
 		p.out.Wake, p.out.WakesForTick = due, !due.IsZero()
 		return false
 	}
 	if !state.Next.After(p.ForeignUntil) && p.job.Stored == nil { // no other implementation runs stored jobs
-		return p.skipThrough(p.job.Schedule, earlier(p.ForeignUntil, p.Now), skipForeign)
+		return p.skipAllowedThrough(earlier(p.ForeignUntil, p.Now), skipForeign)
 	}
 	if tooOld := p.windowCutoff(); !due.After(tooOld) {
 		return p.skipDueBy(tooOld, skipWindow)
@@ -46,6 +54,12 @@ func (p *planner) planOldestTick() (goOn bool) {
 	return true
 }
 
+func (p *planner) endBacklogIfIdle() {
+	if p.state.Backlog && p.Runs == 0 {
+		p.state.setBacklog(false)
+	}
+}
+
 // overlapWait is how long a tick waits for the run before it under "skip". A run that started
 // late gets as long to finish as if it had started on time, up to a second more.
 func (p *planner) overlapWait() time.Duration {
@@ -68,9 +82,9 @@ func (p *planner) applyCatchUp() (skipped bool) {
 	case p.job.CatchUp == CatchUpNone || p.job.EveryReplica:
 		return p.skipDueBy(p.missedCutoff(), skipMissed)
 	case p.job.CatchUp == CatchUpLatest:
-		newest := p.lastDueBy(p.Now)
+		newest := p.lastAllowedDueBy(p.Now)
 		lastToSkip := earlier(p.lastDueBy(p.missedCutoff()), newest.Add(-time.Nanosecond))
-		return p.skipThrough(p.job.Schedule, lastToSkip, skipMissed)
+		return p.skipAllowedThrough(lastToSkip, skipMissed)
 	case !p.state.Backlog:
 		p.state.setBacklog(true)
 	}
@@ -88,8 +102,8 @@ func (p *planner) applyOverlap(due time.Time) (goOn bool) {
 		}
 		return skipped
 	case OverlapReplace:
-		allButNewest := p.lastDueBy(p.Now).Add(-time.Nanosecond)
-		skipped := p.skipThrough(p.job.Schedule, allButNewest, skipOverlap)
+		allButNewest := p.lastAllowedDueBy(p.Now).Add(-time.Nanosecond)
+		skipped := p.skipAllowedThrough(allButNewest, skipOverlap)
 		if skipped {
 			return true // the newest may have been missed, so it starts from the first step
 		}
@@ -150,7 +164,7 @@ func (p *planner) lastDueBy(limit time.Time) time.Time {
 
 // skipDueBy skips the ticks that are due by limit, and reports whether there were any.
 func (p *planner) skipDueBy(limit time.Time, reason string) (skipped bool) {
-	return p.skipThrough(p.job.Schedule, p.lastDueBy(limit), reason)
+	return p.skipAllowedThrough(p.lastDueBy(limit), reason)
 }
 
 // skipThrough skips the unclaimed ticks of s up to limit, whatever their jitter,
@@ -161,8 +175,7 @@ func (p *planner) skipThrough(s schedule.Schedule, limit time.Time, reason strin
 	if n == 0 {
 		return false
 	}
-	p.report(Result{Job: p.job.Name, Tick: first, LastTick: last, Count: n, Outcome: Skipped, Reason: reason})
-	p.state.countSkipped(reason, n)
+	p.countSkipped(first, last, n, reason)
 	from := last
 	if s.IsFixedDelay() {
 		from = later(last, p.nowInMillis())

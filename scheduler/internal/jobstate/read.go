@@ -13,7 +13,7 @@ const overdueAfter = 30 * time.Second
 // that of a stored job too.
 func (j *JobState) Unknown() bool { return !j.UnknownSince.IsZero() && j.Stored == nil }
 
-// Expected reports whether Next is a tick that should run.
+// Expected reports whether the job has a next tick and is meant to run. See also [JobState.NextAllowed].
 func (j *JobState) Expected() bool {
 	return !j.Next.IsZero() && !j.Paused && !j.Disabled && !j.Unknown() && j.Next.After(j.Resumed)
 }
@@ -40,16 +40,17 @@ func (j *JobState) Overdue(now time.Time) bool {
 }
 
 // oldestDue returns when the oldest unclaimed tick or follow-up is due, without jitter, or zero.
+// Excluded ticks do not count.
 func (j *JobState) oldestDue() time.Time {
 	switch {
 	case len(j.FollowUps) > 0 && !j.Unknown():
 		return j.FollowUps[0].At
-	case !j.Expected():
+	case !j.Expected() || j.AllExcluded():
 		return time.Time{}
 	case j.Stored != nil && j.Stored.Spec.IsOneOff():
 		return later(j.Next, j.Stored.PutAt)
 	}
-	return j.Next
+	return j.NextAllowed()
 }
 
 // Behind is how long Next had been due when the latest tick started, if that is

@@ -26,6 +26,7 @@ const (
 	skipPaused   = "paused"
 	skipDisabled = "disabled"
 	skipChanged  = "schedule-changed"
+	skipCalendar = "calendar"
 	skipForeign  = "foreign-leader"
 )
 

@@ -19,6 +19,11 @@ var sacrifices = []func(s *State, j *JobState){
 			j.dropSkips()
 		}
 	},
+	func(_ *State, j *JobState) {
+		if j.Excluded != nil {
+			j.setExcluded(nil)
+		}
+	},
 }
 
 func dropErrorTexts(_ *State, j *JobState) {

@@ -42,10 +42,11 @@ type State struct {
 	Finished []Result `json:"finished,omitempty"`
 	// ForgottenUntil says that a job with no entry may have run up to this time.
 	ForgottenUntil time.Time `json:"forgottenUntil,omitzero"`
-	// Tasks and Full are the fields of a [jobspec.Offer]. Groups has the leader's limits.
-	Tasks  []string       `json:"tasks,omitempty"`
-	Full   bool           `json:"full,omitempty"`
-	Groups map[string]int `json:"groups,omitempty"`
+	// Tasks, Calendars and Full are the fields of a [jobspec.Offer]. Groups has the leader's limits.
+	Tasks     []string       `json:"tasks,omitempty"`
+	Calendars []string       `json:"calendars,omitempty"`
+	Full      bool           `json:"full,omitempty"`
+	Groups    map[string]int `json:"groups,omitempty"`
 
 	Jobs map[string]*JobState `json:"-"`
 	// Answers has the requests that were applied lately, by ID.

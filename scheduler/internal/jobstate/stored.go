@@ -69,6 +69,14 @@ func (s *State) SetTasksAndGroups(tasks []string, groups map[string]int) {
 	}
 }
 
+// SetCalendars is likewise for the names of the leader's calendars.
+func (s *State) SetCalendars(names []string) {
+	if !slices.Equal(s.Calendars, names) {
+		s.Calendars = names
+		s.roleChanged = true
+	}
+}
+
 // storedTotals adds up the jobs that users have stored.
 type storedTotals struct{ jobs, bytes, gone int }
 
@@ -112,12 +120,15 @@ func (a *Applier) put(r Request) Answer {
 	if err := r.Spec.Check(r.Job); err != nil {
 		return Answer{Refusal: Clip(err.Error(), maxErrorText), Cause: CauseBadSpec}
 	}
+	lacking := r.Spec.CheckCalendars(s.Calendars)
 	switch {
 	case j != nil && j.Stored == nil && !j.Unknown():
 		return Answer{Refusal: "the latest leader has it from its config or its code", Cause: CauseNameTaken}
 	case j != nil && j.isAlready(r.Spec):
 		j.touchUrgently() // the answer must not rest on a write that was only seen
 		return Answer{}
+	case lacking != nil && !r.TaskKnown && !r.Promised:
+		return Answer{Refusal: Clip(lacking.Error(), maxErrorText), Cause: CauseBadSpec}
 	case !s.HasTask(r.Spec.Task) && !r.TaskKnown && !r.Promised:
 		return Answer{Refusal: Clip(fmt.Sprintf("the latest leader's tasks are %q", s.Tasks), maxErrorText), Cause: CauseUnknownTask}
 	case !r.Promised && !a.makeRoom(j, r.Spec):

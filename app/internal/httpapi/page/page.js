@@ -12,6 +12,7 @@ const REASONS = new Map([
   ["overlap", "a run was still going"],
   ["paused", "the job was paused"],
   ["disabled", "the job was disabled"],
+  ["calendar", "a calendar or a bound excluded them"],
   ["schedule-changed", "the schedule changed"],
   ["foreign-leader", "an elector of another make led"],
 ]);
@@ -222,6 +223,7 @@ function states(job) {
     job.paused && badge("paused", "paused"),
     job.running && badge("running", job.running.length > 1 ? `${job.running.length} running` : "running"),
     job.waiting && badge("waiting", `${job.waiting} waiting`),
+    job.excluded && badge("other", "excluded"),
     job.disabled && badge("other", "disabled"),
     job.unknown && badge("other", "unknown to leader"),
   ].filter(Boolean);

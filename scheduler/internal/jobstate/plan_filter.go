@@ -1,0 +1,143 @@
+package jobstate
+
+import "time"
+
+// This file is about the ticks that a job's bounds and calendars exclude. They stay
+// ticks of the schedule: Next stops at each, and the mark passes it once it is counted.
+
+// Exclusion tells a reader of the ledger, who has no calendars, that a job's next
+// ticks are not meant to run. It tells the next leader too, so that an edit of a
+// calendar or a bound does not bring back a tick whose time has passed.
+type Exclusion struct {
+	// From is the Next that it was worked out for. It holds for no other, since an
+	// earlier release would carry it along without looking.
+	From time.Time `json:"from"`
+	// Until is the first later tick that is not known to be excluded, or zero if there is none.
+	Until time.Time `json:"until,omitzero"`
+	// Unsure says that the search stopped at Until, which may be excluded too.
+	Unsure bool `json:"unsure,omitempty"`
+}
+
+// exclusion returns nil unless Next is recorded as excluded.
+func (j *JobState) exclusion() *Exclusion {
+	if j.Excluded == nil || !j.Excluded.From.Equal(j.Next) {
+		return nil
+	}
+	return j.Excluded
+}
+
+// NextAllowed returns the first tick after the mark that is not excluded, or zero if none is known.
+func (j *JobState) NextAllowed() time.Time {
+	switch excluded := j.exclusion(); {
+	case excluded == nil:
+		return j.Next
+	case excluded.Unsure:
+		return time.Time{}
+	default:
+		return excluded.Until
+	}
+}
+
+// AllExcluded reports whether the job has further ticks, and none of them is known to run.
+func (j *JobState) AllExcluded() bool { return !j.Next.IsZero() && j.NextAllowed().IsZero() }
+
+func (j *Job) excludes(tick time.Time) bool {
+	excluded, _ := j.Filter.Excludes(j.Schedule, tick)
+	return excluded
+}
+
+// recordExclusion ends a plan.
+func (p *planner) recordExclusion() {
+	state := p.state
+	if state.Next.IsZero() || p.job.Filter.IsZero() || !p.job.excludes(state.Next) {
+		if state.Excluded != nil {
+			state.setExcluded(nil)
+		}
+		return
+	}
+	allowed, gaveUp := p.job.Filter.FirstAllowed(p.job.Schedule, state.Next)
+	found := Exclusion{From: state.Next, Until: later(allowed, gaveUp), Unsure: !gaveUp.IsZero()}
+	if old := state.exclusion(); old == nil || !old.Until.Equal(found.Until) || old.Unsure != found.Unsure {
+		state.setExcluded(&found)
+	}
+}
+
+// isOutOfBounds reports whether the job has not begun, or has ended. Its ticks are
+// then left to be counted when that changes, so that such a job causes no writes.
+// A one-off is counted at its time, which ends it.
+func (p *planner) isOutOfBounds() bool {
+	f := &p.job.Filter
+	hasEnded := !f.NotAfter.IsZero() && p.state.Next.After(f.NotAfter)
+	return (hasEnded || p.Now.Before(f.NotBefore)) && p.job.Schedule.Once().IsZero()
+}
+
+// skipExcluded skips the oldest tick if its time has come and it is excluded, with
+// the due ticks that are known to be excluded behind it. It reports whether it did.
+func (p *planner) skipExcluded() (skipped bool) {
+	first, s := p.state.Next, p.job.Schedule
+	if first.IsZero() || first.After(p.Now) {
+		return false
+	}
+	limit := p.Now
+	if recorded := p.state.exclusion(); recorded == nil {
+		excluded, through := p.job.Filter.Excludes(s, first)
+		if !excluded {
+			return false
+		}
+		limit = earlier(limit, through)
+	} else if !recorded.Until.IsZero() {
+		limit = earlier(limit, recorded.Until.Add(-time.Nanosecond))
+	}
+	// Here a fixed delay goes on as if its runs took no time, as it does for FirstAllowed.
+	n, last := s.Count(first, later(limit, first))
+	p.countSkipped(first, last, n, skipCalendar)
+	p.state.advance(last, s.Next(last))
+	return true
+}
+
+// skipAllowedThrough is skipThrough, but the excluded ticks among them keep their own reason.
+func (p *planner) skipAllowedThrough(limit time.Time, reason string) (skipped bool) {
+	s := p.job.Schedule
+	if p.job.Filter.IsZero() {
+		return p.skipThrough(s, limit, reason)
+	}
+	for !p.state.Next.IsZero() && !p.state.Next.After(limit) {
+		if excluded, through := p.job.Filter.Excludes(s, p.state.Next); excluded {
+			p.skipThrough(s, earlier(through, limit), skipCalendar)
+		} else {
+			p.skipThrough(s, earlier(through, limit), reason)
+		}
+		skipped = true
+	}
+	return skipped
+}
+
+// lastAllowedDueBy is lastDueBy for the ticks that are not excluded.
+func (p *planner) lastAllowedDueBy(limit time.Time) (last time.Time) {
+	s, lastDue := p.job.Schedule, p.lastDueBy(limit)
+	if p.job.Filter.IsZero() {
+		return lastDue
+	}
+	for tick := p.state.Next; !tick.IsZero() && !tick.After(lastDue); {
+		excluded, through := p.job.Filter.Excludes(s, tick)
+		_, end := countTicks(s, tick, earlier(through, lastDue))
+		if !excluded {
+			last = end
+		}
+		tick = s.Next(end)
+	}
+	return last
+}
+
+// countSkipped reports and counts the n ticks from first to last. It extends the
+// plan's latest result if that has the ticks just before, for the same reason.
+func (p *planner) countSkipped(first, last time.Time, n int64, reason string) {
+	p.state.countSkipped(reason, n)
+	if results := p.out.Results; len(results) > 0 && !p.job.Filter.IsZero() {
+		if r := &results[len(results)-1]; r.Reason == reason && r.LastTick.Equal(p.state.Mark) {
+			r.LastTick, r.Count = last, r.Count+n
+			return
+		}
+	}
+	p.report(Result{Job: p.job.Name, Tick: first, LastTick: last, Count: n, Outcome: Skipped, Reason: reason})
+}
