@@ -72,3 +72,43 @@ func ExampleLoadZone() {
 	fmt.Println(s.Next(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)))
 	// Output: 2026-01-01 21:00:00 +0000 UTC
 }
+
+func ExampleJoinCalendars() {
+	holidays, _ := schedule.ParseDates("2030-12-25..2030-12-26")
+	stocktaking, _ := schedule.ParseDates("2030-12-27")
+	closed := schedule.Filter{Except: []*schedule.Calendar{schedule.JoinCalendars(holidays, stocktaking)}}
+	fmt.Println(closed.Excludes(schedule.MustParse("@daily"), time.Date(2030, 12, 27, 0, 0, 0, 0, time.UTC)))
+	// Output: true 2030-12-27 23:59:59.999999999 +0000 UTC
+}
+
+func ExampleFilter_Excludes() {
+	daily := schedule.MustParse("@daily")
+	f := schedule.Filter{NotAfter: time.Date(2030, 6, 30, 12, 0, 0, 0, time.UTC)}
+	excluded, through := f.Excludes(daily, time.Date(2030, 6, 1, 0, 0, 0, 0, time.UTC))
+	fmt.Println(excluded, "through", through)
+	// Output: false through 2030-06-30 12:00:00 +0000 UTC
+}
+
+func ExampleFilter_FirstAllowed() {
+	daily := schedule.MustParse("0 6 * * *")
+	holidays, _ := schedule.ParseDates("2030-12-24..2031-01-01")
+	tick := daily.Next(time.Date(2030, 12, 24, 0, 0, 0, 0, time.UTC))
+	allowed, _ := schedule.Filter{Except: []*schedule.Calendar{holidays}}.FirstAllowed(daily, tick)
+	fmt.Println(allowed)
+	// Output: 2031-01-02 06:00:00 +0000 UTC
+}
+
+func ExampleFilter_Validate() {
+	start := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	fmt.Println(schedule.Filter{NotBefore: start, NotAfter: start.AddDate(0, 0, -1)}.Validate())
+	// Output: not-after (2029-12-31T00:00:00Z) is before not-before (2030-01-01T00:00:00Z)
+}
+
+func ExampleSchedule_Parts() {
+	for _, part := range schedule.MustParse("0 6 * * MON-FRI; TZ=Asia/Tokyo 30 9 * * SAT").Parts() {
+		fmt.Println(part)
+	}
+	// Output:
+	// 0 6 * * MON-FRI
+	// TZ=Asia/Tokyo 30 9 * * SAT
+}

@@ -1,12 +1,14 @@
 package schedule
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	ics "github.com/arran4/golang-ical"
 
@@ -23,8 +25,11 @@ var (
 	// usedProperties are all that is read of a file.
 	usedProperties = []string{
 		"BEGIN", "END", "UID", "SUMMARY", "STATUS", "DTSTART", "DTEND", "DURATION",
-		"RRULE", "RDATE", "EXRULE", "EXDATE", "RECURRENCE-ID", outlookAllDay,
+		"RRULE", "RDATE", "EXRULE", "EXDATE", "RECURRENCE-ID", "SEQUENCE", outlookAllDay,
+		"TZID", "TZOFFSETFROM", "TZOFFSETTO",
 	}
+	// repeatProperties are written with no value by some programs, for "none".
+	repeatProperties = []string{"RRULE", "RDATE", "EXRULE", "EXDATE"}
 )
 
 // ParseICalendar makes a calendar of the events in an iCalendar (.ics) file of up to
@@ -35,22 +40,29 @@ var (
 // Events may repeat daily or less often. They are followed until 2100, and a calendar
 // with one that goes on beyond that holds all time from then on.
 func ParseICalendar(data []byte) (*Calendar, error) {
-	components, err := readEvents(data)
+	file, err := readICalendar(data)
 	if err != nil {
 		return nil, err
 	}
+	components := file.Events()
 	events := make([]event, len(components))
 	// moved has, by UID, the occurrences that another component replaces.
 	moved := map[string][]moment{}
-	zones := zoneCache{}
+	// latest has the highest SEQUENCE of each event that the file has in several revisions.
+	latest := map[eventID]int{}
+	zones := newFileZones(file)
 	for i, component := range components {
-		if events[i], err = newEvent(component, zones); err != nil {
+		if events[i], err = newEvent(&component.ComponentBase, zones.of); err != nil {
 			return nil, fmt.Errorf("%s: %w", describeEvent(component, i), err)
 		}
 		moved[events[i].uid] = append(moved[events[i].uid], events[i].replaces...)
+		latest[events[i].id()] = max(latest[events[i].id()], events[i].sequence)
 	}
 	var x expansion
 	for i, e := range events {
+		if e.uid != "" && e.sequence < latest[e.id()] {
+			continue
+		}
 		if len(e.replaces) == 0 && e.uid != "" {
 			e.omitted = append(e.omitted, moved[e.uid]...)
 		}
@@ -61,8 +73,8 @@ func ParseICalendar(data []byte) (*Calendar, error) {
 	return x.calendar.merged(), nil
 }
 
-func readEvents(data []byte) ([]*ics.VEvent, error) {
-	text, err := textfile.Decode(data)
+func readICalendar(data []byte) (*ics.Calendar, error) {
+	text, err := textfile.Decode(joinSplitCharacters(data))
 	if err != nil {
 		return nil, err
 	}
@@ -78,9 +90,24 @@ func readEvents(data []byte) ([]*ics.VEvent, error) {
 	parsed, err := ics.ParseCalendarWithOptions(strings.NewReader(text),
 		ics.WithPropertyParser(parseContentLine), ics.WithUnknownPropertyHandler(ics.AcceptUnknownPropertyHandler))
 	if err != nil {
-		return nil, fmt.Errorf("this is not valid iCalendar: %.300s", err)
+		return nil, fmt.Errorf("this is not valid iCalendar: %w", shortened(err))
 	}
-	return parsed.Events(), nil
+	return parsed, nil
+}
+
+// joinSplitCharacters unfolds the lines that were folded inside a UTF-8 character,
+// which RFC 5545 asks a reader to expect.
+func joinSplitCharacters(data []byte) []byte {
+	joined := make([]byte, 0, len(data))
+	for line := range bytes.Lines(data) {
+		isFolded := line[0] == ' ' || line[0] == '\t'
+		if isFolded && len(line) > 1 && !utf8.RuneStart(line[1]) {
+			joined = bytes.TrimRight(joined, "\r\n")
+			line = line[1:]
+		}
+		joined = append(joined, line...)
+	}
+	return joined
 }
 
 // parseContentLine puts names in upper case, which the library needs and RFC 5545
@@ -102,6 +129,9 @@ func parseContentLine(line ics.ContentLine) (*ics.BaseProperty, error) {
 		return nil, err
 	}
 	p.IANAToken, p.Value = name, strings.TrimSpace(p.Value)
+	if p.Value == "" && slices.Contains(repeatProperties, name) {
+		return nil, ics.ErrPropertySkipped
+	}
 	if p.IANAToken == "BEGIN" || p.IANAToken == "END" {
 		p.Value = strings.ToUpper(p.Value)
 	}
@@ -113,14 +143,17 @@ func parseContentLine(line ics.ContentLine) (*ics.BaseProperty, error) {
 	return p, nil
 }
 
+// shortened cuts an error that may repeat a whole line of the file.
+func shortened(err error) error { return fmt.Errorf("%.250s", err.Error()) }
+
 func describeEvent(component *ics.VEvent, index int) string {
-	if summary := textOf(component, ics.ComponentPropertySummary); summary != "" {
+	if summary := textOf(&component.ComponentBase, ics.ComponentPropertySummary); summary != "" {
 		return fmt.Sprintf("event %d, %.60q", index+1, summary)
 	}
 	return fmt.Sprint("event ", index+1)
 }
 
-func textOf(component *ics.VEvent, name ics.ComponentProperty) string {
+func textOf(component *ics.ComponentBase, name ics.ComponentProperty) string {
 	if p := component.GetProperty(name); p != nil {
 		return p.Value
 	}
@@ -182,24 +215,4 @@ func parseMoment(text string, zone func() (*time.Location, error)) (m moment, er
 		m.zone, err = zone()
 	}
 	return m, err
-}
-
-// zoneCache has the zones of one file by their TZID.
-type zoneCache map[string]*time.Location
-
-// of returns nil for a property with no TZID. The file's own VTIMEZONE is not read.
-func (zones zoneCache) of(p *ics.IANAProperty) (*time.Location, error) {
-	name := strings.Join(p.ICalParameters["TZID"], ",")
-	if name == "" || zones[name] != nil {
-		return zones[name], nil
-	}
-	zone, err := LoadZone(name)
-	if err != nil {
-		zone = ics.WindowsTimezoneToIANA(name)
-	}
-	if zone == nil {
-		return nil, fmt.Errorf("unknown time zone %.80q: change the TZID to an IANA name such as Europe/Berlin, or a Windows name such as W. Europe Standard Time", name)
-	}
-	zones[name] = zone
-	return zone, nil
 }

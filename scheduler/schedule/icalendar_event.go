@@ -3,6 +3,7 @@ package schedule
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -14,7 +15,9 @@ const outlookAllDay = "X-MICROSOFT-CDO-ALLDAYEVENT"
 
 // event is what a VEVENT says about time.
 type event struct {
-	uid       string
+	uid string
+	// sequence rises with each revision of the event.
+	sequence  int
 	cancelled bool
 	start     moment
 	// An occurrence lasts for days by the clocks, and then for length.
@@ -29,17 +32,33 @@ type event struct {
 	replaces []moment
 }
 
+// eventID is the same for all revisions of a series, or of one moved occurrence.
+type eventID struct {
+	uid        string
+	occurrence time.Time
+}
+
+func (e *event) id() eventID {
+	if len(e.replaces) == 0 {
+		return eventID{uid: e.uid}
+	}
+	return eventID{e.uid, e.replaces[0].instant()}
+}
+
+// zoneFinder returns the zone of a property's times, or nil for the job's zone.
+type zoneFinder func(*ics.IANAProperty) (*time.Location, error)
+
 // eventReader reads the properties of one VEVENT, and keeps their errors.
 type eventReader struct {
-	component *ics.VEvent
-	zones     zoneCache
+	component *ics.ComponentBase
+	zoneOf    zoneFinder
 	// allDay turns a midnight in any zone into a date.
 	allDay bool
 	err    error
 }
 
-func newEvent(component *ics.VEvent, zones zoneCache) (event, error) {
-	r := eventReader{component: component, zones: zones}
+func newEvent(component *ics.ComponentBase, zoneOf zoneFinder) (event, error) {
+	r := eventReader{component: component, zoneOf: zoneOf}
 	start := strings.ToUpper(textOf(component, ics.ComponentPropertyDtStart))
 	isMarked := strings.EqualFold(textOf(component, outlookAllDay), "TRUE")
 	r.allDay = start != "" && !strings.Contains(start, "T") || isMarked && strings.HasSuffix(start, "T000000")
@@ -53,6 +72,11 @@ func newEvent(component *ics.VEvent, zones zoneCache) (event, error) {
 	for _, rule := range component.GetProperties(ics.ComponentPropertyRrule) {
 		e.rules = append(e.rules, rule.Value)
 	}
+	if len(e.replaces) > 0 { // one occurrence, into which some programs copy how its series repeats
+		e.rules, e.added, e.omitted = nil, nil, nil
+	}
+	sequence, _ := strconv.Atoi(textOf(component, ics.ComponentPropertySequence)) // 0 if there is none
+	e.sequence = max(sequence, 0)
 	starts, ends := r.moments(ics.ComponentPropertyDtStart), r.moments(ics.ComponentPropertyDtEnd)
 	switch id := component.GetProperty(ics.ComponentPropertyRecurrenceId); {
 	case r.err != nil:
@@ -75,10 +99,14 @@ func newEvent(component *ics.VEvent, zones zoneCache) (event, error) {
 func (r *eventReader) moments(name ics.ComponentProperty) (list []moment) {
 	for _, p := range r.component.GetProperties(name) {
 		for text := range strings.SplitSeq(p.Value, ",") {
+			if strings.Contains(text, "/") && name == ics.ComponentPropertyRdate {
+				r.err = errors.New("an RDATE that is a period is not supported: make it an event of its own")
+				return nil
+			}
 			if r.allDay {
 				text = strings.TrimSuffix(strings.ToUpper(text), "T000000")
 			}
-			m, err := parseMoment(text, func() (*time.Location, error) { return r.zones.of(p) })
+			m, err := parseMoment(text, func() (*time.Location, error) { return r.zoneOf(p) })
 			if err != nil {
 				r.err = fmt.Errorf("%s: %w", name, err)
 				return nil
@@ -104,7 +132,7 @@ func (e *event) setLength(ends []moment, duration string) (err error) {
 		}
 	case duration != "":
 		if e.length, err = ParseDuration(duration); err != nil {
-			return fmt.Errorf("DURATION: %.200s", err)
+			return fmt.Errorf("DURATION: %w", shortened(err))
 		}
 		if !strings.ContainsAny(duration, "Tt") {
 			e.days, e.length = int(e.length/oneDay), 0

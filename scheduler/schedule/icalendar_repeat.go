@@ -38,19 +38,9 @@ func (x *expansion) add(e event) error {
 	if e.cancelled {
 		return nil
 	}
-	starts := []time.Time{e.start.shown}
-	for _, m := range e.added {
-		starts = append(starts, e.startAt(m))
-	}
-	for _, rule := range e.rules {
-		repeats, err := x.follow(rule, e.start)
-		if err != nil {
-			return fmt.Errorf("RRULE %.80q: %w", rule, err)
-		}
-		starts = append(starts, repeats...)
-	}
-	if x.occurrences += int64(1 + len(e.added) + len(e.omitted)); x.occurrences > maxOccurrences {
-		return errTooManyOccurrences
+	starts, err := x.starts(e)
+	if err != nil {
+		return err
 	}
 	omitted := make(map[int64]bool, len(e.omitted))
 	for _, m := range e.omitted {
@@ -66,6 +56,26 @@ func (x *expansion) add(e event) error {
 		}
 	}
 	return nil
+}
+
+// starts returns when e begins and repeats, as the clocks of its zone show it. The omitted starts are among them.
+func (x *expansion) starts(e event) ([]time.Time, error) {
+	starts := []time.Time{e.start.shown}
+	for _, m := range e.added {
+		starts = append(starts, e.startAt(m))
+	}
+	for _, rule := range e.rules {
+		repeats, err := x.follow(rule, e.start)
+		if err != nil {
+			return nil, fmt.Errorf("RRULE %.80q: %w", rule, err)
+		}
+		starts = append(starts, repeats...)
+	}
+	x.occurrences += int64(1 + len(e.added) + len(e.omitted))
+	if x.occurrences > maxOccurrences {
+		return nil, errTooManyOccurrences
+	}
+	return starts, nil
 }
 
 // follow returns the starts that a rule gives, as the clocks of the event's zone show them.
@@ -113,11 +123,12 @@ func parseRule(text string, first moment) (_ *rrule.RRule, until time.Time, _ er
 	if len(text) > maxRuleText {
 		return nil, until, fmt.Errorf("it is longer than the limit of %d bytes", maxRuleText)
 	}
+	text = strings.ReplaceAll(text, " ", "") // Exchange writes BYDAY=MO, TU
 	text = strings.Trim(strings.ToUpper(text), ";")
 	options, err := rrule.StrToROption(text)
 	switch {
 	case err != nil:
-		return nil, until, fmt.Errorf("%.200s", err)
+		return nil, until, shortened(err)
 	case options.Freq > rrule.DAILY || len(options.Byhour) > 1 || len(options.Byminute) > 1 || len(options.Bysecond) > 1:
 		return nil, until, errors.New("an event may repeat at most once a day: leave shorter gaps to the job's schedule")
 	case first.shown.Year() < 1600:

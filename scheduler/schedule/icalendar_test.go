@@ -124,6 +124,92 @@ func TestFormsOfAnEvent(t *testing.T) {
 	}
 }
 
+func TestFormsThatExportsTake(t *testing.T) {
+	const series = "UID:a DTSTART:20300105 RRULE:FREQ=WEEKLY;COUNT=2"
+	const first, second = "2030-01-05 00:00 to 01-06 00:00", "2030-01-12 00:00 to 01-13 00:00"
+	for name, c := range map[string]struct{ file, want string }{
+		"empty rule and lists":    {icalendar("DTSTART:20300105 RRULE: RDATE: EXDATE;VALUE=DATE:"), first},
+		"spaces in a rule":        {strings.Replace(icalendar(series+";BYDAY=SA,SU"), ",", ", ", 1), "2030-01-05 00:00 to 01-07 00:00"},
+		"fold inside a character": {strings.Replace(icalendar("SUMMARY:€ DTSTART:20300105"), "€", "\xe2\r\n \x82\n\t\xac", 1), first},
+		"a later revision":        {icalendar(series+" SEQUENCE:2 EXDATE:20300105", series+" SEQUENCE:1"), second},
+		"a cancelling revision":   {icalendar(series, series+" SEQUENCE:1 STATUS:CANCELLED"), ""},
+		"one UID for two events":  {icalendar("UID:a DTSTART:20300105", "UID:a DTSTART:20300112"), first + "; " + second},
+		"revisions with no UID":   {icalendar("DTSTART:20300105", "DTSTART:20300112 SEQUENCE:1"), first + "; " + second},
+		"an occurrence moved twice": {
+			icalendar(series, "UID:a RECURRENCE-ID:20300112 DTSTART:20300120 SEQUENCE:1", "UID:a RECURRENCE-ID:20300112 DTSTART:20300122 SEQUENCE:2"),
+			first + "; 2030-01-22 00:00 to 01-23 00:00",
+		},
+		"a moved occurrence with its series' rule": {
+			icalendar(series, "UID:a RECURRENCE-ID:20300112 DTSTART:20300120 RRULE:FREQ=WEEKLY;COUNT=2"),
+			first + "; 2030-01-20 00:00 to 01-21 00:00",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if got := strings.Join(excludedTimes(t, c.file), "; "); got != c.want {
+				t.Errorf("excluded %q, want %q", got, c.want)
+			}
+		})
+	}
+}
+
+// withZone adds a VTIMEZONE to a file. The lines of its observances are separated by spaces.
+func withZone(file, id, observances string) string {
+	definition := "BEGIN:VTIMEZONE\nTZID:" + id + "\n" + strings.ReplaceAll(observances, " ", "\n") + "\nEND:VTIMEZONE\n"
+	return strings.Replace(file, "END:VCALENDAR", definition+"END:VCALENDAR", 1)
+}
+
+func observance(kind, start, from, to, more string) string {
+	return fmt.Sprintf("BEGIN:%s DTSTART:%s TZOFFSETFROM:%s TZOFFSETTO:%s %s END:%[1]s ", kind, start, from, to, more)
+}
+
+func TestZoneThatTheFileDefinesEqualsTheNamedOne(t *testing.T) {
+	berlin := observance("STANDARD", "16010101T030000", "+0200", "+0100", "RRULE:FREQ=YEARLY;INTERVAL=1;BYDAY=-1SU;BYMONTH=10") +
+		observance("DAYLIGHT", "16010101T020000", "+0100", "+0200", "RRULE:FREQ=YEARLY;INTERVAL=1;BYDAY=-1SU;BYMONTH=3")
+	newYork := observance("DAYLIGHT", "19870405T020000", "-0500", "-0400", "RRULE:FREQ=YEARLY;BYDAY=1SU;BYMONTH=4;UNTIL=20060402T070000Z") +
+		observance("DAYLIGHT", "20300310T020000", "-0500", "-0400", "RDATE:20310309T020000") +
+		observance("STANDARD", "20071104T020000", "-0400", "-0500", "RRULE:FREQ=YEARLY;BYDAY=1SU;BYMONTH=11")
+	for _, c := range []struct{ named, id, parameter, observances string }{
+		{"Europe/Berlin", "Customized Time Zone", "Customized Time Zone", berlin},
+		{"Europe/Berlin", `(UTC+01:00) Amsterdam\, Berlin`, `"(UTC+01:00) Amsterdam, Berlin"`, berlin},
+		{"Europe/Berlin", "Amsterdam, Berlin", "Amsterdam, Berlin", berlin},
+		{"America/New_York", "/example.org/New_York", "/example.org/New_York", newYork},
+		{"Asia/Kolkata", "tzone://Microsoft/Custom", `"tzone://Microsoft/Custom"`, observance("STANDARD", "16010101T000000", "+053000", "+053000", "")},
+		{"Asia/Kolkata", "Later", "Later", observance("STANDARD", "20500101T000000", "+0530", "+0600", "")},
+	} {
+		// Each night's events lie before, in and after the hour in which the clocks change.
+		var events []string
+		for _, start := range []string{"013000", "023000", "033000"} {
+			events = append(events, "DTSTART;TZID=#:20300101T"+start+" DURATION:PT10M RRULE:FREQ=DAILY;COUNT=700")
+		}
+		file := icalendar(events...)
+		want := excludedTimes(t, strings.ReplaceAll(file, "#", c.named))
+		got := excludedTimes(t, withZone(strings.ReplaceAll(file, "#", c.parameter), c.id, c.observances))
+		if len(want) != 2100 || !slices.Equal(got, want) {
+			t.Errorf("%s excludes other times than %s: %d and %d stretches", c.id, c.named, len(got), len(want))
+		}
+	}
+}
+
+func TestFaultyZoneIsRefusedWithItsCause(t *testing.T) {
+	var manyOffsets strings.Builder
+	for i := range 300 {
+		manyOffsets.WriteString(observance("STANDARD", fmt.Sprint(1700+i, "0101T000000"), "+0100", fmt.Sprintf("+%02d%02d", i/60, i%60), ""))
+	}
+	for observances, want := range map[string]string{
+		"": "no STANDARD or DAYLIGHT",
+		observance("STANDARD", "16010101T000000", "+0100", "CET", ""):                    `TZOFFSETTO: "CET" is not an offset`,
+		observance("STANDARD", "16010101T000000", "", "+0100", ""):                       "TZOFFSETFROM",
+		observance("STANDARD", "soon", "+0100", "+0100", ""):                             "DTSTART",
+		observance("STANDARD", "16010101T000000", "+0100", "+0100", "RRULE:FREQ=HOURLY"): "at most once a day",
+		manyOffsets.String(): "different offsets",
+	} {
+		_, err := schedule.ParseICalendar([]byte(withZone(icalendar("DTSTART;TZID=Own:20300105T090000"), "Own", observances)))
+		if err == nil || !strings.Contains(err.Error(), `time zone "Own"`) || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.100q gives %v, want %q", observances, err, want)
+		}
+	}
+}
+
 func TestFaultyICalendarIsRefusedWithItsCause(t *testing.T) {
 	repeating := func(rule string) string { return icalendar("DTSTART:20300105 RRULE:" + rule) }
 	for text, want := range map[string]string{
@@ -141,6 +227,7 @@ func TestFaultyICalendarIsRefusedWithItsCause(t *testing.T) {
 		icalendar("DTSTART:20300105 EXRULE:FREQ=DAILY"):                                  "EXRULE",
 		icalendar("DTSTART:20300105 RECURRENCE-ID;RANGE=THISANDFUTURE:20300105"):         "RANGE",
 		icalendar("DTSTART" + strings.Repeat(";A=b", 101) + ":20300105"):                 "100 parameters",
+		icalendar("DTSTART:20300105 RDATE;VALUE=PERIOD:20300106T090000Z/PT1H"):           "RDATE that is a period",
 		repeating("FREQ=SECONDLY"):                                                       "at most once a day",
 		repeating("FREQ=DAILY;BYHOUR=1,2"):                                               "at most once a day",
 		repeating("FREQ=YEARLY;BYMONTH=2;BYMONTHDAY=30"):                                 "no date matches",
