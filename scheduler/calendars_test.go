@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/leadcron/leadcron/internal/testkit/faulty"
+	"github.com/leadcron/leadcron/leader/memory"
 	"github.com/leadcron/leadcron/scheduler"
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
@@ -32,6 +33,7 @@ func TestExcludedTickIsCountedAndIsNeverNextOrOverdue(t *testing.T) {
 		a := w.start("a", w.dailyExcept("2000-01-02..2000-01-03"))
 		w.until("31h")
 		w.wantCounts(counts{"succeeded": 1, "calendar": 1})
+		w.log.Want(w, 1, "tick skipped", "INFO", "reason=calendar")
 		a.stop()
 		w.until("60h")
 		if s := w.status(); s.Overdue || s.Excluded || s.Next == nil || s.Next.Sub(w.began) != 78*time.Hour {
@@ -117,6 +119,44 @@ func TestCalendarWithoutEndCostsTheLeaderAFewStepsForEachTick(t *testing.T) {
 		w.want()
 		if s := w.status(); !s.Excluded || s.Skips["calendar"] < 99 || asked.Load() > 400 {
 			w.Errorf("after 100 ticks the schedule was asked %d times, and the status is %+v", asked.Load(), s)
+		}
+	})
+}
+
+// startWithinNightlyWindow starts a job whose ticks all fall between 00:00 and 01:00, which a calendar
+// excludes every day up to lastDay. Each day is then a step of the search for a tick that will run.
+func (w *world) startWithinNightlyWindow(expression string, lastDay time.Time) (asked *atomic.Int64) {
+	nightly, err := schedule.ParseICalendar([]byte("BEGIN:VCALENDAR\nBEGIN:VEVENT\nDTSTART:20000101T000000\nDURATION:PT1H\n" +
+		"RRULE:FREQ=DAILY;UNTIL=" + lastDay.Format("20060102") + "\nEND:VEVENT\nEND:VCALENDAR"))
+	w.must(err)
+	asked = new(atomic.Int64)
+	job := w.job(expression, 0)
+	job.Schedule, job.Except = schedule.Custom("counted", askedSchedule{job.Schedule, asked}), []*schedule.Calendar{nightly}
+	w.start("a", job)
+	return asked
+}
+
+func TestSearchThroughARepeatingCalendarIsNotRepeatedForEachTick(t *testing.T) {
+	withEachBase(t, func(w *world) {
+		asked := w.startWithinNightlyWindow("* * 0 * * *", w.began.AddDate(10, 0, 0))
+		w.until("100500ms")
+		w.want()
+		if s := w.status(); !s.Excluded || s.Skips["calendar"] < 99 || asked.Load() > 1500 {
+			w.Errorf("after 100 ticks the schedule was asked %d times, and the status is %+v", asked.Load(), s)
+		}
+	})
+}
+
+func TestSearchThatGaveUpGoesFurtherAsDaysPass(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.startWithinNightlyWindow("30 0 * * *", w.began.AddDate(0, 0, 1001))
+		w.until("1h")
+		if s := w.status(); !s.Excluded {
+			w.Errorf("on the first day the status is %+v", s)
+		}
+		w.until("97h")
+		if s, want := w.status(), w.began.Add(1002*day+30*time.Minute); s.Next == nil || !s.Next.Equal(want) {
+			w.Errorf("the status is %+v, want the next tick at %v", s, want)
 		}
 	})
 }
@@ -245,4 +285,23 @@ func ExampleScheduler_SetCalendar() {
 	// Output:
 	// <nil> true
 	// <nil>
+}
+
+func ExampleScheduler_HasCalendar() {
+	s, _ := scheduler.New(scheduler.Config{Identity: "a"})
+	holidays, _ := schedule.ParseDates("2030-12-25")
+	_ = s.SetCalendar("holidays", holidays)
+	fmt.Println(s.HasCalendar("holidays"), s.HasCalendar("weekends"))
+	// Output: true false
+}
+
+func ExampleControl_WithCalendars() {
+	// No replica has led yet, so the caller says which tasks and calendars they will have.
+	control := scheduler.NewControl(memory.New("billing")).
+		WithTasks(func(task string) bool { return task == "report" }).
+		WithCalendars(func(calendar string) bool { return calendar == "holidays" })
+
+	spec := scheduler.Spec{Name: "report-42", Task: "report", Schedule: schedule.MustParse("@daily"), Except: []string{"holidays"}}
+	fmt.Println(control.Put(context.Background(), spec))
+	// Output: <nil>
 }

@@ -31,6 +31,8 @@ func (rp *reporter) writeLine(r *jobstate.Result) {
 		rp.log.Error("run given up", "job", r.Job, "term", r.Term, "tick", r.Tick, "err", r.Error)
 	case r.Outcome == jobstate.Succeeded:
 		rp.log.Info("run succeeded", "job", r.Job, "term", r.Term, "tick", r.Tick, "duration", r.Duration)
+	case r.Excluded(): // the user asked for this, so it is no warning
+		rp.log.Info("tick skipped", "job", r.Job, "term", r.Term, "tick", r.Tick, "reason", r.Reason, "count", r.Count)
 	case r.Outcome == jobstate.Skipped:
 		rp.log.Warn("tick skipped", "job", r.Job, "term", r.Term, "tick", r.Tick, "reason", r.Reason, "count", r.Count)
 	case r.Outcome == jobstate.Cancelled, r.Outcome == jobstate.Interrupted:

@@ -119,7 +119,7 @@ func (q nextQuery) showJobs(path string, wanted []string) error {
 	for _, name := range wanted {
 		job, ok := cfg.Jobs[name]
 		if !ok {
-			return usageError{fmt.Errorf("%s has no job %q", path, name)}
+			return usageError{fmt.Errorf("%s has no job %q; leadcron status shows the next tick of a stored job", path, name)}
 		}
 		s := job.Schedule.In(q.zone).In(cfg.TimeZone)
 		coming := comingTicks{Name: name, Schedule: s.String(), Enabled: job.Enabled == nil || *job.Enabled, Next: []time.Time{}}

@@ -5,6 +5,10 @@ import "time"
 // This file is about the ticks that a job's bounds and calendars exclude. They stay
 // ticks of the schedule: Next stops at each, and the mark passes it once it is counted.
 
+// searchAgainAfter is how long the result of a search for an allowed tick is used.
+// A search that gave up gets further as time passes.
+const searchAgainAfter = 24 * time.Hour
+
 // Exclusion tells a reader of the ledger, who has no calendars, that a job's next
 // ticks are not meant to run. It tells the next leader too, so that an edit of a
 // calendar or a bound does not bring back a tick whose time has passed.
@@ -16,6 +20,10 @@ type Exclusion struct {
 	Until time.Time `json:"until,omitzero"`
 	// Unsure says that the search stopped at Until, which may be excluded too.
 	Unsure bool `json:"unsure,omitempty"`
+
+	// searchedFor and searchedAt are not stored. They save this process a search for each excluded tick.
+	searchedFor *Job
+	searchedAt  time.Time
 }
 
 // exclusion returns nil unless Next is recorded as excluded.
@@ -55,11 +63,17 @@ func (p *planner) recordExclusion() {
 		}
 		return
 	}
-	allowed, gaveUp := p.job.Filter.FirstAllowed(p.job.Schedule, state.Next)
-	found := Exclusion{From: state.Next, Until: later(allowed, gaveUp), Unsure: !gaveUp.IsZero()}
-	if old := state.exclusion(); old == nil || !old.Until.Equal(found.Until) || old.Unsure != found.Unsure {
-		state.setExcluded(&found)
+	old := state.exclusion()
+	if old != nil && old.searchedFor == p.job && p.Now.Sub(old.searchedAt) < searchAgainAfter {
+		return
 	}
+	allowed, gaveUp := p.job.Filter.FirstAllowed(p.job.Schedule, state.Next)
+	found := Exclusion{From: state.Next, Until: later(allowed, gaveUp), Unsure: !gaveUp.IsZero(), searchedFor: p.job, searchedAt: p.Now}
+	if old != nil && old.Until.Equal(found.Until) && old.Unsure == found.Unsure {
+		state.Excluded = &found // what is stored stays the same, so this needs no write
+		return
+	}
+	state.setExcluded(&found)
 }
 
 // isOutOfBounds reports whether the job has not begun, or has ended. Its ticks are
@@ -78,8 +92,8 @@ func (p *planner) skipExcluded() (skipped bool) {
 	if first.IsZero() || first.After(p.Now) {
 		return false
 	}
-	limit := p.Now
-	if recorded := p.state.exclusion(); recorded == nil {
+	limit, recorded := p.Now, p.state.exclusion()
+	if recorded == nil {
 		excluded, through := p.job.Filter.Excludes(s, first)
 		if !excluded {
 			return false
@@ -92,6 +106,11 @@ func (p *planner) skipExcluded() (skipped bool) {
 	n, last := s.Count(first, later(limit, first))
 	p.countSkipped(first, last, n, skipCalendar)
 	p.state.advance(last, s.Next(last))
+	if recorded != nil && (recorded.Until.IsZero() || p.state.Next.Before(recorded.Until)) {
+		rest := *recorded
+		rest.From = p.state.Next
+		p.state.setExcluded(&rest)
+	}
 	return true
 }
 
@@ -141,3 +160,6 @@ func (p *planner) countSkipped(first, last time.Time, n int64, reason string) {
 	}
 	p.report(Result{Job: p.job.Name, Tick: first, LastTick: last, Count: n, Outcome: Skipped, Reason: reason})
 }
+
+// Excluded reports whether r is of ticks that a bound or a calendar excluded.
+func (r *Result) Excluded() bool { return r.Outcome == Skipped && r.Reason == skipCalendar }
