@@ -112,3 +112,8 @@ func ExampleSchedule_Parts() {
 	// 0 6 * * MON-FRI
 	// TZ=Asia/Tokyo 30 9 * * SAT
 }
+
+func ExampleFilter_IsZero() {
+	fmt.Println(schedule.Filter{}.IsZero(), schedule.Filter{NotAfter: time.Date(2030, 6, 30, 0, 0, 0, 0, time.UTC)}.IsZero())
+	// Output: true false
+}
