@@ -48,6 +48,40 @@ jobs:
 	}
 }
 
+func TestFileOverridesOnlyTheBoundsAndCalendarsThatItGives(t *testing.T) {
+	day := func(n int) time.Time { return time.Date(2030, 1, n, 0, 0, 0, 0, time.UTC) }
+	third, err := schedule.ParseDates("2030-01-03")
+	if err != nil {
+		t.Fatal(err)
+	}
+	inGo := scheduler.Job{
+		Name: "job", Schedule: schedule.MustParse("@daily"), Func: nothing,
+		NotBefore: day(2), NotAfter: day(5), Except: []*schedule.Calendar{third},
+	}
+	for entry, want := range map[string][]int{
+		"{retries: 1}":             {2, 4, 5},
+		"{not-before: 2030-01-01}": {1, 2, 4, 5},
+		"{not-after: 2030-01-06}":  {2, 4, 5, 6},
+		"{except: fourth}":         {2, 3, 5},
+		"{except: []}":             {2, 3, 4, 5},
+	} {
+		var s *scheduler.Scheduler
+		file := configFile(t, "calendars: {fourth: {dates: 2030-01-04}}\njobs: {job: "+entry+"}")
+		fxtest.New(t, base(logtest.New(t)), inMemory(), file, app.Job(func() scheduler.Job { return inGo }), fx.Populate(&s))
+		job := s.Jobs()[0]
+		filter := schedule.Filter{NotBefore: job.NotBefore, NotAfter: job.NotAfter, Except: job.Except}
+		var allowed []int
+		for n := 1; n <= 7; n++ {
+			if excluded, _ := filter.Excludes(job.Schedule, day(n)); !excluded {
+				allowed = append(allowed, n)
+			}
+		}
+		if !reflect.DeepEqual(allowed, want) {
+			t.Errorf("with %s the job runs on the days %v, want %v", entry, allowed, want)
+		}
+	}
+}
+
 func TestCommandsCountTowardTheProcessLimitAndAFewRequestsDoNot(t *testing.T) {
 	var s *scheduler.Scheduler
 	fxtest.New(t, base(logtest.New(t)), inMemory(), fx.Populate(&s), app.JobFunc("go", "-", nothing), configFile(t, `

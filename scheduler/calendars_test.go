@@ -234,6 +234,31 @@ func TestStoredJobFollowsItsBoundsAndItsNamedCalendar(t *testing.T) {
 	})
 }
 
+func TestPutOfOtherBoundsAndCalendarsDuringAnOutageDropsNoOtherTick(t *testing.T) {
+	withEachBase(t, func(w *world) {
+		start := func(identity string) *replica {
+			r := w.start(identity)
+			w.must(r.SetCalendar("closed", w.dates("2000-01-01T02:00")))
+			w.must(r.SetTasks(scheduler.Task{Name: "task", Func: w.job("-", 0).Func, CatchUp: scheduler.CatchUpAll}))
+			return r
+		}
+		a := start("a")
+		w.until("1m")
+		spec := scheduler.Spec{Name: "job", Task: "task", Schedule: schedule.MustParse("@hourly"), NotAfter: w.began.Add(day)}
+		w.must(w.Put(w.Context(), spec))
+		w.until("2m")
+		a.stop()
+		w.until("3h30m")
+		spec.Except, spec.NotAfter = []string{"closed"}, w.began.Add(4*time.Hour)
+		w.must(w.Put(w.Context(), spec))
+		w.until("3h40m")
+		start("b")
+		w.until("6h")
+		w.want("1h0m0s on b at 3h40m0s", "3h0m0s on b at 3h40m0s", "4h0m0s on b")
+		w.wantCounts(counts{"succeeded": 3, "calendar": 1})
+	})
+}
+
 func TestStoredJobKeepsTheZonesOfItsSchedulesAndCalendars(t *testing.T) {
 	for expression, want := range map[string][]string{
 		"TZ=UTC @every 7h":             {"21h1m0s on a"},
