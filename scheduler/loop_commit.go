@@ -79,6 +79,9 @@ func (l *termLoop) adoptState(state *jobstate.State) {
 		state.SetForgottenUntil(l.began)
 	}
 	l.defineStoredJobs()
+	for _, s := range l.slots {
+		l.enterUpstream(s)
+	}
 	l.noteOpenRuns()
 	l.saving = l.applySaves(l.saving)
 	for _, r := range l.table.unsettled {
@@ -88,7 +91,7 @@ func (l *termLoop) adoptState(state *jobstate.State) {
 		}
 		l.settle(r, latest)
 	}
-	l.decided = state.EndOrphans(l, l.now)
+	l.decided = append(l.decided, state.EndOrphans(l, l.now)...)
 	for name := range state.Jobs {
 		if l.slots[name] == nil {
 			state.MarkUnknown(name, l.now)

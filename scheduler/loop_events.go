@@ -17,6 +17,7 @@ func (l *termLoop) takeEvents() {
 		s := l.slotOf(change.name)
 		s.configured = change.definition
 		l.define(s)
+		l.enterUpstream(s)
 		l.planSoon(s)
 	}
 	if shared := l.table.shared.Load(); shared != l.shared {
@@ -28,6 +29,22 @@ func (l *termLoop) takeEvents() {
 			l.active--
 		}
 		l.endRun(r)
+	}
+}
+
+// enterUpstream makes a job's entry name the job that it comes after. That cannot wait
+// for the job's plan, since a success that is settled before then would not be followed.
+func (l *termLoop) enterUpstream(s *slot) {
+	if l.state == nil || s.configured == nil {
+		return
+	}
+	var entered string
+	if entry := l.state.Jobs[s.name]; entry != nil {
+		entered = entry.After
+	}
+	if entered != s.configured.After {
+		l.state.Enter(&s.job.policy, l.situationOf(s), &l.decision)
+		l.keepResults(&l.decision)
 	}
 }
 
