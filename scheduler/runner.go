@@ -242,7 +242,10 @@ func (r *run) execute() {
 // mayRetry is asked after an attempt that returned err.
 func (r *run) mayRetry(err error) bool {
 	failed := r.result.Outcome == jobstate.Failed || r.result.Outcome == jobstate.TimedOut
-	return failed && r.result.Attempt <= r.job.Retries && !errors.As(err, new(permanentError))
+	if !failed || r.IsForOtherWork(&r.job.policy) { // as an adopted run can be
+		return false
+	}
+	return r.result.Attempt <= r.job.Retries && !errors.As(err, new(permanentError))
 }
 
 // describe returns the current attempt as its job is told of it.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/leadcron/leadcron/internal/jobspec"
 	"github.com/leadcron/leadcron/internal/jsonext"
 )
 
@@ -16,7 +17,9 @@ type Claim struct {
 	FollowsUp bool `json:"followsUp,omitempty"`
 	// Group is the one that the run counts toward.
 	Group string `json:"group,omitempty"`
-	// Payload is nil unless the stored job's own has been replaced since the claim.
+	// Task and Payload are nil unless the job's own have been replaced since the claim.
+	// Those of a configured job are empty.
+	Task    *string `json:"task,omitempty"`
 	Payload *string `json:"payload,omitempty"`
 
 	// Term is the claimant's. Term, Unstarted and Remote store the claim's [ClaimState].
@@ -76,6 +79,12 @@ func (c *Claim) State() ClaimState {
 
 // Triggered reports whether the claim is for a trigger, not a tick.
 func (c *Claim) Triggered() bool { return c.Request != "" }
+
+// IsForOtherWork reports whether the job's name has passed to another task since the claim,
+// or between a task and a configured job. Any task can take over a notification.
+func (c *Claim) IsForOtherWork(job *Job) bool {
+	return c.Task != nil && *c.Task != job.Task() && !jobspec.IsNotification(job.Name)
+}
 
 // Going reports whether the claim's run is under way, as far as the ledger knows.
 func (c *Claim) Going() bool { return c.State() == ClaimOwned || c.State() == ClaimDetached }

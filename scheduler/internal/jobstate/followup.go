@@ -52,6 +52,16 @@ func (j *JobState) queueFollowUps(claim *Claim, now time.Time) {
 	}
 }
 
+// stopFollowing is for an entry that passes to a stored job, which comes after no other.
+func (j *JobState) stopFollowing() {
+	j.setAfter("")
+	for ; len(j.FollowUps) > 0; j.removeFirstFollowUp() {
+		if j.FollowUps[0].Request == "" { // only ticks are counted
+			j.countSkipped(skipChanged, 1)
+		}
+	}
+}
+
 func (j *JobState) removeFirstFollowUp() {
 	j.FollowUps = j.FollowUps[1:]
 	j.touch()

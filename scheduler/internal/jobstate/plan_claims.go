@@ -21,6 +21,14 @@ func (p *planner) planUnownedClaim(i int) (removed bool) {
 		p.abandon(i, claim.result(p.job.Name, Interrupted), "the job was deleted before the run could start again")
 		return true
 	}
+	// Remote work that is known to exist can still be followed to its end.
+	isUnderWay := claim.State() == ClaimOwned || claim.State() == ClaimDetached && claim.Place != ""
+	if claim.IsForOtherWork(p.job) && !isUnderWay {
+		r := claim.result(p.job.Name, Interrupted)
+		r.GivenUp = true
+		p.abandon(i, r, "the job was given other work before the run could start again")
+		return true
+	}
 	switch claim.State() {
 	case ClaimOwned:
 		return false

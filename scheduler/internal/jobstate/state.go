@@ -147,8 +147,7 @@ func (s *State) MarkUnknown(name string, now time.Time) {
 	switch j := s.Jobs[name]; {
 	case j == nil || j.Stored != nil:
 	case j.Shadowed != nil:
-		s.store(name, j.Shadowed)
-		j.Shadowed = nil
+		j.unshadow()
 	case !j.Unknown():
 		j.setUnknownSince(now.Truncate(time.Second))
 	case now.Sub(j.UnknownSince) > forgetAfter:

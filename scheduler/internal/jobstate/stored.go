@@ -186,12 +186,13 @@ func (s *State) store(name string, stored *Stored) *JobState {
 		j.advance(first.Add(-time.Millisecond), time.Time{})
 	}
 	old := j.Stored
-	if old != nil {
-		j.keepPayloadInClaims(old.Spec.Payload)
-	}
+	j.keepWorkInClaims()
 	if old == nil || j.Gone() {
 		j.setPaused(false)
 		j.dropLast()
+	}
+	if old == nil {
+		j.stopFollowing()
 	}
 	if old == nil || !old.EndedAt.IsZero() || old.Spec.IsOneOff() && j.Next.IsZero() {
 		// The job has no tick to go on from, so it begins as a new one does, but after its mark.
@@ -201,16 +202,22 @@ func (s *State) store(name string, stored *Stored) *JobState {
 	}
 	j.setUnknownSince(time.Time{})
 	j.setTrouble(nil)
+	j.Shadowed = nil
 	j.setStored(stored)
 	return j
 }
 
-// keepPayloadInClaims lets a run that is started again have the payload that it began with.
-func (j *JobState) keepPayloadInClaims(payload string) {
+// keepWorkInClaims comes before the job's spec is replaced. A run then starts again
+// only with the task and the payload that it began with.
+func (j *JobState) keepWorkInClaims() {
+	var spec jobspec.Encoded
+	if j.Stored != nil {
+		spec = j.Stored.Spec
+	}
 	for i := range j.Claims {
 		if c := &j.Claims[i]; c.Payload == nil {
-			c.Payload = &payload
-			j.owner.claimBytes += len(payload)
+			c.Task, c.Payload = new(spec.Task), new(spec.Payload)
+			j.owner.claimBytes += len(spec.Payload)
 		}
 	}
 }
@@ -231,19 +238,34 @@ func (a *Applier) delete(j *JobState) Answer {
 func (j *JobState) withdraw(now time.Time) {
 	deleted := *j.Stored
 	deleted.EndedAt, deleted.Deleted, deleted.Spec.Payload = now, true, ""
-	j.keepPayloadInClaims(j.Stored.Spec.Payload)
+	j.keepWorkInClaims()
 	j.Triggers = nil
 	j.advance(j.Mark, time.Time{})
 	j.setGroupWait("", time.Time{})
 	j.setStored(&deleted)
 }
 
+// hasTicksLeft is false for a stored job that has ended, and for a one-off whose tick is claimed or counted.
+func (j *JobState) hasTicksLeft() bool {
+	spec := j.Stored.Spec
+	hadItsTick := spec.IsOneOff() && j.Schedule == spec.Schedule && j.Next.IsZero()
+	return j.Stored.EndedAt.IsZero() && !hadItsTick
+}
+
 // shadow puts a stored job aside for as long as a configured one has its name.
 func (j *JobState) shadow() {
-	if j.Stored.EndedAt.IsZero() {
+	if j.hasTicksLeft() {
 		j.Shadowed = j.Stored
 	}
+	j.keepWorkInClaims()
 	j.setStored(nil)
+}
+
+// unshadow gives a stored job its name back.
+func (j *JobState) unshadow() {
+	paused := j.Paused
+	j.owner.store(j.name, j.Shadowed)
+	j.setPaused(paused)
 }
 
 // endOneOff notes that a one-off has nothing left to do. A trigger can still make it succeed.
