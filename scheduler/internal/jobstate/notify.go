@@ -79,7 +79,9 @@ func (j *JobState) pendingTick() time.Time {
 // withdrawHeldBack drops a notification that waits out a quiet time, and is no longer true.
 func (j *JobState) withdrawHeldBack(kind string, now time.Time) {
 	if other := j.owner.Jobs[notificationName(kind, j.name)]; other.pendingTick().After(now) {
-		other.withdraw(now)
+		deleted := other.Stored.deleted(now)
+		deleted.Withdrawn = true
+		other.end(deleted)
 		j.writeTogetherWith(other)
 	}
 }
@@ -101,6 +103,7 @@ func (j *JobState) post(kind, task string, n notification, now time.Time) {
 	switch pending := before.pendingTick(); {
 	case !pending.IsZero():
 		at, stored.Repeat = pending, before.Stored.Repeat
+		stored.PutAt = before.Stored.PutAt // so it keeps its place in a group's queue
 		n.Count += before.Stored.Count
 	case before != nil && kind != jobspec.OnSuccess:
 		// The mark is the tick of the last one that was sent. One that was withdrawn is no repeat.

@@ -17,7 +17,7 @@ func (p *planner) planUnownedClaims() {
 
 func (p *planner) planUnownedClaim(i int) (removed bool) {
 	state, claim := p.state, p.state.Claims[i]
-	if state.Gone() && !claim.Going() {
+	if state.Gone() && !state.Stored.Withdrawn && !claim.Going() {
 		p.abandon(i, claim.result(p.job.Name, Interrupted), "the job was deleted before the run could start again")
 		return true
 	}

@@ -36,6 +36,8 @@ type Stored struct {
 	// A notification stands for Count results, and is the Repeat'th in a row for its job.
 	Count  int `json:"count,omitempty"`
 	Repeat int `json:"repeat,omitempty"`
+	// Withdrawn says that the leader has deleted a notification. An earlier one that was cut off still starts again.
+	Withdrawn bool `json:"withdrawn,omitempty"`
 }
 
 // Gone reports whether the job no longer exists for its users. Its entry stays for
@@ -230,19 +232,24 @@ func (a *Applier) delete(j *JobState) Answer {
 	case j.Stored == nil:
 		return Answer{Refusal: fmt.Sprintf("job %q is not a stored one: remove it from the config or the code", j.name)}
 	default:
-		j.withdraw(a.now)
+		j.end(j.Stored.deleted(a.now))
 	}
 	return Answer{}
 }
 
-func (j *JobState) withdraw(now time.Time) {
-	deleted := *j.Stored
-	deleted.EndedAt, deleted.Deleted, deleted.Spec.Payload = now, true, ""
+// deleted returns what is kept of a job that is deleted.
+func (s Stored) deleted(now time.Time) *Stored {
+	s.EndedAt, s.Deleted, s.Spec.Payload = now, true, ""
+	return &s
+}
+
+// end drops the job's further ticks and its triggers.
+func (j *JobState) end(deleted *Stored) {
 	j.keepWorkInClaims()
 	j.Triggers = nil
 	j.advance(j.Mark, time.Time{})
 	j.setGroupWait("", time.Time{})
-	j.setStored(&deleted)
+	j.setStored(deleted)
 }
 
 // hasTicksLeft is false for a stored job that has ended, and for a one-off whose tick is claimed or counted.
