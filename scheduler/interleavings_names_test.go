@@ -143,7 +143,9 @@ func TestAdoptedRunIsNeverRetriedByAnotherTask(t *testing.T) {
 
 func TestOneOffRunsOnceThoughAConfiguredJobHadItsNameMeanwhile(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.tasks = []scheduler.Task{{Name: "task", Func: w.job("-", time.Minute).Func}}
+		kathmandu, err := time.LoadLocation("Asia/Kathmandu")
+		w.must(err)
+		w.tasks = []scheduler.Task{{Name: "task", TimeZone: kathmandu, Func: w.job("-", time.Minute).Func}}
 		a := w.start("a")
 		w.putForTask("task", time.Minute, "42")
 		w.until("1m30s")

@@ -77,6 +77,8 @@ type termLoop struct {
 	// counts the triggers in it.
 	hasAnswered bool
 	newTriggers int
+	// aboutToStop names the jobs whose pause or delete is left in the mailbox for a later write.
+	aboutToStop map[string]bool
 	// saving holds the runs' progress that waits for a write, and lastSave is when one last began for it.
 	saving   []*save
 	lastSave time.Time
@@ -138,6 +140,7 @@ func (l *termLoop) run(grace func() (context.Context, context.CancelFunc)) (stop
 
 func (l *termLoop) begin() {
 	l.slots = map[string]*slot{}
+	l.aboutToStop = map[string]bool{}
 	l.waiting = map[jobstate.Room][]*slot{}
 	l.groups, l.schedules = map[string]*group{}, map[string]schedule.Schedule{}
 	l.shared = l.table.shared.Load()

@@ -87,6 +87,10 @@ func (l *termLoop) plan(s *slot, groupRoom int) {
 	if s.dropped {
 		return // the name may have a new slot
 	}
+	if l.aboutToStop[s.name] {
+		l.wakes.set(s, l.now.Add(gatherTime))
+		return
+	}
 	defer l.takeAffected()
 	l.define(s)
 	if s.job == nil {

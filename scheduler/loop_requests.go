@@ -12,6 +12,7 @@ const maxNewTriggers = jobstate.MaxTriggers / 2
 
 // applyRequests answers, in order, the requests that have no answer yet.
 func (l *termLoop) applyRequests() {
+	clear(l.aboutToStop)
 	requests, spentAnswers := l.inbox.Take()
 	for _, id := range spentAnswers {
 		l.state.DropAnswer(id)
@@ -21,18 +22,16 @@ func (l *termLoop) applyRequests() {
 	}
 	limits := l.commits.limits()
 	applier := l.state.NewApplier(l.now, l.term, limits)
-	for _, r := range requests {
+	for i, r := range requests {
 		if _, answered := l.state.Answers[r.ID]; answered {
 			continue
 		}
-		if l.state.WriteIsFull(limits) {
+		if l.state.WriteIsFull(limits) || r.Kind == jobstate.RequestTrigger && l.newTriggers == maxNewTriggers {
+			l.leaveForLater(requests[i:])
 			return
 		}
 		switch r.Kind {
 		case jobstate.RequestTrigger:
-			if l.newTriggers == maxNewTriggers {
-				return
-			}
 			l.newTriggers++
 		case jobstate.RequestForgetUnknown:
 			for _, s := range l.toPlan {
@@ -50,6 +49,17 @@ func (l *termLoop) applyRequests() {
 			l.planSoon(s)
 		}
 		l.answer(r, applier.Apply(r))
+	}
+}
+
+// leaveForLater is for the requests that the next write has no room for. The sender of a
+// pause or a delete may have been told that it holds, so its job gets no plan meanwhile.
+func (l *termLoop) leaveForLater(requests []jobstate.Request) {
+	for _, r := range requests {
+		_, answered := l.state.Answers[r.ID]
+		if !answered && (r.Kind == jobstate.RequestPause || r.Kind == jobstate.RequestDelete) {
+			l.aboutToStop[r.Job] = true
+		}
 	}
 }
 

@@ -68,12 +68,14 @@ func (p *planner) skipGap(end time.Time, reason string) {
 func (p *planner) adoptSchedule() {
 	state, s := p.state, p.job.Schedule
 	isNew, hadNoTicks := state.Schedule == "", state.Schedule == manualSchedule
-	from := p.nowInMillis()
+	var from time.Time
 	if isNew {
-		from = p.beginningOfNewJob().Truncate(time.Millisecond)
+		from = p.beginningOfNewJob()
 	} else {
-		p.skipThrough(p.storedSchedule(), p.Now, skipChanged)
+		from = p.timeOfChange()
+		p.skipThrough(p.storedSchedule(), from, skipChanged)
 	}
+	from = from.Truncate(time.Millisecond)
 	state.setSchedule(p.job.ScheduleText)
 
 	switch {
@@ -91,6 +93,15 @@ func (p *planner) adoptSchedule() {
 	if s.IsFixedDelay() && state.hasClaimedTick() {
 		state.advance(state.Mark, time.Time{})
 	}
+}
+
+// timeOfChange is when a job's new schedule takes over. A stored job may have been put
+// long before a leader with its task comes to plan it.
+func (p *planner) timeOfChange() time.Time {
+	if stored := p.job.Stored; stored != nil && stored.PutAt.After(p.state.Mark) {
+		return earlier(stored.PutAt, p.Now)
+	}
+	return p.Now
 }
 
 // beginningOfNewJob is after all that a forgotten job of the same name may have run.

@@ -43,7 +43,9 @@ func (j *JobState) conclude(i int, job *Job, r *Result, now time.Time) {
 	if job.EveryReplica {
 		return
 	}
-	j.setLast(*r)
+	if !j.hasResultOfLaterPut(&claim) {
+		j.setLast(*r)
+	}
 	j.owner.keepIfTriggered(*r)
 	if r.Outcome == Succeeded {
 		j.queueFollowUps(&claim, now)

@@ -25,8 +25,9 @@ const (
 
 // Stored is what makes a job a stored one. It never changes: a JobState gets a new one.
 type Stored struct {
-	Spec  jobspec.Encoded `json:"spec"`
-	PutAt time.Time       `json:"put"`
+	Spec jobspec.Encoded `json:"spec"`
+	// PutAt is when the job's ticks begin. A put that leaves them as they are keeps it.
+	PutAt time.Time `json:"put"`
 	// EndedAt is when the job was deleted, or when a one-off had nothing left to do.
 	EndedAt time.Time `json:"ended,omitzero"`
 	Deleted bool      `json:"deleted,omitempty"`
@@ -136,7 +137,11 @@ func (a *Applier) put(r Request) Answer {
 	case !r.Promised && !a.makeRoom(j, r.Spec):
 		return Answer{Refusal: a.limits.whyFull(), Cause: CauseFull}
 	}
-	j = s.store(r.Job, &Stored{Spec: r.Spec, PutAt: earlier(r.At, a.now).Truncate(time.Millisecond)})
+	stored := &Stored{Spec: r.Spec, PutAt: earlier(r.At, a.now).Truncate(time.Millisecond)}
+	if j != nil && j.keepsItsTicks(r.Spec) {
+		stored.PutAt = j.Stored.PutAt
+	}
+	j = s.store(r.Job, stored)
 	j.touchUrgently()
 	return Answer{}
 }
@@ -150,6 +155,15 @@ func (j *JobState) isAlready(spec jobspec.Encoded) bool {
 		return j.Stored.Done == spec.Digest()
 	}
 	return j.Stored.Spec.Digest() == spec.Digest()
+}
+
+// keepsItsTicks reports whether putting spec would only change the payload of a recurring job.
+func (j *JobState) keepsItsTicks(spec jobspec.Encoded) bool {
+	if j.Stored == nil || spec.IsOneOff() {
+		return false
+	}
+	spec.Payload = j.Stored.Spec.Payload
+	return j.isAlready(spec)
 }
 
 // makeRoom reports whether spec fits in the place of old, which may be nil. It
@@ -273,6 +287,16 @@ func (j *JobState) unshadow() {
 	paused := j.Paused
 	j.owner.store(j.name, j.Shadowed)
 	j.setPaused(paused)
+}
+
+// hasResultOfLaterPut reports whether a one-off was put again after the claim, and has
+// had the result of that put. That result must stay the last, since it decides how the job ends.
+func (j *JobState) hasResultOfLaterPut(claim *Claim) bool {
+	if claim.Payload == nil || j.Stored == nil || !j.Stored.Spec.IsOneOff() || j.hasTicksLeft() {
+		return false
+	}
+	last, found := j.lastResult()
+	return found && !last.Started.Before(j.Stored.PutAt)
 }
 
 // endOneOff notes that a one-off has nothing left to do. A trigger can still make it succeed.

@@ -213,6 +213,14 @@ func (d *delivery) edit(ctx context.Context, l *ledger.Ledger) (map[string]jobst
 	if err != nil && (d.mayBePosted || !errors.Is(err, backend.ErrForbidden)) {
 		return nil, err
 	}
+	// A listing of rows has only the oldest, and transactions can put any number of jobs.
+	// A put or a delete must not pass by one that it cannot see, which would then undo it.
+	if d.sender.pacer != nil && !d.mayBePosted && len(letters) >= backend.MaxLetters {
+		for _, r := range d.requests {
+			answers[r.ID] = tooManyWaiting
+		}
+		return answers, errNothingToWrite
+	}
 	requests := d.worthApplying(requestsOf(letters))
 	fromMailbox := len(requests)
 	if !d.mayBePosted {

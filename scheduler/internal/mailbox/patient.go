@@ -19,6 +19,8 @@ import (
 
 const firstRowPoll = time.Millisecond
 
+var tooManyWaiting = jobstate.Answer{Refusal: "too many requests are waiting for a leader", Cause: jobstate.CauseFull}
+
 // runPatiently is run for puts and deletes.
 func (d *delivery) runPatiently(ctx context.Context) error {
 	roundTrip, err := d.postWhenThereIsRoom(ctx)
@@ -58,7 +60,7 @@ func (d *delivery) postWhenThereIsRoom(ctx context.Context) (roundTrip time.Dura
 		case err != nil || !d.wasFull:
 			return roundTrip, err
 		case !d.leaderIsAtWork(ctx) && ctx.Err() == nil:
-			d.refuseAll(jobstate.Answer{Refusal: "too many requests are waiting for a leader", Cause: jobstate.CauseFull})
+			d.refuseAll(tooManyWaiting)
 			return roundTrip, nil
 		case !retry.Sleep(ctx, backoff.Next()):
 			return roundTrip, fmt.Errorf("%w: %w", backend.ErrFull, ctx.Err())
