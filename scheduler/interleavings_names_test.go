@@ -141,6 +141,33 @@ func TestAdoptedRunIsNeverRetriedByAnotherTask(t *testing.T) {
 	})
 }
 
+// keptRemote is remote work that is found again by its run's ID, as a finished Kubernetes Job is.
+type keptRemote struct{ *world }
+
+func (keptRemote) Attend(*remote.Term) {}
+
+func (r keptRemote) Follow(_ context.Context, a *remote.Attempt) error {
+	r.mu.Lock()
+	exists := slices.ContainsFunc(r.runs, func(run scheduler.Run) bool { return run.ID == a.RunID })
+	r.mu.Unlock()
+	if !exists {
+		r.note(scheduler.Run{Task: a.Task, ID: a.RunID})
+	}
+	return nil
+}
+
+func TestOneOffThatWasDroppedAndIsPutAgainGetsRemoteWorkOfItsOwn(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.tasks = []scheduler.Task{{Name: "task", Remote: keptRemote{w}}}
+		w.start("a")
+		w.putForTask("task", time.Minute, "first")
+		w.until("1h5m")
+		w.putForTask("task", time.Minute, "second")
+		w.until("1h6m")
+		w.wantWork("task()", "task()")
+	})
+}
+
 func TestOneOffRunsOnceThoughAConfiguredJobHadItsNameMeanwhile(t *testing.T) {
 	inWorld(t, func(w *world) {
 		kathmandu, err := time.LoadLocation("Asia/Kathmandu")

@@ -79,10 +79,10 @@ func (p *planner) adoptSchedule() {
 	state.setSchedule(p.job.ScheduleText)
 
 	switch {
-	case p.job.isStoredOneOff() && s.Once().After(state.Mark):
+	case p.job.isStoredOneOff() && p.isUnused(s.Once()):
 		state.advance(state.Mark, s.Once())
 	case p.job.isStoredOneOff():
-		// The job has had this tick or a later one. Its run needs an ID of its own.
+		// The job has had this tick or a later one, or may have. Its run needs an ID of its own.
 		state.advance(state.Mark, later(p.nowInMillis(), state.Mark.Add(time.Millisecond)))
 	case (isNew || hadNoTicks) && state.Mark.Before(from):
 		// A fixed rate or delay has its first tick at from, so the mark stays below that.
@@ -93,6 +93,15 @@ func (p *planner) adoptSchedule() {
 	if s.IsFixedDelay() && state.hasClaimedTick() {
 		state.advance(state.Mark, time.Time{})
 	}
+}
+
+// isUnused reports whether a one-off's tick can give its run an ID. Remote work is found by
+// that ID and outlasts its job's entry, so the run would take an earlier one's result for its own.
+func (p *planner) isUnused(tick time.Time) bool {
+	if p.job.Remote && !tick.After(p.state.owner.ForgottenUntil) {
+		return false
+	}
+	return tick.After(p.state.Mark)
 }
 
 // timeOfChange is when a job's new schedule takes over. A stored job may have been put
