@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/leadcron/leadcron/internal/retry"
@@ -67,6 +68,7 @@ func TestReportsGoThroughARollingRestartAndACrashTwentyAtATime(t *testing.T) {
 			time.Sleep(3500 * time.Millisecond)
 		}
 
+		synctest.Wait() // the status of a large ledger is read in parts
 		status, err := w.Status(w.Context())
 		w.must(err)
 		if g := status.Groups[0]; g.Running > 20 || g.Queued < 100 || !g.OldestQueued.Equal(w.began.Add(6*time.Hour)) {

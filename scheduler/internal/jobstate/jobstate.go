@@ -210,7 +210,7 @@ func (j *JobState) addClaim(c Claim) {
 func (j *JobState) giveBackClaim(i int) {
 	j.Claims[i].Term = 0
 	j.Claims[i].Unstarted = true
-	j.touch()
+	j.touchEndOfRun(i)
 }
 
 // detachClaim moves the i'th claim, which is a remote one, from ClaimOwned to ClaimDetached.
@@ -224,7 +224,17 @@ func (j *JobState) interruptClaim(i int, now time.Time, handedOver bool) {
 	c := &j.Claims[i]
 	c.Term, c.Remote = 0, false
 	c.InterruptedAt, c.HandedOver = now, handedOver
-	j.touch()
+	j.touchEndOfRun(i)
+}
+
+// touchEndOfRun is touch, when the i'th claim's run is no longer going. A place in a group
+// must not be free in a later write than the one that has the next claim for it.
+func (j *JobState) touchEndOfRun(i int) {
+	if j.Claims[i].Group != "" {
+		j.touchUrgently()
+	} else {
+		j.touch()
+	}
 }
 
 // reclaim moves the i'th claim back to ClaimOwned.
@@ -268,12 +278,12 @@ func (j *JobState) complete(i int, outcome Outcome) {
 }
 
 func (j *JobState) removeClaim(i int) {
+	j.touchEndOfRun(i)
 	j.owner.claimBytes -= j.Claims[i].bytes()
 	j.Claims = slices.Delete(j.Claims, i, i+1)
 	if len(j.Claims) == 0 {
 		j.Claims = nil // an idle job keeps no room for claims
 	}
-	j.touch()
 }
 
 func (j *JobState) countSkipped(reason string, ticks int64) {
