@@ -26,6 +26,10 @@ const (
 	// firstWrite is how long a role's first leader gets to enter its jobs in the
 	// ledger, so that a request just after its grant does not find them unknown.
 	firstWrite = 2 * time.Second
+	// Callers keep a batch alive by joining it, and other batches wait for its turn. So a connection
+	// that has gone silent would hold up all requests of a process, but for these limits.
+	maxFirstRead = 10 * time.Second
+	maxTurn      = 2 * time.Minute
 )
 
 var (
@@ -89,6 +93,11 @@ func (d *delivery) post(ctx context.Context) (roundTrip time.Duration, _ error) 
 		return 0, ctx.Err()
 	}
 
+	ctx, cancel := context.WithTimeout(ctx, maxTurn)
+	defer cancel()
+	reading, cancelReading := context.WithTimeout(ctx, maxFirstRead)
+	defer cancelReading()
+
 	// Further requests join the batch while the head is read. A mailbox that is one
 	// record has to be read before a post too, which is done at the same time.
 	box, began := Open(d.store), time.Now()
@@ -97,9 +106,9 @@ func (d *delivery) post(ctx context.Context) (roundTrip time.Duration, _ error) 
 		reader sync.WaitGroup
 	)
 	if record, isRecord := box.(*recordMailbox); isRecord {
-		reader.Go(func() { _, boxErr = record.Load(ctx) })
+		reader.Go(func() { _, boxErr = record.Load(reading) })
 	}
-	l, _, err := ledger.Load(ctx, d.store)
+	l, _, err := ledger.Load(reading, d.store)
 	reader.Wait()
 	roundTrip = time.Since(began)
 	d.requests = d.sender.close(d.batch)
@@ -174,6 +183,8 @@ func (d *delivery) awaitAnswers(ctx context.Context, roundTrip time.Duration) {
 func (d *delivery) applyDirectly(ctx context.Context) error {
 	endTurn, err := d.sender.takeTurn(ctx)
 	defer endTurn()
+	ctx, cancel := context.WithTimeout(ctx, maxTurn)
+	defer cancel()
 	for err == nil {
 		var answers map[string]jobstate.Answer
 		err = ledger.Request(ctx, d.store, func(l *ledger.Ledger) (err error) {
