@@ -80,6 +80,8 @@ func (f *follower) await(ctx context.Context, news <-chan *batchv1.Job) error {
 		switch {
 		case f.job != nil && finishOf(f.job) != nil:
 			return f.result(ctx)
+		case f.gone && !f.site.pods.isFilled():
+			err = f.site.pods.fault()
 		case f.gone && !anyAlive(f.site.podsOf(f.name)):
 			return fmt.Errorf("%s: %w", f, remote.ErrDeleted)
 		case err == nil && !f.gone:

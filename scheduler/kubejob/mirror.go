@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"sync/atomic"
+	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
@@ -14,7 +16,11 @@ import (
 	"github.com/leadcron/leadcron/internal/retry"
 )
 
-const keyIndex = "key"
+const (
+	keyIndex = "key"
+	// longestWatch ends a stream that has gone silent. An informer asks the server to end each within 10 minutes.
+	longestWatch = 11 * time.Minute
+)
 
 // source says what a mirror holds.
 type source[T runtime.Object] struct {
@@ -30,8 +36,10 @@ type source[T runtime.Object] struct {
 
 // mirror is an informer with types. The objects that it hands out must not be changed.
 type mirror[T runtime.Object] struct {
-	store   cache.Indexer
-	lastErr atomic.Pointer[error]
+	store cache.Indexer
+	// isFilled reports whether the first list has arrived.
+	isFilled func() bool
+	lastErr  atomic.Pointer[error]
 }
 
 // startMirror lists and watches until the term ends.
@@ -39,7 +47,8 @@ func startMirror[T runtime.Object](at siteKey, from source[T]) *mirror[T] {
 	m := &mirror[T]{}
 	fault := retry.NewFault(at.term.Log, "watch "+from.resource+" in namespace "+at.namespace)
 	report := func(err error) {
-		if at.term.Context.Err() == nil {
+		// An informer whose version is too old lists again, which is no fault.
+		if at.term.Context.Err() == nil && !apierrors.IsResourceExpired(err) {
 			m.lastErr.Store(&err)
 			fault.Report(err)
 		}
@@ -49,13 +58,14 @@ func startMirror[T runtime.Object](at siteKey, from source[T]) *mirror[T] {
 	})
 	reporting := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
-			list, err := requests.ListWithContext(ctx, o)
-			if err != nil {
-				report(err)
-			}
-			return list, err
+			ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+			defer cancel()
+			return requests.ListWithContext(ctx, o)
 		},
 		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
+			ctx, cancel := context.WithTimeout(ctx, longestWatch)
+			unanswered := time.AfterFunc(requestTimeout, cancel)
+			defer unanswered.Stop()
 			stream, err := requests.WatchWithContext(ctx, o)
 			report(err)
 			return stream, err
@@ -69,12 +79,15 @@ func startMirror[T runtime.Object](at siteKey, from source[T]) *mirror[T] {
 			from.onChange(typed)
 		}
 	}
-	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: cache.ToListWatcherWithWatchListSemantics(reporting, plainLists{}), ObjectType: from.example,
-		Handler:  cache.ResourceEventHandlerFuncs{AddFunc: changed, UpdateFunc: func(_, object any) { changed(object) }, DeleteFunc: changed},
-		Indexers: cache.Indexers{keyIndex: func(object any) ([]string, error) { return []string{from.keyOf(object.(T))}, nil }},
+	informer := cache.NewSharedIndexInformer(cache.ToListWatcherWithWatchListSemantics(reporting, plainLists{}), from.example, 0,
+		cache.Indexers{keyIndex: func(object any) ([]string, error) { return []string{from.keyOf(object.(T))}, nil }})
+	// These two calls fail only once the informer has run. The default handler of errors
+	// sleeps by a clock of the whole process, which in a test's fake time is for decades.
+	_ = informer.SetWatchErrorHandler(func(_ *cache.Reflector, err error) { report(err) })
+	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc: changed, UpdateFunc: func(_, object any) { changed(object) }, DeleteFunc: changed,
 	})
-	m.store = store.(cache.Indexer) // it is one, since there are Indexers
+	m.store, m.isFilled = informer.GetIndexer(), informer.HasSynced
 	at.term.Go(func() { informer.RunWithContext(quiet(at.term.Context)) })
 	return m
 }
