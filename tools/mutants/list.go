@@ -6,6 +6,14 @@ var simulation = tests{pkg: "./internal/testkit/sim", flags: "-test.run=Simulati
 // base is for what no seed of the simulation does to a ledger.
 var base = tests{pkg: "./scheduler", flags: "-test.run=Base"}
 
+// story plays one story of the simulation with a fault at every step.
+func story(name string) tests {
+	return tests{pkg: "./internal/testkit/sim", flags: "-test.run=EveryStep/^" + name + "$ -test.failfast"}
+}
+
+// writes is for what only a write with no room left shows.
+var writes = tests{pkg: "./scheduler/internal/jobstate", flags: "-test.run=WriteThat"}
+
 // mutants are the safeguards, each with the verdict of the checker that shows it gone.
 var mutants = []mutant{
 	// The election and the ledger.
@@ -74,6 +82,58 @@ var mutants = []mutant{
 	{
 		name: "a base that is older than its head is refused", tests: base, want: `FAIL`,
 		edits: []edit{{"scheduler/internal/layout/shards.go", "case stored.Stamp.before(atLeast):", "case false:"}},
+	},
+
+	// Runs that outlast their leader.
+	{
+		name: "a Job's name follows from its run", tests: story("kubernetes"), want: `kubernetes: .* had 2 Jobs`,
+		edits: []edit{{"scheduler/kubejob/build.go", `a.Term.Role + "/" + a.RunID`, "fmt.Sprint(a.Term.Number, a.RunID)"}},
+	},
+	{
+		name: "a Job's TTL waits for its result", tests: story("kubernetes"), want: `kubernetes: .* (had 2 Jobs|interrupted)`,
+		edits: []edit{{"scheduler/kubejob/build.go", "job.Spec.TTLSecondsAfterFinished = nil", ""}},
+	},
+	{
+		name: "a Job's cleanup waits for its result", tests: story("kubernetes"), want: `kubernetes: .* (had 2 Jobs|interrupted)`,
+		edits: []edit{{"scheduler/internal/remote/remote.go", "madeIn <= t.Number && !t.open[runID]", "true"}},
+	},
+	{
+		name: "a Job keeps its name from a late create", tests: story("kubernetes"), want: `kubernetes: .* had 2 Jobs`,
+		edits: []edit{{"scheduler/kubejob/cleanup.go", " && !isHeld(job, now)", ""}},
+	},
+	{
+		name: "a Job is adopted", tests: story("kubernetes"), want: `kubernetes: .* (had 0 Jobs|interrupted)`,
+		edits: []edit{{"scheduler/internal/jobstate/settle.go", "case claim.Remote:", "case false:"}},
+	},
+	{
+		name: "a checkpoint is kept for the next leader", tests: story("checkpoints"), want: `checkpoints: term \d+ saved`,
+		edits: []edit{{"scheduler/internal/jobstate/jobstate.go", "if !job.Resume {", "if true {"}},
+	},
+
+	// Stored jobs, groups and follow-ups.
+	{
+		name: "a follow-up is stored, and not only queued in memory", tests: story("chain"), want: `chain: .* was due`,
+		edits: []edit{{"scheduler/internal/jobstate/jobstate.go", `json:"followUps,omitempty"`, `json:"-"`}},
+	},
+	{
+		name: "only a success has a follow-up", tests: story("chain"), want: `chain: .* (follows no tick or success|was due)`,
+		edits: []edit{{"scheduler/internal/jobstate/settle.go", "if r.Outcome == Succeeded {", "if true {"}},
+	},
+	{
+		name: "a crash is told of", tests: story("notification"), want: `notification: .* and 0 were sent`,
+		edits: []edit{{"scheduler/internal/jobstate/settle.go", "j.conclude(i, job, &r, now)", "j.complete(i, r.Outcome)"}},
+	},
+	{
+		name: "a result and what follows it share a write", tests: writes, want: `FAIL: TestWriteThatHasAResult`,
+		edits: []edit{{"scheduler/internal/jobstate/changes.go", "if partner.change == unchanged {", "if true {"}},
+	},
+	{
+		name: "a group's limit", tests: story("one-offs"), want: `group: the ledger has`,
+		edits: []edit{{"scheduler/loop_groups.go", "g.runs < l.shared.groups[name]", "g.runs <= l.shared.groups[name]"}},
+	},
+	{
+		name: "a group's results are written with its next claims", tests: writes, want: `FAIL: TestWriteThatFillsAGroup`,
+		edits: []edit{{"scheduler/internal/jobstate/jobstate.go", `if j.Claims[i].Group != "" {`, "if false {"}},
 	},
 
 	// The policies.

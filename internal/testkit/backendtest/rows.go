@@ -19,6 +19,7 @@ var rowTests = []test{
 	{"RowsOfRolesAreKeptApart", rowsOfRolesAreKeptApart},
 	{"HistoryRowsAreFilteredAndExpire", historyRowsAreFilteredAndExpire},
 	{"LettersKeepTheirOrder", lettersKeepTheirOrder},
+	{"LettersAreConsumedWithTheHeadOrNotAtAll", lettersAreConsumedWithTheHead},
 	{"AFullMailboxTakesNoMore", aFullMailboxTakesNoMore},
 }
 
@@ -82,6 +83,19 @@ func rowsAreWrittenWithTheHead(t *testing.T, p Place) {
 	wantEntries(t, b, nil, 3, map[string]string{"y": "4", "z": "5"})
 	swapRows(t, a, fourth, 4, backend.RowChanges{Reset: true})
 	wantEntries(t, b, nil, 4, nil)
+}
+
+func lettersAreConsumedWithTheHead(t *testing.T, p Place) {
+	rows, first := p.prepared(t, role)
+	must(t, rows.Mailbox().Post(patient(t), []backend.Letter{{ID: "one", Value: []byte("{}")}, {ID: "two", Value: []byte("{}")}}))
+	swapRows(t, rows, first, 1, backend.RowChanges{Consumed: []string{"one", "absent"}})
+	if _, err := rows.Swap(patient(t), first, ledger.value(9), &backend.RowChanges{Consumed: []string{"two"}}); !errors.Is(err, backend.ErrConflict) {
+		t.Fatalf("a late Swap: %v; want ErrConflict", err)
+	}
+	waiting, err := rows.Waiting(patient(t), []string{"one", "two", "absent"})
+	if err != nil || !slices.Equal(waiting, []string{"two"}) {
+		t.Errorf("Waiting gives %q, %v", waiting, err)
+	}
 }
 
 func rowsOfRolesAreKeptApart(t *testing.T, p Place) {

@@ -75,6 +75,9 @@ func (p *Process) connect(guest bool) *backend.Handle {
 // process is frozen, and reports whether it is alive.
 func (p *Process) Step() bool { return p.step(false) }
 
+// IOStep is Step, before an effect that others can see.
+func (p *Process) IOStep() bool { return p.step(true) }
+
 func (p *Process) step(io bool) bool {
 	if p.OnStep != nil {
 		p.OnStep(io)

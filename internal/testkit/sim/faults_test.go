@@ -145,6 +145,12 @@ func (w *world) rage() {
 		w.hang.Store(&hang{until: w.stormEnd, share: 0.5, deaf: !w.gentle && d.chance(0.5)})
 		time.Sleep(d.upTo(longStorm))
 	}
+	w.strikeUntilTheEnd(kinds, pace)
+}
+
+// strikeUntilTheEnd of the storm, with up to pace between two faults.
+func (w *world) strikeUntilTheEnd(kinds []fault, pace time.Duration) {
+	d := w.plan
 	for ; time.Now().Before(w.stormEnd); time.Sleep(min(d.upTo(pace), time.Until(w.stormEnd))) {
 		f, r, own := pick(d, kinds...), w.target(d.chance(0.6)), d.fork()
 		strike := func() {

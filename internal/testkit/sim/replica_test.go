@@ -81,6 +81,9 @@ func (w *world) start(identity string) *replica {
 	})
 	w.must(err)
 	r.load()
+	if w.equip != nil {
+		w.equip(r)
+	}
 	w.tasks.Go(func() {
 		defer close(r.stopped)
 		var parts sync.WaitGroup

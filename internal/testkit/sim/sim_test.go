@@ -32,18 +32,22 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-func TestSimulationKeepsThePromises(t *testing.T) {
-	n := *seeds
-	if *soak {
-		n = max(n, 10_000)
-	} else if testing.Short() {
-		n = min(n, 20)
+func seedCount() uint64 {
+	switch {
+	case *soak:
+		return max(*seeds, 10_000)
+	case testing.Short():
+		return min(*seeds, 20)
 	}
+	return *seeds
+}
+
+func TestSimulationKeepsThePromises(t *testing.T) {
 	seen := tally{counts: map[string]int{}}
 	t.Cleanup(func() { seen.review(t) })
 	// make mutants needs only the first seed with a certain failure.
 	stopAt, stopped := regexp.MustCompile(os.Getenv("SIM_STOP_AT")), atomic.Bool{}
-	for seed := range n {
+	for seed := range seedCount() {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
 			t.Parallel()
 			if stopped.Load() {

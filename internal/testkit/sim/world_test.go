@@ -49,7 +49,9 @@ type world struct {
 	fleet   []atomic.Pointer[replica]
 	release atomic.Pointer[[]scheduler.Job]
 	// idleJobs are in every release, so that the ledger outgrows its head.
-	idleJobs      []scheduler.Job
+	idleJobs []scheduler.Job
+	// equip, if set, gives each process what a story needs, before it runs.
+	equip         func(*replica)
 	stormy        atomic.Bool
 	lives         atomic.Int64
 	hang          atomic.Pointer[hang]
