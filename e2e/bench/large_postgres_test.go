@@ -51,6 +51,8 @@ func (d database) open(address string) *leader.Backend {
 	return backend
 }
 
+func (d database) openDirectly() *leader.Backend { return d.open("") }
+
 // settle waits for a workload. At one run a second, the server's first vacuum of new
 // tables would write more WAL than the runs do, so that is done beforehand.
 func (d database) settle(w workload) {
@@ -72,8 +74,9 @@ func (d database) runRiver(w workload, length time.Duration) outcome {
 func (d database) runLeadcron(w workload, length time.Duration, then func(*member)) outcome {
 	d.reset()
 	s := new(starts)
-	m := startMember(d.b, d.open(""), benchIdentity, w.jobs(s.note))
+	m := d.startMember(w, benchIdentity, s.note)
 	defer m.stop()
+	d.store(w)
 	d.settle(w)
 	o := observe(d.b, s, length, d.walBytes)
 	if then != nil {
@@ -103,9 +106,7 @@ func BenchmarkLargePostgres(b *testing.B) {
 		b.Run(w.String(), func(b *testing.B) {
 			d.b = b
 			var answers []string
-			ours := d.runLeadcron(w, *window, func(m *member) {
-				answers = steer(b, w, m, func() *leader.Backend { return d.open("") })
-			})
+			ours := d.runLeadcron(w, *window, func(m *member) { answers = steer(b, w, m, d.openDirectly) })
 			postgresRow(w, "leadcron", *window, ours, answers...)
 			postgresRow(w, "river", *window, d.runRiver(w, *window), "", "")
 		})
@@ -147,23 +148,27 @@ func BenchmarkLargeSlowPostgres(b *testing.B) {
 
 // BenchmarkLargeHandover hands a ledger of 100,000 jobs back and forth, of which a hundred are busy.
 func BenchmarkLargeHandover(b *testing.B) {
-	d := startDatabase(b)
-	w := workload{busy: 100, period: 100 * time.Millisecond, idle: 99_900}
+	startDatabase(b).handOver(workload{busy: 100, period: 100 * time.Millisecond, idle: 99_900})
+}
+
+func (d database) handOver(w workload) {
+	b := d.b
 	var (
 		mu       sync.Mutex
 		firstRun = map[string]time.Time{}
 	)
 	start := func(identity string) *member {
-		return startMember(b, d.open(""), identity, w.jobs(func(time.Time) {
+		return d.startMember(w, identity, func(time.Time) {
 			mu.Lock()
 			defer mu.Unlock()
 			if firstRun[identity].IsZero() {
 				firstRun[identity] = time.Now()
 			}
-		}))
+		})
 	}
 	before := liveHeap()
 	leading := start("first")
+	d.store(w)
 	w.settle()
 	heap := liveHeap() - before
 

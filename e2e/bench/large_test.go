@@ -28,6 +28,8 @@ type workload struct {
 	together bool
 	// idle jobs are not due.
 	idle int
+	// stored says that the jobs are put, and not configured.
+	stored bool
 }
 
 func (w workload) String() string {
@@ -62,12 +64,7 @@ func idleName(i int) string { return fmt.Sprintf("yearly-%06d", i) }
 // jobs returns leadcron's jobs. A fixed rate counts from when a leader first has the
 // job, so each busy one gets its offset as an initial delay.
 func (w workload) jobs(started func(due time.Time)) []scheduler.Job {
-	run := func(_ context.Context, run scheduler.Run) error {
-		if !run.Triggered {
-			started(run.Tick)
-		}
-		return nil
-	}
+	run := noteStart(started)
 	var jobs []scheduler.Job
 	together := schedule.MustParse(fmt.Sprintf("*/%d * * * * *", min(max(int(w.period.Seconds()), 1), 60)))
 	for i := range w.busy {
@@ -82,6 +79,15 @@ func (w workload) jobs(started func(due time.Time)) []scheduler.Job {
 		jobs = append(jobs, scheduler.Job{Name: idleName(i), Func: run, Schedule: yearly})
 	}
 	return jobs
+}
+
+func noteStart(started func(due time.Time)) func(context.Context, scheduler.Run) error {
+	return func(_ context.Context, run scheduler.Run) error {
+		if !run.Triggered {
+			started(run.Tick)
+		}
+		return nil
+	}
 }
 
 // starts notes how late runs start.
@@ -116,7 +122,7 @@ type member struct {
 	stop      func()
 }
 
-func startMember(b *testing.B, backend *leader.Backend, identity string, jobs []scheduler.Job) *member {
+func startMember(b *testing.B, backend *leader.Backend, identity string, jobs []scheduler.Job, tasks ...scheduler.Task) *member {
 	log := slog.New(slog.DiscardHandler)
 	events := bus.New(log)
 	m := &member{candidate: leader.NewCandidate(events)}
@@ -130,6 +136,7 @@ func startMember(b *testing.B, backend *leader.Backend, identity string, jobs []
 		}
 	}})
 	must(b, err)
+	must(b, s.SetTasks(tasks...))
 	must(b, s.Set(jobs...))
 
 	ctx, cancel := context.WithCancel(b.Context())

@@ -2,10 +2,12 @@ package bench
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
@@ -55,4 +57,13 @@ func startRiver(b *testing.B, dsn string, w workload, started func(due time.Time
 		must(b, client.StopAndCancel(ctx))
 		pool.Close()
 	}
+}
+
+// riverInserter returns a client that works no job, with a connection for each caller.
+func riverInserter(b *testing.B, dsn string) (_ *river.Client[pgx.Tx], stop func()) {
+	pool, err := pgxpool.New(b.Context(), fmt.Sprint(dsn, "&pool_max_conns=", putCallers))
+	must(b, err)
+	client, err := river.NewClient(riverpgxv5.New(pool), &river.Config{Logger: slog.New(slog.DiscardHandler)})
+	must(b, err)
+	return client, pool.Close
 }

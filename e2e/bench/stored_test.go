@@ -1,0 +1,164 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/riverqueue/river"
+
+	"github.com/leadcron/leadcron/scheduler"
+	"github.com/leadcron/leadcron/scheduler/schedule"
+)
+
+// This file measures stored jobs on PostgreSQL.
+
+const (
+	putCallers = 32
+	// manyPuts stays within the store's limit.
+	manyPuts   = 50_000
+	singlePuts = 200
+)
+
+// inserter adds a one-off through a connection pool that is not the worker's.
+type inserter func(ctx context.Context, name string, due time.Time) error
+
+// oneOffEngine starts a worker on an empty database. It calls started for each run.
+type oneOffEngine func(d database, started func()) (_ inserter, stop func())
+
+func leadcronOneOffs(d database, started func()) (inserter, func()) {
+	m := startMember(d.b, d.open(""), benchIdentity, nil, scheduler.Task{Name: "report", Func: func(context.Context, scheduler.Run) error {
+		started()
+		return nil
+	}})
+	backend := d.open("")
+	control := scheduler.NewControl(backend)
+	put := func(ctx context.Context, name string, due time.Time) error {
+		return control.Put(ctx, scheduler.Spec{Name: name, Task: "report", Schedule: schedule.At(due), Payload: name})
+	}
+	return put, func() {
+		backend.Close()
+		m.stop()
+	}
+}
+
+func riverOneOffs(d database, started func()) (inserter, func()) {
+	stopWorker := startRiver(d.b, d.DSN(), workload{}, func(time.Time) { started() })
+	client, closeClient := riverInserter(d.b, d.DSN())
+	insert := func(ctx context.Context, name string, due time.Time) error {
+		var options river.InsertOpts
+		if due.After(time.Now()) { // with a time, a job would wait for river's scheduler
+			options.ScheduledAt = due
+		}
+		_, err := client.Insert(ctx, reportArgs{name}, &options)
+		return err
+	}
+	return insert, func() {
+		closeClient()
+		stopWorker()
+	}
+}
+
+// inParallel calls do with each number below n, from putCallers goroutines.
+func inParallel(b *testing.B, n int, do func(i int) error) {
+	var (
+		next    atomic.Int64
+		callers sync.WaitGroup
+	)
+	for range putCallers {
+		callers.Go(func() {
+			for i := int(next.Add(1)) - 1; i < n && !b.Failed(); i = int(next.Add(1)) - 1 {
+				if err := do(i); err != nil {
+					b.Error(err)
+				}
+			}
+		})
+	}
+	callers.Wait()
+}
+
+// putRate returns the puts a second, of one-offs that are due after delay.
+func (d database) putRate(engine oneOffEngine, delay time.Duration) int {
+	d.reset()
+	insert, stop := engine(d, func() {})
+	defer stop()
+	time.Sleep(3 * time.Second)
+	began := time.Now()
+	inParallel(d.b, manyPuts, func(i int) error { return insert(d.b.Context(), busyName(i), time.Now().Add(delay)) })
+	return int(manyPuts / time.Since(began).Seconds())
+}
+
+// timesToRun puts one-offs that are due into an idle engine. The pause between them is
+// longer than the 100 ms for which river holds back further notifications and fetches.
+func (d database) timesToRun(engine oneOffEngine) (times sample[time.Duration]) {
+	d.reset()
+	runs := make(chan time.Time, 1)
+	insert, stop := engine(d, func() { runs <- time.Now() })
+	defer stop()
+	time.Sleep(3 * time.Second)
+	for i := range singlePuts {
+		began := time.Now()
+		must(d.b, insert(d.b.Context(), busyName(i), began))
+		times = append(times, (<-runs).Sub(began))
+		time.Sleep(time.Duration(150+i%100) * time.Millisecond)
+	}
+	return times
+}
+
+func BenchmarkStoredPuts(b *testing.B) {
+	d := startDatabase(b)
+	table("One-offs on `postgres`", "Puts a second, due later", "Puts a second, due at once", "From put to run, p50", "p99")
+	for _, system := range []struct {
+		name   string
+		engine oneOffEngine
+	}{{"leadcron", leadcronOneOffs}, {"river", riverOneOffs}} {
+		later, atOnce, times := d.putRate(system.engine, time.Hour), d.putRate(system.engine, 0), d.timesToRun(system.engine)
+		row(system.name, fmt.Sprint(later), fmt.Sprint(atOnce), show(times.median()), show(times.quantile(0.99)))
+	}
+}
+
+// BenchmarkStoredLarge repeats rows of the large ledgers, with stored jobs in place of configured ones.
+func BenchmarkStoredLarge(b *testing.B) {
+	d := startDatabase(b)
+	table(postgresHeadings...)
+	for _, w := range []workload{
+		{busy: 100_000, period: 20 * time.Second, stored: true},
+		{busy: 100_000, period: 20 * time.Second, together: true, stored: true},
+	} {
+		var answers []string
+		ours := d.runLeadcron(w, *window, func(m *member) { answers = steer(b, w, m, d.openDirectly) })
+		postgresRow(w, "leadcron", *window, ours, answers...)
+	}
+	d.reset()
+	d.handOver(workload{busy: 100, period: 100 * time.Millisecond, idle: 99_900, stored: true})
+}
+
+// startMember starts a replica with the workload's jobs or, if they are stored ones, with their task.
+func (d database) startMember(w workload, identity string, started func(due time.Time)) *member {
+	if w.stored {
+		return startMember(d.b, d.open(""), identity, nil, scheduler.Task{Name: "report", Func: noteStart(started)})
+	}
+	return startMember(d.b, d.open(""), identity, w.jobs(started))
+}
+
+// store puts the workload's jobs, if they are stored ones.
+func (d database) store(w workload) {
+	if !w.stored {
+		return
+	}
+	backend := d.open("")
+	defer backend.Close()
+	control, jobs := scheduler.NewControl(backend).WithTasks(func(string) bool { return true }), w.jobs(nil)
+	began := time.Now()
+	inParallel(d.b, len(jobs), func(i int) error {
+		ticks := jobs[i].Schedule
+		if i < w.busy && !w.together { // a fixed rate counts from the put
+			offset := w.schedule(i).offset - time.Since(began)%w.period
+			ticks = schedule.FixedRate(w.period).WithInitialDelay(((offset + w.period) % w.period).Truncate(time.Millisecond))
+		}
+		return control.Put(d.b.Context(), scheduler.Spec{Name: jobs[i].Name, Task: "report", Schedule: ticks})
+	})
+}
