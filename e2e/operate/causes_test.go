@@ -11,6 +11,7 @@ import (
 	"go.uber.org/fx"
 
 	"github.com/leadcron/leadcron/app"
+	settings "github.com/leadcron/leadcron/config"
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/testkit/faulty"
 	"github.com/leadcron/leadcron/scheduler"
@@ -148,6 +149,54 @@ var causes = map[string][]scenario{
 	})},
 	"The config file is refused, so its changes do not apply": {configIsRefused},
 
+	"A run is given up after its crashes": {faked(func(f *fleet) {
+		job := app.JobFunc("report", "1 0 * * *", hangs, func(j *scheduler.Job) { j.OnInterrupt, j.MaxReruns = scheduler.OnInterruptResume, 1 })
+		first, second := f.startTwo(job)
+		f.crash(first)
+		f.pass(time.Minute)
+		f.start(job)
+		f.crash(second)
+	})},
+	"A Kubernetes Job's pod cannot start": {podCannotStart},
+	"The leader lacks the task of a stored job": {faked(func(f *fleet) {
+		f.startTwo()
+		f.put("* * * * *")
+	})},
+	"The leader cannot read a stored job's schedule": {faked(func(f *fleet) {
+		f.startTwo(app.TaskFunc("task", takes(0)))
+		f.put("TZ=Europe/Berlin 0 6 * * *")
+		f.stopAll()
+		f.edit(backend.Unwrap(f.server.Backend()).Ledger, "Europe/Berlin", "Europe/Newtown") // a zone that only a newer replica knows
+		f.startTwo(app.TaskFunc("task", takes(0)))
+	})},
+	"A stored job or a notification fails": {
+		faked(func(f *fleet) {
+			f.startTwo(app.TaskFunc("task", fails))
+			f.put("* * * * *")
+		}),
+		faked(func(f *fleet) {
+			f.startTwo(app.TaskFunc("task", fails), report(takes(0), func(j *scheduler.Job) { j.OnSuccess = "task" }))
+		}),
+	},
+	"A one-off was skipped": {faked(func(f *fleet) {
+		task := app.TaskFunc("task", takes(0), func(t *scheduler.Task) { t.CatchUp = scheduler.CatchUpNone })
+		f.startTwo(task)
+		f.put(schedule.At(time.Now().Add(30 * time.Second)).String())
+		f.stopAll()
+		f.pass(time.Minute)
+		f.startTwo(task)
+	})},
+	"A group's queue does not get shorter": {faked(func(f *fleet) {
+		f.groups = map[string]settings.Group{"database": {MaxConcurrent: 1}}
+		inGroup := func(j *scheduler.Job) { j.Group, j.StuckAfter = "database", 24*time.Hour }
+		f.startTwo(app.JobFunc("export", "1 0 * * *", hangs, inGroup), app.JobFunc("report", "2 0 * * *", takes(0), inGroup))
+		f.pass(time.Hour)
+	})},
+	"A job comes after one that the leader lacks": {faked(func(f *fleet) {
+		m := f.start(healthy, afterReport(takes(0)))
+		m.scheduler.Remove("report")
+	})},
+	"A run hangs in a job that comes after another": {runningLong(fx.Options(healthy, afterReport(hangs)))},
 	"The leader lacks a calendar of a stored job": {faked(func(f *fleet) {
 		f.startTwo(app.TaskFunc("task", takes(0)))
 		spec := scheduler.Spec{Name: "report", Task: "task", Schedule: schedule.MustParse("* * * * *"), Except: []string{"holidays"}}
@@ -245,6 +294,16 @@ type jobFunc = func(context.Context, scheduler.Run) error
 // report is a job with a tick each minute.
 func report(fn jobFunc, options ...func(*scheduler.Job)) fx.Option {
 	return app.JobFunc("report", "* * * * *", fn, options...)
+}
+
+func afterReport(fn jobFunc) fx.Option {
+	return app.JobFunc("upload", "", fn, func(j *scheduler.Job) { j.After = "report" })
+}
+
+// put stores the job "report" of the task "task", as a replica does that has the task.
+func (f *fleet) put(expression string) {
+	spec := scheduler.Spec{Name: "report", Task: "task", Schedule: schedule.MustParse(expression)}
+	must(f.t, f.control().WithTasks(func(string) bool { return true }).Put(f.t.Context(), spec))
 }
 
 func manyJobs(n int, expression string, fn jobFunc) fx.Option {

@@ -62,10 +62,7 @@ func (s site) settle(r replica, series, value string) sight {
 		scrape = r.call("GET /metrics", "", 200)
 		return len(captured(`(?m)^(`+series+`)\{.* `+value+`$`, scrape)) > 0
 	})
-	seen := sight{
-		printed:   printedBy(exec.Command(daemon.Leadcron(s.t), append([]string{"status", "-c", s.config}, s.flags...)...)),
-		recording: newRecording(time.Minute),
-	}
+	seen := sight{printed: s.status(), recording: newRecording(time.Minute)}
 	for range settling / time.Minute {
 		seen.add(map[target]string{{name, r.Name}: scrape})
 	}
@@ -111,6 +108,35 @@ func podInheritsName(t *testing.T) sight {
 	namespace.RemovePod("a")
 	namespace.CreatePod("a")
 	return s.settle(s.start("b"), "leadcron_foreign_leader", "1")
+}
+
+// podCannotStart plays the Job controller and the scheduler. e2e/kubejobs has the real controller.
+func podCannotStart(t *testing.T) sight {
+	namespace := cluster.Shared(t).Namespace(t)
+	s := onFiles(t, "jobs:\n  report: {fixed-rate: 1h, kubernetes: {spec: {template: {spec: {containers: [{name: main, image: report}]}}}}}\n")
+	s.flags = []string{"--kubeconfig", namespace.Kubeconfig(namespace.Admin())}
+	r := s.start("a")
+	name := r.Await(t, "following a Kubernetes Job").Str("name")
+	job, err := namespace.Client.BatchV1().Jobs(namespace.Name).Get(t.Context(), name, metav1.GetOptions{})
+	must(t, err)
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: job.Spec.Template.Labels}, Spec: job.Spec.Template.Spec}
+	_, err = namespace.Client.CoreV1().Pods(namespace.Name).Create(t.Context(), pod, metav1.CreateOptions{})
+	must(t, err)
+	namespace.SetStatus(name, func(status *corev1.PodStatus) {
+		status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: "Unschedulable"}}
+	})
+	r.Await(t, "run is stuck")
+	s.awaitStatus("stuck")
+	return s.settle(r, "leadcron_job_stuck", "1")
+}
+
+// awaitStatus waits until the ledger has what the leader knows.
+func (s site) awaitStatus(text string) {
+	daemon.Eventually(s.t, "the status to say "+text, func() bool { return strings.Contains(s.status(), text) })
+}
+
+func (s site) status() string {
+	return printedBy(exec.Command(daemon.Leadcron(s.t), append([]string{"status", "-c", s.config}, s.flags...)...))
 }
 
 func backendIsAway(t *testing.T) sight {

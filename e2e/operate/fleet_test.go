@@ -42,6 +42,8 @@ type fleet struct {
 	adjust func(*backend.Store)
 	// log is the logger of the replicas that start afterwards.
 	log *slog.Logger
+	// groups are those of the replicas that start afterwards.
+	groups map[string]settings.Group
 	// config is what leadcron status is given.
 	config string
 
@@ -52,9 +54,10 @@ type fleet struct {
 type member struct {
 	*faulty.Process
 	target
-	app      *fx.App
-	handler  *app.Handler
-	election *app.Election
+	app       *fx.App
+	handler   *app.Handler
+	election  *app.Election
+	scheduler *scheduler.Scheduler
 }
 
 const statusConfig = "leader: {backend: file, role: billing}\njobs:\n  report: {schedule: '@daily', command: 'true'}\n"
@@ -102,10 +105,11 @@ func (f *fleet) startOf(service string, server *faulty.Server, options ...fx.Opt
 		}
 		return backend.Wrap(&store), nil
 	})
-	m.app = fx.New(fx.NopLogger, fx.Supply(f.log), app.Module, connect, fx.Options(options...), fx.Populate(&m.handler, &m.election),
+	m.app = fx.New(fx.NopLogger, fx.Supply(f.log), app.Module, connect, fx.Options(options...), fx.Populate(&m.handler, &m.election, &m.scheduler),
 		app.Configure(func(c *settings.Config) {
 			c.Leader.Backend, c.Leader.Role, c.Leader.Identity = "postgres", name, m.instance
 			c.Leader.Enabled = f.config != electionDisabled
+			c.Groups = f.groups
 		}))
 	must(f.t, m.app.Start(f.t.Context()))
 	f.members = append(f.members, m)

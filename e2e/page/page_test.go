@@ -94,6 +94,20 @@ func TestAThousandJobsStayUsable(t *testing.T) {
 	b.wantQuietConsole()
 }
 
+func TestPayloadStaysText(t *testing.T) {
+	b := newTab(t)
+	s := b.open("a", fx.Options(app.JobFunc("digest", "-", returning(nil)), app.TaskFunc("report", returning(nil))))
+	const payload = `<img src=x onerror="alert(1)">`
+	if err := s.Control.Put(t.Context(), scheduler.Spec{Name: "tenant-7", Task: "report", Schedule: schedule.MustParse("@yearly"), Payload: payload}); err != nil {
+		t.Fatal(err)
+	}
+	b.await("#jobs", "tenant-7", "task report", payload)
+	if n := b.count("img"); n > 0 {
+		t.Errorf("the page has %d images", n)
+	}
+	b.wantQuietConsole()
+}
+
 // noCalendar is a custom schedule that is broken.
 type noCalendar struct{}
 

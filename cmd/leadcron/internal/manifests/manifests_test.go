@@ -182,6 +182,18 @@ func TestElectionInAnotherNamespaceGetsARoleThere(t *testing.T) {
 	equal(t, "rights beside the pods", len(o.roles[0].Rules), 2)
 }
 
+func TestRightToCreateJobsIsGivenOnlyWhereTheConfigNeedsIt(t *testing.T) {
+	const elects = "leader: {role: r}\n"
+	plain := generate(t, manifests.Options{Namespace: "apps"}, elects)
+	o := generate(t, manifests.Options{Namespace: "apps"}, elects+"tasks: {export: {kubernetes: {from-cron-job: nightly, namespace: batch}}}")
+	equal(t, "rights beside the pods", rights(o.roles[0]), rights(plain.roles[0]))
+	equal(t, "there is a right to Jobs", strings.Contains(fmt.Sprint(rights(plain.roles[0])), "jobs"), false)
+	equal(t, "the Jobs' namespace", o.roles[1].Namespace, "batch")
+	equal(t, "rights there", rights(o.roles[1]), []string{
+		"[batch] [jobs] [] [create get list watch patch delete]", "[] [pods] [] [list watch]", "[] [events] [] [list watch]", "[batch] [cronjobs] [nightly] [get]",
+	})
+}
+
 func TestPostgresGetsNoRightsAndItsDSNIsNotPrinted(t *testing.T) {
 	t.Setenv("DATABASE_URL", "postgres://u:hunter2@db/db")
 	o := generate(t, manifests.Options{}, "leader:\n  role: r\n  backend: postgres\n  dsn: ${DB:${DATABASE_URL:-}}\n")

@@ -1,0 +1,28 @@
+package config
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestMistakesInTasksGroupsAndFollowUpsNameTheirCause(t *testing.T) {
+	const containers = "template: {spec: {containers: [{name: a, image: b}]}}"
+	for text, cause := range map[string]string{
+		"tasks: {a: {command: x, schedule: '@daily'}}":                         "schedule",
+		"groups: {db: {max-concurrent: 0}}":                                    "above 0",
+		"groups: {db: {}}":                                                     "max-concurrent",
+		"jobs: {a: {after: b, command: x}, b: {after: a, command: x}}":         "after",
+		job("after: b", "schedule: '@daily'"):                                  "after",
+		job("command: x", "kubernetes: {from-cron-job: a}"):                    "kubernetes",
+		job("kubernetes: {}"):                                                  "from-cron-job",
+		job("kubernetes: {from-cron-job: a, spec: {" + containers + "}}"):      "from-cron-job",
+		job("kubernetes: {spec: {backofLimit: 0, " + containers + "}}"):        "backofLimit",
+		job("kubernetes: {spec: {template: {spec: {restartPolicy: Never}}}}"):  "containers",
+		job("kubernetes: {spec: {backoffLimit: several, " + containers + "}}"): "backoffLimit",
+		job("leader-only: false", "kubernetes: {spec: {"+containers+"}}"):      "leader",
+	} {
+		if found := mistakes(t, text); len(found) == 0 || !strings.Contains(found[0].Error(), cause) {
+			t.Errorf("%s\ngives %v, want %q", text, found, cause)
+		}
+	}
+}

@@ -1,0 +1,89 @@
+package scheduler_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"log/slog"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/leadcron/leadcron/bus"
+	"github.com/leadcron/leadcron/leader"
+	"github.com/leadcron/leadcron/leader/memory"
+	"github.com/leadcron/leadcron/scheduler"
+	"github.com/leadcron/leadcron/scheduler/schedule"
+)
+
+// leadUntilResult runs a replica until one of the job's runs has ended.
+func leadUntilResult(backend *leader.Backend, job scheduler.Job) (result scheduler.Result) {
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	quiet := slog.New(slog.DiscardHandler)
+	events := bus.New(quiet)
+	elector, electorErr := leader.NewElector(backend, events, leader.Config{Identity: "a", Log: quiet})
+	jobs, jobsErr := scheduler.New(scheduler.Config{
+		Candidate: leader.NewCandidate(events), Backend: backend, Identity: "a", Log: quiet,
+		OnResult: func(r scheduler.Result) {
+			result = r
+			stop()
+		},
+	})
+	if err := errors.Join(electorErr, jobsErr, jobs.Set(job)); err != nil {
+		log.Fatal(err)
+	}
+	var group errgroup.Group
+	group.Go(func() error { return elector.Run(ctx) })
+	group.Go(func() error { return jobs.Run(ctx) })
+	if err := group.Wait(); err != nil {
+		log.Fatal(err)
+	}
+	return result
+}
+
+// A retry goes on from the last checkpoint, as the next leader would. examples/checkpoints
+// also has [scheduler.Draining] and [scheduler.ErrHandOver].
+func ExampleSaveCheckpoint() {
+	result := leadUntilResult(memory.New("exports"), scheduler.Job{
+		Name: "export", Schedule: schedule.MustParse("@fixed-rate 1d"), OnInterrupt: scheduler.OnInterruptResume, Retries: 1, RetryBackoff: 1,
+		Func: func(ctx context.Context, _ scheduler.Run) error {
+			if done := scheduler.Checkpoint(ctx); len(done) > 0 {
+				fmt.Println("going on after", string(done))
+				return nil
+			}
+			if err := scheduler.SaveCheckpoint(ctx, []byte("page 30")); err != nil {
+				return err
+			}
+			return errors.New("the connection broke")
+		},
+	})
+	fmt.Println(result.Outcome)
+	// Output:
+	// going on after page 30
+	// succeeded
+}
+
+func ExamplePermanent() {
+	result := leadUntilResult(memory.New("billing"), scheduler.Job{
+		Name: "charge", Schedule: schedule.MustParse("@fixed-rate 1d"), Retries: 5,
+		Func: func(context.Context, scheduler.Run) error {
+			return scheduler.Permanent(errors.New("the card has expired"))
+		},
+	})
+	fmt.Println(result.Outcome, "in attempt", result.Attempt)
+	// Output: failed in attempt 1
+}
+
+func ExampleControl_TriggerWith() {
+	backend := memory.New("billing")
+	leadUntilResult(backend, scheduler.Job{
+		Name: "invoices", Schedule: schedule.MustParse("@fixed-rate 1d"), Func: func(context.Context, scheduler.Run) error { return nil },
+	})
+
+	control, once := scheduler.NewControl(backend), scheduler.TriggerOptions{Key: "order-7"}
+	first, firstErr := control.TriggerWith(context.Background(), "invoices", once)
+	again, againErr := control.TriggerWith(context.Background(), "invoices", once)
+	fmt.Println("the same run:", first == again, errors.Join(firstErr, againErr))
+	// Output: the same run: true <nil>
+}
