@@ -38,16 +38,28 @@ func (e *Elector) campaign(ctx context.Context) *leadership {
 	backoff := retry.Backoff{Max: 2 * e.config.RetryPeriod}
 	var holder deathWatch
 	defer holder.stop()
+	// freeSince is when nothing but the Balancer began to rule out a try, or zero.
+	var freeSince time.Time
 	for ctx.Err() == nil {
 		o := e.observer.get()
 		holder.follow(ctx, e, o.lock.Value)
 		c.logNotReady(o.notReady)
 		if wait := c.waitBeforeTry(o); wait > 0 {
+			freeSince = time.Time{}
+			c.awaitChange(ctx, wait)
+			continue
+		}
+		if freeSince.IsZero() {
+			freeSince = time.Now()
+		}
+		if wait := e.config.Balancer.beginTry(e, freeSince); wait > 0 {
 			c.awaitChange(ctx, wait)
 			continue
 		}
 
 		won, wait, err := c.try(ctx, o)
+		e.config.Balancer.endTry(e, won, err)
+		freeSince = time.Time{}
 		switch {
 		case won != nil:
 			fault.Report(nil)

@@ -71,7 +71,7 @@ func (c *Candidate) Work(ctx context.Context, name string, fn func(context.Conte
 		if err != nil {
 			return
 		}
-		_, release, ok := term.Hold()
+		_, release, ok := term.holdMovably()
 		if ok {
 			term.work(ctx, name, fn)
 			release()

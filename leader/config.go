@@ -44,6 +44,9 @@ type Config struct {
 	// PublishFailedEvents turns on [OnFailedToAcquire].
 	PublishFailedEvents bool
 
+	// Balancer, unless it is nil, spreads this role and those of its other Electors over the replicas.
+	Balancer *Balancer
+
 	// Log defaults to [slog.Default]. Lines reach it through a queue, so a log
 	// that stalls holds up no renewal or handover.
 	Log *slog.Logger

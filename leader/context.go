@@ -19,6 +19,8 @@ type Context struct {
 	term uint64
 	log  *slog.Logger
 	bus  *bus.Bus
+	// balancer may be nil.
+	balancer *Balancer
 	// ledgerAccess lets the scheduler acquire the term's ledger.
 	ledgerAccess
 
@@ -30,8 +32,10 @@ type Context struct {
 	working stage // ends when the grace is over: held work is cancelled
 	locked  stage // ends when the lock is no longer renewed, nor the ledger written
 
-	mu      sync.Mutex // guards what follows, and writes of leading
-	holds   int
+	mu    sync.Mutex // guards what follows, and writes of leading
+	holds int
+	// pins counts those holds that keep the role from moving for balance.
+	pins    int
 	revoked bus.Receipt
 	idle    chan struct{} // closed once the term has ended and no hold is left
 }
@@ -131,25 +135,48 @@ func (c *Context) Yield() {
 // that must not overlap with the next leader's. ctx ends at once if leadership
 // is lost, and in a planned handover when the shutdown grace is over. ok is
 // false, and the work must not start, if the term has ended.
-func (c *Context) Hold() (ctx context.Context, release func(), ok bool) {
+// A [Balancer] does not move a role that is held.
+func (c *Context) Hold() (ctx context.Context, release func(), ok bool) { return c.hold(1) }
+
+// holdMovably is Hold for work that lasts as long as the term, and so cannot keep the role.
+func (c *Context) holdMovably() (ctx context.Context, release func(), ok bool) { return c.hold(0) }
+
+func (c *Context) hold(pins int) (ctx context.Context, release func(), ok bool) {
 	if c.IsLeader() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if c.leading.Load() {
 			c.holds++
-			return &c.working, sync.OnceFunc(c.release), true
+			c.pins += pins
+			return &c.working, sync.OnceFunc(func() { c.release(pins) }), true
 		}
 	}
 	return c.Context(), func() {}, false
 }
 
-func (c *Context) release() {
+func (c *Context) release(pins int) {
 	c.mu.Lock()
-	defer c.mu.Unlock()
 	c.holds--
+	c.pins -= pins
 	if c.holds == 0 && !c.leading.Load() {
 		close(c.idle)
 	}
+	becameIdle := pins > 0 && c.pins == 0
+	c.mu.Unlock()
+	if becameIdle {
+		c.balancer.becameIdle()
+	}
+}
+
+// endIfIdle ends the term unless it is over, or has a hold that keeps the role from moving.
+func (c *Context) endIfIdle(reason error) (ended bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.pins > 0 || !c.leading.Load() {
+		return false
+	}
+	c.endLocked(reason)
+	return true
 }
 
 // checkDeadline ends the term if its deadline has passed.
@@ -176,6 +203,10 @@ func (c *Context) grant() bool {
 func (c *Context) end(reason error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.endLocked(reason)
+}
+
+func (c *Context) endLocked(reason error) {
 	led := c.leading.Swap(false)
 	c.active.cancel(reason)
 	if errors.Is(reason, ErrLost) {

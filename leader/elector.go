@@ -47,7 +47,7 @@ func NewElector(b *Backend, events *bus.Bus, c Config) (*Elector, error) {
 	log := logqueue.Wrap(c.Log).With("role", store.Role, "identity", c.Identity)
 	return &Elector{
 		config: c, store: store, bus: events, log: log, clock: store.Clock,
-		observer:  &observer{role: store.Role, identity: c.Identity, bus: events, clock: store.Clock, changed: make(chan struct{}, 1)},
+		observer:  &observer{role: store.Role, identity: c.Identity, bus: events, clock: store.Clock, balancer: c.Balancer, changed: make(chan struct{}, 1)},
 		lifecycle: lifecycle.New(c.ShutdownGrace, log),
 	}, nil
 }
@@ -84,6 +84,8 @@ func (e *Elector) run(ctx context.Context) {
 		return
 	}
 	defer leave()
+	leaveBalancer := e.config.Balancer.join(e)
+	defer leaveBalancer()
 	e.watch(base, &watches)
 	for {
 		won := e.campaign(ctx)

@@ -2,6 +2,7 @@ package leader
 
 import (
 	"errors"
+	"fmt"
 )
 
 // OnGranted says that this replica leads. It is retained, so a subscriber that
@@ -35,7 +36,9 @@ type OnFailedToAcquire struct {
 
 // Why a term ends. Match them with [errors.Is].
 var (
-	ErrYielded  = errors.New("the leader yielded")
+	ErrYielded = errors.New("the leader yielded")
+	// ErrBalanced says that a [Balancer] gave the role up. It also matches ErrYielded.
+	ErrBalanced = fmt.Errorf("%w to a replica that leads fewer roles", ErrYielded)
 	ErrShutdown = errors.New("the replica is shutting down")
 	// ErrNotReady says that the pod is unready, or that the ledger cannot be written.
 	ErrNotReady = errors.New("the replica may not lead")

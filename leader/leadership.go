@@ -26,6 +26,7 @@ func (e *Elector) newLeadership(parent context.Context, lock backend.Snapshot[ba
 	term := newContext(parent, e.store.Role, lock.Value.Term, e.bus, e.log)
 	term.deadline.clock, term.deadline.span = e.clock, e.config.RenewDeadline
 	term.deadline.renewed.Store(&sent)
+	term.balancer = e.config.Balancer
 	return &leadership{Elector: e, term: term, lock: lock, recheck: make(chan struct{}, 1)}
 }
 
@@ -43,6 +44,7 @@ func (l *leadership) begin(ctx context.Context, prior ledger.Ledger, version bac
 	}
 	session, err := ledger.Fence(l.store, l.policy("write the ledger"), ledger.Term{
 		Context: &term.locked, WriteDeadline: l.config.RenewDeadline, Lose: term.lose, StepDown: term.stepDown, Yield: term.Yield,
+		Asked: l.config.Balancer.asked, Hold: term.holdMovably,
 	}, prior, version, next)
 	if err != nil {
 		return err
@@ -92,6 +94,7 @@ func (l *leadership) lead(ctx context.Context) time.Duration {
 	term.checkDeadline()
 	term.end(ErrShutdown) // if nothing else has; also waits until OnRevoked is published
 	reason := context.Cause(&term.active)
+	l.config.Balancer.termEnded(l.Elector, reason)
 	if errors.Is(reason, ErrLost) || errors.Is(reason, ledger.ErrUnwritable) {
 		term.log.Warn("leadership revoked", "reason", reason)
 	} else {
@@ -109,6 +112,8 @@ func (l *leadership) lead(ctx context.Context) time.Duration {
 	switch {
 	case errors.Is(reason, ledger.ErrUnwritable):
 		return l.timeForAnother()
+	case errors.Is(reason, ErrBalanced):
+		return handOverBackoff
 	case errors.Is(reason, ErrYielded):
 		return l.config.YieldBackoff
 	}

@@ -58,6 +58,7 @@ type observer struct {
 	identity string
 	bus      *bus.Bus
 	clock    clock.Clock
+	balancer *Balancer
 	// changed has one reader at a time: the campaign, or else the leadership.
 	changed chan struct{}
 
@@ -89,6 +90,7 @@ func (r *observer) get() observed {
 
 func (r *observer) update(change func(o *observed, now time.Time)) {
 	now := r.clock.Now()
+	defer r.balancer.observed() // after the unlock, since the Balancer reads observers under its own mutex
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	o := &r.observed

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -15,29 +16,35 @@ const (
 )
 
 // audit makes a follower report its own jobs that the leader is not running,
-// as when the leader is of an older version, or belongs to another service.
+// as when the leader is of an older version, or belongs to another service. It takes
+// one role each time, so that its requests do not grow with the roles.
 func (s *Scheduler) audit(ctx context.Context) {
 	fault := retry.NewFault(s.log, "read the ledger")
+	audits := 0
 	for pause := firstAudit; retry.Sleep(ctx, pause); pause = auditPeriod {
-		jobs := slices.DeleteFunc(s.Jobs(), func(j Job) bool { return j.EveryReplica || j.Disabled })
-		if len(jobs) == 0 || s.config.Candidate.Context().IsLeader() {
+		r := s.roles[audits%len(s.roles)]
+		audits++
+		jobs := slices.DeleteFunc(s.Jobs(), func(j Job) bool {
+			return j.EveryReplica || j.Disabled || cmp.Or(j.Role, s.leaderOnly.role) != r.store.Role
+		})
+		if len(jobs) == 0 || r.Candidate.Context().IsLeader() {
 			continue
 		}
-		err := s.auditJobs(ctx, jobs)
+		err := s.auditJobs(ctx, r, jobs)
 		if ctx.Err() == nil {
 			fault.Report(err)
 		}
 	}
 }
 
-func (s *Scheduler) auditJobs(ctx context.Context, jobs []Job) error {
+func (s *Scheduler) auditJobs(ctx context.Context, r *role, jobs []Job) error {
 	ctx, cancel := context.WithTimeout(ctx, auditTimeout)
 	defer cancel()
-	contents, err := NewControl(s.config.Backend).load(ctx)
+	contents, err := NewControl(r.Backend).load(ctx)
 	if err != nil {
 		return err
 	}
-	now := s.store.Clock.Now()
+	now := r.store.Clock.Now()
 	for _, j := range jobs {
 		switch stored := contents.State.Jobs[j.Name]; {
 		case stored == nil || stored.Unknown():

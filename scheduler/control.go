@@ -55,14 +55,15 @@ type Control struct {
 	sender, storeSender *mailbox.Sender
 	// These are nil unless WithTasks and WithCalendars have set them.
 	hasTask, hasCalendar *func(name string) bool
+	// roles is nil unless WithRoles has set it. It has a Control for each role, the main one first.
+	roles *[]*Control
+	// amongSeveral says that this is one of those.
+	amongSeveral bool
 }
 
 // NewControl returns a Control for the backend's role.
 func NewControl(b *leader.Backend) *Control {
-	store := backend.Unwrap(b)
-	if store.AsGuest != nil {
-		store = store.AsGuest(store)
-	}
+	store := asGuest(backend.Unwrap(b))
 	return &Control{store: store, sender: mailbox.NewSender(store), storeSender: mailbox.NewStoreSender(store)}
 }
 
@@ -97,6 +98,10 @@ func (c *Control) TriggerWith(ctx context.Context, job string, o TriggerOptions)
 // Wait returns the result of the triggered run with the given ID, once it has
 // one. The ledger keeps the results of the last 32 triggers, and of up to 256 for a minute.
 func (c *Control) Wait(ctx context.Context, id string) (Result, error) {
+	c, err := c.ForJob(ctx, jobstate.JobOfRunID(id))
+	if err != nil {
+		return Result{}, err
+	}
 	backoff := retry.Backoff{Max: time.Second}
 	request := jobstate.RequestOfRunID(id)
 	// leftMailbox says that the trigger was seen to be out of the mailbox before this read.
@@ -109,6 +114,7 @@ func (c *Control) Wait(ctx context.Context, id string) (Result, error) {
 		if err == nil && !contents.State.Awaits(id) {
 			for _, r := range slices.Backward(contents.State.Finished) {
 				if r.ID == id {
+					r.Role = c.label()
 					return exportResult(&r), nil
 				}
 			}
@@ -154,6 +160,9 @@ func (c *Control) Rewind(ctx context.Context, job string) error {
 // pause and waiting triggers. It refuses a job that the latest leader has. If the job
 // is set again, it is a new one, and catches up on no tick that the old one had reached.
 func (c *Control) Forget(ctx context.Context, job string) error {
+	if c.roles != nil {
+		return c.forgetInEachRole(ctx, job)
+	}
 	_, err := c.send(ctx, c.newRequest(jobstate.RequestForget, job))
 	return err
 }
@@ -161,6 +170,9 @@ func (c *Control) Forget(ctx context.Context, job string) error {
 // ForgetUnknown is Forget for every job that the latest leader does not have, except
 // those with a run going. It returns how many it has forgotten, also with an error.
 func (c *Control) ForgetUnknown(ctx context.Context) (forgotten int, _ error) {
+	if c.roles != nil {
+		return c.forgetUnknownInEachRole(ctx)
+	}
 	for {
 		answer, err := c.send(ctx, c.newRequest(jobstate.RequestForgetUnknown, ""))
 		forgotten += answer.Forgotten
@@ -213,6 +225,13 @@ func (c *Control) newRequest(kind jobstate.RequestKind, job string) jobstate.Req
 func (c *Control) send(ctx context.Context, r jobstate.Request) (jobstate.Answer, error) {
 	if r.Kind != jobstate.RequestYield && r.Kind != jobstate.RequestForgetUnknown && names.CheckJob(r.Job) != nil {
 		return jobstate.Answer{}, fmt.Errorf("%w %.80q in role %q", ErrUnknownJob, r.Job, c.store.Role)
+	}
+	if c.roles != nil && r.Job != "" {
+		holder, err := c.ForJob(ctx, r.Job)
+		if err != nil {
+			return jobstate.Answer{}, err
+		}
+		c = holder
 	}
 	sender := c.sender
 	if r.ChangesStore() {

@@ -34,6 +34,8 @@ type History struct {
 
 // TermSpan is one leader's time.
 type TermSpan struct {
+	// Role is empty in a service with one role.
+	Role     string    `json:"role,omitempty"`
 	Term     uint64    `json:"term"`
 	Identity string    `json:"identity"`
 	Start    time.Time `json:"start"`
@@ -51,7 +53,10 @@ type HistoryGap struct {
 	//   - "successes-dropped": results other than failures have made room for newer ones.
 	//   - "failures-dropped": so have runs that failed, timed out or were interrupted.
 	//   - "crash": a leader did not live to write its last results.
+	//   - "unreadable": one of several roles could not be read.
 	Reason string `json:"reason"`
+	// Role is empty in a service with one role.
+	Role string `json:"role,omitempty"`
 }
 
 // HistoryQuery picks results. A field that is zero picks all.
@@ -89,6 +94,9 @@ func (q HistoryQuery) check() (history.Query, error) {
 // History reads the terms and the recent results: on PostgreSQL, about the newest
 // 20,000. Each job's last run is always among them, since that comes from the ledger.
 func (c *Control) History(ctx context.Context) (History, error) {
+	if c.roles != nil {
+		return c.HistoryPage(ctx, HistoryQuery{})
+	}
 	contents, err := c.load(ctx)
 	if err != nil {
 		return History{}, err
@@ -108,9 +116,29 @@ func (c *Control) HistoryPage(ctx context.Context, query HistoryQuery) (History,
 	if q.Job != "" && names.CheckJob(q.Job) != nil {
 		return History{}, fmt.Errorf("%w %.80q in role %q", ErrUnknownJob, q.Job, c.store.Role)
 	}
-	l, _, err := ledger.Load(ctx, c.store)
+	var found roleHistory
+	if c.roles == nil {
+		found, err = c.historyFor(ctx, q)
+	} else {
+		read := func(one *Control, ctx context.Context) (roleHistory, error) { return one.historyFor(ctx, q) }
+		found, err = mergeHistories(askEach(ctx, c, read, nil), c.store.Clock.Now())
+	}
 	if err != nil {
 		return History{}, err
+	}
+	if !found.hasJob {
+		return History{}, fmt.Errorf("%w %q in role %q", ErrUnknownJob, q.Job, c.store.Role)
+	}
+	page, next := q.Page(found.results)
+	found.Results, found.Next = exportResults(page), next.String()
+	return found.History, nil
+}
+
+// historyFor reads one role's.
+func (c *Control) historyFor(ctx context.Context, q history.Query) (roleHistory, error) {
+	l, _, err := ledger.Load(ctx, c.store)
+	if err != nil {
+		return roleHistory{}, err
 	}
 	// The jobs' entries are read for their last results, which rows have already.
 	var jobs []string
@@ -121,19 +149,14 @@ func (c *Control) HistoryPage(ctx context.Context, query HistoryQuery) (History,
 	}
 	contents, err := layout.ReadBase(ctx, c.store, l, jobs)
 	if err != nil {
-		return History{}, err
+		return roleHistory{}, err
 	}
 	h, results, err := c.readHistory(ctx, contents, q)
 	if err != nil {
-		return History{}, err
+		return roleHistory{}, err
 	}
 	hasResult := slices.ContainsFunc(results, func(r jobstate.Result) bool { return r.Job == q.Job })
-	if q.Job != "" && !hasResult && contents.State.Jobs[q.Job] == nil {
-		return History{}, fmt.Errorf("%w %q in role %q", ErrUnknownJob, q.Job, c.store.Role)
-	}
-	page, next := q.Page(results)
-	h.Results, h.Next = exportResults(page), next.String()
-	return h, nil
+	return roleHistory{History: h, results: results, hasJob: q.Job == "" || hasResult || contents.State.Jobs[q.Job] != nil}, nil
 }
 
 // readHistory returns the terms and the gaps and, newest first, results among which are those for q.
@@ -153,24 +176,28 @@ func (c *Control) readHistory(ctx context.Context, contents *layout.Contents, q 
 	l, state := contents.Ledger, contents.State
 	results = append(results, state.Finished...)
 	for _, name := range state.Names() {
-		if last, ok := state.Jobs[name].LastResult(name); ok {
+		if last, ok := state.Jobs[name].LastResult(name); ok && !state.Jobs[name].Move.LastTakenOver {
 			results = append(results, last)
 		}
 	}
 
 	h := History{Terms: []TermSpan{}}
 	for _, t := range slices.Backward(stored.Terms) {
-		h.Terms = append(h.Terms, TermSpan(t.Value))
+		h.Terms = append(h.Terms, TermSpan{Role: c.label(), Term: t.Value.Term, Identity: t.Value.Identity, Start: t.Value.Start, End: t.Value.End})
 	}
 	if l.Term > 0 && (len(h.Terms) == 0 || h.Terms[0].Term < l.Term) {
-		h.Terms = slices.Insert(h.Terms, 0, TermSpan{Term: l.Term, Identity: l.Leader, Start: l.Since})
+		h.Terms = slices.Insert(h.Terms, 0, TermSpan{Role: c.label(), Term: l.Term, Identity: l.Leader, Start: l.Since})
 	}
 	for _, gap := range c.gaps(ctx, contents, stored, q) {
 		if q.Covers(gap.From, gap.To) {
-			h.Gaps = append(h.Gaps, HistoryGap(gap))
+			h.Gaps = append(h.Gaps, HistoryGap{From: gap.From, To: gap.To, Reason: gap.Reason, Role: c.label()})
 		}
 	}
-	return h, stored.NewestFirst(results), nil
+	results = stored.NewestFirst(results)
+	for i := range results {
+		results[i].Role = c.label()
+	}
+	return h, results, nil
 }
 
 func (c *Control) gaps(ctx context.Context, contents *layout.Contents, stored *history.Stored, q history.Query) []history.Gap {

@@ -20,7 +20,7 @@ type Job struct {
 	// Name is the job's key in the ledger: a renamed job is a new job.
 	Name     string
 	Schedule schedule.Schedule
-	// After, in place of a Schedule, names a leader-only job. Each success of that job is
+	// After, in place of a Schedule, names a leader-only job of the same role. Each success of that job is
 	// followed by one run of this one, with the same tick. These runs wait for each
 	// other unless Overlap allows them, and a pause skips them.
 	After string
@@ -37,6 +37,9 @@ type Job struct {
 	// Remote, in place of Func, makes each run a Kubernetes Job. Package kubejob makes one.
 	Remote Remote
 
+	// Role names the role whose leader runs the job: one of [Config.Roles], or the main one if it
+	// is empty. When it changes, the job goes on in the new role once the old one has given it up.
+	Role string
 	// EveryReplica runs the job on all replicas, not on the leader alone. It
 	// then has no ledger, and so no catch-up, history, pause or trigger.
 	EveryReplica bool
@@ -156,6 +159,9 @@ func (j *Job) completeTask() error {
 	if !j.Schedule.IsZero() || j.After != "" || j.EveryReplica {
 		err = errors.New("a task takes none of Schedule, After and EveryReplica")
 	}
+	if j.Role != "" {
+		err = errors.New("a task takes no Role: it runs in that of its stored job, or of the job that it tells of")
+	}
 	if !j.filter().IsZero() {
 		err = errors.New("a task takes none of NotBefore, NotAfter and Except: give them to its stored jobs")
 	}
@@ -198,6 +204,8 @@ func (j *Job) checkAction() error {
 		return errors.New("a job with a Remote takes none of Func, StartsProcess and EveryReplica")
 	case j.EveryReplica && cmp.Or(j.After, j.Group, j.OnFailure, j.OnSuccess, j.OnRecovery) != "":
 		return errors.New("a job on every replica has no ledger, and so takes no After, Group or notification")
+	case j.EveryReplica && j.Role != "":
+		return errors.New("a job on every replica has no leader, and so takes no Role")
 	}
 	return nil
 }

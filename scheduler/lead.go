@@ -28,41 +28,51 @@ const (
 // ledger.Acquire refuses a second Scheduler too, but only once the replica leads.
 var candidatesInUse sync.Map
 
-// run runs a loop for the jobs of every replica, and one for each term.
+// run runs a loop for the jobs of every replica, and one for each term of each role.
 func (s *Scheduler) run(ctx context.Context) error {
 	defer logqueue.Flush(s.log)
-	if s.store == nil {
-		s.runEveryReplicaJobs(ctx)
-		return nil
-	}
-	if candidate, ok := s.config.Candidate.(*leader.Candidate); ok {
-		_, inUse := candidatesInUse.LoadOrStore(candidate, nil)
-		if inUse {
-			return ledger.ErrInUse
+	for _, r := range s.roles {
+		if candidate, ok := r.Candidate.(*leader.Candidate); ok {
+			_, inUse := candidatesInUse.LoadOrStore(candidate, nil)
+			if inUse {
+				return ledger.ErrInUse
+			}
+			defer candidatesInUse.Delete(candidate)
 		}
-		defer candidatesInUse.Delete(candidate)
 	}
 
-	// The history is written for a last time after the loops have ended.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var wg sync.WaitGroup
+	failures := make([]error, len(s.roles))
+	for i, r := range s.roles {
+		wg.Go(func() {
+			failures[i] = s.runRole(ctx, r)
+			cancel()
+		})
+	}
+	if len(s.roles) > 0 {
+		wg.Go(func() { s.audit(ctx) })
+	}
+	s.runEveryReplicaJobs(ctx)
+	wg.Wait()
+	return cmp.Or(failures...)
+}
+
+func (s *Scheduler) runRole(ctx context.Context, r *role) error {
+	// The history is written for a last time after the last loop has ended.
 	recording, stopRecording := context.WithCancel(context.WithoutCancel(ctx))
 	var recorder sync.WaitGroup
-	recorder.Go(func() { s.reporter.history.Run(recording) })
+	recorder.Go(func() { r.reporter.history.Run(recording) })
 	defer recorder.Wait()
 	defer stopRecording()
 
-	ctx, cancel := context.WithCancel(ctx)
-	var others sync.WaitGroup
-	others.Go(func() { s.runEveryReplicaJobs(ctx) })
-	others.Go(func() { s.audit(ctx) })
-	defer others.Wait()
-	defer cancel()
-
 	for {
-		term, err := s.config.Candidate.Wait(ctx)
+		term, err := r.Candidate.Wait(ctx)
 		if err != nil {
 			return nil // ctx has ended
 		}
-		if err := s.runTerm(ctx, term); err != nil {
+		if err := s.runTerm(ctx, r, term); err != nil {
 			return err
 		}
 	}
@@ -70,7 +80,7 @@ func (s *Scheduler) run(ctx context.Context) error {
 
 func (s *Scheduler) runEveryReplicaJobs(ctx context.Context) {
 	loop := &termLoop{
-		runner:     s.newRunner(s.everyReplica),
+		runner:     s.newRunner(s.everyReplica, &reporter{log: s.log, onResult: s.config.OnResult}),
 		commits:    &memoryCommitter{results: make(chan commitResult, 1)},
 		mayClaim:   func() bool { return true },
 		claimTerm:  localClaimTerm,
@@ -83,66 +93,71 @@ func (s *Scheduler) runEveryReplicaJobs(ctx context.Context) {
 }
 
 // runTerm schedules the leader-only jobs until the term or ctx ends.
-func (s *Scheduler) runTerm(ctx context.Context, term *leader.Context) error {
+func (s *Scheduler) runTerm(ctx context.Context, r *role, term *leader.Context) error {
 	// The hold comes before any claim, so that a planned handover waits for every
 	// tick that is claimed.
-	held, releaseHold, ok := term.Hold()
+	held, releaseHold, ok := ledger.Hold(term)
 	if !ok {
 		return nil
 	}
-	session, releaseSession, err := ledger.Acquire(term, s.store)
+	session, releaseSession, err := ledger.Acquire(term, r.store)
 	if err != nil {
 		releaseHold()
 		return fmt.Errorf("the scheduler cannot use term %d: %w", term.Term(), err)
 	}
 	defer releaseSession()
 
-	commits := s.newLedgerCommitter(session)
+	commits := s.newLedgerCommitter(r, session)
 	stopCommitter := commits.start()
 	defer stopCommitter()
 	loop := &termLoop{
-		runner:       s.newRunner(s.leaderOnly),
+		runner:       s.newRunner(r.table, r.reporter),
 		commits:      commits,
 		inbox:        commits.inbox,
-		mayClaim:     func() bool { return s.config.Candidate.Context() == term && term.IsLeader() },
+		mayClaim:     func() bool { return r.Candidate.Context() == term && term.IsLeader() },
 		claimTerm:    term.Term(),
 		foreignUntil: session.Read().ForeignUntil,
 		firstState:   !session.Inherited(),
 		lostState:    !session.Inherited() && term.Term() > 1,
 	}
 	loop.term, loop.termCtx, loop.yield = term.Term(), term.Context(), term.Yield
+	loop.moves.others, loop.moves.place = s.movesOf(r)
+	loop.pin.hold = func() (release func(), ok bool) {
+		_, release, ok = term.Hold()
+		return release, ok
+	}
 	claimCtx, cancel := context.WithCancel(term.Context())
-	loop.remote = remote.NewTerm(claimCtx, s.store.Role, term.Term(), s.log)
+	loop.remote = remote.NewTerm(claimCtx, r.store.Role, term.Term(), r.reporter.log)
 	defer loop.remote.Wait()
 	defer cancel()
 	defer context.AfterFunc(ctx, cancel)()
 	loop.setContexts(claimCtx, held, context.WithoutCancel(ctx))
 
 	span := history.Term{Term: term.Term(), Identity: s.config.Identity, Start: session.Read().Since}
-	s.reporter.history.AddTerm(span)
+	r.reporter.history.AddTerm(span)
 	s.runLoop(loop, releaseHold)
 	span.End = loop.clock.Now()
-	s.reporter.history.AddTerm(span)
+	r.reporter.history.AddTerm(span)
 	return nil
 }
 
-func (s *Scheduler) newLedgerCommitter(session *ledger.Session) *ledgerCommitter {
+func (s *Scheduler) newLedgerCommitter(r *role, session *ledger.Session) *ledgerCommitter {
 	writer := layout.NewWriter(layout.Config{
-		Store: s.store, Session: session, HeadPacer: s.headPacer, BasePacer: s.basePacer,
-		FormatOne: s.config.LedgerFormat == ledger.FormatHeadOnly, OnNews: s.leaderOnly.signal, Log: s.log,
+		Store: r.store, Session: session, HeadPacer: r.headPacer, BasePacer: r.basePacer,
+		FormatOne: s.config.LedgerFormat == ledger.FormatHeadOnly, OnNews: r.table.signal, Log: r.reporter.log,
 	})
 	return &ledgerCommitter{
-		session: session, writer: writer, inbox: mailbox.NewInbox(s.store, session, s.leaderOnly.signal, s.log),
+		session: session, writer: writer, inbox: mailbox.NewInbox(r.store, session, r.table.signal, r.reporter.log),
 		identity: s.config.Identity, retention: cmp.Or(s.config.HistoryRetention, defaults.HistoryRetention),
-		log: s.log, results: make(chan commitResult, 1),
+		log: r.reporter.log, results: make(chan commitResult, 1),
 	}
 }
 
-func (s *Scheduler) newRunner(table *jobTable) *runner {
-	rn := &runner{identity: s.config.Identity, log: s.log, table: table, processes: s.processes, reporter: s.reporter}
+func (s *Scheduler) newRunner(table *jobTable, reports *reporter) *runner {
+	rn := &runner{identity: s.config.Identity, log: reports.log, table: table, processes: s.processes, reporter: reports}
 	rn.saves = &saveQueue{closed: make(chan struct{})}
-	if s.store != nil {
-		rn.clock = s.store.Clock
+	if len(s.roles) > 0 {
+		rn.clock = s.roles[0].store.Clock
 	}
 	return rn
 }

@@ -35,6 +35,8 @@ type termLoop struct {
 	inbox *mailbox.Inbox
 	// mayClaim is consulted before every round of plans.
 	mayClaim func() bool
+	pin      pin
+	moves    moves
 	// claimTerm marks this loop's claims. It is never 0.
 	claimTerm uint64
 	// foreignUntil is when Spring or client-go was last known to lead.
@@ -156,6 +158,8 @@ func (l *termLoop) begin() {
 
 func (l *termLoop) end() {
 	l.timer.Stop()
+	l.pin.set(false)
+	l.moves.readers.Wait()
 	l.saves.close()
 	l.table.detach()
 	for _, s := range l.busy {
@@ -195,6 +199,9 @@ func (l *termLoop) step() {
 	if l.pause > 0 {
 		return
 	}
+	// The role may move between the end of one run and the claim of the next.
+	l.pin.set(l.mustStay())
+	l.pin.set(true)
 	l.planning = l.state != nil && l.claimCtx.Err() == nil && l.mayClaim()
 	if l.state != nil && l.inbox != nil {
 		l.state.SetTasksAndGroups(l.shared.taskNames, l.shared.groups)
@@ -205,10 +212,11 @@ func (l *termLoop) step() {
 		l.takeAffected()
 	}
 	if l.planning {
+		l.advanceMoves()
 		l.planJobs()
 	}
 	switch {
-	case len(l.claimed) > 0, l.hasChanges() && (l.hasAnswered || l.changesLeft):
+	case len(l.claimed) > 0, l.hasChanges() && (l.hasAnswered || l.changesLeft || l.hurriesForMoves()):
 		l.beginWrite()
 	case l.hasChanges() && len(l.saving) > 0 && l.timeToSave() <= 0:
 		l.beginWrite()
@@ -244,6 +252,7 @@ func (l *termLoop) hasChanges() bool {
 
 // wait sleeps until there may be something to do, or done is closed.
 func (l *termLoop) wait(done <-chan struct{}) {
+	l.pin.set(l.mustStay() || len(l.toPlan) > 0)
 	l.nextStep = l.now.Add(clockCheck)
 	var news, changed <-chan struct{}
 	if !l.committerIsBusy() {
@@ -270,7 +279,7 @@ func (l *termLoop) wait(done <-chan struct{}) {
 
 // timeToNextWork counts from this step, and is at most clockCheck.
 func (l *termLoop) timeToNextWork() time.Duration {
-	wait := clockCheck
+	wait := min(clockCheck, l.timeToNextRead())
 	if l.planning && (len(l.toPlan) > 0 || l.batchIsFull) {
 		wait = 0
 	}

@@ -75,6 +75,7 @@ func (l *termLoop) finishRead(result commitResult) {
 // that have ended since the last write are settled again.
 func (l *termLoop) adoptState(state *jobstate.State) {
 	l.state = state
+	l.moves.reset()
 	if l.lostState {
 		state.SetForgottenUntil(l.began)
 	}

@@ -97,7 +97,7 @@ func (l *termLoop) plan(s *slot, groupRoom int) {
 		l.planRemoved(s)
 		return
 	}
-	if s.job.Remote != nil {
+	if s.job.Remote != nil && l.mayRunHere(s) {
 		s.job.Remote.Attend(l.remote)
 	}
 	situation, decision := l.situationOf(s), &l.decision
@@ -121,6 +121,7 @@ func (l *termLoop) plan(s *slot, groupRoom int) {
 		l.claimed = append(l.claimed, r)
 	}
 	l.keepResults(decision)
+	l.noteMove(s)
 	l.checkAfterPlan(s, decision.Mark)
 	l.scheduleNextPlan(s, decision)
 }
@@ -138,6 +139,10 @@ func (l *termLoop) situationOf(s *slot) jobstate.Situation {
 		Runs:         len(s.runs),
 		ExtraRoom:    jobstate.MaxExtraRuns - l.extraRuns,
 		ProcessRoom:  math.MaxInt,
+		Place:        l.placeOf(s.job),
+	}
+	if s.arrived.After(in.AttendedSince) && !s.arrived.After(l.now) { // no tick could start during the move
+		in.AttendedSince = s.arrived
 	}
 	if stored := s.job.policy.Stored; stored != nil {
 		if in.DefinedSince.After(in.AttendedSince) { // no tick could start without the task

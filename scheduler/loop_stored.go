@@ -70,7 +70,7 @@ func (l *termLoop) define(s *slot) {
 		l.reportBadSpec(s.name, err)
 		return
 	}
-	s.job = defineStored(s.name, stored, ticks, except, task)
+	s.job = defineStored(s.name, l.table.role, stored, ticks, except, task)
 	if exceptSince.After(s.job.since) { // the ticks for which a calendar was lacking are missed ones
 		s.job.since = exceptSince
 	}
@@ -106,7 +106,7 @@ func (l *termLoop) scheduleOf(job string, spec jobspec.Encoded) (schedule.Schedu
 }
 
 // defineStored gives a stored job its task's action and policies.
-func defineStored(name string, stored *jobstate.Stored, ticks schedule.Schedule, except []*schedule.Calendar, task *definition) *definition {
+func defineStored(name, role string, stored *jobstate.Stored, ticks schedule.Schedule, except []*schedule.Calendar, task *definition) *definition {
 	j := task.Job
 	j.Name, j.Schedule = name, ticks.In(j.TimeZone)
 	j.NotBefore, j.NotAfter, j.Except = stored.Spec.NotBefore, stored.Spec.NotAfter, except
@@ -116,7 +116,7 @@ func defineStored(name string, stored *jobstate.Stored, ticks schedule.Schedule,
 	if jobspec.IsNotification(name) {
 		asNotification(&j)
 	}
-	d := define(j, task.policy.Notify.Role, nil)
+	d := define(j, role, nil)
 	d.policy.Stored, d.task, d.since = stored, task, task.since
 	return d
 }

@@ -12,6 +12,8 @@ import (
 // reporter is where every result goes. It is safe for concurrent use.
 type reporter struct {
 	log *slog.Logger
+	// role is empty unless there are several.
+	role string
 	// history is nil without an election, and onResult may be nil.
 	history  *history.Recorder
 	onResult func(Result)
@@ -55,5 +57,7 @@ func (rp *reporter) callOnResult(r *jobstate.Result) {
 			rp.log.Error("OnResult panicked", "job", r.Job, "panic", p, "stack", string(debug.Stack()))
 		}
 	}()
-	rp.onResult(exportResult(r))
+	result := exportResult(r)
+	result.Role = rp.role
+	rp.onResult(result)
 }

@@ -23,6 +23,8 @@ const (
 // that is rerun has a Result for each interruption, and then a last one, all with one ID.
 type Result struct {
 	Job string `json:"job,omitempty"`
+	// Role is empty in a service with one role, and for a job that runs on every replica.
+	Role string `json:"role,omitempty"`
 	// Task is that of a stored job or a notification.
 	Task string `json:"task,omitempty"`
 	// Tick is the run's, or the first of the stretch.
@@ -59,7 +61,7 @@ type Result struct {
 
 func exportResult(r *jobstate.Result) Result {
 	return Result{
-		Job: r.Job, Task: r.Task, Tick: r.Tick, ID: r.ID, Triggered: r.Triggered, Outcome: Outcome(r.Outcome), Final: !r.Rerun,
+		Job: r.Job, Role: r.Role, Task: r.Task, Tick: r.Tick, ID: r.ID, Triggered: r.Triggered, Outcome: Outcome(r.Outcome), Final: !r.Rerun,
 		Identity: r.Identity, Term: r.Term,
 		Started: r.Started, Duration: r.Duration, Attempt: r.Attempt, Error: r.Error,
 		Reason: r.Reason, Count: r.Count, LastTick: r.LastTick,

@@ -11,13 +11,11 @@ import (
 	"time"
 
 	"github.com/leadcron/leadcron/internal/backend"
-	"github.com/leadcron/leadcron/internal/budget"
 	"github.com/leadcron/leadcron/internal/defaults"
 	"github.com/leadcron/leadcron/internal/ledger"
 	"github.com/leadcron/leadcron/internal/lifecycle"
 	"github.com/leadcron/leadcron/internal/logqueue"
 	"github.com/leadcron/leadcron/leader"
-	"github.com/leadcron/leadcron/scheduler/internal/history"
 )
 
 // LeaderCandidate hands out this replica's terms. [leader.Candidate] is one.
@@ -34,6 +32,9 @@ type Config struct {
 	// a time. With neither, no leader-only job runs.
 	Candidate LeaderCandidate
 	Backend   *leader.Backend
+	// Roles are further roles, which jobs may name: up to 16 with the main one. Each has its own
+	// ledger and terms. Tasks, groups and calendars are set for all, and MaxProcesses is shared.
+	Roles []Role
 	// Identity names this replica in runs and results. Give the Elector's.
 	Identity string
 	// ShutdownGrace is how long runs may go on once no more are started. The
@@ -63,15 +64,14 @@ type Scheduler struct {
 	config    Config
 	log       *slog.Logger
 	lifecycle *lifecycle.Lifecycle
-	reporter  *reporter
 	processes *processLimit
-	// store and the pacers are nil without an election.
-	store                *backend.Store
-	headPacer, basePacer *budget.Pacer
+	// roles has the main one first. It is empty without an election.
+	roles []*role
 
-	// mu makes a change to both tables one step.
+	// mu makes a change to all tables one step. leaderOnly is the main role's.
 	mu                       sync.Mutex
 	leaderOnly, everyReplica *jobTable
+	furtherTables            []*jobTable
 }
 
 // New returns a Scheduler with no jobs.
@@ -92,18 +92,17 @@ func New(c Config) (*Scheduler, error) {
 	s := &Scheduler{
 		config: c, log: log,
 		lifecycle:  lifecycle.New(max(0, cmp.Or(c.ShutdownGrace, defaults.ShutdownGrace)), log),
-		reporter:   &reporter{log: log, onResult: c.OnResult},
 		leaderOnly: newJobTable(), everyReplica: newJobTable(),
 	}
 	s.processes = newProcessLimit(c.MaxProcesses, func() {
 		s.leaderOnly.signal()
 		s.everyReplica.signal()
+		for _, table := range s.furtherTables {
+			table.signal()
+		}
 	})
-	if c.Backend != nil {
-		s.store = backend.Unwrap(c.Backend)
-		s.leaderOnly.role = s.store.Role
-		s.headPacer, s.basePacer = budget.NewPacer(s.store.WriteBudget), budget.NewPacer(s.store.WriteBudget)
-		s.reporter.history = history.NewRecorder(s.store, log)
+	if err := s.addRoles(); err != nil {
+		return nil, err
 	}
 	return s, nil
 }
@@ -125,31 +124,36 @@ func (s *Scheduler) Set(jobs ...Job) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	err = errors.Join(s.checkJobLimit(s.leaderOnlyCountAfter(jobs)), s.checkChains(jobs), s.leaderOnly.shared.Load().checkReferences(jobs, "job"))
+	if err := s.checkRoles(jobs); err != nil {
+		return err
+	}
+	err = errors.Join(s.checkChainsStayInRole(jobs), s.checkJobLimit(s.leaderOnlyCountAfter(jobs)), s.checkChains(jobs), s.leaderOnly.shared.Load().checkReferences(jobs, "job"))
 	if err != nil {
 		return err
 	}
 	for _, j := range jobs {
-		to, from := s.leaderOnly, s.everyReplica
 		if j.EveryReplica {
-			to, from = from, to
+			s.removeLeaderOnly(j.Name)
+			s.everyReplica.set(j, "")
+		} else {
+			s.everyReplica.remove(j.Name)
+			s.setLeaderOnly(j)
 		}
-		from.remove(j.Name)
-		to.set(j)
 	}
 	return nil
 }
 
 func (s *Scheduler) checkJobLimit(total int) error {
-	if s.store == nil {
+	if len(s.roles) == 0 {
 		return nil
 	}
-	limit, condition := s.store.MaxJobs, ""
+	store := s.roles[0].store // its ledger has an entry for the jobs of every role
+	limit, condition := store.MaxJobs, ""
 	if s.config.LedgerFormat == ledger.FormatHeadOnly {
-		limit, condition = min(limit, backend.MaxJobsInHead(s.store.MaxBytes)), " with ledger format 1"
+		limit, condition = min(limit, backend.MaxJobsInHead(store.MaxBytes)), " with ledger format 1"
 	}
 	if total > limit {
-		return fmt.Errorf("%d leader-only jobs are above the limit of %d on the %s backend%s", total, limit, s.store.Kind, condition)
+		return fmt.Errorf("%d leader-only jobs are above the limit of %d on the %s backend%s", total, limit, store.Kind, condition)
 	}
 	return nil
 }
@@ -191,7 +195,7 @@ func (s *Scheduler) Remove(names ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, name := range names {
-		s.leaderOnly.remove(name)
+		s.removeLeaderOnly(name)
 		s.everyReplica.remove(name)
 	}
 }

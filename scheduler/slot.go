@@ -33,6 +33,8 @@ type slot struct {
 	// turn is the slot's place in its group's queue, or nil.
 	turn *turn
 
+	// arrived is when the job came to be this role's after a wait, or zero.
+	arrived time.Time
 	// scheduleError says how the schedule failed in the last plan, or is empty.
 	scheduleError string
 	// published is what the table has of the job's trouble.

@@ -24,7 +24,9 @@ type Status struct {
 
 // GroupStatus is a group's runs and its queue.
 type GroupStatus struct {
-	Name          string `json:"name"`
+	Name string `json:"name"`
+	// Role is empty in a service with one role.
+	Role          string `json:"role,omitempty"`
 	MaxConcurrent int    `json:"maxConcurrent"`
 	Running       int    `json:"running"`
 	// Queued counts the jobs that wait for room, the first of them since OldestQueued.
@@ -47,11 +49,14 @@ type RoleStatus struct {
 	// leader does without the ledger's base or its mailbox. Only [Control.Status] sets them.
 	LedgerFormat int    `json:"ledgerFormat,omitempty"`
 	MissingRight string `json:"missingRight,omitempty"`
+	// Error says why the role could not be read, while another could. Its jobs are then left out.
+	Error string `json:"error,omitempty"`
 }
 
 // JobStatus is one job's entry in the ledger.
 type JobStatus struct {
 	Name     string `json:"name"`
+	Role     string `json:"role"`
 	Schedule string `json:"schedule"`
 	// After names the job that this one follows.
 	After string `json:"after,omitempty"`
@@ -67,6 +72,9 @@ type JobStatus struct {
 	Disabled bool `json:"disabled,omitempty"`
 	// Unknown says that the latest leader has no such job.
 	Unknown bool `json:"unknown,omitempty"`
+
+	// Moving says why the job has yet to arrive in this role from another. Until then this role does not run it.
+	Moving string `json:"moving,omitempty"`
 
 	// Excluded says that its bounds or calendars exclude every further tick that the leader has looked at.
 	Excluded bool `json:"excluded,omitempty"`
@@ -124,7 +132,11 @@ type RunStatus struct {
 }
 
 // Status reads the lock and the whole ledger. [Status.Page] filters and counts the jobs.
+// Of several roles, one that cannot be read has a [RoleStatus.Error].
 func (c *Control) Status(ctx context.Context) (Status, error) {
+	if c.roles != nil {
+		return c.statusOfEachRole(ctx)
+	}
 	contents, err := c.load(ctx)
 	if err != nil {
 		return Status{}, err
@@ -138,11 +150,16 @@ func (c *Control) Status(ctx context.Context) (Status, error) {
 	status := Status{Roles: []RoleStatus{role}, Jobs: make([]JobStatus, 0, len(state.Jobs))}
 	now := c.store.Clock.Now()
 	for _, name := range state.Names() {
-		if j := state.Jobs[name]; !j.Gone() || len(j.Claims) > 0 {
-			status.Jobs = append(status.Jobs, jobStatus(name, state, l.Term, now))
+		if j := state.Jobs[name]; (!j.Gone() || len(j.Claims) > 0) && !j.Elsewhere() {
+			job := jobStatus(name, state, l.Term, now)
+			job.Role = role.Role
+			status.Jobs = append(status.Jobs, job)
 		}
 	}
 	status.Groups = groupStatuses(state)
+	for i := range status.Groups {
+		status.Groups[i].Role = c.label()
+	}
 	return status, nil
 }
 
@@ -195,6 +212,12 @@ func jobStatus(name string, state *jobstate.State, term uint64, now time.Time) J
 	if j.Stored != nil {
 		s.Task, s.Payload = j.Stored.Spec.Task, j.Stored.Spec.Payload
 		s.Schedule = cmp.Or(j.Schedule, j.Stored.Spec.Schedule)
+	}
+	if j.Stage() != jobstate.Owned {
+		s.Paused = j.Move.Paused
+		if !j.Unknown() {
+			s.Moving = cmp.Or(j.Move.Obstacle, "its leader has yet to check that no other role has it")
+		}
 	}
 	if j.LacksUpstream() {
 		s.ScheduleError = fmt.Sprintf("it comes after job %q, which the latest leader does not have", j.After)

@@ -23,6 +23,7 @@ var jobStates = []struct {
 	{"stuck", func(j *JobStatus) bool { return j.Stuck }},
 	{"schedule-broken", func(j *JobStatus) bool { return j.ScheduleError != "" }},
 	{"task-missing", func(j *JobStatus) bool { return j.TaskMissing }},
+	{"moving", func(j *JobStatus) bool { return j.Moving != "" }},
 	{"behind", func(j *JobStatus) bool { return j.Behind > 0 }},
 	{"mark-in-future", func(j *JobStatus) bool { return j.MarkInFuture }},
 	{"running", func(j *JobStatus) bool { return len(j.Running) > 0 }},
@@ -40,19 +41,21 @@ func (j *JobStatus) failing() bool {
 }
 
 func (j *JobStatus) needsAttention() bool {
-	return j.Overdue || j.Stuck || j.ScheduleError != "" || j.Behind > 0 || j.MarkInFuture || j.TaskMissing || j.failing()
+	return j.Overdue || j.Stuck || j.ScheduleError != "" || j.Behind > 0 || j.MarkInFuture || j.TaskMissing || j.Moving != "" || j.failing()
 }
 
 // StatusQuery picks jobs. A field that is zero picks all.
 type StatusQuery struct {
 	// Job is a whole name, and Search a part of one in any letter case.
 	Job, Search string
+	// Role picks the jobs of one role, and their totals.
+	Role string
 	// Task picks the stored jobs of one task.
 	Task string
 	// State is "all", "stored", "unknown-to-leader", "disabled", "paused", "excluded", "running", "waiting"
-	// or "queued"; "overdue", "stuck", "schedule-broken", "task-missing", "behind",
+	// or "queued"; "overdue", "stuck", "schedule-broken", "task-missing", "moving", "behind",
 	// "mark-in-future" or "failing", which says that the last run failed, timed out or was
-	// interrupted, or that a one-off was skipped; or "attention" for any of those seven.
+	// interrupted, or that a one-off was skipped; or "attention" for any of those eight.
 	State string
 	// Limit is the size of a page. The default, and the most, is 10,000.
 	Limit int
@@ -63,7 +66,7 @@ type StatusQuery struct {
 // StatusPage is a [Status] with some of its jobs.
 type StatusPage struct {
 	Status
-	// Totals counts all of the role's jobs for each [StatusQuery.State], and Matching
+	// Totals counts all jobs for each [StatusQuery.State], and Matching
 	// those that the query's Job, Search and Task pick.
 	Totals   map[string]int `json:"totals"`
 	Matching map[string]int `json:"matching"`
@@ -84,6 +87,13 @@ func (s Status) Page(q StatusQuery) (StatusPage, error) {
 	if q.Limit < 0 {
 		return StatusPage{}, fmt.Errorf("%w: the limit %d is below 0", ErrBadQuery, q.Limit)
 	}
+	if q.Role != "" {
+		ofRole := s.OfRole(q.Role)
+		if len(ofRole.Roles) == 0 {
+			return StatusPage{}, fmt.Errorf("%w: %w %.80q", ErrBadQuery, ErrUnknownRole, q.Role)
+		}
+		s.Jobs, s.Groups = ofRole.Jobs, ofRole.Groups
+	}
 	limit, search := min(cmp.Or(q.Limit, maxStatusPage), maxStatusPage), strings.ToLower(q.Search)
 
 	page := StatusPage{Status: Status{Roles: s.Roles, Jobs: []JobStatus{}, Groups: s.Groups}, Totals: map[string]int{}, Matching: map[string]int{}}
@@ -98,7 +108,7 @@ func (s Status) Page(q StatusQuery) (StatusPage, error) {
 		}
 		switch {
 		case !named || job.Name <= q.After || !jobStates[wanted].holds(job):
-		case len(page.Jobs) < limit:
+		case len(page.Jobs) < limit, job.Name == page.Jobs[limit-1].Name: // a job that moves is in two roles
 			page.Jobs = append(page.Jobs, *job)
 		default:
 			page.Next = page.Jobs[limit-1].Name

@@ -18,6 +18,7 @@ const MaxPayload = jobspec.MaxPayload
 //
 //	Name     string            // as for a Job, and not that of one
 //	Task     string            // gives the action and the policies
+//	Role     string            // as for a Job; Get and List leave it empty in a service with one role
 //	Schedule schedule.Schedule // schedule.At makes a one-off; a custom one cannot be stored
 //	Payload  string            // text of up to MaxPayload bytes, for Run.Payload
 //
@@ -40,11 +41,20 @@ func (c *Control) WithTasks(has func(task string) bool) *Control {
 // A one-off whose time has passed runs at once. After its success it is gone, and for
 // an hour putting it unchanged does not run it again. If it does not succeed, it stays for a day.
 //
+// With several roles, Put first reads each one's ledger, and refuses a name that another role
+// has. The Control from [Control.For] spares those reads, and the check.
+//
 // The errors to expect are [ErrBadSpec], [ErrUnknownTask], [ErrNameTaken], [ErrFull] and [ErrUnsure].
 func (c *Control) Put(ctx context.Context, spec Spec) error {
 	encoded, err := jobspec.Encode(spec)
 	if err != nil {
 		return err
+	}
+	if c.roles != nil {
+		return c.putInRole(ctx, spec)
+	}
+	if _, err := c.For(spec.Role); err != nil {
+		return fmt.Errorf("%w: %w", ErrBadSpec, err)
 	}
 	r := c.newRequest(jobstate.RequestPut, spec.Name)
 	r.Spec, r.TaskKnown = encoded, c.knows(spec)
@@ -63,6 +73,10 @@ func (c *Control) Delete(ctx context.Context, name string) error {
 
 // Get returns a stored job, or [ErrUnknownJob]. It reads that job alone.
 func (c *Control) Get(ctx context.Context, name string) (Spec, error) {
+	c, err := c.ForJob(ctx, name)
+	if err != nil {
+		return Spec{}, err
+	}
 	unknown := fmt.Errorf("%w %.80q among the stored jobs of role %q", ErrUnknownJob, name, c.store.Role)
 	if names.CheckJob(name) != nil {
 		return Spec{}, unknown
@@ -75,7 +89,9 @@ func (c *Control) Get(ctx context.Context, name string) (Spec, error) {
 	if stored == nil {
 		return Spec{}, unknown
 	}
-	return stored.Spec.Decode(name)
+	spec, err := stored.Spec.Decode(name)
+	spec.Role = c.label()
+	return spec, err
 }
 
 // storedByUser returns nil for an entry that has no such job, or is nil.
@@ -101,6 +117,9 @@ func (c *Control) List(ctx context.Context, q ListQuery) (specs []Spec, next str
 	if q.Limit < 0 {
 		return nil, "", fmt.Errorf("%w: the limit %d is below 0", ErrBadQuery, q.Limit)
 	}
+	if c.roles != nil {
+		return c.listInEachRole(ctx, q)
+	}
 	contents, err := c.load(ctx)
 	if err != nil {
 		return nil, "", err
@@ -118,6 +137,7 @@ func (c *Control) List(ctx context.Context, q ListQuery) (specs []Spec, next str
 		if err != nil {
 			spec = Spec{Name: name, Task: stored.Spec.Task, Payload: stored.Spec.Payload}
 		}
+		spec.Role = c.label()
 		specs = append(specs, spec)
 	}
 	return specs, "", nil

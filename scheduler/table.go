@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
@@ -14,6 +15,8 @@ import (
 type definition struct {
 	Job
 	policy jobstate.Job
+	// home names the job's role, also if that is the main one.
+	home string
 	// guard is nil unless the schedule is a custom one.
 	guard *scheduleGuard
 	// since is when the job was given this schedule, or enabled, on the monotonic clock.
@@ -24,7 +27,7 @@ type definition struct {
 
 // define makes the definition of a checked job. old is the one that it replaces, or nil.
 func define(j Job, role string, old *definition) *definition {
-	d := &definition{Job: j, since: time.Now()}
+	d := &definition{Job: j, home: role, since: time.Now()}
 	d.policy = jobstate.Job{
 		Name: j.Name, Schedule: j.Schedule, ScheduleText: jobstate.ScheduleText(j.Schedule), Filter: j.filter(),
 		Disabled: j.Disabled, EveryReplica: j.EveryReplica,
@@ -49,7 +52,7 @@ func define(j Job, role string, old *definition) *definition {
 }
 
 // jobTable is what outlasts a term: the jobs, and this process's runs of them. A
-// Scheduler has one for leader-only jobs and one for the rest. It is how other
+// Scheduler has one for each role, and one for jobs that run on every replica. It is how other
 // goroutines talk to the loop, of which at most one uses it at a time.
 type jobTable struct {
 	// news is signalled when there is something for the loop to take.
@@ -86,11 +89,18 @@ func (t *jobTable) signal() {
 	}
 }
 
-func (t *jobTable) set(j Job) {
+// set needs the Scheduler's mutex held.
+func (t *jobTable) set(j Job, mainRole string) *definition {
+	d := define(j, cmp.Or(j.Role, mainRole), t.get(j.Name))
+	t.put(d)
+	return d
+}
+
+func (t *jobTable) put(d *definition) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.jobs[j.Name] = define(j, t.role, t.jobs[j.Name])
-	t.noteChange(j.Name)
+	t.jobs[d.Name] = d
+	t.noteChange(d.Name)
 }
 
 func (t *jobTable) remove(name string) {

@@ -62,7 +62,7 @@ func (s *Scheduler) Tasks() []Task {
 func (s *Scheduler) HasTask(name string) bool { return s.leaderOnly.shared.Load().tasks[name] != nil }
 
 // SetGroup adds a group, or changes its limit. At most maxConcurrent runs of the jobs
-// that name it go on at once. Further ticks wait unclaimed, oldest first, also
+// that name it go on at once in each role. Further ticks wait unclaimed, oldest first, also
 // through a failover. A lower limit cancels no run.
 func (s *Scheduler) SetGroup(name string, maxConcurrent int) error {
 	if err := names.CheckGroup(name); err != nil {
@@ -95,6 +95,10 @@ func (s *Scheduler) changeShared(change func(next *sharedDefinitions) error) err
 	next.taskNames, next.calendarNames = slices.Sorted(maps.Keys(next.tasks)), slices.Sorted(maps.Keys(next.calendars))
 	s.leaderOnly.shared.Store(next)
 	s.leaderOnly.signal()
+	for _, table := range s.furtherTables {
+		table.shared.Store(next)
+		table.signal()
+	}
 	return nil
 }
 

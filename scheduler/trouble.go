@@ -12,6 +12,8 @@ import (
 // Trouble is a fault that stops a job and yet gives no result.
 type Trouble struct {
 	Job string
+	// Role is as in a [Result].
+	Role string
 	// Task is that of a stored job.
 	Task string
 	// Stuck says that a run has outlasted [Job.StuckAfter], or ignores its cancellation.
@@ -28,6 +30,9 @@ func (t Trouble) exists() bool { return t.Stuck || t.ScheduleError != "" }
 // order of name. Unlike [Control.Status], it covers jobs that run on every replica.
 func (s *Scheduler) Troubles() []Trouble {
 	troubles := s.everyReplica.appendTroubles(s.leaderOnly.appendTroubles(nil))
+	for _, table := range s.furtherTables {
+		troubles = table.appendTroubles(troubles)
+	}
 	slices.SortFunc(troubles, func(a, b Trouble) int { return cmp.Compare(a.Job, b.Job) })
 	return troubles
 }
@@ -112,7 +117,7 @@ func (l *termLoop) checkAfterPlan(s *slot, mark time.Time) {
 
 // publishTrouble brings Troubles and the state up to date with a slot.
 func (l *termLoop) publishTrouble(s *slot) {
-	trouble := Trouble{Job: s.name}
+	trouble := Trouble{Job: s.name, Role: l.reporter.role}
 	if s.job != nil {
 		trouble.Task = s.job.policy.Task()
 		for _, r := range s.runs {

@@ -170,6 +170,9 @@ type Store struct {
 	Mailbox Record[[]byte]
 	Rows    Rows
 
+	// ForRole returns the Store of a further role, which shares this one's connections.
+	ForRole func(role string) (*Store, error)
+
 	// Each of the fields below may be nil.
 
 	DeathDetector DeathDetector

@@ -1,5 +1,7 @@
 package backend
 
+import "fmt"
+
 // The limits of a Store.
 const (
 	// MaxJobs holds for a Store with Shards, and MaxJobsInRows for one with Rows.
@@ -32,6 +34,19 @@ func Unwrap(h *Handle) *Store { return h.store }
 
 // Role names the role whose lock and ledger the backend stores.
 func (h *Handle) Role() string { return h.store.Role }
+
+// ForRole returns the backend of a further role in the same place, which shares this
+// one's connections and watches. Call it before either is used, and close both.
+func (h *Handle) ForRole(role string) (*Handle, error) {
+	if role == h.store.Role {
+		return nil, fmt.Errorf("role %q is the backend's own, not a further one", role)
+	}
+	store, err := h.store.ForRole(role)
+	if err != nil {
+		return nil, err
+	}
+	return Wrap(store), nil
+}
 
 // Close frees the backend's connections. Call it after its users have stopped.
 func (h *Handle) Close() {

@@ -53,6 +53,7 @@ func IsNotification(name string) bool {
 type Spec struct {
 	Name     string
 	Task     string
+	Role     string
 	Schedule schedule.Schedule
 	Payload  string
 
@@ -60,7 +61,7 @@ type Spec struct {
 	Except              []string
 }
 
-// Encoded is a Spec without its name. It is a stored format.
+// Encoded is a Spec without its name and role. It is a stored format.
 type Encoded struct {
 	Task string `json:"task"`
 	// Schedule names its zone, even UTC, unless it is to have the task's.

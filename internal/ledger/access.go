@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -35,4 +36,9 @@ func Acquire(term Holder, store *backend.Store) (s *Session, release func(), _ e
 		return nil, nil, ErrInUse
 	}
 	return s, func() { s.inUse.Store(false) }, nil
+}
+
+// Hold is [Term.Hold].
+func Hold(term Holder) (ctx context.Context, release func(), ok bool) {
+	return term.access().session.term.Hold()
 }

@@ -41,6 +41,8 @@ type Ledger struct {
 	Released bool `json:"released,omitempty"`
 	// Yield asks the term to end.
 	Yield bool `json:"yield,omitempty"`
+	// Asks are from replicas that lead fewer roles than the leader.
+	Asks []Ask `json:"asks,omitempty"`
 
 	// ForeignUntil is when an elector of another implementation was last known to lead.
 	ForeignUntil time.Time `json:"foreignUntil,omitzero"`

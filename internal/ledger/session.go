@@ -40,6 +40,10 @@ type Term struct {
 	Lose     func(reason error)
 	StepDown func(reason error)
 	Yield    func()
+	// Asked gets each ask that is found in the head, perhaps more than once. It may be nil.
+	Asked func(Ask)
+	// Hold is leader.Context.Hold for work that does not keep the role from moving for balance.
+	Hold func() (ctx context.Context, release func(), ok bool)
 }
 
 // Session is one term's access to the ledger. It is safe for concurrent use.
@@ -161,6 +165,7 @@ func (s *Session) write(ctx context.Context, rows *backend.RowChanges, edit func
 		// moved. From then on no earlier swap can land.
 		for {
 			next := s.state
+			next.Asks = nil // refresh has delivered them
 			var nextRows *backend.RowChanges
 			// If the ledger has this write's sequence, the edit has landed, and
 			// the swap below is only there to be acknowledged.
@@ -258,6 +263,7 @@ func (s *Session) refresh(ctx context.Context) (intact bool, _ error) {
 	if found.Yield {
 		s.term.Yield()
 	}
+	s.deliverAsks(found)
 	return true, nil
 }
 

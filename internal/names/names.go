@@ -24,6 +24,9 @@ func CheckRole(name string) error {
 	return nil
 }
 
+// MaxRoles bounds the roles of one service, the main one included.
+const MaxRoles = 16
+
 // CheckJob refuses a name that would need escaping in a URL, header or run ID.
 func CheckJob(name string) error { return check("job", name) }
 

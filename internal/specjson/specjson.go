@@ -17,6 +17,7 @@ import (
 type Job struct {
 	Name         string   `json:"name"`
 	Task         string   `json:"task"`
+	Role         string   `json:"role,omitempty"`
 	Schedule     string   `json:"schedule,omitempty"`
 	Schedules    []string `json:"schedules,omitempty"`
 	InitialDelay string   `json:"initialDelay,omitempty"`
@@ -39,7 +40,7 @@ type Page struct {
 // Of returns a Job that reads back as s.
 func Of(s jobspec.Spec) Job {
 	j := Job{
-		Name: s.Name, Task: s.Task, Schedule: s.Schedule.String(), Payload: s.Payload,
+		Name: s.Name, Task: s.Task, Role: s.Role, Schedule: s.Schedule.String(), Payload: s.Payload,
 		NotBefore: timeText(s.NotBefore), NotAfter: timeText(s.NotAfter), Except: s.Except,
 	}
 	encoded, _ := jobspec.Encode(s) // it is zero for a schedule that cannot be read here
@@ -75,7 +76,7 @@ func PageOf(specs []jobspec.Spec, next string) Page {
 // Spec reads a Job. The zones, which may be nil, are for an At and for bounds that have
 // no offset, if the job names no zone. Its errors match [jobspec.ErrBadSpec].
 func (j Job) Spec(zoneOfAt, zoneOfBounds *time.Location) (jobspec.Spec, error) {
-	s := jobspec.Spec{Name: j.Name, Task: j.Task, Payload: j.Payload, Except: j.Except}
+	s := jobspec.Spec{Name: j.Name, Task: j.Task, Role: j.Role, Payload: j.Payload, Except: j.Except}
 	var err error
 	if s.Schedule, err = j.schedule(zoneOfAt); err == nil {
 		s.NotBefore, s.NotAfter, err = when.Bounds(j.NotBefore, j.NotAfter, cmp.Or(s.Schedule.Zone(), zoneOfBounds))

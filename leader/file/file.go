@@ -77,6 +77,13 @@ func New(c Config) (*leader.Backend, error) {
 		Mailbox:       mailbox,
 		DeathDetector: deathDetector,
 		Lifeline:      deathDetector.lifeline.Load,
+		ForRole: func(role string) (*backend.Store, error) {
+			further, err := New(Config{Dir: filepath.Dir(dir), Role: role})
+			if err != nil {
+				return nil, err
+			}
+			return backend.Unwrap(further), nil
+		},
 		Close: func() {
 			for _, r := range all {
 				r.wait()

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -40,6 +41,9 @@ type client struct {
 	retryAfter         *retryAfter
 	health             health
 	close              func()
+	// sharesWatches says that the client serves several roles, whose watches go through feeds.
+	sharesWatches atomic.Bool
+	feeds         feeds
 }
 
 func newClient(base *rest.Config) (*client, error) {

@@ -10,7 +10,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"strings"
 
@@ -53,7 +52,8 @@ type Config struct {
 	// NoCreateConfigMap makes replicas wait for that ConfigMap if it is missing.
 	NoCreateConfigMap bool
 	// LeaseName names the Lease and, with suffixes such as "-ledger" added, the
-	// role's ConfigMaps. The default is ConfigMapName, a hyphen and Role.
+	// role's ConfigMaps. The default is ConfigMapName, a hyphen and Role. If it is
+	// set, a further role's Lease has this name, a hyphen and that role.
 	LeaseName string
 
 	// Container is the one that this process runs in: its end lets another
@@ -82,6 +82,7 @@ const (
 
 // New checks c and returns its backend, without contacting the API server.
 func New(c Config) (*leader.Backend, error) {
+	ownLeaseName := c.LeaseName
 	c.setDefaults()
 	if err := c.check(); err != nil {
 		return nil, err
@@ -93,62 +94,12 @@ func New(c Config) (*leader.Backend, error) {
 		}
 		c.REST = inCluster
 	}
-	// There are two connections, so that a renewal never queues behind a
-	// megabyte of ledger.
-	election, err := newClient(c.REST)
+	shared, err := newCluster(c, ownLeaseName)
 	if err != nil {
 		return nil, err
 	}
-	bulk, err := newClient(c.REST)
-	if err != nil {
-		return nil, err
-	}
-
-	pods := &pods{client: election, namespace: c.PodNamespace, container: c.Container}
-	lease := election.lease(c.Namespace, c.LeaseName)
-	holder := func() string { return readLease(lease.remembered()).Incarnation }
-	// A leader that waited for as long as a busy server asks could lose its term.
-	election.retryAfter.exempt = func(r *http.Request) bool {
-		return lease.isTargetOf(r) && pods.isMember(holder())
-	}
-	shards := make([]backend.Record[[]byte], backend.ShardCount)
-	for i := range shards {
-		shards[i] = optional{newDocument(bulk.configMap(c.Namespace, c.LeaseName+fmt.Sprintf(shardSuffix, i)), "base.json")}
-	}
-	store := &backend.Store{
-		Kind:          "lease",
-		Role:          c.Role,
-		Location:      fmt.Sprintf("Lease %s/%s at %s", c.Namespace, c.LeaseName, election.server()),
-		WriteBudget:   c.WriteBudget,
-		WriteOverhead: backend.KubernetesWriteOverhead,
-		MaxJobs:       backend.MaxJobs,
-		MaxBytes:      backend.KubernetesMaxBytes,
-		Lock:          newLock(lease, pods),
-		Ledger:        newDocument(bulk.configMap(c.Namespace, c.LeaseName+ledgerSuffix), "ledger.json"),
-		History:       newDocument(bulk.configMap(c.Namespace, c.LeaseName+historySuffix), "history.json"),
-		Shards:        shards,
-		Mailbox:       optional{newDocument(bulk.configMap(c.Namespace, c.LeaseName+mailboxSuffix), "mailbox.json")},
-		DeathDetector: deathDetector{pods, bulk},
-		Announce:      events{bulk, pods, lease}.create,
-		AsGuest:       asGuest,
-		Close: func() {
-			election.close()
-			bulk.close()
-		},
-	}
-	if !c.IgnoreReadiness {
-		store.Readiness = &podReadiness{pods: pods, holder: holder, besideSpring: !c.LeaseOnly}
-	}
-	if !c.LeaseOnly {
-		store.Kind = "configmap"
-		store.ForeignLock = &springKey{
-			configMap:  election.configMap(c.Namespace, c.ConfigMapName),
-			pods:       pods,
-			key:        c.LeaderIDPrefix + c.SpringRole,
-			annotation: markPrefix + c.Role,
-			create:     !c.NoCreateConfigMap,
-		}
-	}
+	store := shared.store(c)
+	store.Close = shared.close
 	return backend.Wrap(store), nil
 }
 

@@ -40,6 +40,9 @@ type object[T kind[T]] struct {
 	resource, namespace, name string
 	empty                     func() T
 	emptyList                 func() list
+	// watchTogether, unless it is nil, is watch by way of a feed that has other roles' objects
+	// too. It reports false if it cannot go on with that.
+	watchTogether func(ctx context.Context, seen func(T) bool) (served bool, _ error)
 
 	mu   sync.Mutex
 	last *T // saves the read before a write; may be out of date
@@ -53,7 +56,11 @@ func (o *object[T]) request(r *rest.Request) *rest.Request {
 
 // byName narrows a list or watch in the way that RBAC's resourceNames allow.
 func (o *object[T]) byName() *rest.Request {
-	return o.request(o.rest.Get()).Param("fieldSelector", fields.OneTermEqualSelector("metadata.name", o.name).String())
+	return o.request(o.rest.Get()).Param("fieldSelector", o.nameSelector())
+}
+
+func (o *object[T]) nameSelector() string {
+	return fields.OneTermEqualSelector("metadata.name", o.name).String()
 }
 
 // isTargetOf reports whether r gets or updates this object.
@@ -104,6 +111,9 @@ func (o *object[T]) put(ctx context.Context, next T) (T, error) {
 // ordinary end, since the next call reads afresh. The server's bookmarks, about
 // one a minute, repeat the state: they show that the stream lives, at no cost.
 func (o *object[T]) watch(ctx context.Context, seen func(T) bool) error {
+	if o.client.sharesWatches.Load() {
+		return o.watchShared(ctx, seen)
+	}
 	found := o.emptyList()
 	if err := o.client.send(ctx, o.byName(), found); err != nil {
 		return o.fault("list", err)

@@ -9,6 +9,8 @@ import (
 	"github.com/leadcron/leadcron/internal/backend"
 )
 
+const managedByLabel = "app.kubernetes.io/managed-by"
+
 // record stores a V in part of an object, and leaves the rest as it finds it.
 type record[T kind[T], V any] struct {
 	object *object[T]
@@ -49,7 +51,7 @@ func (r record[T, V]) Swap(ctx context.Context, old backend.Version, value V) (b
 	}
 	next := state.DeepCopy()
 	if !exists(next) {
-		next.SetLabels(map[string]string{"app.kubernetes.io/managed-by": "leadcron"})
+		next.SetLabels(map[string]string{managedByLabel: "leadcron"})
 	}
 	r.write(next, value)
 	stored, err := r.object.put(ctx, next)

@@ -17,13 +17,35 @@ import (
 )
 
 // New returns an empty backend for role. Two calls share nothing, even for one role.
+// The backends that its ForRole returns for one role do share their records.
 func New(role string) *leader.Backend {
+	all := &roles{stores: map[string]*backend.Store{}}
+	return backend.Wrap(all.store(role))
+}
+
+// roles has the Stores that come from one call of New.
+type roles struct {
+	mu     sync.Mutex
+	stores map[string]*backend.Store
+}
+
+func (r *roles) store(role string) *backend.Store {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.stores[role] == nil {
+		r.stores[role] = newStore(role)
+		r.stores[role].ForRole = func(role string) (*backend.Store, error) { return r.store(role), nil }
+	}
+	return r.stores[role]
+}
+
+func newStore(role string) *backend.Store {
 	ledger := &record[[]byte]{stored: storedBytes}
 	shards := make([]backend.Record[[]byte], backend.ShardCount)
 	for i := range shards {
 		shards[i] = &record[[]byte]{stored: storedBytes}
 	}
-	return backend.Wrap(&backend.Store{
+	return &backend.Store{
 		Kind:     "memory",
 		Role:     role,
 		Location: fmt.Sprintf("memory at %p", ledger),
@@ -34,7 +56,7 @@ func New(role string) *leader.Backend {
 		History:  &record[[]byte]{stored: storedBytes},
 		Shards:   shards,
 		Mailbox:  &record[[]byte]{stored: storedBytes},
-	})
+	}
 }
 
 // storedLock drops what no other backend would store: the fields that Swap

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -30,6 +31,9 @@ type feed struct {
 	conn  *conn
 	table table
 	log   *onceLog
+	// survey is used while shared says that there are several roles.
+	survey survey
+	shared *atomic.Bool
 
 	period     time.Duration
 	nextReread time.Time
@@ -73,9 +77,13 @@ func (f *feed) step(ctx, wait context.Context, watches []*watch) error {
 	f.conn.notified = map[string]bool{}
 	reread := time.Until(f.nextReread) <= 0
 	surprised := false
+	var upToDate map[*watch]bool
+	if reread {
+		upToDate = f.findUpToDate(ctx, watches)
+	}
 	for _, w := range watches {
 		expected := !w.reported || notified[w.key.role+"/"+w.key.record]
-		if !expected && !reread {
+		if !expected && (!reread || upToDate[w]) {
 			continue
 		}
 		changed, err := f.refresh(ctx, w)

@@ -13,9 +13,10 @@ import (
 // listener lets watches share one connection, both to hear
 // of changes and to read them. It is open only while there are any watches.
 type listener struct {
-	pool  *pool
-	table table
-	log   *onceLog
+	pool   *pool
+	table  table
+	log    *onceLog
+	survey survey
 
 	mu      sync.Mutex
 	current *session
@@ -134,7 +135,7 @@ func (l *listener) serve(ctx context.Context, s *session) error {
 	unlink := context.AfterFunc(c.current, s.stop)
 	defer unlink()
 
-	f := &feed{conn: c, table: l.table, log: l.log}
+	f := &feed{conn: c, table: l.table, log: l.log, survey: l.survey, shared: &l.pool.turns.shared}
 	err = f.start(bounded)
 	for err == nil {
 		wait, interrupt := context.WithCancel(ctx)

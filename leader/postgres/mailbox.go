@@ -95,7 +95,11 @@ func (m mailbox) readForWatch(ctx context.Context, c *conn, _ backend.Version) (
 		return snapshot{}, markForbidden(err)
 	}
 	joined := onlyValue(result)
-	return snapshot{Version: backend.Version(fmt.Sprintf("%x", sha256.Sum256(joined))), Value: joined}, nil
+	return snapshot{Version: versionOfLetters(joined), Value: joined}, nil
+}
+
+func versionOfLetters(joined []byte) backend.Version {
+	return backend.Version(fmt.Sprintf("%x", sha256.Sum256(joined)))
 }
 
 func (r *rows) Waiting(ctx context.Context, ids []string) ([]string, error) {

@@ -27,6 +27,7 @@ func newLane() lane { return make(lane, 2) }
 // as long as a whole lease.
 type pool struct {
 	dialer *dialer
+	turns  turns
 
 	mu     sync.Mutex
 	idle   []*poolConn // the last is used next
@@ -52,6 +53,8 @@ func (p *pool) with(ctx context.Context, l lane, need access, use func(*conn) er
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	endTurn := p.turns.await(ctx)
+	defer endTurn()
 	c := p.takeIdle()
 	if c == nil {
 		fresh, err := p.dialer.connect(ctx, need)

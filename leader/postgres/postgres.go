@@ -14,7 +14,6 @@ import (
 	"fmt"
 
 	"github.com/leadcron/leadcron/internal/backend"
-	"github.com/leadcron/leadcron/internal/backend/jsonlock"
 	"github.com/leadcron/leadcron/internal/names"
 	"github.com/leadcron/leadcron/leader"
 )
@@ -66,30 +65,15 @@ func (o Options) New(dsn, role string) (*leader.Backend, error) {
 	}
 
 	log := &onceLog{}
-	pool := &pool{dialer: &dialer{credentials: o.Credentials}}
+	pool := &pool{dialer: &dialer{credentials: o.Credentials}, turns: turns{taken: make(chan struct{}, sharedTurns)}}
 	pool.dialer.dsn.Store(&dsn)
-	// Only a leader watches the mailbox. That has a connection of its own, since a
-	// listener reads one record at a time, and an operator waits for this one.
-	letters := &listener{pool: pool, table: table, log: log}
-	listener := &listener{pool: pool, table: table, log: log}
-	open := func(name string, calls lane) *record {
-		return &record{key: key{role, name}, table: table, pool: pool, listener: listener, calls: calls}
+	shared := &database{
+		location: settings.location(schema), table: table, log: log, pool: pool,
+		records: &listener{pool: pool, table: table, log: log, survey: surveyRecords},
+		letters: &listener{pool: pool, table: table, log: log, survey: surveyMailboxes},
 	}
-	// The election has a lane of its own, so that no other call delays a renewal.
-	election, data := newLane(), newLane()
-	lock, ledger := open("lock", election), open("ledger", data)
-	return backend.Wrap(&backend.Store{
-		Kind:          "postgres",
-		Role:          role,
-		Location:      settings.location(schema),
-		MaxJobs:       backend.MaxJobsInRows,
-		MaxBytes:      backend.MaxBytes,
-		Lock:          jsonlock.New(lock, lock.String()),
-		Ledger:        ledger,
-		History:       open("history", data),
-		Rows:          &rows{head: ledger, others: newLane(), letters: letters},
-		DeathDetector: log,
-		SetDSN:        func(dsn string) error { return pool.dialer.setDSN(dsn, settings) },
-		Close:         pool.close,
-	}), nil
+	store := shared.store(role)
+	store.SetDSN = func(dsn string) error { return pool.dialer.setDSN(dsn, settings) }
+	store.Close = pool.close
+	return backend.Wrap(store), nil
 }

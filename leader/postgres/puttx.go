@@ -30,6 +30,9 @@ func (o Options) PutTx(ctx context.Context, tx pgx.Tx, role string, spec jobspec
 	if err := names.CheckRole(role); err != nil {
 		return err
 	}
+	if spec.Role != "" && spec.Role != role {
+		return fmt.Errorf("%w: it names the role %.80q, and is put in role %q", jobspec.ErrBadSpec, spec.Role, role)
+	}
 	encoded, err := jobspec.Encode(spec)
 	if err != nil {
 		return err

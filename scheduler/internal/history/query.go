@@ -78,7 +78,7 @@ func (q Query) matches(r *jobstate.Result) bool {
 func (q Query) Page(results []jobstate.Result) ([]jobstate.Result, Cursor) {
 	results = slices.DeleteFunc(results, func(r jobstate.Result) bool { return !q.matches(&r) })
 	slices.SortFunc(results, func(a, b jobstate.Result) int {
-		return cmp.Or(placeOf(&a).compare(placeOf(&b)), strings.Compare(b.ID, a.ID), cmp.Compare(b.Term, a.Term))
+		return cmp.Or(placeOf(&a).compare(placeOf(&b)), strings.Compare(b.ID, a.ID), cmp.Compare(b.Term, a.Term), strings.Compare(a.Role, b.Role))
 	})
 	first := 0
 	for first < min(q.After.Seen, len(results)) && placeOf(&results[first]).compare(q.After) == 0 {

@@ -84,6 +84,10 @@
 // A put of what is there already changes nothing, even if that is a one-off that has
 // succeeded. Any other put makes the job live, and leaves its mark alone.
 //
+// # A change of role
+//
+// Each role has its own State. move.go draws how a job passes from one to another.
+//
 // # What follows a result
 //
 // A final result may queue a [FollowUp] in another job's entry, or store a notification.

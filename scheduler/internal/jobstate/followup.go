@@ -107,5 +107,5 @@ func (p *planner) skipFollowUp(claim Claim, reason string) {
 // LacksUpstream reports whether the job follows one that the latest leader does not have.
 func (j *JobState) LacksUpstream() bool {
 	upstream := j.owner.Jobs[j.After]
-	return j.After != "" && !j.Unknown() && !j.Disabled && (upstream == nil || upstream.Unknown() || upstream.Gone())
+	return j.After != "" && j.Stage() == Owned && !j.Unknown() && !j.Disabled && (upstream == nil || upstream.Unknown() || upstream.Gone())
 }

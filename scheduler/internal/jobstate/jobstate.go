@@ -52,6 +52,8 @@ type JobState struct {
 	Disabled bool      `json:"disabled,omitempty"`
 	// UnknownSince is when a leader first did not know the job.
 	UnknownSince time.Time `json:"unknownSince,omitzero"`
+	// Move is zero unless the job has had another role, or is to have one.
+	Move Move `json:"move,omitzero"`
 	// Trouble is nil if there is none.
 	Trouble *Trouble `json:"trouble,omitempty"`
 
@@ -303,6 +305,7 @@ func (j *JobState) setLast(r Result) {
 		r.ID = ""
 	}
 	j.Last = jsonext.NewVerbatim(r).JSON
+	j.Move.LastTakenOver = false
 	j.touch()
 }
 

@@ -33,6 +33,8 @@ type Situation struct {
 	ProcessRoom int
 	// GroupRoom is how many more the job may start in its group, if it has one.
 	GroupRoom int
+
+	Place Place
 }
 
 // missedCutoff is the latest time at which a tick that is missed can have fallen due.
@@ -99,6 +101,10 @@ type planner struct {
 // Plan decides what a job does now, and changes the State as if that were done.
 // It overwrites out, whose slices it reuses.
 func (s *State) Plan(job *Job, in Situation, out *Decision) {
+	owned := s.planPlace(job, in, out)
+	if !owned {
+		return
+	}
 	p := s.newPlanner(job, in, out)
 	if p.state.Gone() && job.Stored != nil {
 		p.planUnownedClaims()
@@ -109,7 +115,7 @@ func (s *State) Plan(job *Job, in Situation, out *Decision) {
 	p.findNextTick()
 	p.planTriggers()
 	p.planFollowUps()
-	if !p.state.Paused && !p.state.Disabled {
+	if !p.state.Paused && !p.state.Disabled && in.Place.Belongs == "" {
 		for p.planOldestTick() {
 		}
 	}
@@ -122,14 +128,20 @@ func (s *State) Plan(job *Job, in Situation, out *Decision) {
 	if job.isStoredOneOff() {
 		p.endOneOff()
 	}
+	if in.Place.Belongs != "" {
+		p.leave()
+	}
 	out.Mark = p.state.Mark
 }
 
 // Enter is the first step of Plan alone: it makes the job's entry agree with the
 // job, and starts nothing. The job must be planned afterwards.
 func (s *State) Enter(job *Job, in Situation, out *Decision) {
-	p := s.newPlanner(job, in, out)
-	p.adoptDefinition()
+	owned := s.planPlace(job, in, out)
+	if owned {
+		p := s.newPlanner(job, in, out)
+		p.adoptDefinition()
+	}
 }
 
 func (s *State) newPlanner(job *Job, in Situation, out *Decision) planner {

@@ -129,6 +129,9 @@ func (a *Applier) isOutdated(r Request) bool {
 }
 
 func (a *Applier) applyToJob(r Request, j *JobState) Answer {
+	if j.Stage() != Owned && r.Kind != RequestForget {
+		return a.applyToMoving(r, j)
+	}
 	switch r.Kind {
 	case RequestPause:
 		j.setPaused(true)

@@ -50,6 +50,8 @@ type Result struct {
 	// Rerun is the opposite of Final.
 	Rerun bool `json:"rerun,omitempty"`
 
+	// Role is set by a reader of several roles.
+	Role string `json:"-"`
 	// HandedOver says that a planned handover interrupted the run.
 	HandedOver bool `json:"-"`
 	// GivenUp says that the job asks for reruns, and that this run gets no more.

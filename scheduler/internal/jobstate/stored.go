@@ -205,6 +205,7 @@ func (s *State) store(name string, stored *Stored) *JobState {
 	j.keepWorkInClaims()
 	if old == nil || j.Gone() {
 		j.setPaused(false)
+		j.setMove(Move{})
 		j.dropLast()
 	}
 	if old == nil {

@@ -1,0 +1,299 @@
+package jobstate
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// This file is how a job changes its role. Each role has its own ledger, and during a
+// rollout their leaders may disagree about where a job belongs. So at most one ledger's
+// entry may own the job, and only an entry that owns it claims ticks.
+//
+//	         ┌─ no run or request is left ─► leaving ── that write is acknowledged ─┐
+//	owned ───┘                                  │                                   ▼
+//	  ▲                                         ▼                                  left
+//	  └─ that write is acknowledged, and ─── arriving ◄── the leader has the job ───┘
+//	     then every other role's entry                    in its own role
+//	     is read, and is left or missing
+//
+// Two roles cannot both come to own a job: each writes "arriving" before it reads the
+// other's entry. "Left" follows an acknowledged "leaving", so a reader that sees it may rely
+// on the mark even if the backend later loses that write. The entry that arrives goes on from
+// the mark of the last owner.
+//
+// An entry that does not own its job is also paused, which stops a leader of an earlier
+// release. So one that is not paused owns it, whatever else it says.
+//
+// The main role has an entry that has left for every job of a further role. That stops
+// a leader which does not have that role, and so could not read its ledger.
+
+// MoveStage is a state of the drawing above.
+type MoveStage string
+
+// The stages.
+const (
+	Owned    MoveStage = ""
+	Leaving  MoveStage = "leaving"
+	Left     MoveStage = "left"
+	Arriving MoveStage = "arriving"
+)
+
+// movePoll is how soon a job is planned again that leaves after the one that it follows.
+const movePoll = 250 * time.Millisecond
+
+// Move is an entry's part in its job's changes of role. It is a stored format.
+type Move struct {
+	Stage MoveStage `json:"stage,omitempty"`
+	// To is the role that a leader last had the job in, other than this one.
+	To string `json:"to,omitempty"`
+	// Count is how often the job had been given up when this entry last owned it, that
+	// time included. The entry with the highest has the job's latest state.
+	Count int `json:"count,omitempty"`
+	// Paused says that an operator had paused the job when it was given up.
+	Paused bool `json:"paused,omitempty"`
+	// LastTakenOver says that the entry's last result is a copy of another role's.
+	LastTakenOver bool `json:"lastTakenOver,omitempty"`
+	// Obstacle says why the job cannot arrive. Unchecked says that an operator must decide.
+	Obstacle  string `json:"obstacle,omitempty"`
+	Unchecked bool   `json:"unchecked,omitempty"`
+}
+
+// Stage returns where the entry is in a move.
+func (j *JobState) Stage() MoveStage {
+	if !j.Paused {
+		return Owned
+	}
+	return j.Move.Stage
+}
+
+// Elsewhere reports whether the job is another role's, and this role's leader does not want it.
+func (j *JobState) Elsewhere() bool {
+	return (j.Stage() == Left || j.Stage() == Leaving) && j.Move.Obstacle == ""
+}
+
+func (j *JobState) setMove(move Move) {
+	if move != j.Move {
+		j.Move = move
+		j.touchUrgently()
+	}
+}
+
+// hold takes the job from the entry.
+func (j *JobState) hold(move Move) {
+	j.setPaused(true)
+	j.setGroupWait("", time.Time{})
+	j.setMove(move)
+}
+
+// Place is what a leader knows of the roles, for one job.
+type Place struct {
+	// Belongs is the job's role if that is not the leader's, and otherwise empty.
+	Belongs string
+	// Others names the process's roles, but for the leader's.
+	Others []string
+	// Main says that the leader's role is the main one.
+	Main bool
+}
+
+// planPlace takes the job's entry a step toward where the job belongs. It reports
+// whether the entry owns the job, so that the plan goes on.
+func (s *State) planPlace(job *Job, in Situation, out *Decision) (owned bool) {
+	entry := s.Jobs[job.Name]
+	ownsAlready := entry != nil && entry.Stage() == Owned
+	needsNoCheck := entry == nil && (len(in.Place.Others) == 0 || job.Stored != nil)
+	if ownsAlready || needsNoCheck {
+		return true
+	}
+	*out = Decision{Starts: out.Starts[:0], Results: out.Results[:0]}
+	switch {
+	case entry == nil && in.Place.Belongs == "":
+		p := s.newPlanner(job, in, out)
+		p.adoptDefinition()
+		p.state.hold(Move{Stage: Arriving})
+	case entry == nil && in.Place.Main:
+		entry = s.add(job.Name)
+		entry.advance(in.Now.Truncate(time.Millisecond), time.Time{})
+		entry.hold(Move{Stage: Left, To: in.Place.Belongs})
+	case entry == nil:
+	case in.Place.Belongs == "":
+		entry.beginArrival(job, in.Place)
+	default:
+		entry.stayAway(in.Place)
+	}
+	return false
+}
+
+// knows reports whether the leader can read the role that a move names.
+func (p Place) knows(move Move, own string) bool {
+	return move.To == "" || move.To == own || slices.Contains(p.Others, move.To)
+}
+
+func (j *JobState) beginArrival(job *Job, place Place) {
+	j.noteKnown(job.After)
+	move := j.Move
+	switch {
+	case move.Stage == Arriving:
+	case !place.knows(move, ""):
+		// The entry stays as it is, so that the role which it has left for can still take the job.
+		move.Obstacle, move.Unchecked = uncheckedRole(j.name, move.To), true
+	default:
+		move.Stage, move.Obstacle, move.Unchecked = Arriving, "", false
+	}
+	j.setMove(move)
+}
+
+func (j *JobState) stayAway(place Place) {
+	j.noteKnown("")
+	move := j.Move
+	if move.Stage == Arriving {
+		move.Stage = Leaving
+	}
+	if place.knows(move, "") { // a role that this leader lacks may still run the job
+		move.To = place.Belongs
+	}
+	move.Obstacle, move.Unchecked = "", false
+	j.setMove(move)
+}
+
+// noteKnown records that the leader has the job. Follow-ups of after wait until it has arrived.
+func (j *JobState) noteKnown(after string) {
+	if !j.UnknownSince.IsZero() {
+		j.setUnknownSince(time.Time{})
+	}
+	if j.After != after {
+		j.setAfter(after)
+	}
+}
+
+func uncheckedRole(job, role string) string {
+	return fmt.Sprintf("it was in role %q, which the leader does not have and so cannot check. Put that role back in leader.roles "+
+		"until the job has moved; or, once no replica with that role is left, run `leadcron resume %s`", role, job)
+}
+
+// leave gives the job up once its runs, triggers and follow-ups have been served.
+func (p *planner) leave() {
+	j := p.state
+	if p.Runs+len(j.Claims)+len(j.Triggers)+len(j.FollowUps) > 0 {
+		return
+	}
+	if upstream := j.owner.Jobs[j.After]; j.After != "" && upstream != nil && upstream.Stage() == Owned && !upstream.Unknown() {
+		p.out.Wake = p.Now.Add(movePoll) // a run of that job may yet succeed in this role
+		return
+	}
+	j.hold(Move{Stage: Leaving, To: p.Place.Belongs, Count: j.Move.Count + 1, Paused: j.Paused, LastTakenOver: j.Move.LastTakenOver})
+	j.noteKnown("")
+}
+
+// FinishLeaving is for a job whose stage Leaving is in an acknowledged write.
+func (s *State) FinishLeaving(name string) {
+	j := s.Jobs[name]
+	move := j.Move
+	move.Stage = Left
+	j.setMove(move)
+}
+
+// OtherRole is what a read of another role's ledger has found.
+type OtherRole struct {
+	Role string
+	// State needs only the jobs that are to arrive. It is nil if Err is not.
+	State *State
+	Err   error
+}
+
+// Arrive lets the entry own its job if no other role's may, and otherwise records why
+// not. role is the State's. others has every other role of the process, each read
+// after the stage Arriving was acknowledged. movedIn says that the job comes from one of them.
+func (s *State) Arrive(name, role string, others []OtherRole) (arrived, movedIn bool) {
+	j := s.Jobs[name]
+	move := j.Move
+	latest, obstacle := j.latestAmong(others)
+	move.Obstacle, move.Unchecked = obstacle, false
+	if lacking := j.uncheckedAmong(role, others, latest.Move.Count); obstacle == "" && lacking != "" {
+		move.Obstacle, move.Unchecked = uncheckedRole(name, lacking), true
+	}
+	if move.Obstacle != "" {
+		j.setMove(move)
+		return false, false
+	}
+
+	switch {
+	case latest != j:
+		j.takeOver(latest)
+	case move.Count == 0:
+		j.beginAfterForgotten(others)
+	}
+	j.setPaused(latest.Move.Paused)
+	j.setMove(Move{Count: latest.Move.Count, LastTakenOver: latest != j || j.Move.LastTakenOver})
+	return true, latest.Move.Count > 0
+}
+
+// latestAmong returns the entry that owned the job last, or j. obstacle is empty if no other may own it now.
+func (j *JobState) latestAmong(others []OtherRole) (latest *JobState, obstacle string) {
+	latest = j
+	for _, other := range others {
+		if other.Err != nil {
+			return j, Clip(fmt.Sprintf("role %q may have it, and cannot be read: %v", other.Role, other.Err), maxErrorText)
+		}
+		switch entry := other.State.Jobs[j.name]; {
+		case entry == nil, entry.Gone() && len(entry.Claims) == 0:
+		case entry.Stage() != Left:
+			return j, fmt.Sprintf("role %q has not given it up. That takes a leader there which has the job in its new role, "+
+				"and the end of the job's runs", other.Role)
+		case entry.Move.Count > latest.Move.Count:
+			latest = entry
+		}
+	}
+	return latest, ""
+}
+
+// uncheckedAmong returns a role that the job's last owner has left it to and that was not read, or "".
+func (j *JobState) uncheckedAmong(role string, others []OtherRole, count int) string {
+	var read Place
+	moves := []Move{j.Move}
+	for _, other := range others {
+		read.Others = append(read.Others, other.Role)
+		if other.State != nil && other.State.Jobs[j.name] != nil {
+			moves = append(moves, other.State.Jobs[j.name].Move)
+		}
+	}
+	for _, move := range moves {
+		if move.Count == count && !read.knows(move, role) {
+			return move.To
+		}
+	}
+	return ""
+}
+
+// takeOver copies where the job has got to. The counts stay with the role in which the ticks were.
+func (j *JobState) takeOver(from *JobState) {
+	j.Schedule, j.Mark, j.Next, j.Excluded = from.Schedule, from.Mark, from.Next, from.Excluded
+	j.QueuedThrough, j.Backlog, j.Resumed, j.Disabled = from.QueuedThrough, from.Backlog, from.Resumed, from.Disabled
+	j.Last, j.LastSuccess, j.Failures = from.Last, from.LastSuccess, from.Failures
+	j.Keys = slices.Clone(from.Keys)
+	j.touch()
+}
+
+// beginAfterForgotten keeps a new job from catching up on what another role has run and then forgotten.
+func (j *JobState) beginAfterForgotten(others []OtherRole) {
+	for _, other := range others {
+		if j.Move.Obstacle != "" && other.State.ForgottenUntil.After(j.Mark) {
+			j.setSchedule("")
+			j.advance(other.State.ForgottenUntil, time.Time{})
+		}
+	}
+}
+
+// applyToMoving answers a request about a job that the entry does not own.
+func (a *Applier) applyToMoving(r Request, j *JobState) Answer {
+	switch {
+	case j.Move.Unchecked && (r.Kind == RequestResume || r.Kind == RequestRewind):
+		// The operator vouches that no other role runs the job. It goes on from now.
+		j.resume(r.At)
+		j.setMove(Move{Count: j.Move.Count + 1})
+		return Answer{}
+	case j.Elsewhere():
+		return Answer{UnknownJob: true, Refusal: fmt.Sprintf("it is in role %q", j.Move.To)}
+	}
+	return Answer{Refusal: fmt.Sprintf("job %q is moving to this role: try again once it has arrived", j.name)}
+}
