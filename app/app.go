@@ -8,7 +8,8 @@
 // [Module] provides a *bus.Bus, *leader.Candidate, *scheduler.Scheduler,
 // *scheduler.Control, *kubejob.Client, [*Election] and [*Handler]. It uses a *slog.Logger, a
 // *rest.Config, and a *prometheus.Registry or prometheus.Registerer if the
-// application provides them.
+// application provides them. The bus and the Candidate are the main role's; the
+// Scheduler and the Control serve all roles.
 //
 // leadcron never waits for that logger: lines are queued, and dropped if it stalls.
 // An error that keeps leadcron from starting is logged, also under [fx.NopLogger].
@@ -21,6 +22,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
 
@@ -28,14 +30,13 @@ import (
 
 	"github.com/leadcron/leadcron/app/internal/metrics"
 	"github.com/leadcron/leadcron/bus"
-	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler"
 )
 
 // Module runs the election and the scheduler for the life of the application.
 var Module = fx.Module("leadcron",
-	fx.Provide(fx.Private, newSetup, newConnection, newElector, metrics.NewCounters, newOnResult, newStopOrder),
+	fx.Provide(fx.Private, newSetup, newConnection, newRoles, metrics.NewCounters, newOnResult, newStopOrder),
 	fx.Provide(
 		func(s *setup) *bus.Bus { return bus.New(s.log) },
 		leader.NewCandidate, newElection, newScheduler, newControl, newHandler, newJobClient,
@@ -51,32 +52,36 @@ type parts struct {
 	StopOrder   *stopOrder
 	Counters    *metrics.Counters
 	Setup       *setup
-	Connection  connection
-	Bus         *bus.Bus
-	Candidate   *leader.Candidate
+	Roles       roles
 	Election    *Election
 	Scheduler   *scheduler.Scheduler
 	Handler     *Handler
 
-	Jobs      []scheduler.Job  `group:"leadcron.jobs"`
-	Tasks     []scheduler.Task `group:"leadcron.tasks"`
-	Listeners [][]bus.Handler  `group:"leadcron.listeners"`
-	Workers   []worker         `group:"leadcron.workers"`
+	Jobs          []scheduler.Job  `group:"leadcron.jobs"`
+	Tasks         []scheduler.Task `group:"leadcron.tasks"`
+	Listeners     [][]bus.Handler  `group:"leadcron.listeners"`
+	RoleListeners []roleListener   `group:"leadcron.role-listeners"`
+	Workers       []worker         `group:"leadcron.workers"`
 }
 
 // run appends its hooks after those of the jobs' dependencies, so these start
 // before any job does and stop after the last.
 func run(p parts) error {
 	s := p.Setup
-	jobs, err := newJobSet(s, p.Scheduler, p.Jobs, p.Tasks, backend.Unwrap(p.Connection.Backend).Lifeline)
+	jobs, err := newJobSet(s, p.Scheduler, p.Jobs, p.Tasks, p.Roles)
 	if err != nil {
 		return err
 	}
 	if _, err := jobs.apply(s.config); err != nil {
 		return err
 	}
-	for _, handlers := range p.Listeners {
-		p.Bus.Subscribe(handlers...)
+	if err := subscribe(p); err != nil {
+		return err
+	}
+	for _, w := range p.Workers {
+		if _, err := p.Roles.find(w.role); err != nil {
+			return fmt.Errorf("work %q: %w", w.name, err)
+		}
 	}
 	if s.overrides == nil {
 		if s.config.HTTP.Listen != "" {
@@ -91,6 +96,20 @@ func run(p parts) error {
 	return nil
 }
 
+func subscribe(p parts) error {
+	for _, handlers := range p.Listeners {
+		p.Roles[0].bus.Subscribe(handlers...)
+	}
+	for _, listener := range p.RoleListeners {
+		r, err := p.Roles.find(listener.role)
+		if err != nil {
+			return fmt.Errorf("a listener: %w", err)
+		}
+		r.bus.Subscribe(listener.handlers...)
+	}
+	return nil
+}
+
 // workHook starts the scheduler, the workers and the election, and steps down at the stop.
 func workHook(p parts) fx.Hook {
 	ctx, cancel := context.WithCancel(context.Background())
@@ -98,7 +117,8 @@ func workHook(p parts) fx.Hook {
 	return fx.StartStopHook(func() {
 		scheduling.Go(func() { runScheduler(ctx, p) })
 		for _, w := range p.Workers {
-			go p.Candidate.Work(ctx, w.name, w.fn) // the step-down waits for its hold
+			r, _ := p.Roles.find(w.role)           // run has checked it
+			go r.candidate.Work(ctx, w.name, w.fn) // the step-down waits for its hold
 		}
 		p.Election.open()
 	}, func(stop context.Context) error {

@@ -1,15 +1,18 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"sync"
+
+	"github.com/leadcron/leadcron/leader"
 )
 
-// Election starts and stops this replica's campaign. The application's start
+// Election starts and stops this replica's campaign for all of its roles. The application's start
 // does the former unless leader.auto-startup is false, and its stop the latter.
 type Election struct {
-	setup   *setup
-	elector elector
+	setup *setup
+	roles roles
 
 	mu     sync.Mutex
 	wanted bool
@@ -19,21 +22,30 @@ type Election struct {
 	done   chan struct{} // of the latest campaign
 }
 
-func newElection(s *setup, e elector) *Election {
+func newElection(s *setup, all roles) *Election {
 	done := make(chan struct{})
 	close(done)
-	return &Election{setup: s, elector: e, wanted: s.config.Leader.AutoStartup, done: done}
+	return &Election{setup: s, roles: all, wanted: s.config.Leader.AutoStartup, done: done}
 }
 
 // Identity names this replica.
-func (e *Election) Identity() string { return e.elector.Identity() }
+func (e *Election) Identity() string { return e.roles[0].elector.Identity() }
 
-// Role names what it campaigns for.
-func (e *Election) Role() string { return e.elector.Role() }
+// Role names the main role.
+func (e *Election) Role() string { return e.roles[0].name }
 
-// Leader returns the identity last seen to hold the role, or "". It is for
+// Leader returns the identity last seen to hold the main role, or "". It is for
 // display: to act as the leader, ask the leader.Candidate.
-func (e *Election) Leader() string { return e.elector.Leader() }
+func (e *Election) Leader() string { return e.roles[0].elector.Leader() }
+
+// Candidate returns the Candidate of one of the config's roles.
+func (e *Election) Candidate(role string) (*leader.Candidate, error) {
+	r, err := e.roles.find(role)
+	if err != nil {
+		return nil, err
+	}
+	return r.candidate, nil
+}
 
 // Start begins the campaign, once the application has started. It does not
 // wait, and does nothing if the campaign is going or leader.enabled is false.
@@ -56,7 +68,7 @@ func (e *Election) open() {
 
 func (e *Election) close(ctx context.Context) error {
 	done := e.set(func() { e.live = false })
-	if err := e.elector.Shutdown(ctx); err != nil {
+	if err := e.eachElector(ctx, (*leader.Elector).Shutdown); err != nil {
 		return err
 	}
 	return await(ctx, done)
@@ -79,13 +91,24 @@ func (e *Election) set(change func()) (done <-chan struct{}) {
 		go func() {
 			defer close(done)
 			<-previous
-			logFailure(e.setup.log, e.elector.Run(ctx))
+			logFailure(e.setup.log, e.eachElector(ctx, (*leader.Elector).Run))
 		}()
 	case !run && e.cancel != nil:
 		e.cancel()
 		e.cancel = nil
 	}
 	return e.done
+}
+
+// eachElector calls do for all roles at once, so that one role's drain holds up no other.
+func (e *Election) eachElector(ctx context.Context, do func(*leader.Elector, context.Context) error) error {
+	errs := make([]error, len(e.roles))
+	var wg sync.WaitGroup
+	for i, r := range e.roles {
+		wg.Go(func() { errs[i] = do(r.elector, ctx) })
+	}
+	wg.Wait()
+	return cmp.Or(errs...)
 }
 
 func await(ctx context.Context, done <-chan struct{}) error {

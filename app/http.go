@@ -14,7 +14,6 @@ import (
 	"github.com/leadcron/leadcron/app/internal/cache"
 	"github.com/leadcron/leadcron/app/internal/httpapi"
 	"github.com/leadcron/leadcron/app/internal/metrics"
-	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler"
 )
 
@@ -30,8 +29,7 @@ type handlerParts struct {
 	fx.In
 	Lifecycle  fx.Lifecycle
 	Setup      *setup
-	Elector    elector
-	Candidate  *leader.Candidate
+	Roles      roles
 	Scheduler  *scheduler.Scheduler
 	Control    *scheduler.Control
 	Counters   *metrics.Counters
@@ -40,18 +38,30 @@ type handlerParts struct {
 
 func newHandler(p handlerParts) (*Handler, error) {
 	s := p.Setup
-	status := cache.New(p.Control.Status)
-	sources := metrics.Sources{Role: p.Elector.Role(), Counters: p.Counters, Scheduler: p.Scheduler, Log: s.log}
-	if s.config.Leader.Enabled {
-		sources.Candidate, sources.Status = p.Candidate, status
+	var (
+		sources []metrics.Sources
+		served  []httpapi.Role
+	)
+	for i, r := range p.Roles {
+		control, err := p.Control.For(r.name)
+		if err != nil {
+			return nil, err
+		}
+		status := cache.New(control.Status)
+		of := metrics.Sources{Role: r.name, Further: i > 0, Counters: r.counters, Scheduler: p.Scheduler, Log: s.log}
+		if s.config.Leader.Enabled {
+			of.Candidate, of.Status = r.candidate, status
+		}
+		sources = append(sources, of)
+		served = append(served, httpapi.Role{Elector: r.elector, Candidate: r.candidate, Status: status})
 	}
-	scrape, err := p.Registries.register(p.Lifecycle, s, metrics.NewCollector(sources))
+	scrape, err := p.Registries.register(p.Lifecycle, s, metrics.NewCollector(sources...))
 	if err != nil {
 		return nil, err
 	}
 	return &Handler{httpapi.New(httpapi.Config{
-		Elector: p.Elector.Elector, Candidate: p.Candidate, Scheduler: p.Scheduler, Control: p.Control,
-		Status: status, Metrics: scrape, Token: s.secrets.currentToken, Log: s.log,
+		Roles: served, Scheduler: p.Scheduler, Control: p.Control,
+		Metrics: scrape, Token: s.secrets.currentToken, Log: s.log,
 		ConfigRefused: p.Counters.ConfigRefused, ElectionDisabled: !s.config.Leader.Enabled,
 	})}, nil
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -26,7 +25,7 @@ type jobSet struct {
 	setup     *setup
 	log       *slog.Logger
 	limits    action.Limits
-	lifeline  func() *os.File
+	roles     roles
 	inGo      definitions
 
 	// mu guards applied against has, which alone is called beside apply.
@@ -40,8 +39,8 @@ type definitions struct {
 	config      *config.Config
 }
 
-func newJobSet(s *setup, target *scheduler.Scheduler, jobs, tasks []scheduler.Job, lifeline func() *os.File) (*jobSet, error) {
-	set := &jobSet{scheduler: target, setup: s, log: s.log, limits: s.limits, lifeline: lifeline, applied: definitions{config: config.Default()}}
+func newJobSet(s *setup, target *scheduler.Scheduler, jobs, tasks []scheduler.Job, all roles) (*jobSet, error) {
+	set := &jobSet{scheduler: target, setup: s, log: s.log, limits: s.limits, roles: all, applied: definitions{config: config.Default()}}
 	var jobsErr, tasksErr error
 	set.inGo.jobs, jobsErr = byName(jobs, "jobs")
 	set.inGo.tasks, tasksErr = byName(tasks, "tasks")

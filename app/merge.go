@@ -20,6 +20,9 @@ func (s *jobSet) merge(name string, c *config.Config) (scheduler.Job, error) {
 	entry := c.Jobs[name]
 	job.Name = name
 	overridePolicies(&job, entry)
+	if err := s.setRole(&job, entry); err != nil {
+		return job, err
+	}
 	if !job.EveryReplica {
 		applyNotifyDefaults(&job, c.Notify)
 	}
@@ -54,6 +57,22 @@ func (s *jobSet) merge(name string, c *config.Config) (scheduler.Job, error) {
 	job.Schedule = job.Schedule.In(entry.TimeZone).In(job.TimeZone).In(c.TimeZone)
 	err := overrideFilter(&job, entry, c)
 	return job, err
+}
+
+// setRole leaves Role empty for the main role.
+func (s *jobSet) setRole(job *scheduler.Job, entry config.Job) error {
+	if entry.LeaderOnly != nil && !*entry.LeaderOnly {
+		job.Role = ""
+	}
+	r, err := s.roles.find(cmp.Or(entry.Role, job.Role))
+	if err != nil {
+		return err
+	}
+	job.Role = r.name
+	if r == s.roles[0] {
+		job.Role = ""
+	}
+	return nil
 }
 
 // overrideFilter needs the job's schedule to be final, since dates are in its zone.
@@ -107,9 +126,9 @@ func (s *jobSet) setAction(job *scheduler.Job, entry config.Job, inGo bool) (err
 	case !inGo && !entry.HasAction():
 		return errors.New("it has no command and no HTTP call or Kubernetes Job, and there is no Go job or task of that name")
 	case entry.Command != nil && resumes:
-		job.Func = action.ResumableCommand(*entry.Command, s.log, s.lifeline)
+		job.Func = action.ResumableCommand(*entry.Command, s.log, s.roles.lifeline)
 	case entry.Command != nil:
-		job.Func = action.Command(*entry.Command, s.log, s.lifeline)
+		job.Func = action.Command(*entry.Command, s.log, s.roles.lifeline)
 	case entry.HTTP != nil:
 		job.Func = action.HTTP(*entry.HTTP, resumes)
 	case entry.Kubernetes != nil:

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -13,8 +14,6 @@ import (
 	"go.uber.org/fx"
 
 	"github.com/leadcron/leadcron/app/internal/kubeevents"
-	"github.com/leadcron/leadcron/app/internal/metrics"
-	"github.com/leadcron/leadcron/bus"
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/scheduler"
 )
@@ -24,13 +23,22 @@ type onResult func(scheduler.Result)
 
 // newOnResult's hook comes before the step-down's, so the last revocation is
 // reported after the lock is released.
-func newOnResult(lc fx.Lifecycle, s *setup, conn connection, e elector, events *bus.Bus, counters *metrics.Counters) onResult {
+func newOnResult(lc fx.Lifecycle, s *setup, all roles) onResult {
+	byRole := map[string]onResult{}
+	for _, r := range all {
+		byRole[r.name] = observeRole(lc, s, r)
+	}
+	return func(r scheduler.Result) { byRole[cmp.Or(r.Role, all[0].name)](r) }
+}
+
+func observeRole(lc fx.Lifecycle, s *setup, of *role) onResult {
+	events, counters := of.bus, of.counters
 	events.Subscribe(counters.Handlers()...)
-	announce := backend.Unwrap(conn.Backend).Announce
+	announce := backend.Unwrap(of.backend).Announce
 	if announce == nil {
 		return counters.Observe
 	}
-	reporter := kubeevents.New(announce, e.Identity(), s.log)
+	reporter := kubeevents.New(announce, of.elector.Identity(), s.log)
 	events.Subscribe(reporter.Handlers()...)
 	ctx, cancel := context.WithCancel(context.Background())
 	var wg sync.WaitGroup

@@ -21,8 +21,12 @@ type (
 	openPostgres func(dsn, role string) (*leader.Backend, error)
 
 	worker struct {
-		name string
-		fn   func(context.Context) error
+		role, name string
+		fn         func(context.Context) error
+	}
+	roleListener struct {
+		role     string
+		handlers []bus.Handler
 	}
 )
 
@@ -86,8 +90,25 @@ func Task(constructor any) fx.Option {
 
 // Listen adds one subscriber, whose handlers get their events in order. Each is
 // a func of one of the events in package leader, or a [bus.Handler].
+// It hears the main role's.
 func Listen(handlers ...any) fx.Option {
-	var typed []bus.Handler
+	typed, err := typedHandlers(handlers)
+	if err != nil {
+		return mistake(fmt.Errorf("app.Listen: %w", err))
+	}
+	return Listener(func() []bus.Handler { return typed })
+}
+
+// ListenTo is [Listen] for the events of one of the config's roles.
+func ListenTo(role string, handlers ...any) fx.Option {
+	typed, err := typedHandlers(handlers)
+	if err != nil {
+		return mistake(fmt.Errorf("app.ListenTo: %w", err))
+	}
+	return ListenerTo(role, func() []bus.Handler { return typed })
+}
+
+func typedHandlers(handlers []any) (typed []bus.Handler, _ error) {
 	for _, h := range handlers {
 		switch h := h.(type) {
 		case func(leader.OnGranted):
@@ -101,10 +122,10 @@ func Listen(handlers ...any) fx.Option {
 		case bus.Handler:
 			typed = append(typed, h)
 		default:
-			return mistake(fmt.Errorf("app.Listen: %T is not a func of a leader event; for an event of your own, pass bus.On(fn)", h))
+			return nil, fmt.Errorf("%T is not a func of a leader event; for an event of your own, pass bus.On(fn)", h)
 		}
 	}
-	return Listener(func() []bus.Handler { return typed })
+	return typed, nil
 }
 
 // Listener is [Listen] with a constructor. fx injects its parameters; it returns
@@ -113,20 +134,39 @@ func Listener(constructor any) fx.Option {
 	return provide[[]bus.Handler](constructor, "leadcron.listeners")
 }
 
-// WorkFunc runs fn for the length of each term, as [leader.Candidate.Work] does.
+// ListenerTo is [Listener] for the events of one of the config's roles.
+func ListenerTo(role string, constructor any) fx.Option {
+	if err := returns[[]bus.Handler](constructor); err != nil {
+		return mistake(err)
+	}
+	return fx.Module("leadcron listener to "+role,
+		fx.Provide(fx.Private, constructor),
+		provide[roleListener](func(handlers []bus.Handler) roleListener { return roleListener{role, handlers} }, "leadcron.role-listeners"),
+	)
+}
+
+// WorkFunc runs fn for the length of each term of the main role, as [leader.Candidate.Work] does.
 func WorkFunc(name string, fn func(context.Context) error) fx.Option {
 	return Work(name, func() func(context.Context) error { return fn })
 }
 
 // Work is [WorkFunc] with a constructor. fx injects its parameters; it returns a
 // func(context.Context) error, and perhaps an error.
-func Work(name string, constructor any) fx.Option {
+func Work(name string, constructor any) fx.Option { return WorkIn("", name, constructor) }
+
+// WorkFuncIn is [WorkFunc] for the terms of one of the config's roles.
+func WorkFuncIn(role, name string, fn func(context.Context) error) fx.Option {
+	return WorkIn(role, name, func() func(context.Context) error { return fn })
+}
+
+// WorkIn is [Work] for the terms of one of the config's roles.
+func WorkIn(role, name string, constructor any) fx.Option {
 	if err := returns[func(context.Context) error](constructor); err != nil {
 		return mistake(err)
 	}
 	return fx.Module("leadcron work "+name,
 		fx.Provide(fx.Private, constructor),
-		provide[worker](func(fn func(context.Context) error) worker { return worker{name, fn} }, "leadcron.workers"),
+		provide[worker](func(fn func(context.Context) error) worker { return worker{role, name, fn} }, "leadcron.workers"),
 	)
 }
 

@@ -232,7 +232,7 @@ func needRestart(running, read *config.Config) []string {
 	var keys []string
 	compare := func(section string, a, b reflect.Value) {
 		for field, value := range a.Fields() {
-			if !value.Equal(b.FieldByIndex(field.Index)) {
+			if !reflect.DeepEqual(value.Interface(), b.FieldByIndex(field.Index).Interface()) {
 				keys = append(keys, section+"."+strings.ToLower(wordStart.ReplaceAllString(field.Name, "$1$3-$2$4")))
 			}
 		}

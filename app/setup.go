@@ -14,7 +14,6 @@ import (
 	"github.com/leadcron/leadcron/app/internal/configfile"
 	"github.com/leadcron/leadcron/app/internal/metrics"
 	"github.com/leadcron/leadcron/app/internal/wiring"
-	"github.com/leadcron/leadcron/bus"
 	"github.com/leadcron/leadcron/config"
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/defaults"
@@ -106,12 +105,9 @@ func (s *setup) complete(c *config.Config) {
 	}
 }
 
-// connection is a type of this package's own, so that it cannot clash with one
-// that the application provides. The same goes for elector.
-type (
-	connection struct{ Backend *leader.Backend }
-	elector    struct{ *leader.Elector }
-)
+// connection is the main role's backend. It is a type of this package's own, so that
+// it cannot clash with one that the application provides.
+type connection struct{ Backend *leader.Backend }
 
 func newConnection(lc fx.Lifecycle, s *setup, counters *metrics.Counters) (conn connection, err error) {
 	c := s.config.Leader
@@ -132,24 +128,23 @@ func newConnection(lc fx.Lifecycle, s *setup, counters *metrics.Counters) (conn 
 	return conn, err
 }
 
-func newElector(s *setup, conn connection, events *bus.Bus) (e elector, err error) {
+func (s *setup) electorConfig() leader.Config {
 	c := s.config.Leader
 	identity := identityOf(c)
 	if s.overrides != nil {
 		identity = s.overrides.Identity
 	}
-	e.Elector, err = leader.NewElector(conn.Backend, events, leader.Config{
+	return leader.Config{
 		Identity: identity, LeaseDuration: c.LeaseDuration, RenewDeadline: c.RenewDeadline,
 		RetryPeriod: c.RetryPeriod, UpdatePeriod: c.UpdatePeriod,
 		YieldBackoff: zeroIsNone(c.YieldBackoff), ShutdownGrace: zeroIsNone(s.config.ShutdownGrace),
 		PublishFailedEvents: c.PublishFailedEvents, Log: s.log,
-	})
-	return e, err
+	}
 }
 
-func newScheduler(s *setup, conn connection, e elector, candidate *leader.Candidate, observe onResult, order *stopOrder) (*scheduler.Scheduler, error) {
+func newScheduler(s *setup, all roles, observe onResult, order *stopOrder) (*scheduler.Scheduler, error) {
 	c := scheduler.Config{
-		Identity: e.Identity(), ShutdownGrace: zeroIsNone(s.config.ShutdownGrace), Log: s.log,
+		Identity: all[0].elector.Identity(), ShutdownGrace: zeroIsNone(s.config.ShutdownGrace), Log: s.log,
 		MaxProcesses: s.limits.MaxCommands(), HistoryRetention: s.config.Leader.HistoryRetention,
 		OnResult: func(r scheduler.Result) {
 			observe(r)
@@ -164,13 +159,20 @@ func newScheduler(s *setup, conn connection, e elector, candidate *leader.Candid
 		return nil, fmt.Errorf("leader.ledger-format %q is neither auto nor 1", format)
 	}
 	if s.config.Leader.Enabled {
-		c.Candidate, c.Backend = candidate, conn.Backend
+		c.Candidate, c.Backend = all[0].candidate, all[0].backend
+		for _, r := range all[1:] {
+			c.Roles = append(c.Roles, scheduler.Role{Candidate: r.candidate, Backend: r.backend})
+		}
 	}
 	return scheduler.New(c)
 }
 
-func newControl(conn connection, s *scheduler.Scheduler) *scheduler.Control {
-	return scheduler.NewControl(conn.Backend).WithTasks(s.HasTask).WithCalendars(s.HasCalendar)
+func newControl(all roles, s *scheduler.Scheduler) *scheduler.Control {
+	var further []*leader.Backend
+	for _, r := range all[1:] {
+		further = append(further, r.backend)
+	}
+	return scheduler.NewControl(all[0].backend).WithRoles(further...).WithTasks(s.HasTask).WithCalendars(s.HasCalendar)
 }
 
 // zeroIsNone turns the file's 0 into what a Go config means by none.

@@ -31,7 +31,7 @@ type Config struct {
 	Calendars map[string]Calendar
 	// Jobs holds the entries under "jobs", by name.
 	Jobs map[string]Job
-	// Tasks holds the entries under "tasks", by name. None has a Schedule, LeaderOnly or After.
+	// Tasks holds the entries under "tasks", by name. None has a Schedule, LeaderOnly, Role or After.
 	Tasks map[string]Job
 	// Groups holds the entries under "groups", by name.
 	Groups map[string]Group
@@ -51,6 +51,10 @@ type Leader struct {
 	// Role is empty if the file gives none, which only "file" and "memory"
 	// accept. With Backend "auto", whoever picks the backend must check that.
 	Role string
+	// Roles has the further roles, or is nil. It is a pointer so that Leader stays comparable.
+	Roles *[]string
+	// Balance spreads several roles evenly over the replicas.
+	Balance bool
 	// Backend is "auto", "configmap", "lease", "postgres", "file" or "memory".
 	Backend string
 	// Identity is empty for the pod's name, else host name and pid.
@@ -143,6 +147,8 @@ type Job struct {
 
 	Enabled    *bool
 	LeaderOnly *bool
+	// Role is the main role or a further one.
+	Role string
 
 	// CatchUp is "latest", "all" or "none".
 	CatchUp string

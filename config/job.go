@@ -47,6 +47,12 @@ func (j *Job) policyKeys() []key {
 			meaning: "With `false` the job runs on every replica. It then has no ledger, so no catch-up, pause or trigger",
 		},
 		{
+			name:      "role",
+			field:     plain(&j.Role, nameKind(names.CheckRole, "a role"), ""),
+			meaning:   "The [role](roles.md) whose leader runs the job",
+			otherwise: "the main one",
+		},
+		{
 			name:    "catch-up",
 			field:   plain(&j.CatchUp, wordKind("latest", "all", "none"), defaults.CatchUp),
 			meaning: "Which ticks to run of those that were missed while nobody could run them",
@@ -109,6 +115,7 @@ func readJobs(files []section, c *Config) {
 	limit, condition := c.Leader.jobLimit()
 	leaderOnly := 0
 	entries := named(files, "jobs", `digest: {schedule: "0 6 * * *", command: ./digest.sh}, where a job's name is its key`)
+	defer checkRolesOfJobs(entries, c)
 	defer checkChains(entries, c)
 	for _, e := range entries {
 		e.key.check(names.CheckJob(e.name), "a job's name")
@@ -155,6 +162,7 @@ func readJob(s section, c *Config) Job {
 	readSchedule(s, &job, c.TimeZone)
 	readFilter(s, &job, c)
 	readAction(s, &job)
+	checkJobRole(s, job, c)
 	if isFalse(job.LeaderOnly) {
 		checkEveryReplica(s, job)
 	}
@@ -171,6 +179,9 @@ func readJob(s section, c *Config) Job {
 func checkEveryReplica(s section, job Job) {
 	if job.CatchUp == "all" || job.OnInterrupt == "rerun" || job.OnInterrupt == "resume" {
 		s.get("leader-only").warn("a job on every replica has no ledger, so it cannot catch up or rerun after a restart")
+	}
+	if role := s.get("role"); role.isSet() {
+		role.fail("a job with leader-only: false runs on every replica, whoever leads")
 	}
 	for _, key := range []string{"kubernetes", "after", "group", "on-failure", "on-success", "on-recovery"} {
 		if v := s.get(key); v.isSet() && v.node.Value != names.NoTask {

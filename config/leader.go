@@ -30,6 +30,16 @@ func (l *Leader) keys() []key {
 			otherwise: "`" + defaults.Role + "`",
 		},
 		{
+			name:    "roles",
+			field:   field{form: listForm, show: l.showRoles},
+			meaning: "[Further roles](roles.md), which jobs may name. Up to 16 with the main one",
+		},
+		{
+			name:    "balance",
+			field:   plain(&l.Balance, booleanKind, true),
+			meaning: "With `false`, several roles are not [spread evenly](roles.md#balance) over the replicas",
+		},
+		{
 			name:    "backend",
 			field:   plain(&l.Backend, wordKind("auto", "configmap", "lease", "postgres", "file", "memory"), "auto"),
 			meaning: "Where lock and ledger are kept. `auto` is `configmap` in a pod or with `--kubeconfig`, else `file`",
@@ -70,7 +80,7 @@ func (l *Leader) keys() []key {
 		{
 			name:      "lease-name",
 			field:     plain(&l.LeaseName, objectRule.kind(), ""),
-			meaning:   "Kubernetes: the name of the Lease",
+			meaning:   "Kubernetes: the name of the Lease. If it is set, a further role's has this name, a hyphen and that role",
 			otherwise: "`config-map-name`, a hyphen and `role`",
 		},
 		{
@@ -133,7 +143,7 @@ func (l *Leader) keys() []key {
 		{
 			name:    "write-budget",
 			field:   plain(&l.WriteBudget, byteRateKind, defaults.WriteBudget),
-			meaning: "Kubernetes: the most that the role writes in a second, apart from its Lease. Ticks that have to wait are late, not missed. From `1KiB` to `1GiB`",
+			meaning: "Kubernetes: the most that each role writes in a second, apart from its Lease. Ticks that have to wait are late, not missed. From `1KiB` to `1GiB`",
 		},
 		{
 			name:    "ledger-format",
@@ -219,6 +229,7 @@ func readPrefix(v value) string {
 func readLeader(v value, l *Leader) {
 	s := v.section(leaderKeys)
 	s.read(l.keys())
+	readRoles(s, l)
 	checkBackend(s, l)
 	checkTimings(s, l)
 	if len(l.LeaderIDPrefix+l.SpringRole) > springRoleRule.length {

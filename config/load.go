@@ -82,7 +82,7 @@ func (c *Config) keys() []key {
 		{
 			name:    "tasks",
 			field:   field{form: form{name: sectionForm("job").name + " for each name"}, show: func() any { return showJobs(c.Tasks) }},
-			meaning: "What [stored jobs and notifications](tasks.md) run, by name. A task is a job with no schedule, `after` or `leader-only`",
+			meaning: "What [stored jobs and notifications](tasks.md) run, by name. A task is a job with no schedule, `after`, `role` or `leader-only`",
 		},
 		{
 			name:    "groups",

@@ -19,6 +19,10 @@ func readTasks(files []section, c *Config) {
 			}
 			delete(s.given, key)
 		}
+		if given := s.get("role"); given.isSet() && !s.given["role"].merged {
+			given.fail("a task has no role: it runs in that of its stored job, which put --role gives, or of the job that it tells of")
+		}
+		delete(s.given, "role")
 		c.Tasks[e.name] = readJob(s, c)
 	}
 }
@@ -27,7 +31,7 @@ func (g *Group) keys() []key {
 	return []key{{
 		name:      "max-concurrent",
 		field:     plain(&g.MaxConcurrent, countKind, 0),
-		meaning:   "The most runs of the group's jobs that go on at once. Above 0",
+		meaning:   "The most runs of the group's jobs that go on at once in each role. Above 0",
 		otherwise: "required",
 	}}
 }

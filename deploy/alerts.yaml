@@ -145,6 +145,15 @@ groups:
           summary: A replica has the job {{ $labels.job_name }}, and no leader runs it
           description: The leader has another version or config, belongs to another service with the same role, or cannot write the ledger.
 
+      - alert: LeadcronJobNotArriving
+        expr: max by (namespace, job, role, job_name) (leadcron_job_moving) == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: The job {{ $labels.job_name }} waits to arrive in role {{ $labels.role }}, which does not run it meanwhile
+          description: leadcron status says what it waits for. Finish the rollout that moves it, or take the steps that are named there.
+
       - alert: LeadcronJobScheduleBroken
         expr: max by (namespace, job, role, job_name) (leadcron_job_schedule_broken) == 1
         for: 5m

@@ -10,14 +10,17 @@ import (
 	"go.uber.org/fx"
 
 	"github.com/leadcron/leadcron/internal/testkit/faulty"
+	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler"
 )
 
 // Fleet is the replicas of one application, and the record of what they did.
 type Fleet struct {
-	t        testing.TB
-	options  []fx.Option
-	server   *faulty.Server
+	t       testing.TB
+	options []fx.Option
+	// roles has the first replica's main role first, and servers a backend for each.
+	roles    []string
+	servers  map[string]*faulty.Server
 	replicas []*Replica
 	// busy counts the runs and the stops that are going.
 	busy sync.WaitGroup
@@ -28,7 +31,8 @@ type Fleet struct {
 	events   []Event
 }
 
-// Start starts replicas, one after another, so the first leads. The options are
+// Start starts replicas, one after another, so the first leads. Several roles are spread
+// over them in the following seconds. The options are
 // those that the program gives to [fx.New], app.Module included. Constructors
 // run once for each replica; a value in [fx.Supply] is shared by all.
 //
@@ -39,7 +43,7 @@ func Start(t testing.TB, replicas int, options ...fx.Option) *Fleet {
 	if replicas < 1 {
 		t.Fatalf("apptest: a fleet needs at least 1 replica, not %d", replicas)
 	}
-	f := &Fleet{t: t, options: slices.Clone(options), runs: map[string][]*Run{}, taskRuns: map[string][]*Run{}}
+	f := &Fleet{t: t, options: slices.Clone(options), servers: map[string]*faulty.Server{}, runs: map[string][]*Run{}, taskRuns: map[string][]*Run{}}
 	t.Cleanup(f.close)
 	for range replicas {
 		f.Add()
@@ -52,8 +56,8 @@ func (f *Fleet) close() {
 		r.Kill()
 	}
 	f.busy.Wait()
-	if f.server != nil {
-		f.server.Wait()
+	for _, server := range f.servers {
+		server.Wait()
 	}
 }
 
@@ -77,7 +81,7 @@ func (f *Fleet) Add(options ...fx.Option) *Replica {
 // Replicas returns all that were started, oldest first, including those that have ended.
 func (f *Fleet) Replicas() []*Replica { return slices.Clone(f.replicas) }
 
-// Leader returns the replica that leads now. The test fails if none does; to
+// Leader returns the replica that leads the main role now. The test fails if none does; to
 // check for that, use [Replica.IsLeader].
 func (f *Fleet) Leader() *Replica {
 	f.t.Helper()
@@ -88,12 +92,26 @@ func (f *Fleet) Leader() *Replica {
 	return f.replicas[i]
 }
 
+// LeaderOf is [Fleet.Leader] for any role.
+func (f *Fleet) LeaderOf(role string) *Replica {
+	f.t.Helper()
+	i := slices.IndexFunc(f.replicas, func(r *Replica) bool { return slices.Contains(r.Leads(), role) })
+	if i < 0 {
+		f.t.Fatalf("apptest: no replica leads role %q at %s; the roles are %q, and the events were %v", role, clock(time.Now()), f.roles, f.Events())
+	}
+	return f.replicas[i]
+}
+
 // Control reads and steers the jobs from outside, as the command line does. Its
 // status and history also show the ticks that were skipped. It can put jobs of any
 // task that a replica has had.
 func (f *Fleet) Control() *scheduler.Control {
 	synctest.Wait()
-	return scheduler.NewControl(f.server.Backend()).WithTasks(func(task string) bool {
+	var further []*leader.Backend
+	for _, role := range f.roles[1:] {
+		further = append(further, f.servers[role].Backend())
+	}
+	return scheduler.NewControl(f.servers[f.roles[0]].Backend()).WithRoles(further...).WithTasks(func(task string) bool {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		_, known := f.taskRuns[task]

@@ -20,6 +20,8 @@ var ErrKilled = errors.New("the replica was killed")
 // Run is one call of a job's function, so each retry and rerun is another.
 type Run struct {
 	scheduler.Run
+	// Role is empty unless the run was one of a further role.
+	Role string
 	// Ended is zero while the run is going. Both are in UTC.
 	Started, Ended time.Time
 	// Err is what the function returned, or its panic, or [ErrKilled].
@@ -42,16 +44,22 @@ type Event struct {
 	// At is in UTC.
 	At       time.Time
 	Identity string
-	Term     uint64
+	// Role is empty for the main role.
+	Role string
+	Term uint64
 	// Revoked is the reason of an OnRevoked, and nil for an OnGranted.
 	Revoked error
 }
 
 func (e Event) String() string {
-	if e.Revoked == nil {
-		return fmt.Sprintf("%s began term %d at %s", e.Identity, e.Term, clock(e.At))
+	term := fmt.Sprint("term ", e.Term)
+	if e.Role != "" {
+		term += " of " + e.Role
 	}
-	return fmt.Sprintf("%s ended term %d at %s: %v", e.Identity, e.Term, clock(e.At), e.Revoked)
+	if e.Revoked == nil {
+		return fmt.Sprintf("%s began %s at %s", e.Identity, term, clock(e.At))
+	}
+	return fmt.Sprintf("%s ended %s at %s: %v", e.Identity, term, clock(e.At), e.Revoked)
 }
 
 // Runs returns a job's runs on all replicas, oldest first. It covers the jobs that a
@@ -113,13 +121,20 @@ func (r *Replica) record(change func(f *Fleet, now time.Time)) (alive bool) {
 func (r *Replica) recordEvents(events *bus.Bus) {
 	add := func(term *leader.Context, revoked error) {
 		r.record(func(f *Fleet, now time.Time) {
-			f.events = append(f.events, Event{now, r.identity, term.Term(), revoked})
+			f.events = append(f.events, Event{At: now, Identity: r.identity, Role: r.furtherRoleOf(term), Term: term.Term(), Revoked: revoked})
 		})
 	}
 	events.Subscribe(
 		bus.On(func(e leader.OnGranted) { add(e.Context, nil) }),
 		bus.On(func(e leader.OnRevoked) { add(e.Context, e.Reason) }),
 	)
+}
+
+func (r *Replica) furtherRoleOf(term *leader.Context) string {
+	if term.Role() == r.seats[0].role {
+		return ""
+	}
+	return term.Role()
 }
 
 func (r *Replica) recordRuns() error {
@@ -139,7 +154,9 @@ func (r *Replica) recorded(jobs []scheduler.Job, runs map[string][]*Run) []sched
 			job.Func = func(context.Context, scheduler.Run) error { return nil }
 			jobs[i].Remote = nil
 		}
-		jobs[i].Func = func(ctx context.Context, run scheduler.Run) error { return r.call(ctx, job, &Run{Run: run}) }
+		jobs[i].Func = func(ctx context.Context, run scheduler.Run) error {
+			return r.call(ctx, job, &Run{Run: run, Role: r.furtherRoleOf(leader.FromContext(ctx))})
+		}
 	}
 	return jobs
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"testing/synctest"
 	"time"
 
@@ -19,41 +20,45 @@ import (
 
 // Replica is one process of a [Fleet].
 type Replica struct {
-	fleet     *Fleet
-	identity  string
-	role      string
-	process   *faulty.Process
+	fleet    *Fleet
+	identity string
+	// seats has the main role's first.
+	seats     []*seat
 	app       *fx.App
-	candidate *leader.Candidate
 	scheduler *scheduler.Scheduler
 
 	ended  bool
 	killed bool // guarded by fleet.mu
 }
 
+// seat is a replica's part in one role's election.
+type seat struct {
+	role      string
+	process   *faulty.Process
+	candidate *leader.Candidate
+}
+
 func (f *Fleet) start(options []fx.Option) (*Replica, error) {
 	r := &Replica{fleet: f, identity: fmt.Sprint("replica-", len(f.replicas)+1)}
-	overrides := &wiring.Overrides{Identity: r.identity, Backend: r.connect}
+	overrides := &wiring.Overrides{Identity: r.identity, Backend: r.connect, OnRole: r.attend}
 	all := fx.Options(fx.NopLogger, fx.Supply(overrides), fx.Options(options...))
 	// A second logger is an error, so this passes only if the options have none.
 	if logged := fx.Options(all, fx.Supply(f.logger(r.identity))); fx.ValidateApp(logged) == nil {
 		all = logged
 	}
-	var events *bus.Bus
 	r.app = fx.New(all, fx.Invoke(func(p parts) error {
 		if p.Scheduler == nil {
 			return errors.New("the options lack app.Module")
 		}
-		events, r.candidate, r.scheduler = p.Bus, p.Candidate, p.Scheduler
+		r.scheduler = p.Scheduler
 		return nil
 	}))
 	if err := r.app.Err(); err != nil {
 		return r, err
 	}
-	if role := f.server.Backend().Role(); r.role != role {
-		return r, fmt.Errorf("its role is %q, but the fleet's is %q", r.role, role)
+	if role := r.seats[0].role; role != f.roles[0] {
+		return r, fmt.Errorf("its role is %q, but the fleet's is %q", role, f.roles[0])
 	}
-	r.recordEvents(events)
 	if err := r.recordRuns(); err != nil {
 		return r, err
 	}
@@ -64,8 +69,6 @@ func (f *Fleet) start(options []fx.Option) (*Replica, error) {
 
 type parts struct {
 	fx.In
-	Bus       *bus.Bus             `optional:"true"`
-	Candidate *leader.Candidate    `optional:"true"`
 	Scheduler *scheduler.Scheduler `optional:"true"`
 }
 
@@ -74,29 +77,63 @@ func (f *Fleet) logger(identity string) *slog.Logger {
 }
 
 func (r *Replica) connect(role string) *leader.Backend {
-	if r.fleet.server == nil {
-		r.fleet.server = faulty.NewServer(role)
+	f := r.fleet
+	if f.servers[role] == nil {
+		f.roles, f.servers[role] = append(f.roles, role), faulty.NewServer(role)
 	}
-	r.role, r.process = role, r.fleet.server.Connect()
-	return r.process.Backend()
+	s := &seat{role: role, process: f.servers[role].Connect()}
+	r.seats = append(r.seats, s)
+	return s.process.Backend()
+}
+
+func (r *Replica) attend(role string, events *bus.Bus, candidate *leader.Candidate) {
+	r.seatOf(role).candidate = candidate
+	r.recordEvents(events)
+}
+
+// seatOf returns nil for a role that the replica lacks.
+func (r *Replica) seatOf(role string) *seat {
+	for _, s := range r.seats {
+		if s.role == role {
+			return s
+		}
+	}
+	return nil
 }
 
 // Identity is "replica-1" for the first that was started, and so on.
 func (r *Replica) Identity() string { return r.identity }
 
-// IsLeader reports whether the replica leads now.
+// IsLeader reports whether the replica leads the main role now.
 func (r *Replica) IsLeader() bool {
 	synctest.Wait()
-	return r.candidate.IsLeader()
+	return r.seats[0].candidate.IsLeader()
 }
 
-// Yield makes the replica step down. The test fails if it does not lead.
+// Leads names the roles that the replica leads now, in the order of its config.
+func (r *Replica) Leads() (roles []string) {
+	synctest.Wait()
+	for _, s := range r.seats {
+		if s.candidate.IsLeader() {
+			roles = append(roles, s.role)
+		}
+	}
+	return roles
+}
+
+// Yield makes the replica step down from the main role. The test fails if it does not lead.
 func (r *Replica) Yield() {
 	r.fleet.t.Helper()
-	if !r.IsLeader() {
-		r.fleet.t.Fatalf("apptest: %s cannot yield, since it does not lead", r.identity)
+	r.YieldRole(r.seats[0].role)
+}
+
+// YieldRole is [Replica.Yield] for any role.
+func (r *Replica) YieldRole(role string) {
+	r.fleet.t.Helper()
+	if !slices.Contains(r.Leads(), role) {
+		r.fleet.t.Fatalf("apptest: %s cannot yield, since it does not lead role %q", r.identity, role)
 	}
-	r.candidate.Context().Yield()
+	r.seatOf(role).candidate.Context().Yield()
 	synctest.Wait()
 }
 
@@ -109,7 +146,9 @@ func (r *Replica) Reconnect() { r.setCut(false) }
 
 func (r *Replica) setCut(cut bool) {
 	synctest.Wait()
-	r.process.SetCut(cut)
+	for _, s := range r.seats {
+		s.process.SetCut(cut)
+	}
 	synctest.Wait()
 }
 
@@ -147,7 +186,9 @@ func (r *Replica) Kill() {
 	synctest.Wait()
 	r.ended = true
 	r.recordDeath()
-	r.process.Kill()
+	for _, s := range r.seats {
+		s.process.Kill()
+	}
 
 	// A shutdown with no time left cancels the runs, and starts no more.
 	expired, cancel := context.WithCancel(context.Background())
@@ -155,9 +196,11 @@ func (r *Replica) Kill() {
 	_ = r.scheduler.Shutdown(expired) // it only says that there was no time
 	synctest.Wait()
 	// A look at a clock beyond the renew deadline ends the term, with no grace.
-	r.process.SetSkew(100 * 365 * 24 * time.Hour)
-	r.candidate.IsLeader()
-	r.process.SetSkew(0)
+	for _, s := range r.seats {
+		s.process.SetSkew(100 * 365 * 24 * time.Hour)
+		s.candidate.IsLeader()
+		s.process.SetSkew(0)
+	}
 
 	r.fleet.busy.Go(func() { _ = r.stop() }) // nobody hears a dead process complain
 	synctest.Wait()

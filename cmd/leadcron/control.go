@@ -40,6 +40,9 @@ unless --timeout is given, and ending it does not cancel the run.`,
 	key := cmd.Flags().String("key", "", "a `TEXT` that makes the command safe to repeat: the job runs once for each key")
 	return throughBackend(cmd, func(ctx context.Context, r *remote, args []string) error {
 		job := args[0]
+		if err := r.narrowTo(ctx, job); err != nil {
+			return err
+		}
 		id, err := r.TriggerWith(ctx, job, scheduler.TriggerOptions{Key: *key})
 		if err != nil {
 			return r.explain(ctx, job, err)
@@ -81,6 +84,9 @@ still works. The pause is kept in the ledger, so it outlasts failovers and resta
 		Args:              oneJob,
 		ValidArgsFunction: completeJob,
 	}, func(ctx context.Context, r *remote, args []string) error {
+		if err := r.narrowTo(ctx, args[0]); err != nil {
+			return err
+		}
 		if err := r.Pause(ctx, args[0]); err != nil {
 			return r.explain(ctx, args[0], err)
 		}
@@ -105,6 +111,9 @@ of the machine that it is run on.`,
 	}
 	rewind := cmd.Flags().Bool("rewind", false, "also lower a mark that lies in the future")
 	return throughBackend(cmd, func(ctx context.Context, r *remote, args []string) error {
+		if err := r.narrowTo(ctx, args[0]); err != nil {
+			return err
+		}
 		resume := r.Resume
 		if *rewind {
 			resume = r.Rewind
@@ -119,15 +128,26 @@ of the machine that it is run on.`,
 
 func newYieldCommand() *cobra.Command {
 	return throughBackend(&cobra.Command{
-		Use:   "yield",
+		Use:   "yield [ROLE]",
 		Short: "Ask the leader to hand over",
 		Long: `Ask the leader to hand over. It lets its runs finish within shutdown-grace,
 releases the lock, and sits out leader.yield-backoff so that another replica wins.
-A lone replica then leads again. The command does not wait for any of this.`,
-		Example:           `  leadcron yield`,
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
-	}, func(ctx context.Context, r *remote, _ []string) error {
+A lone replica then leads again. The command does not wait for any of this.
+
+Of several roles, the main one is meant unless one is named. The replica that has
+yielded asks for no role for five minutes, so the balance does not undo this at once.`,
+		Example: `  leadcron yield
+  leadcron yield reports`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: completeRole,
+	}, func(ctx context.Context, r *remote, args []string) error {
+		if len(args) == 1 {
+			named, err := r.For(args[0])
+			if err != nil {
+				return usageError{err}
+			}
+			r.Control = named
+		}
 		role, err := r.Yield(ctx)
 		if err != nil {
 			return err

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/leadcron/leadcron/config"
@@ -13,10 +14,29 @@ import (
 // noticeableDelay is the wait for the write budget that validate warns of.
 const noticeableDelay = 500 * time.Millisecond
 
-// estimateWrites returns a sentence on what a config's jobs write, and a warning
+// estimateWrites is estimateRole for each role, with a line for each.
+func estimateWrites(c *config.Config, now time.Time) (text string, warnings []string) {
+	var lines []string
+	for _, role := range c.Leader.AllRoles() {
+		prefix := ""
+		if c.Leader.Roles != nil {
+			prefix = ofRole(role)
+		}
+		sentence, delays := estimateRole(c, role, now)
+		if sentence != "" {
+			lines = append(lines, prefix+sentence)
+		}
+		for _, delay := range delays {
+			warnings = append(warnings, prefix+delay)
+		}
+	}
+	return strings.Join(lines, "\n"), warnings
+}
+
+// estimateRole returns a sentence on what a role's jobs write, and a warning
 // if the write budget will hold them up. Both are empty if no job has ticks.
-func estimateWrites(c *config.Config, now time.Time) (sentence string, warnings []string) {
-	load := loadOf(c, now)
+func estimateRole(c *config.Config, role string, now time.Time) (sentence string, warnings []string) {
+	load := loadOf(c, role, now)
 	if load.Ticks == 0 || !c.Leader.Enabled || c.Leader.Backend == "memory" {
 		return "", nil
 	}
@@ -41,7 +61,7 @@ func estimateWrites(c *config.Config, now time.Time) (sentence string, warnings 
 }
 
 // loadOf counts each job at the rate of its busy hours, as if those were the same for all.
-func loadOf(c *config.Config, now time.Time) budget.Load {
+func loadOf(c *config.Config, role string, now time.Time) budget.Load {
 	// Jobs with the same ticks and no jitter share their writes.
 	type sameTicks struct {
 		text  string
@@ -52,8 +72,14 @@ func loadOf(c *config.Config, now time.Time) budget.Load {
 		rates       = map[sameTicks]float64{}
 		wholeSecond float64
 	)
-	for _, job := range c.Jobs {
+	for name, job := range c.Jobs {
 		if job.LeaderOnly != nil && !*job.LeaderOnly {
+			continue
+		}
+		if c.RoleOf(name) != role {
+			if role == c.Leader.AllRoles()[0] {
+				load.Jobs++ // the main role's ledger has an idle entry for it
+			}
 			continue
 		}
 		load.Jobs++

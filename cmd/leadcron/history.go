@@ -76,7 +76,7 @@ func (r *remote) showTerms(ctx context.Context, limit int) error {
 	if limit > 0 {
 		terms = terms[:min(limit, len(terms))]
 	}
-	return showList(r, terms, "no term is recorded", termRow, "TERM", "REPLICA", "START", "END")
+	return showList(r, terms, "no term is recorded", termRow, withRole(r.hasSeveralRoles(), "ROLE", "TERM", "REPLICA", "START", "END")...)
 }
 
 func (r *remote) showResults(ctx context.Context, q scheduler.HistoryQuery) error {
@@ -88,7 +88,8 @@ func (r *remote) showResults(ctx context.Context, q scheduler.HistoryQuery) erro
 	if q != (scheduler.HistoryQuery{Job: q.Job, Limit: q.Limit}) {
 		ifEmpty = "no result matches"
 	}
-	err = showList(r, history.Results, ifEmpty, resultRow, "JOB", "TICK", "STARTED", "TOOK", "REPLICA", "TERM", "ATTEMPT", "OUTCOME", "DETAIL")
+	header := withRole(r.hasSeveralRoles(), "ROLE", "JOB", "TICK", "STARTED", "TOOK", "REPLICA", "TERM", "ATTEMPT", "OUTCOME", "DETAIL")
+	err = showList(r, history.Results, ifEmpty, resultRow, header...)
 
 	// A gap that lies wholly on later pages is told there.
 	var pageEnd time.Time
@@ -98,7 +99,7 @@ func (r *remote) showResults(ctx context.Context, q scheduler.HistoryQuery) erro
 	}
 	for _, gap := range history.Gaps {
 		if !gap.To.Before(pageEnd) {
-			warn(r.cmd, describeGap(gap))
+			warn(r.cmd, ofRole(gap.Role)+describeGap(gap))
 		}
 	}
 	return err
@@ -106,6 +107,8 @@ func (r *remote) showResults(ctx context.Context, q scheduler.HistoryQuery) erro
 
 func describeGap(gap scheduler.HistoryGap) string {
 	switch gap.Reason {
+	case "unreadable":
+		return "its history cannot be read, and is left out; --role shows why"
 	case "expired":
 		return fmt.Sprintf("results from before %s have expired", stamp(gap.To))
 	case "successes-dropped":
@@ -128,7 +131,7 @@ func showList[T any](r *remote, list []T, ifEmpty string, row func(T) []string, 
 }
 
 func termRow(t scheduler.TermSpan) []string {
-	return []string{number(t.Term), t.Identity, stamp(t.Start), stamp(t.End)}
+	return withRole(t.Role != "", t.Role, number(t.Term), t.Identity, stamp(t.Start), stamp(t.End))
 }
 
 func resultRow(r scheduler.Result) []string {
@@ -140,7 +143,8 @@ func resultRow(r scheduler.Result) []string {
 	if len(text) > detailRunes { // a command's last words are at the end
 		text = slices.Concat(text[:detailRunes/3], []rune(" … "), text[len(text)-detailRunes*2/3:])
 	}
-	return []string{r.Job, stamp(r.Tick), stamp(r.Started), took, r.Identity, number(r.Term), number(r.Attempt), string(r.Outcome), string(text)}
+	return withRole(r.Role != "", r.Role,
+		r.Job, stamp(r.Tick), stamp(r.Started), took, r.Identity, number(r.Term), number(r.Attempt), string(r.Outcome), string(text))
 }
 
 func detail(r scheduler.Result) string {

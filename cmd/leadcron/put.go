@@ -42,7 +42,7 @@ A one-off whose time has passed runs at once. It is gone once it has succeeded.`
 	flags.StringSliceVar(&given.Except, "except", nil, "skip the ticks that are in this `CALENDAR` of the config; repeat it for several")
 	_ = cmd.MarkFlagRequired("task")
 	return throughBackend(cmd, func(ctx context.Context, r *remote, args []string) error {
-		given.Name = args[0]
+		given.Name, given.Role = args[0], r.role
 		task, inFile := r.config.Tasks[given.Task]
 		zone := cmp.Or(task.TimeZone, r.config.TimeZone)
 		spec, err := given.Spec(zone, zone)
@@ -54,7 +54,7 @@ A one-off whose time has passed runs at once. It is gone once it has succeeded.`
 		}
 		warn(r.cmd, spec.Schedule.Warnings()...)
 		hasCalendar := func(name string) bool { return r.config.Calendars[name].Times != nil }
-		if err := r.WithTasks(func(string) bool { return inFile }).WithCalendars(hasCalendar).Put(ctx, spec); err != nil {
+		if err := r.all.WithTasks(func(string) bool { return inFile }).WithCalendars(hasCalendar).Put(ctx, spec); err != nil {
 			return err
 		}
 		r.warnIfLeaderless(ctx)
@@ -77,7 +77,8 @@ func newGetCommand() *cobra.Command {
 		if r.output.isJSON() {
 			return printJSON(r.cmd, specjson.Of(spec))
 		}
-		return printTable(r.cmd.OutOrStdout(), [][]string{specHeader(), {spec.Name, spec.Task, describeTicks(spec), spec.Payload}})
+		row := withRole(r.hasSeveralRoles(), spec.Role, spec.Name, spec.Task, describeTicks(spec), spec.Payload)
+		return printTable(r.cmd.OutOrStdout(), [][]string{r.specHeader(), row})
 	})
 }
 
@@ -96,7 +97,9 @@ func describeTicks(spec scheduler.Spec) string {
 	return text
 }
 
-func specHeader() []string { return []string{"JOB", "TASK", "SCHEDULE", "PAYLOAD"} }
+func (r *remote) specHeader() []string {
+	return withRole(r.hasSeveralRoles(), "ROLE", "JOB", "TASK", "SCHEDULE", "PAYLOAD")
+}
 
 func newListCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -121,7 +124,7 @@ func newListCommand() *cobra.Command {
 		if r.output.isJSON() {
 			return printJSON(r.cmd, specjson.PageOf(specs, next))
 		}
-		return showList(r, specs, "no job is stored", specRow, specHeader()...)
+		return showList(r, specs, "no job is stored", specRow, r.specHeader()...)
 	})
 }
 
@@ -130,7 +133,7 @@ func specRow(spec scheduler.Spec) []string {
 	if len(payload) > payloadRunes {
 		payload = append(payload[:payloadRunes], '…')
 	}
-	return []string{spec.Name, spec.Task, describeTicks(spec), string(payload)}
+	return withRole(spec.Role != "", spec.Role, spec.Name, spec.Task, describeTicks(spec), string(payload))
 }
 
 func newDeleteCommand() *cobra.Command {

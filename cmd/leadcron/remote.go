@@ -28,11 +28,15 @@ type remote struct {
 	output *output
 	path   string
 	config *config.Config
+	// all serves every role, and Control only the one that role names, unless that is empty.
+	all  *scheduler.Control
+	role string
 }
 
 // throughBackend gives cmd its flags, and makes it run with an open backend.
 func throughBackend(cmd *cobra.Command, run func(ctx context.Context, r *remote, args []string) error) *cobra.Command {
 	path, kubeconfig, format := configFlag(cmd), kubeconfigFlag(cmd), outputFlag(cmd)
+	role := roleFlag(cmd)
 	timeout := cmd.Flags().Duration("timeout", 15*time.Second, "give up after this `DURATION`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		c, err := config.Load(*path)
@@ -52,7 +56,18 @@ func throughBackend(cmd *cobra.Command, run func(ctx context.Context, r *remote,
 			return usageError{err}
 		}
 		defer opened.Close()
-		r, store := &remote{scheduler.NewControl(opened), cmd, format, *path, c}, backend.Unwrap(opened)
+		all, closeFurther, err := controlOfAllRoles(opened, c.Leader)
+		defer closeFurther()
+		if err != nil {
+			return usageError{err}
+		}
+		r, store := &remote{all, cmd, format, *path, c, all, *role}, backend.Unwrap(opened)
+		if *role != "" {
+			r.Control, err = all.For(*role)
+		}
+		if err != nil {
+			return usageError{err}
+		}
 		if r.fellToFiles(store.Kind) && os.Getenv("KUBECONFIG") != "" {
 			warn(cmd, fmt.Sprintf(`using the file backend in %s, although KUBECONFIG is set: for Kubernetes, add --kubeconfig "$KUBECONFIG" or set leader.backend`, store.Location))
 		}
@@ -97,12 +112,14 @@ func (r *remote) explain(ctx context.Context, job string, err error) error {
 	if inFile && !leaderOnly(entry) {
 		return fmt.Errorf("%w: it runs on every replica, so the ledger has no record of it", err)
 	}
-	status, unread := r.Status(ctx)
+	status, unread := r.all.Status(ctx)
 	switch {
 	case unread != nil:
 		return err
-	case status.Roles[0].Term == 0:
+	case !slices.ContainsFunc(status.Roles, func(role scheduler.RoleStatus) bool { return role.Term > 0 }):
 		return fmt.Errorf("%w%s", err, r.wrongPlace(status.Roles[0]))
+	case inFile && r.role != "" && r.role != r.config.RoleOf(job):
+		return fmt.Errorf("%w: %s has it in role %q", err, r.path, r.config.RoleOf(job))
 	case inFile:
 		return fmt.Errorf("%w: it is in %s, but the latest leader has not loaded it", err, r.path)
 	}
@@ -136,6 +153,8 @@ func (r *remote) wrongPlace(role scheduler.RoleStatus) string {
 // leaderless says why no leader-only job runs now, or returns "".
 func (r *remote) leaderless(role scheduler.RoleStatus) string {
 	switch {
+	case role.Error != "":
+		return fmt.Sprintf("role %q cannot be read, so its jobs are not shown: %s", role.Role, role.Error)
 	case role.Foreign:
 		return fmt.Sprintf("%s holds role %q and is not a leadcron replica", role.Leader, role.Role)
 	case role.Leader != "":

@@ -67,18 +67,8 @@ func showStatus(ctx context.Context, r *remote, q scheduler.StatusQuery) error {
 }
 
 func (r *remote) warnOfStatus(status scheduler.Status, page scheduler.StatusPage) {
-	if right := status.Roles[0].MissingRight; right != "" {
-		warn(r.cmd, "the ledger works without its base or its mailbox, so it costs more and ticks may start late: "+right)
-	}
-	if why := r.leaderless(status.Roles[0]); why != "" {
-		warn(r.cmd, why)
-	}
-	if missing := r.unloaded(status); len(missing) > 0 {
-		who := "the latest leader"
-		if status.Roles[0].Term == 0 {
-			who = "no leader has written the ledger, so leadcron"
-		}
-		warn(r.cmd, fmt.Sprintf("%s has not loaded these jobs of %s: %.400s", who, r.path, strings.Join(missing, ", ")))
+	for _, role := range status.Roles {
+		r.warnOfRole(role, status)
 	}
 	if n := page.Totals["task-missing"]; n > 0 {
 		warn(r.cmd, fmt.Sprintf("the latest leader lacks the task of %s; status --state task-missing lists them", countOf(n, "stored job")))
@@ -86,6 +76,9 @@ func (r *remote) warnOfStatus(status scheduler.Status, page scheduler.StatusPage
 	for _, j := range page.Jobs {
 		if j.ScheduleError != "" {
 			warn(r.cmd, fmt.Sprintf("the schedule of job %q is broken: %s", j.Name, inert(j.ScheduleError)))
+		}
+		if j.Moving != "" {
+			warn(r.cmd, fmt.Sprintf("job %q has yet to arrive in role %q: %s", j.Name, j.Role, inert(j.Moving)))
 		}
 		if j.StuckReason != "" {
 			warn(r.cmd, fmt.Sprintf("a run of job %q is stuck: %s", j.Name, inert(j.StuckReason)))
@@ -96,20 +89,43 @@ func (r *remote) warnOfStatus(status scheduler.Status, page scheduler.StatusPage
 	}
 }
 
+func (r *remote) warnOfRole(role scheduler.RoleStatus, status scheduler.Status) {
+	prefix := ""
+	if r.hasSeveralRoles() {
+		prefix = ofRole(role.Role)
+	}
+	if role.MissingRight != "" {
+		warn(r.cmd, prefix+"the ledger works without its base or its mailbox, so it costs more and ticks may start late: "+role.MissingRight)
+	}
+	if why := r.leaderless(role); why != "" {
+		warn(r.cmd, why)
+	}
+	if missing := r.unloaded(role.Role, status); len(missing) > 0 && role.Error == "" {
+		who := "the latest leader"
+		if role.Term == 0 {
+			who = "no leader has written the ledger, so leadcron"
+		}
+		warn(r.cmd, fmt.Sprintf("%s%s has not loaded these jobs of %s: %.400s", prefix, who, r.path, strings.Join(missing, ", ")))
+	}
+}
+
 func printStatus(out io.Writer, status scheduler.StatusPage) error {
-	now := time.Now()
+	now, several := time.Now(), len(status.Roles) > 1
 	rows := [][]string{{"ROLE", "LEADER", "TERM", "SINCE", "BACKEND"}}
 	for _, role := range status.Roles {
 		since := ""
 		if role.Leader != "" && !role.Foreign {
 			since = relative(role.Since, now)
 		}
+		if role.Error != "" {
+			role.Leader = "unreadable"
+		}
 		rows = append(rows, []string{role.Role, cmp.Or(role.Leader, "no leader"), number(role.Term), since, role.Backend})
 	}
 	if err := printTable(out, rows); err != nil || status.Totals["all"] == 0 {
 		return err
 	}
-	rows = [][]string{{"JOB", "SCHEDULE", "STATE", "NEXT TICK", "LAST RUN", "LAST SUCCESS", "SKIPPED"}}
+	rows = [][]string{withRole(several, "ROLE", "JOB", "SCHEDULE", "STATE", "NEXT TICK", "LAST RUN", "LAST SUCCESS", "SKIPPED")}
 	for _, j := range status.Jobs {
 		var next, last string
 		if j.Next != nil {
@@ -118,7 +134,7 @@ func printStatus(out io.Writer, status scheduler.StatusPage) error {
 		if j.Last != nil {
 			last = fmt.Sprintf("%s %s", j.Last.Outcome, relative(j.Last.Started.Add(j.Last.Duration), now))
 		}
-		rows = append(rows, []string{j.Name, scheduleOf(j), state(j), next, last, relative(j.LastSuccess, now), skipped(j)})
+		rows = append(rows, withRole(several, j.Role, j.Name, scheduleOf(j), state(j), next, last, relative(j.LastSuccess, now), skipped(j)))
 	}
 	fmt.Fprintln(out)
 	if err := printTable(out, rows); err != nil {
@@ -154,9 +170,9 @@ func printGroups(out io.Writer, groups []scheduler.GroupStatus, now time.Time) e
 	if len(groups) == 0 {
 		return nil
 	}
-	rows := [][]string{{"GROUP", "RUNNING", "QUEUED", "OLDEST QUEUED"}}
+	rows := [][]string{withRole(groups[0].Role != "", "ROLE", "GROUP", "RUNNING", "QUEUED", "OLDEST QUEUED")}
 	for _, g := range groups {
-		rows = append(rows, []string{g.Name, fmt.Sprint(g.Running, " of ", g.MaxConcurrent), number(g.Queued), relative(g.OldestQueued, now)})
+		rows = append(rows, withRole(g.Role != "", g.Role, g.Name, fmt.Sprint(g.Running, " of ", g.MaxConcurrent), number(g.Queued), relative(g.OldestQueued, now)))
 	}
 	fmt.Fprintln(out)
 	return printTable(out, rows)
@@ -183,15 +199,15 @@ func totals(byState map[string]int) string {
 	return strings.Join(parts, ", ")
 }
 
-// unloaded names the config's leader-only jobs that the ledger lacks.
-func (r *remote) unloaded(status scheduler.Status) []string {
+// unloaded names the config's leader-only jobs of a role that no ledger has. Go may have given one another role.
+func (r *remote) unloaded(role string, status scheduler.Status) []string {
 	jobs := maps.Clone(r.config.Jobs)
 	for _, j := range status.Jobs {
 		if !j.Unknown {
 			delete(jobs, j.Name)
 		}
 	}
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(jobs)), func(name string) bool { return !leaderOnly(jobs[name]) })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(jobs)), func(name string) bool { return !leaderOnly(jobs[name]) || r.config.RoleOf(name) != role })
 }
 
 // skipped counts the ticks that were skipped though nobody asked for that.
@@ -220,6 +236,7 @@ func state(j scheduler.JobStatus) string {
 	add(j.Stuck, "stuck")
 	add(j.ScheduleError != "", "schedule-broken")
 	add(j.TaskMissing, "task-missing")
+	add(j.Moving != "", "moving")
 	add(j.Behind > 0, "behind")
 	add(j.MarkInFuture, "mark-in-future")
 	add(len(j.Running) > 0, "running")

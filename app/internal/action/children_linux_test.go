@@ -63,7 +63,7 @@ func TestLifelineIsHeldWhileACommandRuns(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	c.lifeline = func() *os.File { return lifeline }
+	c.lifeline = func(context.Context) *os.File { return lifeline }
 	ctx, cancel := context.WithCancel(t.Context())
 	var wg sync.WaitGroup
 	wg.Go(func() { _ = c.run(ctx, aRun) })

@@ -32,13 +32,13 @@ const killDelay = 3 * time.Second
 // that leaves the group is out of reach. On Windows only the command's own
 // process is ended, at once.
 //
-// lifeline is the backend's Lifeline, and may be nil.
-func Command(c config.Command, log *slog.Logger, lifeline func() *os.File) func(context.Context, scheduler.Run) error {
+// lifeline gives the backend's Lifeline for a run's context, and may be nil.
+func Command(c config.Command, log *slog.Logger, lifeline func(context.Context) *os.File) func(context.Context, scheduler.Run) error {
 	return command{c, log, killDelay, lifeline}.run
 }
 
 // ResumableCommand is Command, and gives the command its checkpoint as a file.
-func ResumableCommand(c config.Command, log *slog.Logger, lifeline func() *os.File) func(context.Context, scheduler.Run) error {
+func ResumableCommand(c config.Command, log *slog.Logger, lifeline func(context.Context) *os.File) func(context.Context, scheduler.Run) error {
 	return func(ctx context.Context, run scheduler.Run) error {
 		return withCheckpointFile(ctx, func(ctx context.Context, path string) error {
 			withFile := c
@@ -54,7 +54,7 @@ type command struct {
 	config.Command
 	log       *slog.Logger
 	killDelay time.Duration
-	lifeline  func() *os.File
+	lifeline  func(context.Context) *os.File
 }
 
 // ending is how a command's run came to an end, apart from its exit status.
@@ -87,7 +87,7 @@ func (c command) run(ctx context.Context, run scheduler.Run) error {
 
 	var lifeline *os.File
 	if c.lifeline != nil && run.Term != 0 { // only a leader's command delays the next leader
-		lifeline = c.lifeline()
+		lifeline = c.lifeline(ctx)
 	}
 	how, err := c.supervise(ctx, cmd, lifeline)
 	stdout.flush()

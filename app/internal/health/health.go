@@ -2,18 +2,28 @@
 // and the HTTP API share.
 package health
 
-import "github.com/leadcron/leadcron/scheduler"
+import (
+	"cmp"
 
-// UnknownToLeader names the enabled leader-only jobs among own that the latest
-// leader has not entered in the ledger, and so does not run.
-func UnknownToLeader(own []scheduler.Job, status scheduler.Status) []string {
-	known := make(map[string]bool, len(status.Jobs))
+	"github.com/leadcron/leadcron/scheduler"
+)
+
+// UnknownToLeader names the enabled leader-only jobs among own that the latest leader
+// of their role has not entered in the ledger, and so does not run. It passes over the
+// roles that status lacks, or that could not be read. A job with no Role is in mainRole.
+func UnknownToLeader(own []scheduler.Job, mainRole string, status scheduler.Status) []string {
+	type place struct{ role, job string }
+	known, wasRead := make(map[place]bool, len(status.Jobs)), map[string]bool{}
 	for _, job := range status.Jobs {
-		known[job.Name] = !job.Unknown
+		known[place{job.Role, job.Name}] = !job.Unknown
+	}
+	for _, role := range status.Roles {
+		wasRead[role.Role] = role.Error == ""
 	}
 	var names []string
 	for _, job := range own {
-		if NeedsLeader(job) && !known[job.Name] {
+		role := cmp.Or(job.Role, mainRole)
+		if NeedsLeader(job) && wasRead[role] && !known[place{role, job.Name}] {
 			names = append(names, job.Name)
 		}
 	}

@@ -83,7 +83,9 @@ func (a *api) changed(r *http.Request, request string, args ...any) {
 }
 
 func (a *api) expire() {
-	a.Status.Expire()
+	for _, role := range a.Roles {
+		role.Status.Expire()
+	}
 	a.histories.Expire()
 	a.lists.Expire()
 }
@@ -104,14 +106,18 @@ func (a *api) trigger(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	job := r.PathValue("name")
-	id, err := a.Control.TriggerWith(r.Context(), job, scheduler.TriggerOptions{Key: r.Header.Get("Idempotency-Key")})
+	control, err := a.controlOfJob(r)
+	if err != nil {
+		return err
+	}
+	id, err := control.TriggerWith(r.Context(), job, scheduler.TriggerOptions{Key: r.Header.Get("Idempotency-Key")})
 	if err != nil {
 		return err
 	}
 	a.changed(r, "trigger", "job", job, "id", id)
 	if wait {
 		// Without a result the trigger still stands, and an error would invite a second.
-		if result, err := a.Control.Wait(r.Context(), id); err == nil {
+		if result, err := control.Wait(r.Context(), id); err == nil {
 			a.expire()
 			reply(w, http.StatusOK, result)
 			return nil
@@ -121,12 +127,12 @@ func (a *api) trigger(w http.ResponseWriter, r *http.Request) error {
 		Job     string `json:"job"`
 		ID      string `json:"id"`
 		Warning string `json:"warning,omitempty"`
-	}{job, id, a.leaderless(r.Context())})
+	}{job, id, a.leaderless(r.Context(), control)})
 	return nil
 }
 
 func (a *api) pause(w http.ResponseWriter, r *http.Request) error {
-	return a.setPaused(w, r, "pause", a.Control.Pause)
+	return a.setPaused(w, r, "pause", (*scheduler.Control).Pause)
 }
 
 func (a *api) resume(w http.ResponseWriter, r *http.Request) error {
@@ -134,14 +140,18 @@ func (a *api) resume(w http.ResponseWriter, r *http.Request) error {
 	case err != nil:
 		return err
 	case rewind:
-		return a.setPaused(w, r, "rewind", a.Control.Rewind)
+		return a.setPaused(w, r, "rewind", (*scheduler.Control).Rewind)
 	}
-	return a.setPaused(w, r, "resume", a.Control.Resume)
+	return a.setPaused(w, r, "resume", (*scheduler.Control).Resume)
 }
 
-func (a *api) setPaused(w http.ResponseWriter, r *http.Request, request string, set func(context.Context, string) error) error {
+func (a *api) setPaused(w http.ResponseWriter, r *http.Request, request string, set func(*scheduler.Control, context.Context, string) error) error {
 	job := r.PathValue("name")
-	if err := set(r.Context(), job); err != nil {
+	control, err := a.controlOfJob(r)
+	if err != nil {
+		return err
+	}
+	if err := set(control, r.Context(), job); err != nil {
 		return err
 	}
 	a.changed(r, request, "job", job)
@@ -149,16 +159,16 @@ func (a *api) setPaused(w http.ResponseWriter, r *http.Request, request string, 
 		Job     string `json:"job"`
 		Paused  bool   `json:"paused"`
 		Warning string `json:"warning,omitempty"`
-	}{job, request == "pause", a.leaderless(r.Context())})
+	}{job, request == "pause", a.leaderless(r.Context(), control)})
 	return nil
 }
 
 // leaderless says so if nobody will act on a request yet.
-func (a *api) leaderless(ctx context.Context) string {
-	if a.Candidate.IsLeader() {
+func (a *api) leaderless(ctx context.Context, control *scheduler.Control) string {
+	if role, err := a.findRole(control.Roles()[0]); err == nil && role.Candidate.IsLeader() {
 		return ""
 	}
-	if role, err := a.Control.Role(ctx); err != nil || role.Leader != "" && !role.Foreign {
+	if role, err := control.Role(ctx); err != nil || role.Leader != "" && !role.Foreign {
 		return ""
 	}
 	return "no leadcron replica leads; the request is recorded for the next that does"
@@ -171,7 +181,11 @@ type forgotten struct {
 
 func (a *api) forget(w http.ResponseWriter, r *http.Request) error {
 	job := r.PathValue("name")
-	if err := a.Control.Forget(r.Context(), job); err != nil {
+	control, err := a.controlOf(r.URL.Query().Get("role"))
+	if err != nil {
+		return err
+	}
+	if err := control.Forget(r.Context(), job); err != nil {
 		return err
 	}
 	a.changed(r, "forget", "job", job)
@@ -180,10 +194,11 @@ func (a *api) forget(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a *api) forgetUnknown(w http.ResponseWriter, r *http.Request) error {
-	if err := a.checkRole(r); err != nil {
+	control, err := a.controlOf(r.PathValue("role"))
+	if err != nil {
 		return err
 	}
-	n, err := a.Control.ForgetUnknown(r.Context())
+	n, err := control.ForgetUnknown(r.Context())
 	if err == nil || n > 0 {
 		a.changed(r, "forget-unknown", "jobs", n)
 	}
@@ -193,18 +208,12 @@ func (a *api) forgetUnknown(w http.ResponseWriter, r *http.Request) error {
 	return err
 }
 
-func (a *api) checkRole(r *http.Request) error {
-	if role := r.PathValue("role"); role != a.Elector.Role() {
-		return refuse(http.StatusNotFound, "no role %.80q here: this service's role is %q", role, a.Elector.Role())
-	}
-	return nil
-}
-
 func (a *api) yield(w http.ResponseWriter, r *http.Request) error {
-	if err := a.checkRole(r); err != nil {
+	control, err := a.controlOf(r.PathValue("role"))
+	if err != nil {
 		return err
 	}
-	asked, err := a.Control.Yield(r.Context())
+	asked, err := control.Yield(r.Context())
 	if err != nil {
 		return err
 	}

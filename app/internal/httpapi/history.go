@@ -15,14 +15,18 @@ import (
 // readHistory answers a query's parameters. It ignores those that it does not know.
 func (a *api) readHistory(ctx context.Context, parameters url.Values) (scheduler.History, error) {
 	q := scheduler.HistoryQuery{Job: parameters.Get("job"), Outcome: scheduler.Outcome(parameters.Get("outcome")), After: parameters.Get("after")}
-	var err error
+	role := parameters.Get("role")
+	control, err := a.controlOf(role)
+	if err != nil {
+		return scheduler.History{}, err
+	}
 	q.Limit, err = limitIn(parameters)
 	if err != nil {
 		return scheduler.History{}, err
 	}
 	// The key has the times as they were given, since "12h" is another time at each call.
 	since, until := parameters.Get("since"), parameters.Get("until")
-	key := fmt.Sprintf("%q %q %q %d %q %q", q.Job, q.Outcome, q.After, q.Limit, since, until)
+	key := fmt.Sprintf("%q %q %q %q %d %q %q", role, q.Job, q.Outcome, q.After, q.Limit, since, until)
 	q.Since, err = when.Past(since, time.Now(), schedule.ParseDuration)
 	if err != nil {
 		return scheduler.History{}, refuse(http.StatusBadRequest, "since: %w", err)
@@ -31,7 +35,7 @@ func (a *api) readHistory(ctx context.Context, parameters url.Values) (scheduler
 	if err != nil {
 		return scheduler.History{}, refuse(http.StatusBadRequest, "until: %w", err)
 	}
-	return a.histories.Get(ctx, key, func(ctx context.Context) (scheduler.History, error) { return a.Control.HistoryPage(ctx, q) })
+	return a.histories.Get(ctx, key, func(ctx context.Context) (scheduler.History, error) { return control.HistoryPage(ctx, q) })
 }
 
 func (a *api) historyPage(w http.ResponseWriter, r *http.Request) error {
@@ -51,7 +55,7 @@ func (a *api) history(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a *api) terms(w http.ResponseWriter, r *http.Request) error {
-	history, err := a.readHistory(r.Context(), url.Values{"limit": {"1"}})
+	history, err := a.readHistory(r.Context(), url.Values{"limit": {"1"}, "role": {r.URL.Query().Get("role")}})
 	if err == nil {
 		reply(w, http.StatusOK, history.Terms)
 	}

@@ -11,19 +11,16 @@ import (
 
 	"github.com/leadcron/leadcron/app/internal/cache"
 	"github.com/leadcron/leadcron/internal/specjson"
-	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler"
 )
 
 // Config is what the routes answer from.
 type Config struct {
-	Elector   *leader.Elector
-	Candidate *leader.Candidate
+	// Roles has the main one first.
+	Roles     []Role
 	Scheduler *scheduler.Scheduler
 	Control   *scheduler.Control
-	// Status is shared with the metrics.
-	Status  *cache.Value[scheduler.Status]
-	Metrics http.Handler
+	Metrics   http.Handler
 	// ConfigRefused reports whether the config file, as last read, was refused.
 	ConfigRefused func() bool
 	// ElectionDisabled says that leader.enabled is false.
@@ -68,14 +65,14 @@ func New(c Config) http.Handler {
 	mux.Handle("GET /api/v1/terms", a.reader(a.terms))
 
 	mux.Handle("GET /api/v1/jobs", a.reader(a.listSpecs))
-	mux.Handle("GET /api/v1/jobs/{name}", a.reader(a.aboutSpec(a.getSpec)))
+	mux.Handle("GET /api/v1/jobs/{name}", a.reader(a.aboutSpec(a.getSpec, "role")))
 	mux.Handle("PUT /api/v1/jobs/{name}", a.writer(a.aboutSpec(a.putSpec)))
-	mux.Handle("DELETE /api/v1/jobs/{name}", a.writer(a.aboutSpec(a.deleteSpec)))
+	mux.Handle("DELETE /api/v1/jobs/{name}", a.writer(a.aboutSpec(a.deleteSpec, "role")))
 
-	mux.Handle("POST /api/v1/jobs/{name}/trigger", a.writer(a.change(a.trigger, "wait")))
-	mux.Handle("POST /api/v1/jobs/{name}/pause", a.writer(a.change(a.pause)))
-	mux.Handle("POST /api/v1/jobs/{name}/resume", a.writer(a.change(a.resume, "rewind")))
-	mux.Handle("POST /api/v1/jobs/{name}/forget", a.writer(a.change(a.forget)))
+	mux.Handle("POST /api/v1/jobs/{name}/trigger", a.writer(a.change(a.trigger, "role", "wait")))
+	mux.Handle("POST /api/v1/jobs/{name}/pause", a.writer(a.change(a.pause, "role")))
+	mux.Handle("POST /api/v1/jobs/{name}/resume", a.writer(a.change(a.resume, "rewind", "role")))
+	mux.Handle("POST /api/v1/jobs/{name}/forget", a.writer(a.change(a.forget, "role")))
 	mux.Handle("POST /api/v1/roles/{role}/forget-unknown", a.writer(a.change(a.forgetUnknown)))
 	mux.Handle("POST /api/v1/roles/{role}/yield", a.writer(a.change(a.yield)))
 

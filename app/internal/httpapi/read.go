@@ -17,16 +17,20 @@ type replica struct {
 	Term uint64 `json:"term,omitempty"`
 }
 
-func (a *api) replica() replica {
-	self := replica{Identity: a.Elector.Identity(), Role: a.Elector.Role(), Leader: a.Elector.Leader()}
-	if term := a.Candidate.Context(); term.IsLeader() {
+func (r Role) replica() replica {
+	self := replica{Identity: r.Elector.Identity(), Role: r.Elector.Role(), Leader: r.Elector.Leader()}
+	if term := r.Candidate.Context(); term.IsLeader() {
 		self.IsLeader, self.Leader, self.Term = true, self.Identity, term.Term()
 	}
 	return self
 }
 
-func (a *api) leader(w http.ResponseWriter, _ *http.Request) error {
-	self, status := a.replica(), http.StatusServiceUnavailable
+func (a *api) leader(w http.ResponseWriter, r *http.Request) error {
+	role, err := a.findRole(r.URL.Query().Get("role"))
+	if err != nil {
+		return err
+	}
+	self, status := role.replica(), http.StatusServiceUnavailable
 	if self.IsLeader {
 		status = http.StatusOK
 	}
@@ -42,7 +46,7 @@ func (a *api) info(w http.ResponseWriter, _ *http.Request) {
 		IsLeader *bool  `json:"isLeader,omitempty"`
 	}
 	info := election{LeaderID: "Unknown"}
-	if self := a.replica(); self.Leader != "" {
+	if self := a.Roles[0].replica(); self.Leader != "" {
 		info = election{self.Leader, self.Role, &self.IsLeader}
 	}
 	reply(w, http.StatusOK, map[string]election{"leaderElection": info})

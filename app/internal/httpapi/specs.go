@@ -18,10 +18,10 @@ import (
 // specsPerSecond is above other changes' rate, since a service may store jobs for its own users.
 const specsPerSecond = 500
 
-// aboutSpec bounds a route for one stored job.
-func (a *api) aboutSpec(next route) route {
+// aboutSpec bounds a route for one stored job. parameters are all that its query may have.
+func (a *api) aboutSpec(next route, parameters ...string) route {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		if err := checkQuery(r.URL.RawQuery, nil); err != nil {
+		if err := checkQuery(r.URL.RawQuery, parameters); err != nil {
 			return err
 		}
 		ctx, cancel := context.WithTimeout(r.Context(), changeTimeout)
@@ -34,7 +34,11 @@ func (a *api) aboutSpec(next route) route {
 }
 
 func (a *api) getSpec(w http.ResponseWriter, r *http.Request) error {
-	spec, err := a.Control.Get(r.Context(), r.PathValue("name"))
+	control, err := a.controlOfJob(r)
+	if err != nil {
+		return err
+	}
+	spec, err := control.Get(r.Context(), r.PathValue("name"))
 	if err == nil {
 		reply(w, http.StatusOK, specjson.Of(spec))
 	}
@@ -78,7 +82,11 @@ func (a *api) zoneOfTask(name string) *time.Location {
 
 func (a *api) deleteSpec(w http.ResponseWriter, r *http.Request) error {
 	name := r.PathValue("name")
-	if err := a.Control.Delete(r.Context(), name); err != nil {
+	control, err := a.controlOfJob(r)
+	if err != nil {
+		return err
+	}
+	if err := control.Delete(r.Context(), name); err != nil {
 		return err
 	}
 	a.changed(r, "delete", "job", name)
@@ -92,9 +100,14 @@ func (a *api) listSpecs(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	role := parameters.Get("role")
+	control, err := a.controlOf(role)
+	if err != nil {
+		return err
+	}
 	q := scheduler.ListQuery{Task: parameters.Get("task"), Limit: limit, After: parameters.Get("after")}
-	page, err := a.lists.Get(r.Context(), fmt.Sprintf("%q %d %q", q.Task, q.Limit, q.After), func(ctx context.Context) (specjson.Page, error) {
-		specs, next, err := a.Control.List(ctx, q)
+	page, err := a.lists.Get(r.Context(), fmt.Sprintf("%q %q %d %q", role, q.Task, q.Limit, q.After), func(ctx context.Context) (specjson.Page, error) {
+		specs, next, err := control.List(ctx, q)
 		return specjson.PageOf(specs, next), err
 	})
 	if err == nil {

@@ -17,6 +17,8 @@ type statusReply struct {
 	scheduler.StatusPage
 	// Soonest is the earliest next tick of all jobs, or nil.
 	Soonest *tickReply `json:"soonest,omitempty"`
+	// AttentionByRole counts the jobs in that state, if there are several roles.
+	AttentionByRole map[string]int `json:"attentionByRole,omitempty"`
 
 	EveryReplica         []string       `json:"everyReplicaJobs,omitempty"`
 	EveryReplicaTroubles []troubleReply `json:"everyReplicaTroubles,omitempty"`
@@ -45,23 +47,31 @@ func (a *api) status(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	status, err := a.Status.Get(r.Context())
+	role, err := a.findRole(parameters.Get("role"))
+	if err != nil {
+		return err
+	}
+	status, err := a.statusOfAll(r.Context())
 	if err != nil {
 		return err
 	}
 	page, err := status.Page(scheduler.StatusQuery{
 		Job: parameters.Get("job"), Search: parameters.Get("search"), Task: parameters.Get("task"),
-		State: parameters.Get("state"), Limit: limit, After: parameters.Get("after"),
+		Role: parameters.Get("role"), State: parameters.Get("state"), Limit: limit, After: parameters.Get("after"),
 	})
 	if err != nil {
 		return err
 	}
 	own := a.Scheduler.Jobs()
-	unknown := health.UnknownToLeader(own, status)
+	attention := attentionByRole(status)
+	if parameters.Get("role") != "" {
+		status = status.OfRole(role.Elector.Role())
+	}
+	unknown := health.UnknownToLeader(own, a.Roles[0].Elector.Role(), status)
 	answer := statusReply{
-		StatusPage: page, Soonest: soonest(status.Jobs),
+		StatusPage: page, AttentionByRole: attention, Soonest: soonest(status.Jobs),
 		UnknownToLeader: unknown[:min(len(unknown), maxNames)], ConfigRefused: a.ConfigRefused(), ElectionDisabled: a.ElectionDisabled,
-		Replica: a.replica(), Now: time.Now().UTC(),
+		Replica: role.replica(), Now: time.Now().UTC(),
 	}
 	for _, job := range own {
 		if job.EveryReplica {

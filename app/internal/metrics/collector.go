@@ -16,9 +16,11 @@ import (
 	"github.com/leadcron/leadcron/scheduler"
 )
 
-// Sources is what a scrape reads.
+// Sources is what a scrape reads of one role.
 type Sources struct {
-	Role      string
+	Role string
+	// Further says that it is not the main role, which also has what concerns the whole replica.
+	Further   bool
 	Counters  *Counters
 	Scheduler *scheduler.Scheduler
 	// Log is the logger whose dropped lines are counted.
@@ -42,14 +44,14 @@ type collector struct {
 	// Of a job's state.
 	next, lastSuccess, lastRun, overdue, paused, isRunning *prometheus.Desc
 	stuck, scheduleBroken, markInFuture, unknown, behind   *prometheus.Desc
-	ticks, droppedTicks                                    *prometheus.Desc
+	moving, ticks, droppedTicks                            *prometheus.Desc
 	// Of what this process did for a job.
 	runs, skipped *prometheus.Desc
 }
 
-// NewCollector returns all of a replica's metrics, each with the label role.
-func NewCollector(s Sources) prometheus.Collector {
-	s.Counters.jobs.follow(func() []scheduler.Job { return withTasks(s.Scheduler.Jobs(), s.Scheduler) })
+// newRoleCollector returns the metrics of one role, each with the label role.
+func newRoleCollector(s Sources) prometheus.Collector {
+	s.Counters.jobs.follow(func() []scheduler.Job { return withTasks(s.ownJobs(), s.Scheduler) })
 	c := &collector{Sources: s}
 	describe := func(name, help string, labels ...string) *prometheus.Desc {
 		desc := prometheus.NewDesc(name, help, labels, nil)
@@ -84,6 +86,7 @@ func NewCollector(s Sources) prometheus.Collector {
 	c.scheduleBroken = describe("leadcron_job_schedule_broken", "1, while the job's custom schedule gives no usable answer.", jobLabel)
 	c.markInFuture = describe("leadcron_job_mark_in_future", "1, while the job waits for a mark that a wrong clock left in the future.", jobLabel)
 	c.unknown = describe("leadcron_job_unknown_to_leader", "1, while this replica has the job and the latest leader does not.", jobLabel)
+	c.moving = describe("leadcron_job_moving", "1, while the job waits to arrive in this role from another.", jobLabel)
 	c.behind = describe("leadcron_job_behind_seconds", "How long the next tick had been due when the latest run started, if over 30 s.", jobLabel)
 	c.ticks = describe("leadcron_job_ticks_total", "The job's ticks that ran or were dropped, once one has been dropped.", jobLabel)
 	c.droppedTicks = describe("leadcron_job_dropped_ticks_total", "The job's ticks that were missed, skipped for an overlap or replaced, once one has been.", jobLabel)
@@ -103,9 +106,11 @@ func (c *collector) Describe(out chan<- *prometheus.Desc) {
 }
 
 func (c *collector) Collect(metrics chan<- prometheus.Metric) {
-	out, own := sink(metrics), c.Scheduler.Jobs()
-	out.flag(c.configRefused, c.Counters.ConfigRefused())
-	out.counter(c.droppedLines, logqueue.Dropped(c.Log))
+	out, own := sink(metrics), c.ownJobs()
+	if !c.Further {
+		out.flag(c.configRefused, c.Counters.ConfigRefused())
+		out.counter(c.droppedLines, logqueue.Dropped(c.Log))
+	}
 
 	counted := withTasks(own, c.Scheduler)
 	c.Counters.jobs.keepOnly(counted)
@@ -119,7 +124,7 @@ func (c *collector) Collect(metrics chan<- prometheus.Metric) {
 		inLedger = status.Jobs
 		c.collectStored(out, status)
 		c.collectGroups(out, status.Groups)
-		unlistedUnknown = c.collectUnknown(out, health.UnknownToLeader(own, status))
+		unlistedUnknown = c.collectUnknown(out, health.UnknownToLeader(own, c.Role, status))
 	}
 	states, hasEntry := c.jobStates(own, inLedger)
 	listed, unlisted := c.shortlist.pick(states)
@@ -159,7 +164,7 @@ func (c *collector) jobStates(own []scheduler.Job, inLedger []scheduler.JobStatu
 	endOfEntries := len(states)
 	// This process knows of its own runs even when the ledger cannot be read or written.
 	for _, trouble := range c.Scheduler.Troubles() {
-		if trouble.Task != "" {
+		if trouble.Task != "" || !c.has(trouble.Role) {
 			continue
 		}
 		add(scheduler.JobStatus{Name: trouble.Job})
@@ -220,6 +225,9 @@ func (c *collector) collectLedgerState(out sink, job scheduler.JobStatus) {
 	out.gauge(c.isRunning, float64(len(job.Running)), job.Name)
 	if job.MarkInFuture {
 		out.gauge(c.markInFuture, 1, job.Name)
+	}
+	if job.Moving != "" {
+		out.gauge(c.moving, 1, job.Name)
 	}
 	if job.Behind > 0 {
 		out.gauge(c.behind, job.Behind.Seconds(), job.Name)

@@ -32,6 +32,7 @@ var troubles = []func(*scheduler.JobStatus) bool{
 	func(j *scheduler.JobStatus) bool { return j.ScheduleError != "" },
 	func(j *scheduler.JobStatus) bool { return j.Behind > 0 },
 	func(j *scheduler.JobStatus) bool { return j.MarkInFuture },
+	func(j *scheduler.JobStatus) bool { return j.Moving != "" },
 	func(j *scheduler.JobStatus) bool {
 		failures := []scheduler.Outcome{scheduler.Failed, scheduler.TimedOut, scheduler.Interrupted}
 		return !j.Paused && !j.Disabled && j.Last != nil && slices.Contains(failures, j.Last.Outcome)

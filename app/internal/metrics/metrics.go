@@ -87,6 +87,8 @@ func (c *Counters) Handlers() []bus.Handler {
 
 func reason(err error) string {
 	switch {
+	case errors.Is(err, leader.ErrBalanced):
+		return "balanced"
 	case errors.Is(err, leader.ErrYielded):
 		return "yielded"
 	case errors.Is(err, leader.ErrShutdown):

@@ -2,6 +2,7 @@
 package wiring
 
 import (
+	"github.com/leadcron/leadcron/bus"
 	"github.com/leadcron/leadcron/leader"
 )
 
@@ -9,6 +10,8 @@ import (
 // then opens no socket, watches no file and handles no signal.
 type Overrides struct {
 	Identity string
-	// Backend is given the configured role.
+	// Backend is called for each configured role, the main one first.
 	Backend func(role string) *leader.Backend
+	// OnRole is told of each role's parts, before the application starts.
+	OnRole func(role string, events *bus.Bus, candidate *leader.Candidate)
 }

@@ -24,7 +24,7 @@ const TIMELINE_JOBS = 10, TIMELINE_REPLICAS = 5, RESULTS = 2000;
 const view = new URLSearchParams(location.hash.slice(1));
 const chosen = (key, choices) => Object.hasOwn(choices, view.get(key)) ? view.get(key) : Object.keys(choices)[0];
 const rowLimits = { jobs: 25, results: 15, terms: 5 };
-let data, loads = 0;
+let data, mainRole, loads = 0;
 
 // Elements
 
@@ -119,14 +119,17 @@ async function loadJobs(name) {
 async function load() {
   let historyFault;
   const words = (view.get("job") ?? "").trim(), exact = view.has("exact") ? { job: words } : {};
+  // The page shows one role at a time, since each has terms of its own.
+  mainRole ??= (await get("status", { limit: 1 })).roles[0].role;
+  const shown = { role: view.get("role") ?? mainRole };
   const [status, history] = await Promise.all([
-    loadJobs(view.has("exact") ? exact : { search: words }),
-    get("history/page", { ...exact, limit: RESULTS }).catch(error => { historyFault = error; return { results: [], terms: [] }; }),
+    loadJobs({ ...shown, ...view.has("exact") ? exact : { search: words } }),
+    get("history/page", { ...shown, ...exact, limit: RESULTS }).catch(error => { historyFault = error; return { results: [], terms: [] }; }),
   ]);
-  const role = status.roles[0], now = Date.parse(status.now), results = history.results.map(timed), spans = history.terms;
+  const role = status.roles.find(r => r.role === shown.role), now = Date.parse(status.now), results = history.results.map(timed), spans = history.terms;
   // A run leaves the ledger when the next one ends, which may be before it is in the history.
   const key = r => `${r.id} ${r.term}`, listed = new Set(results.map(key));
-  const unwritten = data?.results.filter(r => r.id && now - r.end < 15 * SECOND && !listed.has(key(r))) ?? [];
+  const unwritten = data?.results.filter(r => data.role.role === role.role && r.id && now - r.end < 15 * SECOND && !listed.has(key(r))) ?? [];
   results.push(...unwritten);
   results.sort((a, b) => (b.started || b.end) - (a.started || a.end));
   const jobs = status.jobs.map(job => ({ ...job, next: Date.parse(job.next), last: job.last && timed(job.last) }));
@@ -158,6 +161,7 @@ function tile(title, alarm, headline, ...text) {
 
 function leaderTile() {
   const { role, terms } = data;
+  if (role.error) return tile("Leader", true, [icon("warning"), "Not known"], "The role cannot be read");
   if (role.foreign) return tile("Leader", true, [icon("warning"), role.leader], "Not a leadcron replica, so no leader-only job runs here");
   if (role.leader) return tile("Leader", false, role.leader, dotted(`Term ${role.term}`, role.since && `began ${relative(Date.parse(role.since))}`, `${role.backend} backend`));
   return tile("Leader", true, [icon("warning"), "No leader"], terms[0] ? `The last was ${terms[0].identity}, in term ${terms[0].term}` : "No leader-only job runs");
@@ -172,6 +176,7 @@ function drawNotices() {
   const broken = everyReplicaTroubles.filter(job => job.scheduleError);
   const notice = (...content) => html("div", { class: "problem" }, ...content);
   show(byId("notices"),
+    data.role.error && notice("This role's lock or ledger cannot be read.", errorText(data.role)),
     data.role.missingRight && notice("The ledger works without its base or its mailbox, so it costs more and ticks may start late.", errorText({ error: data.role.missingRight })),
     data.configRefused && notice(`${identity} refuses its config file, and runs the last good one. Its log names the cause.`),
     unknownToLeader && notice(`${data.electionDisabled ? `The election is disabled, so ${identity} does not run` : `No leader knows these jobs of ${identity}, so they do not run`}: ${firstNames(unknownToLeader)}`),
@@ -190,6 +195,17 @@ function drawSummary() {
       dotted(count(totals.all, "job"), ...["failing", "overdue", "stuck", "running", "paused"].map(some), inNotices && `${inNotices} more named above`)),
     tile("Next tick", false, next ? relative(next) : "None", next ? dotted(soonest.name, clock(next)) : "No job is waiting for a time"));
   document.title = `${!data.role.leader ? "No leader · " : trouble ? `(${trouble}) ` : ""}${data.role.role} · leadcron`;
+}
+
+// drawRoles says who leads each role and which need attention, if there are several.
+function drawRoles() {
+  byId("roles").hidden = data.roles.length < 2;
+  show(byId("roles"), data.roles.length > 1 && data.roles.map(({ role, leader, foreign, error }) => {
+    const attention = data.attentionByRole[role];
+    return html("button", { "data-role": role, "aria-pressed": role === data.role.role },
+      (!leader || foreign || attention > 0) && icon("warning"),
+      dotted(role, error ? "cannot be read" : leader || "no leader", attention && `${attention} in trouble`));
+  }));
 }
 
 function drawChoices(id, key, choices, label) {
@@ -216,6 +232,7 @@ function states(job) {
     job.overdue && badge("warning", "overdue"),
     job.stuck && badge("warning", "stuck"),
     job.taskMissing && badge("warning", "task missing"),
+    job.moving && badge("warning", "moving"),
     job.queuedIn && badge("paused", `queued in ${job.queuedIn}`),
     job.scheduleError && badge("warning", "schedule broken"),
     job.behindNanos && badge("warning", `${span(job.behindNanos / 1e6)} behind`),
@@ -232,7 +249,7 @@ function states(job) {
 
 function drawTables(jobs, results) {
   drawTable("jobs", jobs, data.matches, data.totals.all ? "No job matches." : "The ledger has no leader-only job.", {
-    Job: job => [jobButton(job.name), small(html("code", {}, scheduleText(job))), job.task && small(taskText(job)), errorText({ error: job.scheduleError ?? job.stuckReason })],
+    Job: job => [jobButton(job.name), small(html("code", {}, scheduleText(job))), job.task && small(taskText(job)), errorText({ error: job.scheduleError ?? job.stuckReason ?? job.moving })],
     State: states,
     "Next tick": job => job.next ? [time(job.next, relative(job.next)), small(clock(job.next))] : small("none"),
     "Last run": ({ last }) => last ? [
@@ -379,6 +396,7 @@ function draw() {
   byId("content").hidden = false;
   show(byId("role"), data.role.role);
   show(byId("served"), `Served by ${data.replica.identity} · updated ${clock(data.now)}`);
+  drawRoles();
   drawNotices();
   drawSummary();
   drawChoices("filters", "state", FILTERS, name => `${name} ${data.matching[FILTERS[name]].toLocaleString("en")}`);
@@ -425,8 +443,9 @@ async function refresh() {
 }
 
 addEventListener("click", ({ target }) => {
-  const { job, key, value, more } = target.closest("button")?.dataset ?? {};
+  const { job, role, key, value, more } = target.closest("button")?.dataset ?? {};
   if (job) choose({ job: byId("search").value = job, exact: "1", state: "" });
+  if (role) choose({ role, job: byId("search").value = "", exact: "" });
   if (key) choose({ [key]: value });
   if (more) {
     rowLimits[more] *= 4;

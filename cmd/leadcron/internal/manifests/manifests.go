@@ -57,6 +57,10 @@ func Generate(o Options) (_ []byte, warnings []string, _ error) {
 	if len(d.kubernetesJobs()) > 0 {
 		c.Warnings = append(c.Warnings, "the config has Kubernetes Jobs, so the pods may create Jobs, and can thereby read every Secret in the namespace of those Jobs")
 	}
+	if d.electsThroughAPI() && c.Leader.Roles != nil {
+		c.Warnings = append(c.Warnings, "the config has several roles, so the pods may list and watch every Lease and ConfigMap in the election's namespace. "+
+			"Without those two rules, each role has watches of its own")
+	}
 	return out.Bytes(), c.Warnings, nil
 }
 

@@ -78,10 +78,13 @@ func (d deployment) addJobRules(rules map[string][]rule) {
 func (d deployment) addElectionRules(rules map[string][]rule) {
 	// Kubernetes cannot narrow "create" by name, and pods' names are not known.
 	election := []rule{
-		allow("coordination.k8s.io", "leases", []string{d.lease()}, "get", "list", "watch", "update"),
+		allow("coordination.k8s.io", "leases", d.leases(), "get", "list", "watch", "update"),
 		allow("coordination.k8s.io", "leases", nil, "create"),
 		allow("", "configmaps", d.configMaps(), "get", "list", "watch", "update"),
 		allow("", "configmaps", nil, "create"),
+	}
+	if d.config.Leader.Roles != nil { // one watch for all roles cannot name its objects
+		election = append(election, allow("coordination.k8s.io", "leases", nil, "list", "watch"), allow("", "configmaps", nil, "list", "watch"))
 	}
 	pods := []rule{
 		allow("", "pods", nil, "get", "list", "watch"),
@@ -107,16 +110,23 @@ func (d deployment) grant(namespace, name string, rules []rule) []object {
 	}
 }
 
-func (d deployment) lease() string {
+// leases has each role's.
+func (d deployment) leases() []string {
 	l := d.config.Leader
-	return cmp.Or(l.LeaseName, l.ConfigMapName+"-"+l.Role)
+	names := []string{cmp.Or(l.LeaseName, l.ConfigMapName+"-"+l.Role)}
+	for _, role := range l.AllRoles()[1:] {
+		names = append(names, cmp.Or(l.LeaseName, l.ConfigMapName)+"-"+role)
+	}
+	return names
 }
 
 // configMaps names those that the election writes.
-func (d deployment) configMaps() []string {
-	names := []string{d.lease() + "-ledger", d.lease() + "-history", d.lease() + "-mailbox"}
-	for i := range backend.ShardCount {
-		names = append(names, fmt.Sprintf("%s-base-%02d", d.lease(), i))
+func (d deployment) configMaps() (names []string) {
+	for _, lease := range d.leases() {
+		names = append(names, lease+"-ledger", lease+"-history", lease+"-mailbox")
+		for i := range backend.ShardCount {
+			names = append(names, fmt.Sprintf("%s-base-%02d", lease, i))
+		}
 	}
 	if d.config.Leader.Backend == "lease" {
 		return names

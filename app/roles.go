@@ -1,0 +1,108 @@
+package app
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+
+	"go.uber.org/fx"
+
+	"github.com/leadcron/leadcron/app/internal/metrics"
+	"github.com/leadcron/leadcron/bus"
+	"github.com/leadcron/leadcron/internal/backend"
+	"github.com/leadcron/leadcron/internal/names"
+	"github.com/leadcron/leadcron/leader"
+)
+
+// role is what the application has for each of its roles.
+type role struct {
+	name      string
+	backend   *leader.Backend
+	bus       *bus.Bus
+	candidate *leader.Candidate
+	elector   *leader.Elector
+	counters  *metrics.Counters
+}
+
+// roles has the main one first.
+type roles []*role
+
+// newRoles takes the parts of the main role, which the application may use too.
+func newRoles(lc fx.Lifecycle, s *setup, conn connection, events *bus.Bus, candidate *leader.Candidate, counters *metrics.Counters) (roles, error) {
+	wanted := s.config.Leader.AllRoles()
+	if err := checkRoleNames(wanted); err != nil {
+		return nil, err
+	}
+	all := roles{{name: wanted[0], backend: conn.Backend, bus: events, candidate: candidate, counters: counters}}
+	for _, name := range wanted[1:] {
+		opened, err := s.openFurther(conn.Backend, name)
+		if err != nil {
+			return nil, fmt.Errorf("leader.roles: %w", err)
+		}
+		lc.Append(fx.StopHook(opened.Close))
+		r := &role{name: name, bus: bus.New(s.log), counters: metrics.NewCounters()}
+		r.backend, r.candidate = r.counters.Instrument(opened), leader.NewCandidate(r.bus)
+		all = append(all, r)
+	}
+
+	election := s.electorConfig()
+	if len(all) > 1 && s.config.Leader.Balance {
+		election.Balancer = &leader.Balancer{}
+	}
+	for _, r := range all {
+		var err error
+		r.elector, err = leader.NewElector(r.backend, r.bus, election)
+		if err != nil {
+			return nil, err
+		}
+		if s.overrides != nil {
+			s.overrides.OnRole(r.name, r.bus, r.candidate)
+		}
+	}
+	return all, nil
+}
+
+// checkRoleNames is for a config that Go has changed.
+func checkRoleNames(roles []string) error {
+	if len(roles) > names.MaxRoles {
+		return fmt.Errorf("leader.roles: %d roles are above the limit of %d, the main one included", len(roles), names.MaxRoles)
+	}
+	for i, name := range roles[1:] {
+		if err := names.CheckRole(name); err != nil {
+			return fmt.Errorf("leader.roles: %w", err)
+		}
+		if slices.Contains(roles[:i+1], name) {
+			return fmt.Errorf("leader.roles: role %q is given twice, or is the main one", name)
+		}
+	}
+	return nil
+}
+
+func (s *setup) openFurther(main *leader.Backend, role string) (*leader.Backend, error) {
+	if s.overrides != nil {
+		return s.overrides.Backend(role), nil
+	}
+	return main.ForRole(role)
+}
+
+// find returns the main role for an empty name.
+func (all roles) find(name string) (*role, error) {
+	var known []string
+	for _, r := range all {
+		if name == "" || r.name == name {
+			return r, nil
+		}
+		known = append(known, r.name)
+	}
+	return nil, fmt.Errorf("there is no role %.80q, only %q: add it to leader.roles, which takes a restart", name, known)
+}
+
+// lifeline returns that of the role whose term ctx belongs to, or nil.
+func (all roles) lifeline(ctx context.Context) *os.File {
+	r, err := all.find(leader.FromContext(ctx).Role())
+	if err != nil || backend.Unwrap(r.backend).Lifeline == nil {
+		return nil
+	}
+	return backend.Unwrap(r.backend).Lifeline()
+}
