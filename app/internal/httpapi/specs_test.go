@@ -68,7 +68,7 @@ func TestBadPutIsRefusedWithItsCause(t *testing.T) {
 func TestTriggerIsRepeatedWithItsIdempotencyKey(t *testing.T) {
 	pair(t, token, func(t *testing.T, a, b replica) {
 		trigger := func(r replica, key string) string {
-			request, response := httptest.NewRequest("POST", "/api/v1/jobs/digest/trigger", nil), httptest.NewRecorder()
+			request, response := httptest.NewRequest(http.MethodPost, "/api/v1/jobs/digest/trigger", nil), httptest.NewRecorder()
 			request.Header.Set("Authorization", bearer)
 			request.Header.Set("Idempotency-Key", key)
 			r.ServeHTTP(response, request)
