@@ -2,12 +2,14 @@
 //
 //	fx.New(app.Module, app.JobFunc("digest", "0 6 * * *", sendDigest)).Run()
 //
+// A program that does not use fx gives the same options to [New].
+//
 // With no config, the election uses a ConfigMap and a Lease in a pod, and files
 // under .leadcron elsewhere. In a pod, give a role with [ConfigFile] or [Configure].
 //
 // [Module] provides a *bus.Bus, *leader.Candidate, *scheduler.Scheduler,
 // *scheduler.Control, *kubejob.Client, [*Election] and [*Handler]. It uses a *slog.Logger, a
-// *rest.Config, and a *prometheus.Registry or prometheus.Registerer if the
+// *rest.Config, a trace.TracerProvider, and a *prometheus.Registry or prometheus.Registerer if the
 // application provides them. The bus and the Candidate are the main role's; the
 // Scheduler and the Control serve all roles.
 //
@@ -39,7 +41,7 @@ var Module = fx.Module("leadcron",
 	fx.Provide(fx.Private, newSetup, newConnection, newRoles, metrics.NewCounters, newOnResult, newStopOrder),
 	fx.Provide(
 		func(s *setup) *bus.Bus { return bus.New(s.log) },
-		leader.NewCandidate, newElection, newScheduler, newControl, newHandler, newJobClient,
+		leader.NewCandidate, newElection, newScheduler, newControl, newHandler, newJobClient, newRunSettings,
 	),
 	fx.Module("start", fx.WithLogger(newStartErrors), fx.Invoke((*startErrors).useLogOf, run)),
 )
@@ -56,6 +58,7 @@ type parts struct {
 	Election    *Election
 	Scheduler   *scheduler.Scheduler
 	Handler     *Handler
+	RunSettings runSettings
 
 	Jobs          []scheduler.Job  `group:"leadcron.jobs"`
 	Tasks         []scheduler.Task `group:"leadcron.tasks"`
@@ -130,6 +133,7 @@ func workHook(p parts) fx.Hook {
 			return errors.Join(errors.New("the step-down did not finish within the stop timeout"), err)
 		}
 		scheduling.Wait()
+		awaitResultListeners(stop, p)
 		return nil
 	})
 }
@@ -143,6 +147,7 @@ func runScheduler(ctx context.Context, p parts) {
 	}
 	p.Setup.log.Error("the scheduler cannot run, so this replica leaves the election and asks the application to stop", "err", err)
 	p.Election.bar()
+	p.RunSettings.failed <- err
 	logFailure(p.Setup.log, p.Shutdowner.Shutdown(fx.ExitCode(1)))
 }
 

@@ -144,6 +144,9 @@ func overridePolicies(job *scheduler.Job, entry config.Job) {
 	if entry.LeaderOnly != nil {
 		job.EveryReplica = !*entry.LeaderOnly
 	}
+	if entry.KeepOutput != nil {
+		job.DiscardOutput = !*entry.KeepOutput
+	}
 	job.CatchUp = cmp.Or(scheduler.CatchUp(entry.CatchUp), job.CatchUp)
 	job.Overlap = cmp.Or(scheduler.Overlap(entry.Overlap), job.Overlap)
 	job.OnInterrupt = cmp.Or(scheduler.OnInterrupt(entry.OnInterrupt), job.OnInterrupt)

@@ -18,7 +18,7 @@ import (
 	"github.com/leadcron/leadcron/scheduler"
 )
 
-// onResult passes each result to the metrics and to Kubernetes.
+// onResult passes each result to the metrics, to Kubernetes and to the bus.
 type onResult func(scheduler.Result)
 
 // newOnResult's hook comes before the step-down's, so the last revocation is
@@ -26,7 +26,11 @@ type onResult func(scheduler.Result)
 func newOnResult(lc fx.Lifecycle, s *setup, all roles) onResult {
 	byRole := map[string]onResult{}
 	for _, r := range all {
-		byRole[r.name] = observeRole(lc, s, r)
+		observe := observeRole(lc, s, r)
+		byRole[r.name] = func(result scheduler.Result) {
+			observe(result)
+			r.results.publish(result)
+		}
 	}
 	return func(r scheduler.Result) { byRole[cmp.Or(r.Role, all[0].name)](r) }
 }

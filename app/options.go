@@ -89,7 +89,7 @@ func Task(constructor any) fx.Option {
 }
 
 // Listen adds one subscriber, whose handlers get their events in order. Each is
-// a func of one of the events in package leader, or a [bus.Handler].
+// a func of one of the events in package leader or of [scheduler.OnResult], or a [bus.Handler].
 // It hears the main role's.
 func Listen(handlers ...any) fx.Option {
 	typed, err := typedHandlers(handlers)
@@ -119,10 +119,12 @@ func typedHandlers(handlers []any) (typed []bus.Handler, _ error) {
 			typed = append(typed, bus.On(h))
 		case func(leader.OnFailedToAcquire):
 			typed = append(typed, bus.On(h))
+		case func(scheduler.OnResult):
+			typed = append(typed, bus.On(h))
 		case bus.Handler:
 			typed = append(typed, h)
 		default:
-			return nil, fmt.Errorf("%T is not a func of a leader event; for an event of your own, pass bus.On(fn)", h)
+			return nil, fmt.Errorf("%T is not a func of a leader event or of scheduler.OnResult; for an event of your own, pass bus.On(fn)", h)
 		}
 	}
 	return typed, nil

@@ -239,6 +239,10 @@ func needRestart(running, read *config.Config) []string {
 	}
 	compare("leader", reflect.ValueOf(running.Leader), reflect.ValueOf(read.Leader))
 	compare("http", reflect.ValueOf(running.HTTP), reflect.ValueOf(read.HTTP))
+	compare("log", reflect.ValueOf(running.Log), reflect.ValueOf(read.Log))
+	if running.KeepOutput != read.KeepOutput {
+		keys = append(keys, "keep-output")
+	}
 	if running.ShutdownGrace != read.ShutdownGrace {
 		keys = append(keys, "shutdown-grace")
 	}

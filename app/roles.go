@@ -23,6 +23,7 @@ type role struct {
 	candidate *leader.Candidate
 	elector   *leader.Elector
 	counters  *metrics.Counters
+	results   *resultEvents
 }
 
 // roles has the main one first.
@@ -51,6 +52,7 @@ func newRoles(lc fx.Lifecycle, s *setup, conn connection, events *bus.Bus, candi
 		election.Balancer = &leader.Balancer{}
 	}
 	for _, r := range all {
+		r.results = &resultEvents{bus: r.bus}
 		var err error
 		r.elector, err = leader.NewElector(r.backend, r.bus, election)
 		if err != nil {

@@ -142,10 +142,11 @@ func (s *setup) electorConfig() leader.Config {
 	}
 }
 
-func newScheduler(s *setup, all roles, observe onResult, order *stopOrder) (*scheduler.Scheduler, error) {
+func newScheduler(s *setup, all roles, observe onResult, order *stopOrder, given hooks) (*scheduler.Scheduler, error) {
 	c := scheduler.Config{
 		Identity: all[0].elector.Identity(), ShutdownGrace: zeroIsNone(s.config.ShutdownGrace), Log: s.log,
 		MaxProcesses: s.limits.MaxCommands(), HistoryRetention: s.config.Leader.HistoryRetention,
+		DiscardOutput: !s.config.KeepOutput, Middleware: given.middleware(), TracerProvider: given.tracerProvider(),
 		OnResult: func(r scheduler.Result) {
 			observe(r)
 			order.observe(r)

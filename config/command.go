@@ -35,6 +35,11 @@ func (c *Command) keys() []key {
 			field:   plain(&c.Background, wordKind("kill", "wait"), "kill"),
 			meaning: "What becomes of processes that the command leaves running: they are killed with a warning, or the run lasts until they end",
 		},
+		{
+			name:    "output",
+			field:   plain(&c.Output, wordKind("lines", "raw"), "lines"),
+			meaning: "Each line that the command prints is logged, or its two streams go unchanged to leadcron's own",
+		},
 	}
 }
 

@@ -20,6 +20,9 @@ import (
 type Config struct {
 	Leader Leader
 	HTTP   HTTP
+	Log    Log
+	// KeepOutput false keeps every job's output out of the backend.
+	KeepOutput bool
 	// TimeZone is the zone of each schedule that names none. It is never nil.
 	TimeZone *time.Location
 	// ShutdownGrace is how long runs may go on once their leader steps down.
@@ -170,6 +173,8 @@ type Job struct {
 	// StuckAfter is how long a run may last before it is reported as stuck. It
 	// is above 0.
 	StuckAfter *time.Duration
+	// KeepOutput false keeps this job's output out of the backend.
+	KeepOutput *bool
 
 	// At most one of these is set. With none, the entry belongs to the Go job or
 	// task of its name.
@@ -205,6 +210,8 @@ type Command struct {
 	// Background says what becomes of the processes that the command leaves
 	// running: "kill" or "wait". Empty means "kill".
 	Background string
+	// Output is "lines", which are logged, or "raw". Empty means "lines".
+	Output string
 
 	// expanded holds the indexes of the Args that variables were filled into.
 	expanded []int
@@ -233,5 +240,6 @@ func Default() *Config {
 	applyDefaults(c.keys())
 	applyDefaults(c.Leader.keys())
 	applyDefaults(c.HTTP.keys())
+	applyDefaults(c.Log.keys())
 	return c
 }

@@ -108,6 +108,12 @@ func (j *Job) policyKeys() []key {
 			meaning:   "When a run is reported as stuck. It is not ended. Above 0",
 			otherwise: "once it has lasted a minute and through two further ticks, or ignores its cancellation",
 		},
+		{
+			name:      "keep-output",
+			field:     pointer(&j.KeepOutput, booleanKind, nil),
+			meaning:   "`false` keeps [what its runs print](observing.md#output) out of the backend",
+			otherwise: "as at the top level",
+		},
 	}
 }
 

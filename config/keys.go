@@ -16,13 +16,14 @@ var (
 	topKeys        = newKeySet("at the top level", "jobs: ...", new(Config).keys())
 	leaderKeys     = newKeySet(`under "leader"`, "role: billing", new(Leader).keys())
 	httpKeys       = newKeySet(`under the top-level "http"`, `listen: ":8080"`, new(HTTP).keys())
+	logKeys        = newKeySet(`under "log"`, "level: info", new(Log).keys())
 	jobKeys        = newKeySet("in a job", `schedule: "0 6 * * *"`, new(Job).keys())
 	requestKeys    = newKeySet(`under a job's "http"`, "url: http://localhost:8080/run", new(Request).keys())
 	kubernetesKeys = newKeySet(`under a job's "kubernetes"`, "from-cron-job: nightly", new(KubernetesJob).keys())
 	groupKeys      = newKeySet("in a group", "max-concurrent: 10", new(Group).keys())
 	calendarKeys   = newKeySet("in a calendar", "dates: [2030-12-25]", new(Calendar).keys())
 
-	allKeys = []*keySet{topKeys, leaderKeys, jobKeys, httpKeys, requestKeys, kubernetesKeys, groupKeys, calendarKeys}
+	allKeys = []*keySet{topKeys, leaderKeys, jobKeys, httpKeys, requestKeys, kubernetesKeys, groupKeys, calendarKeys, logKeys}
 )
 
 // synonyms leads from what other schedulers call a key, folded, to ours.

@@ -65,6 +65,16 @@ func (c *Config) keys() []key {
 			meaning: "How long runs may go on once their leader steps down. Then they are cancelled",
 		},
 		{
+			name:    "log",
+			field:   field{form: sectionForm("log"), show: func() any { return showAll(c.Log.keys()) }},
+			meaning: "The daemon's own log",
+		},
+		{
+			name:    "keep-output",
+			field:   plain(&c.KeepOutput, booleanKind, true),
+			meaning: "`false` keeps [what runs print](observing.md#output) out of the backend, whatever a job says",
+		},
+		{
 			name:    "include",
 			field:   list(&c.Include),
 			meaning: "[Files with more](#include) jobs, tasks and calendars, as paths or as patterns such as `jobs.d/*.yaml`",
@@ -97,6 +107,7 @@ func readConfig(v value) *Config {
 	s := v.section(topKeys)
 	readLeader(s.get("leader"), &c.Leader)
 	readHTTP(s.get("http"), &c.HTTP)
+	s.get("log").section(logKeys).read(c.Log.keys())
 	s.read(c.keys())
 	readGroups(s.get("groups"), c)
 	files := append([]section{s}, readIncludes(s.get("include"))...)

@@ -21,6 +21,7 @@ var sections = map[string]struct {
 	"top level":  {func() []key { return new(Config).keys() }, "{%s}"},
 	"leader":     {func() []key { return new(Leader).keys() }, "leader: {%s}"},
 	"http":       {func() []key { return new(HTTP).keys() }, "http: {%s}"},
+	"log":        {func() []key { return new(Log).keys() }, "log: {%s}"},
 	"job":        {func() []key { return new(Job).keys() }, "jobs: {a: {%s}}"},
 	"request":    {func() []key { return new(Request).keys() }, "jobs: {a: {http: {url: http://h, %s}}}"},
 	"kubernetes": {func() []key { return new(KubernetesJob).keys() }, "jobs: {a: {kubernetes: {%s}}}"},

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/leadcron/leadcron/internal/runoutput"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 )
 
@@ -86,8 +87,11 @@ type runContext struct {
 type runKey struct{}
 
 func (c *runContext) Value(key any) any {
-	if key == (runKey{}) {
+	switch key {
+	case runKey{}:
 		return c.run
+	case runoutput.Key{}:
+		return &c.run.output
 	}
 	return c.checkedContext.Value(key)
 }

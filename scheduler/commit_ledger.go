@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/leadcron/leadcron/internal/ledger"
 	"github.com/leadcron/leadcron/scheduler/internal/history"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
@@ -37,6 +39,9 @@ const (
 
 // ledgerCommitter writes a term's ledger.
 type ledgerCommitter struct {
+	// outputs bounds the output that goes into the history's rows.
+	outputs *rate.Limiter
+
 	session  *ledger.Session
 	writer   *layout.Writer
 	inbox    *mailbox.Inbox
@@ -171,7 +176,7 @@ func (c *ledgerCommitter) beginWrite(results []*jobstate.Result) {
 	began := c.began
 	c.background.Go(func() {
 		if c.writer.Status().KeepsHistory {
-			change.History = history.RowsOf(results)
+			change.History = history.RowsOf(results, c.outputs)
 		}
 		effort, err := c.writer.Write(change)
 		if err == nil {

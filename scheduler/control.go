@@ -15,6 +15,7 @@ import (
 	"github.com/leadcron/leadcron/internal/ledger"
 	"github.com/leadcron/leadcron/internal/names"
 	"github.com/leadcron/leadcron/internal/retry"
+	"github.com/leadcron/leadcron/internal/traceparent"
 	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/internal/layout"
@@ -233,6 +234,7 @@ func (c *Control) send(ctx context.Context, r jobstate.Request) (jobstate.Answer
 		}
 		c = holder
 	}
+	r.Traceparent = traceparent.Of(ctx)
 	sender := c.sender
 	if r.ChangesStore() {
 		sender = c.storeSender

@@ -109,12 +109,22 @@ func (c *Control) History(ctx context.Context) (History, error) {
 // HistoryPage reads the terms, and a page of the results that match. A job that neither
 // the ledger nor the history knows is [ErrUnknownJob].
 func (c *Control) HistoryPage(ctx context.Context, query HistoryQuery) (History, error) {
-	q, err := query.check()
+	page, err := c.historyPage(ctx, query)
 	if err != nil {
 		return History{}, err
 	}
+	page.Results = exportResults(page.results)
+	return page.History, nil
+}
+
+// historyPage leaves the results in their stored form.
+func (c *Control) historyPage(ctx context.Context, query HistoryQuery) (roleHistory, error) {
+	q, err := query.check()
+	if err != nil {
+		return roleHistory{}, err
+	}
 	if q.Job != "" && names.CheckJob(q.Job) != nil {
-		return History{}, fmt.Errorf("%w %.80q in role %q", ErrUnknownJob, q.Job, c.store.Role)
+		return roleHistory{}, fmt.Errorf("%w %.80q in role %q", ErrUnknownJob, q.Job, c.store.Role)
 	}
 	var found roleHistory
 	if c.roles == nil {
@@ -124,14 +134,14 @@ func (c *Control) HistoryPage(ctx context.Context, query HistoryQuery) (History,
 		found, err = mergeHistories(askEach(ctx, c, read, nil), c.store.Clock.Now())
 	}
 	if err != nil {
-		return History{}, err
+		return roleHistory{}, err
 	}
 	if !found.hasJob {
-		return History{}, fmt.Errorf("%w %q in role %q", ErrUnknownJob, q.Job, c.store.Role)
+		return roleHistory{}, fmt.Errorf("%w %q in role %q", ErrUnknownJob, q.Job, c.store.Role)
 	}
 	page, next := q.Page(found.results)
-	found.Results, found.Next = exportResults(page), next.String()
-	return found.History, nil
+	found.results, found.Next = page, next.String()
+	return found, nil
 }
 
 // historyFor reads one role's.

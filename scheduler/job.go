@@ -73,6 +73,8 @@ type Job struct {
 	StuckAfter time.Duration
 	// StartsProcess makes each run count toward [Config.MaxProcesses].
 	StartsProcess bool
+	// DiscardOutput keeps what the job prints out of the backend, so [Control.Logs] has none of it.
+	DiscardOutput bool
 	// Group names a limit from [Scheduler.SetGroup]. A tick that is over it waits unclaimed.
 	Group string
 

@@ -149,12 +149,13 @@ func (s *Scheduler) newLedgerCommitter(r *role, session *ledger.Session) *ledger
 	return &ledgerCommitter{
 		session: session, writer: writer, inbox: mailbox.NewInbox(r.store, session, r.table.signal, r.reporter.log),
 		identity: s.config.Identity, retention: cmp.Or(s.config.HistoryRetention, defaults.HistoryRetention),
-		log: r.reporter.log, results: make(chan commitResult, 1),
+		log: r.reporter.log, results: make(chan commitResult, 1), outputs: history.NewOutputLimiter(),
 	}
 }
 
 func (s *Scheduler) newRunner(table *jobTable, reports *reporter) *runner {
 	rn := &runner{identity: s.config.Identity, log: reports.log, table: table, processes: s.processes, reporter: reports}
+	rn.middleware, rn.tracer, rn.discardsOutput = s.config.Middleware, s.tracer, s.config.DiscardOutput
 	rn.saves = &saveQueue{closed: make(chan struct{})}
 	if len(s.roles) > 0 {
 		rn.clock = s.roles[0].store.Clock

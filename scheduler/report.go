@@ -30,17 +30,17 @@ func (rp *reporter) logResult(r *jobstate.Result) {
 func (rp *reporter) writeLine(r *jobstate.Result) {
 	switch {
 	case r.GivenUp:
-		rp.log.Error("run given up", "job", r.Job, "term", r.Term, "tick", r.Tick, "err", r.Error)
+		rp.log.Error("run given up", "job", r.Job, "term", r.Term, "tick", r.Tick, "run", r.ID, "err", r.Error)
 	case r.Outcome == jobstate.Succeeded:
-		rp.log.Info("run succeeded", "job", r.Job, "term", r.Term, "tick", r.Tick, "duration", r.Duration)
+		rp.log.Info("run succeeded", "job", r.Job, "term", r.Term, "tick", r.Tick, "run", r.ID, "duration", r.Duration)
 	case r.Excluded(): // the user asked for this, so it is no warning
 		rp.log.Info("tick skipped", "job", r.Job, "term", r.Term, "tick", r.Tick, "reason", r.Reason, "count", r.Count)
 	case r.Outcome == jobstate.Skipped:
 		rp.log.Warn("tick skipped", "job", r.Job, "term", r.Term, "tick", r.Tick, "reason", r.Reason, "count", r.Count)
 	case r.Outcome == jobstate.Cancelled, r.Outcome == jobstate.Interrupted:
-		rp.log.Warn("run "+string(r.Outcome), "job", r.Job, "term", r.Term, "tick", r.Tick, "final", !r.Rerun, "err", r.Error)
+		rp.log.Warn("run "+string(r.Outcome), "job", r.Job, "term", r.Term, "tick", r.Tick, "run", r.ID, "final", !r.Rerun, "err", r.Error)
 	default:
-		rp.log.Error("run failed", "job", r.Job, "term", r.Term, "tick", r.Tick, "outcome", Outcome(r.Outcome), "attempt", r.Attempt, "err", r.Error)
+		rp.log.Error("run failed", "job", r.Job, "term", r.Term, "tick", r.Tick, "run", r.ID, "outcome", Outcome(r.Outcome), "attempt", r.Attempt, "err", r.Error)
 	}
 }
 

@@ -13,8 +13,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/leadcron/leadcron/internal/clock"
 	"github.com/leadcron/leadcron/internal/retry"
+	"github.com/leadcron/leadcron/internal/runoutput"
 	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/internal/remote"
@@ -42,6 +45,11 @@ type runner struct {
 	table     *jobTable
 	processes *processLimit
 	reporter  *reporter
+
+	// These come from the Config. tracer is nil without a TracerProvider.
+	middleware     []Middleware
+	tracer         trace.Tracer
+	discardsOutput bool
 
 	// claimCtx ends when no more ticks may be claimed: at the start of a step-down.
 	claimCtx context.Context
@@ -130,11 +138,15 @@ type run struct {
 	checkpoint atomic.Pointer[[]byte]
 	// obstacle is what holds up remote work, or nil.
 	obstacle atomic.Pointer[string]
+	// output is the end of what the run has printed, and attemptNumber is for its Logger.
+	output        runoutput.Tail
+	attemptNumber atomic.Int64
 
 	// These belong to the run's goroutine until the run has ended. detached says
 	// that its remote work is left to the next leader.
 	result   jobstate.Result
 	detached bool
+	spans    spans
 }
 
 // called reports, of a run that has ended, whether its job was ever called.
@@ -163,7 +175,7 @@ func (r *run) replaceIfStarted() {
 }
 
 func (r *run) log() *slog.Logger {
-	return r.runner.log.With("job", r.job.Name, "term", r.runner.term, "tick", r.Tick)
+	return r.runner.log.With("job", r.job.Name, "term", r.runner.term, "tick", r.Tick, "run", r.RunID(r.job.Name))
 }
 
 func (r *run) wasCancelled() bool {
@@ -215,10 +227,12 @@ func (r *run) execute() {
 	result.Job, result.Tick, result.Triggered = r.job.Name, r.Tick, r.Triggered()
 	result.ID, result.Identity, result.Term = r.RunID(r.job.Name), rn.identity, rn.term
 	result.Task = r.job.policy.Task()
+	r.output.Discards = rn.discardsOutput || r.job.DiscardOutput
 	var err error
 	defer func() { r.finish(err) }() // also if the job calls runtime.Goexit
 
 	result.Started = rn.clock.Now()
+	r.startRunSpan()
 	if r.job.Remote != nil {
 		err = r.followRemote()
 		return
@@ -228,6 +242,7 @@ func (r *run) execute() {
 		result.Attempt++
 		result.Outcome, err = jobstate.Failed, errExited // stands if attempt never returns
 		result.Outcome, err = r.attempt()
+		r.endAttemptSpan(err)
 
 		if !r.mayRetry(err) {
 			return
@@ -276,13 +291,13 @@ func (r *run) attempt() (outcome jobstate.Outcome, err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			outcome, err = jobstate.Failed, fmt.Errorf("panic: %v", p)
-			r.log().Error("job panicked", "err", err, "stack", string(debug.Stack()))
+			r.reportPanic(err)
 		}
 	}()
 	if r.runner.log.Enabled(ctx, slog.LevelDebug) {
 		r.log().Debug("run started", "attempt", result.Attempt)
 	}
-	err = r.job.Func(ctx, r.describe())
+	err = r.callAttempt(ctx, r.job.Func)
 	switch {
 	case err == nil:
 		return jobstate.Succeeded, nil
@@ -294,6 +309,13 @@ func (r *run) attempt() (outcome jobstate.Outcome, err error) {
 		return jobstate.TimedOut, err
 	}
 	return r.outcomeOfCancellation(), err
+}
+
+// reportPanic is called while the panic's stack is still there.
+func (r *run) reportPanic(err error) {
+	stack := string(debug.Stack())
+	r.log().Error("job panicked", "err", err, "stack", stack)
+	r.output.Note(err.Error() + "\n" + stack)
 }
 
 // stoppedForHandover reports whether a job that returned err did so because its term is ending.
@@ -343,7 +365,9 @@ func (r *run) finish(err error) {
 		if result.Outcome == jobstate.Interrupted {
 			r.judgeInterruption()
 		}
+		r.keepOutput()
 	}
+	r.endSpans(err)
 	rn.discard(r)
 	rn.table.addEnded(r)
 	rn.calls.Done()

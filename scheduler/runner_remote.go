@@ -3,7 +3,10 @@ package scheduler
 import (
 	"context"
 	"errors"
+	"fmt"
+	"sync/atomic"
 
+	"github.com/leadcron/leadcron/internal/traceparent"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/internal/remote"
 )
@@ -21,12 +24,13 @@ func (r *run) followRemote() error {
 	attempt := r.newAttempt()
 	attempt.Adopted, attempt.Place = r.Adopted, r.Place
 	for {
-		err := r.job.Remote.Follow(ctx, attempt)
+		err := r.followAttempt(ctx, attempt)
 		attempt.SetObstacle("")
 		if errors.Is(err, remote.ErrLeft) {
 			return r.detach()
 		}
 		result.Outcome = outcomeOfRemote(err)
+		r.endAttemptSpan(err)
 		if !r.mayRetry(err) {
 			return err
 		}
@@ -46,10 +50,31 @@ func (r *run) followRemote() error {
 	}
 }
 
+// followAttempt follows one attempt inside the middleware. That cannot change the context
+// in which the work is followed, or hide that the work was left to the next leader.
+func (r *run) followAttempt(term context.Context, attempt *remote.Attempt) (err error) {
+	var left atomic.Bool
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("panic: %v", p)
+			r.reportPanic(err)
+		}
+		if left.Load() {
+			err = remote.ErrLeft
+		}
+	}()
+	return r.callAttempt(&r.ctx, func(ctx context.Context, run Run) error {
+		attempt.Environ = append(run.Environ(), traceparent.Environ(ctx)...)
+		err := r.job.Remote.Follow(term, attempt)
+		left.Store(errors.Is(err, remote.ErrLeft))
+		return err
+	})
+}
+
 func (r *run) newAttempt() *remote.Attempt {
 	run := r.describe()
 	return &remote.Attempt{
-		Term: r.runner.remote, Job: run.Job, Task: run.Task, RunID: run.ID, Number: run.Attempt, Environ: run.Environ(),
+		Term: r.runner.remote, Job: run.Job, Task: run.Task, RunID: run.ID, Number: run.Attempt, Output: &r.output,
 		Timeout: r.job.Timeout, Cancelled: r.replaced,
 		SavePlace: func(ctx context.Context, place string) error {
 			return r.save(ctx, jobstate.Progress{Attempt: run.Attempt, Place: place})

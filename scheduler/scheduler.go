@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/defaults"
 	"github.com/leadcron/leadcron/internal/ledger"
@@ -57,6 +59,13 @@ type Config struct {
 	LedgerFormat int
 	// HistoryRetention is how long results are kept on PostgreSQL. The default is 7 days.
 	HistoryRetention time.Duration
+	// DiscardOutput is [Job.DiscardOutput] for all jobs and tasks.
+	DiscardOutput bool
+	// Middleware wraps every attempt. The first is the outermost.
+	Middleware []Middleware
+	// TracerProvider, if set, gets a span for each run, with a child for each attempt. The run's
+	// links to the span in which it was triggered, and to the one in which its job was put.
+	TracerProvider trace.TracerProvider
 }
 
 // Scheduler runs jobs. It is safe for concurrent use.
@@ -65,6 +74,8 @@ type Scheduler struct {
 	log       *slog.Logger
 	lifecycle *lifecycle.Lifecycle
 	processes *processLimit
+	// tracer is nil without a TracerProvider.
+	tracer trace.Tracer
 	// roles has the main one first. It is empty without an election.
 	roles []*role
 
@@ -88,9 +99,13 @@ func New(c Config) (*Scheduler, error) {
 	if c.LedgerFormat != 0 && c.LedgerFormat != ledger.FormatHeadOnly {
 		return nil, fmt.Errorf("LedgerFormat %d is neither 0, for the one that fits, nor 1", c.LedgerFormat)
 	}
+	if slices.ContainsFunc(c.Middleware, func(m Middleware) bool { return m == nil }) {
+		return nil, errors.New("a Middleware is nil")
+	}
+	c.Middleware = slices.Clone(c.Middleware)
 	log := logqueue.Wrap(cmp.Or(c.Log, slog.Default()))
 	s := &Scheduler{
-		config: c, log: log,
+		config: c, log: log, tracer: newTracer(c.TracerProvider),
 		lifecycle:  lifecycle.New(max(0, cmp.Or(c.ShutdownGrace, defaults.ShutdownGrace)), log),
 		leaderOnly: newJobTable(), everyReplica: newJobTable(),
 	}

@@ -13,10 +13,14 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+
+	"github.com/leadcron/leadcron/internal/traceparent"
 )
 
 func main() {
-	os.Exit(execute(context.Background(), os.Args[1:], os.Stdout, os.Stderr))
+	// A run that this process triggers or stores links to the caller's span.
+	ctx := traceparent.Into(context.Background(), os.Getenv("TRACEPARENT"))
+	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 
 // usageError marks wrong usage, a wrong config file or other wrong input.

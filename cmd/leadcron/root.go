@@ -28,7 +28,7 @@ func newRootCommand() *cobra.Command {
 	}
 	group("Set up and run:", newRunCommand(), newValidateCommand(), newNextCommand(), newImportCommand(), newManifestsCommand())
 	group("Operate, from wherever the backend can be reached:",
-		newStatusCommand(), newHistoryCommand(), newTriggerCommand(), newPauseCommand(), newResumeCommand(), newForgetCommand(), newYieldCommand())
+		newStatusCommand(), newHistoryCommand(), newLogsCommand(), newTriggerCommand(), newPauseCommand(), newResumeCommand(), newForgetCommand(), newYieldCommand())
 	group("Store jobs in the backend:", newPutCommand(), newGetCommand(), newListCommand(), newDeleteCommand())
 	root.AddCommand(newVersionCommand())
 	return root

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -12,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/dig"
 	"go.uber.org/fx"
 	"k8s.io/klog/v2"
@@ -42,9 +42,7 @@ error goes away, the daemon hands over and exits with 1.`,
 	path, kubeconfig, flags := configFlag(cmd), kubeconfigFlag(cmd), cmd.Flags()
 	identity := flags.String("identity", "", "this replica's name, `ID` (default: leader.identity)")
 	listen := flags.String("listen", "", "serve HTTP on `ADDR` (default: http.listen)")
-	format := flags.String("log-format", "text", "`FORMAT` of the log: text or json")
-	var level slog.Level
-	flags.TextVar(&level, "log-level", slog.LevelInfo, "the lowest `LEVEL` to log: debug, info, warn or error")
+	logging := logFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx, stop := context.WithCancelCause(cmd.Context())
@@ -53,22 +51,23 @@ error goes away, the daemon hands over and exits with 1.`,
 		stderr := watchedWriter{cmd.ErrOrStderr(), func() { stop(errLogGone) }}
 		cmd.SetErr(impatientWriter{stderr})
 
-		var log *slog.Logger
-		switch options := (&slog.HandlerOptions{Level: level}); *format {
-		case "text":
-			log = slog.New(slog.NewTextHandler(stderr, options))
-		case "json":
-			log = slog.New(slog.NewJSONHandler(stderr, options))
-		default:
-			return usageError{fmt.Errorf("--log-format %q: want text or json", *format)}
+		if err := logging.takeFrom(logSectionOf(*path), cmd); err != nil {
+			return usageError{err}
 		}
-		log = logqueue.Wrap(log)
+		handler, err := logging.newHandler(stderr)
+		if err != nil {
+			return usageError{err}
+		}
+		log := logqueue.Wrap(slog.New(handler))
 		defer logqueue.Flush(log)
 		klog.SetSlogLogger(log) // client-go's own messages
 
+		tracing, stopTracing := startTracing(ctx, log)
+		defer stopTracing()
+
 		var first *config.Config
 		daemon := fx.New(
-			fx.NopLogger, fx.Supply(log), app.Module,
+			fx.NopLogger, fx.Supply(log), fx.Provide(func() trace.TracerProvider { return tracing }), app.Module,
 			fx.Supply(fx.Annotated{Name: "leadcron.prints-errors", Target: true}), // so app does not log them too
 			app.ConfigFile(*path), app.Kubeconfig(*kubeconfig), app.Postgres(postgres.New),
 			app.Configure(func(c *config.Config) {

@@ -17,7 +17,7 @@ func TestReferenceGivesTheDefaultsThatValidatePrints(t *testing.T) {
 	}
 	_, stdout, _ := validateText(t, "jobs: {a: {fixed-rate: 1m, http: {url: http://h}}, b: {command: x}, c: {kubernetes: {from-cron-job: c}}}", "-o", "json")
 	paths := map[string][]string{
-		"Top level": nil, "Leader": {"leader"}, "HTTP": {"http"}, "Job": {"jobs", "a"}, "Request": {"jobs", "a", "http"},
+		"Top level": nil, "Leader": {"leader"}, "HTTP": {"http"}, "Log": {"log"}, "Job": {"jobs", "a"}, "Request": {"jobs", "a", "http"},
 		"Kubernetes": {"jobs", "c", "kubernetes"},
 	}
 	withDefault := regexp.MustCompile("(?m)^\\| `([-a-z]+)` \\| ([^|]+) \\| `([^`]+)` \\|")
@@ -30,7 +30,7 @@ func TestReferenceGivesTheDefaultsThatValidatePrints(t *testing.T) {
 				want = d.String()
 			}
 			got := jsonAt(t, stdout, append(paths[strings.TrimSpace(heading)], key))
-			if key == "background" {
+			if key == "background" || key == "output" {
 				got = jsonAt(t, stdout, []string{"jobs", "b", key})
 			}
 			if got != want && (key != "dir" || !strings.HasSuffix(got, want)) {

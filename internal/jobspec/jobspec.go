@@ -218,6 +218,8 @@ type Put struct {
 	// Promised says that the sender waits for no answer, and has checked what it could.
 	// Such a job is stored even without its task, and beyond the limits.
 	Promised bool `json:"promised,omitempty"`
+	// Traceparent names the sender's span, or is empty. Other kinds of request have it too.
+	Traceparent string `json:"traceparent,omitempty"`
 }
 
 // Offer is the part of the ledger that tells a sender what the latest leader accepts. It is a stored format.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/leadcron/leadcron/internal/jobspec"
 	"github.com/leadcron/leadcron/internal/names"
+	"github.com/leadcron/leadcron/internal/traceparent"
 )
 
 // PutTx is scheduler.Control.Put inside the application's own transaction: the job is
@@ -111,7 +112,7 @@ func postPut(ctx context.Context, tx pgx.Tx, t table, role, name string, spec jo
 		Job  string    `json:"job"`
 		At   time.Time `json:"at"`
 		jobspec.Put
-	}{"put", name, time.Now().UTC().Truncate(time.Millisecond), jobspec.Put{Spec: spec, Promised: true}})
+	}{"put", name, time.Now().UTC().Truncate(time.Millisecond), jobspec.Put{Spec: spec, Promised: true, Traceparent: traceparent.Of(ctx)}})
 	if err != nil {
 		return err
 	}

@@ -66,7 +66,7 @@ func (a *action) Follow(ctx context.Context, attempt *remote.Attempt) error {
 		f.readAt, f.failingSince = time.Now().Add(unwatchedPeriod), time.Time{}
 		f.setObstacle(obstacle{})
 	}
-	attempt.Term.Log.Info("following a Kubernetes Job", "job", attempt.Job, "name", f.name, "namespace", site.namespace, "adopted", attempt.Adopted)
+	attempt.Term.Log.Info("following a Kubernetes Job", "job", attempt.Job, "run", attempt.RunID, "name", f.name, "namespace", site.namespace, "adopted", attempt.Adopted)
 	return f.await(ctx, news)
 }
 
@@ -79,6 +79,7 @@ func (f *follower) await(ctx context.Context, news <-chan *batchv1.Job) error {
 		err := f.refresh(ctx)
 		switch {
 		case f.job != nil && finishOf(f.job) != nil:
+			f.keepLog(ctx)
 			return f.result(ctx)
 		case f.gone && !f.site.pods.isFilled():
 			err = f.site.pods.fault()

@@ -2,8 +2,9 @@
 // the election. Such a run outlasts deploys and crashes: the next leader adopts it.
 //
 // The leader needs these rights in the Jobs' namespace: create, get, list, watch, patch
-// and delete on Jobs; list and watch on Pods and Events; and get on a CronJob that a
-// [Template] names. Whoever may create Jobs can read the namespace's Secrets through them.
+// and delete on Jobs; list and watch on Pods and Events; get on pods/log, unless
+// output is discarded; and get on a CronJob that a [Template] names. Whoever may create Jobs
+// can read the namespace's Secrets through them.
 //
 // # One Job for each attempt
 //

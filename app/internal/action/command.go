@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"maps"
 	"os"
@@ -15,6 +16,8 @@ import (
 
 	"github.com/leadcron/leadcron/config"
 	"github.com/leadcron/leadcron/internal/logqueue"
+	"github.com/leadcron/leadcron/internal/runoutput"
+	"github.com/leadcron/leadcron/internal/traceparent"
 	"github.com/leadcron/leadcron/scheduler"
 )
 
@@ -79,11 +82,19 @@ func (c command) run(ctx context.Context, run scheduler.Run) error {
 	if err != nil {
 		return err
 	}
-	log := c.log.With("job", run.Job, "tick", run.Tick)
-	var last tail
+	log := c.log.With("job", run.Job, "tick", run.Tick, "run", run.ID)
+	kept := runoutput.From(ctx)
+	last := tail{withheld: kept.Discards}
 	stdout := &lineWriter{log: logqueue.Bulk(log), tail: &last, stream: "stdout"}
 	stderr := &lineWriter{log: logqueue.Bulk(log), tail: &last, stream: "stderr"}
-	cmd.Stdout, cmd.Stderr = stdout, stderr
+	cmd.Stdout, cmd.Stderr = io.MultiWriter(kept, stdout), io.MultiWriter(kept, stderr)
+	if c.Output == "raw" {
+		stdout.log, stderr.log = slog.New(slog.DiscardHandler), slog.New(slog.DiscardHandler)
+		cmd.Stdout, cmd.Stderr = io.MultiWriter(cmd.Stdout, rawStdout), io.MultiWriter(cmd.Stderr, rawStderr)
+		defer rawStdout.flush()
+		defer rawStderr.flush()
+	}
+	cmd.Env = append(cmd.Env, traceparent.Environ(ctx)...)
 
 	var lifeline *os.File
 	if c.lifeline != nil && run.Term != 0 { // only a leader's command delays the next leader

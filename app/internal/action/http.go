@@ -15,14 +15,19 @@ import (
 	"strings"
 	"time"
 
+	"go.opentelemetry.io/otel/propagation"
 	"golang.org/x/net/idna"
 
 	"github.com/leadcron/leadcron/config"
+	"github.com/leadcron/leadcron/internal/runoutput"
 	"github.com/leadcron/leadcron/scheduler"
 )
 
-// maxReply is how much of a reply is awaited. None of it is kept.
+// maxReply is how much of a reply is awaited. Its end is the run's output.
 const maxReply = 1 << 20
+
+// failedReplyWait is how long the body of a reply is awaited whose status has failed the attempt already.
+const failedReplyWait = 2 * time.Second
 
 // transport only makes connections. Its RoundTrip must not be used: that sends a
 // request again when a reused connection breaks, and without limit when an HTTP/2
@@ -123,6 +128,7 @@ func setHeaders(req *http.Request, r config.Request, run scheduler.Run) {
 			req.Header.Set(strings.ReplaceAll(name, "_", "-"), value)
 		}
 	}
+	propagation.TraceContext{}.Inject(req.Context(), propagation.HeaderCarrier(req.Header))
 	if json.Valid([]byte(r.Body)) {
 		req.Header.Set("Content-Type", "application/json")
 	}
@@ -154,6 +160,9 @@ func send(req *http.Request, r config.Request) (callAgain, error) {
 		return callAgain{}, withoutQuotes(req.Context(), err)
 	}
 	defer resp.Body.Close()
+	if resp.StatusCode/100 != 2 {
+		keepFailedReply(req.Context(), resp, conn)
+	}
 	if err := awaitSuccess(req.Context(), resp); err != nil || resp.StatusCode != http.StatusAccepted {
 		return callAgain{}, err
 	}
@@ -170,10 +179,21 @@ func awaitSuccess(ctx context.Context, resp *http.Response) error {
 	case resp.StatusCode/100 != 2:
 		return errors.New(status)
 	}
-	if _, err := io.Copy(io.Discard, io.LimitReader(resp.Body, maxReply)); err != nil {
+	if _, err := io.Copy(runoutput.From(ctx), io.LimitReader(resp.Body, maxReply)); err != nil {
 		return fmt.Errorf("%s, but the reply broke off: %w", status, withoutQuotes(ctx, err))
 	}
 	return nil
+}
+
+// keepFailedReply makes the run's output of as much of the body as comes soon.
+func keepFailedReply(ctx context.Context, resp *http.Response, conn io.Closer) {
+	output := runoutput.From(ctx)
+	if output.Discards {
+		return
+	}
+	giveUp := time.AfterFunc(failedReplyWait, func() { conn.Close() })
+	defer giveUp.Stop()
+	_, _ = io.Copy(output, io.LimitReader(resp.Body, maxReply)) // the status is the attempt's error
 }
 
 // address returns the host and port to connect to. An empty port stands for the scheme's.

@@ -59,6 +59,9 @@ func (w *lineWriter) emit(b []byte) {
 
 // tail keeps the end of both streams.
 type tail struct {
+	// withheld keeps the output out of the error, which is stored too.
+	withheld bool
+
 	mu   sync.Mutex
 	text []byte
 	// summary is the last line of standard error or, without one, of output.
@@ -81,7 +84,7 @@ func (t *tail) add(line string, stderr bool) {
 func (t *tail) explain(err error) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.summary == "" {
+	if t.summary == "" || t.withheld {
 		return err
 	}
 	summary := strings.ToValidUTF8(t.summary[:min(len(t.summary), maxSummary)], "")

@@ -34,7 +34,7 @@ func statusOf(err error) int {
 	switch {
 	case errors.Is(err, scheduler.ErrBadQuery), errors.Is(err, scheduler.ErrBadSpec), errors.Is(err, scheduler.ErrUnknownTask):
 		return http.StatusBadRequest
-	case errors.Is(err, scheduler.ErrUnknownJob):
+	case errors.Is(err, scheduler.ErrUnknownJob), errors.Is(err, scheduler.ErrUnknownRun):
 		return http.StatusNotFound
 	case errors.Is(err, scheduler.ErrNoLeader), errors.Is(err, scheduler.ErrRefused):
 		return http.StatusConflict

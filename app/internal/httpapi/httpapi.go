@@ -33,9 +33,10 @@ type Config struct {
 type api struct {
 	Config
 	changes *rate.Limiter
-	// specs paces the reads and changes of stored jobs. Any other GET reaches the backend
-	// only through Status, histories and lists.
+	// specs paces the reads and changes of stored jobs, and logReads those of output. Any other
+	// GET reaches the backend only through Status, histories and lists.
 	specs     *rate.Limiter
+	logReads  *rate.Limiter
 	histories *cache.Queries[scheduler.History]
 	lists     *cache.Queries[specjson.Page]
 }
@@ -45,6 +46,7 @@ func New(c Config) http.Handler {
 	a := &api{
 		Config: c, changes: rate.NewLimiter(changesPerSecond, changeBurst), specs: rate.NewLimiter(specsPerSecond, specsPerSecond),
 		histories: cache.NewQueries[scheduler.History](), lists: cache.NewQueries[specjson.Page](),
+		logReads: rate.NewLimiter(logsPerSecond, logsBurst),
 	}
 	mux := http.NewServeMux()
 	// No probe depends on leading or on the backend: a replica campaigns only
@@ -63,6 +65,7 @@ func New(c Config) http.Handler {
 	mux.Handle("GET /api/v1/history", a.reader(a.history))
 	mux.Handle("GET /api/v1/history/page", a.reader(a.historyPage))
 	mux.Handle("GET /api/v1/terms", a.reader(a.terms))
+	mux.Handle("GET /api/v1/jobs/{name}/logs", a.reader(a.logs))
 
 	mux.Handle("GET /api/v1/jobs", a.reader(a.listSpecs))
 	mux.Handle("GET /api/v1/jobs/{name}", a.reader(a.aboutSpec(a.getSpec, "role")))
@@ -83,7 +86,7 @@ func New(c Config) http.Handler {
 			r = r.Clone(r.Context())
 			r.URL.Path, r.URL.RawPath = "/"+r.URL.Path, ""
 		}
-		mux.ServeHTTP(w, r)
+		mux.ServeHTTP(w, withCallersSpan(r))
 	})
 }
 

@@ -40,6 +40,9 @@ type Stored struct {
 	Results []storedResult `json:"results"`
 	// Dropped is by job.
 	Dropped map[string]Dropped `json:"dropped,omitempty"`
+	// OutputsUntil is the latest end of a run whose output was written, whether or not it was kept.
+	Outputs      []storedOutput `json:"outputs,omitempty"`
+	OutputsUntil time.Time      `json:"outputsUntil,omitzero"`
 
 	rest jsonext.Fields
 }
@@ -112,7 +115,9 @@ func (h *Stored) merged(n news, room int) *Stored {
 	next.mergeTerms(n.terms)
 	next.mergeResults(slices.Concat(n.others, n.failures))
 	next.noteDropped(anyJob, n.dropped)
-	next.trim(room)
+	next.Outputs, next.OutputsUntil = h.Outputs, h.OutputsUntil
+	usedByOutputs := next.mergeOutputs(n.outputs, room/outputShare)
+	next.trim(room - usedByOutputs)
 	return next
 }
 

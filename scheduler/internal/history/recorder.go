@@ -28,6 +28,8 @@ const (
 type news struct {
 	failures, others []jobstate.Result
 	terms            []Term
+	// outputs is set only during a write. Until then they are in the Recorder's queue.
+	outputs []storedOutput
 	// dropped is what did not fit.
 	dropped Dropped
 }
@@ -42,6 +44,7 @@ func (n *news) addResult(r *jobstate.Result) {
 		*list = (*list)[1:]
 	}
 	*list = append(*list, *r)
+	(*list)[len(*list)-1].Output = "" // the queue of outputs has it, within a bound
 }
 
 func (n *news) addTerm(t Term) { n.terms = append(lastOf(n.terms, 2*maxTerms), t) }
@@ -70,6 +73,8 @@ type Recorder struct {
 
 	mu        sync.Mutex
 	unwritten news
+
+	outputs outputQueue
 }
 
 // NewRecorder returns a Recorder that stays within its share of a backend's write budget.
@@ -126,7 +131,8 @@ func (r *Recorder) flush(ctx context.Context, timeout time.Duration) (size int) 
 	n := r.unwritten
 	r.unwritten = news{}
 	r.mu.Unlock()
-	if len(n.failures)+len(n.others)+len(n.terms) == 0 {
+	n.outputs = r.outputs.take()
+	if len(n.failures)+len(n.others)+len(n.terms)+len(n.outputs) == 0 {
 		return 0
 	}
 	bounded, cancel := context.WithTimeout(ctx, timeout)
@@ -136,6 +142,8 @@ func (r *Recorder) flush(ctx context.Context, timeout time.Duration) (size int) 
 		r.fault.Report(err)
 	}
 	if err != nil {
+		r.outputs.add(n.outputs, r.budget.Size/outputShare)
+		n.outputs = nil
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		n.add(r.unwritten)

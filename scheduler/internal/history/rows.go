@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/jsonext"
 	"github.com/leadcron/leadcron/internal/retry"
@@ -23,10 +25,24 @@ const (
 	expiryBatch = 10_000
 	// spareRows are read beyond a page, for results that share their time or are reported twice.
 	spareRows = 128
+	// Rows take this many bytes of output a second, after a burst. The record gets it in any case.
+	rowOutputRate  = 256 << 10
+	rowOutputBurst = 4 << 20
 )
 
+// rowWithOutput is the value of a failure's row.
+type rowWithOutput struct {
+	jobstate.Result
+	Text      string `json:"output,omitempty"`
+	Truncated bool   `json:"outputTruncated,omitempty"`
+}
+
+// NewOutputLimiter returns the limiter for [RowsOf], which keeps a storm of failures from slowing the ledger's writes.
+func NewOutputLimiter() *rate.Limiter { return rate.NewLimiter(rowOutputRate, rowOutputBurst) }
+
 // RowsOf returns the rows that store results. A row's value leaves out what follows from the rest.
-func RowsOf(results []*jobstate.Result) []backend.HistoryRow {
+// A failure's has its output, if the limiter allows.
+func RowsOf(results []*jobstate.Result, outputs *rate.Limiter) []backend.HistoryRow {
 	rows := make([]backend.HistoryRow, len(results))
 	for i, r := range results {
 		value := *r
@@ -35,8 +51,39 @@ func RowsOf(results []*jobstate.Result) []backend.HistoryRow {
 			value.ID = ""
 		}
 		rows[i] = backend.HistoryRow{At: timeOf(r), Job: r.Job, Outcome: string(r.Outcome), Value: jsonext.NewVerbatim(value).JSON}
+		if r.Output != "" && isFailure(r.Outcome) && outputs.AllowN(time.Now(), len(r.Output)) {
+			rows[i].Value = jsonext.NewVerbatim(rowWithOutput{value, r.Output, r.OutputTruncated}).JSON
+		}
 	}
 	return rows
+}
+
+// ReadRowOutput returns the output in the row of the run that started at the given time.
+func ReadRowOutput(ctx context.Context, store *backend.Store, job, id string, started time.Time) (_ Output, found bool, _ error) {
+	if store.Rows == nil {
+		return Output{}, false, nil
+	}
+	tick, _ := jobstate.TickOfRunID(id)
+	at := later(tick, started).Truncate(time.Microsecond)
+	rows, err := store.Rows.History(ctx, backend.HistoryFilter{Job: job, Since: at, Until: at.Add(time.Microsecond), Limit: spareRows})
+	if errors.Is(err, backend.ErrForbidden) {
+		return Output{}, false, nil
+	}
+	for _, row := range rows {
+		var value rowWithOutput
+		if err := json.Unmarshal(row.Value, &value); err != nil {
+			return Output{}, false, fmt.Errorf("the history's row for job %.80q at %v is damaged: %w", row.Job, row.At, err)
+		}
+		r := &value.Result
+		if !r.Triggered {
+			r.ID = jobstate.RunID(job, r.Tick, "")
+		}
+		if r.ID == id && value.Text != "" {
+			r.Outcome, r.Output, r.OutputTruncated = jobstate.Outcome(row.Outcome), value.Text, value.Truncated
+			return OutputOf(r), true, nil
+		}
+	}
+	return Output{}, false, err
 }
 
 // ReadRows returns enough results for [Query.Page], or none if the store has no rows that it may read.

@@ -13,6 +13,8 @@ type Claim struct {
 	Tick time.Time `json:"tick"`
 	// Request is the ID of a trigger's request, and empty for a tick.
 	Request string `json:"request,omitempty"`
+	// Traceparent names the span in which the trigger was asked for, or is empty.
+	Traceparent string `json:"traceparent,omitempty"`
 	// FollowsUp says that Tick and Request are those of another job's run, which succeeded.
 	FollowsUp bool `json:"followsUp,omitempty"`
 	// Group is the one that the run counts toward.
@@ -126,12 +128,16 @@ func (j *Job) JudgeInterruption(r *Result, reruns int) {
 type Trigger struct {
 	Request string    `json:"request"`
 	At      time.Time `json:"at"`
+	// Traceparent names the span of the request, or is empty.
+	Traceparent string `json:"traceparent,omitempty"`
 
 	rest jsonext.Fields
 }
 
 // claim returns the claim that the trigger becomes, with no claimant.
-func (t *Trigger) claim() Claim { return Claim{Tick: t.At.UTC(), Request: t.Request} }
+func (t *Trigger) claim() Claim {
+	return Claim{Tick: t.At.UTC(), Request: t.Request, Traceparent: t.Traceparent}
+}
 
 // TriggerKey remembers the trigger that an idempotency key has made.
 type TriggerKey struct {

@@ -175,7 +175,7 @@ func (a *Applier) trigger(r Request, j *JobState) Answer {
 	case a.pendingTriggers >= MaxTriggers:
 		return Answer{Refusal: fmt.Sprintf("%d triggers are waiting already", a.pendingTriggers), Cause: CauseFull}
 	}
-	j.addTrigger(Trigger{Request: r.ID, At: r.At})
+	j.addTrigger(Trigger{Request: r.ID, At: r.At, Traceparent: r.Traceparent})
 	a.pendingTriggers++
 	if r.Key != "" {
 		j.Keys = append(j.Keys[max(0, len(j.Keys)-maxKeys+1):], TriggerKey{Key: r.Key, Request: r.ID, At: r.At})

@@ -49,6 +49,12 @@ type Result struct {
 	LastTick  time.Time     `json:"lastTick,omitzero"`
 	// Rerun is the opposite of Final.
 	Rerun bool `json:"rerun,omitempty"`
+	// Printed says that the run's output was given to the history.
+	Printed bool `json:"printed,omitempty"`
+
+	// Output is the end of what the run printed. The history stores it apart, and the ledger never does.
+	Output          string `json:"-"`
+	OutputTruncated bool   `json:"-"`
 
 	// Role is set by a reader of several roles.
 	Role string `json:"-"`
@@ -75,6 +81,14 @@ func JobOfRunID(id string) string {
 func RequestOfRunID(id string) string {
 	_, request, _ := strings.Cut(id, "~")
 	return request
+}
+
+// TickOfRunID returns the tick that a run's ID names.
+func TickOfRunID(id string) (tick time.Time, ok bool) {
+	_, text, _ := strings.Cut(id, "@")
+	text, _, _ = strings.Cut(text, "~")
+	tick, err := time.Parse(time.RFC3339Nano, text)
+	return tick, err == nil
 }
 
 // RunID names a tick or, with a request, a trigger. It is a stored format.

@@ -28,6 +28,8 @@ type Stored struct {
 	Spec jobspec.Encoded `json:"spec"`
 	// PutAt is when the job's ticks begin. A put that leaves them as they are keeps it.
 	PutAt time.Time `json:"put"`
+	// Traceparent names the span in which the job was put, or is empty.
+	Traceparent string `json:"traceparent,omitempty"`
 	// EndedAt is when the job was deleted, or when a one-off had nothing left to do.
 	EndedAt time.Time `json:"ended,omitzero"`
 	Deleted bool      `json:"deleted,omitempty"`
@@ -90,7 +92,7 @@ func (j *JobState) countStored(sign int) {
 	}
 	totals := &j.owner.stored
 	totals.jobs += sign
-	totals.bytes += sign * (storedEntryBytes + j.bulk())
+	totals.bytes += sign * (storedEntryBytes + j.bulk() + len(j.Stored.Traceparent))
 	if j.Gone() {
 		totals.gone += sign
 	}
@@ -137,7 +139,7 @@ func (a *Applier) put(r Request) Answer {
 	case !r.Promised && !a.makeRoom(j, r.Spec):
 		return Answer{Refusal: a.limits.whyFull(), Cause: CauseFull}
 	}
-	stored := &Stored{Spec: r.Spec, PutAt: earlier(r.At, a.now).Truncate(time.Millisecond)}
+	stored := &Stored{Spec: r.Spec, PutAt: earlier(r.At, a.now).Truncate(time.Millisecond), Traceparent: r.Traceparent}
 	if j != nil && j.keepsItsTicks(r.Spec) {
 		stored.PutAt = j.Stored.PutAt
 	}

@@ -9,6 +9,8 @@ import (
 	"log/slog"
 	"sync"
 	"time"
+
+	"github.com/leadcron/leadcron/internal/runoutput"
 )
 
 // Action is a job's remote work.
@@ -40,6 +42,8 @@ type Attempt struct {
 	Number int
 	// Environ describes the run, as NAME=value.
 	Environ []string
+	// Output takes what the work has printed.
+	Output *runoutput.Tail
 	// Timeout is 0 for none.
 	Timeout time.Duration
 	// Cancelled is closed when the work must be ended.

@@ -67,12 +67,28 @@ func (d deployment) addJobRules(rules map[string][]rule) {
 			allow("", "pods", nil, "list", "watch"),
 			allow("", "events", nil, "list", "watch"),
 		)
+		if d.readsPodLogsIn(namespace) {
+			rules[namespace] = append(rules[namespace], allow("", "pods/log", nil, "get"))
+		}
 		slices.Sort(names)
 		names = slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
 		if len(names) > 0 {
 			rules[namespace] = append(rules[namespace], allow("batch", "cronjobs", names, "get"))
 		}
 	}
+}
+
+// readsPodLogsIn reports whether the output of any Kubernetes Job in a namespace is kept.
+func (d deployment) readsPodLogsIn(namespace string) bool {
+	for _, entries := range []map[string]config.Job{d.config.Jobs, d.config.Tasks} {
+		for _, entry := range entries {
+			keeps := d.config.KeepOutput && (entry.KeepOutput == nil || *entry.KeepOutput)
+			if keeps && entry.Kubernetes != nil && cmp.Or(entry.Kubernetes.Namespace, d.Namespace) == namespace {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (d deployment) addElectionRules(rules map[string][]rule) {

@@ -1,0 +1,189 @@
+package scheduler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/leadcron/leadcron/internal/budget"
+	"github.com/leadcron/leadcron/internal/retry"
+	"github.com/leadcron/leadcron/scheduler/internal/history"
+	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
+)
+
+// ErrUnknownRun is a run of which neither the ledger nor the history knows, or a job that has not run yet.
+var ErrUnknownRun = errors.New("no such run")
+
+const (
+	// outputWait is how long Logs waits for the history's next write.
+	outputWait = 2 * budget.HistoryPeriod
+	// outputDelay is more than that write takes under any budget. Output that is later has been lost.
+	outputDelay = time.Minute
+	// recentResults is how many of a job's results are searched for its last run.
+	recentResults = 1000
+)
+
+// Logs is the end of what a run printed: a command's two streams, the body of an HTTP
+// reply, the log of a Kubernetes Job's pod, or the lines written to [Logger].
+type Logs struct {
+	Job string `json:"job"`
+	// ID is [Run.ID].
+	ID string `json:"id"`
+	// Outcome is empty while the run is going.
+	Outcome Outcome `json:"outcome,omitempty"`
+	// Text is up to 16 KiB of UTF-8, from all attempts. It may hold secrets and control characters.
+	Text string `json:"text"`
+	// Truncated says that the beginning is missing.
+	Truncated bool `json:"truncated,omitempty"`
+	// Missing is empty unless Text is. It is then one of:
+	//   - "none": the run printed nothing, its output is not to be kept, or its leader crashed.
+	//   - "running": output is stored when the run ends.
+	//   - "pending": the leader has not written it yet.
+	//   - "dropped": it has made room for newer output.
+	Missing string `json:"missing,omitempty"`
+}
+
+const (
+	missingNone    = "none"
+	missingRunning = "running"
+	missingPending = "pending"
+	missingDropped = "dropped"
+)
+
+// Logs returns the output of a run of job. An empty id stands for the last run that has ended.
+// Output is kept for failed runs and for each job's latest, as far as the history has room.
+// If a run has only just ended, Logs waits up to 10 s for its output to be written.
+//
+// The errors to expect are [ErrUnknownJob], [ErrUnknownRun] and, for an id that is not one of job, [ErrBadQuery].
+func (c *Control) Logs(ctx context.Context, job, id string) (Logs, error) {
+	if job == "" {
+		return Logs{}, fmt.Errorf("%w: the job's name is empty", ErrBadQuery)
+	}
+	query := HistoryQuery{Job: job, Limit: recentResults}
+	if id != "" {
+		tick, ok := jobstate.TickOfRunID(id)
+		if !ok || jobstate.JobOfRunID(id) != job {
+			return Logs{}, fmt.Errorf("%w: %.160q is not the ID of a run of job %.80q, which has the form JOB@2030-01-01T06:00:00Z", ErrBadQuery, id, job)
+		}
+		query.Since = tick.Truncate(time.Microsecond)
+	}
+	result, found, err := c.findRun(ctx, query, id)
+	if err != nil {
+		return Logs{}, err
+	}
+	if !found {
+		return c.logsWithoutResult(ctx, job, id)
+	}
+	holder, err := c.For(result.Role)
+	if err != nil {
+		return Logs{}, err
+	}
+	return holder.awaitLogs(ctx, result)
+}
+
+// findRun returns the newest result with the ID, or of any run if that is empty.
+func (c *Control) findRun(ctx context.Context, query HistoryQuery, id string) (_ jobstate.Result, found bool, _ error) {
+	for {
+		page, err := c.historyPage(ctx, query)
+		if err != nil {
+			return jobstate.Result{}, false, err
+		}
+		i := slices.IndexFunc(page.results, func(r jobstate.Result) bool { return r.Outcome != jobstate.Skipped && (id == "" || r.ID == id) })
+		if i >= 0 {
+			return page.results[i], true, nil
+		}
+		if page.Next == "" {
+			return jobstate.Result{}, false, nil
+		}
+		query.After, query.Limit = page.Next, maxHistoryPage
+	}
+}
+
+// logsWithoutResult is for a run that is going, or whose output has outlasted its result.
+func (c *Control) logsWithoutResult(ctx context.Context, job, id string) (Logs, error) {
+	holder, err := c.ForJob(ctx, job)
+	if err != nil {
+		return Logs{}, err
+	}
+	entry, err := holder.entryOf(ctx, job)
+	if err != nil {
+		return Logs{}, err
+	}
+	if entry != nil {
+		for _, claim := range slices.Backward(entry.Claims) {
+			if id == "" || claim.RunID(job) == id {
+				return Logs{Job: job, ID: claim.RunID(job), Missing: missingRunning}, nil
+			}
+		}
+	}
+	if id == "" {
+		return Logs{}, fmt.Errorf("%w: job %q has not run yet", ErrUnknownRun, job)
+	}
+	stored, err := holder.loadHistory(ctx)
+	if err != nil {
+		return Logs{}, err
+	}
+	if output, found := stored.FindOutput(id); found {
+		return logsOf(output), nil
+	}
+	return Logs{}, fmt.Errorf("%w %.160q: it has not started, or the history no longer has it", ErrUnknownRun, id)
+}
+
+func (c *Control) awaitLogs(ctx context.Context, result jobstate.Result) (Logs, error) {
+	deadline := time.Now().Add(outputWait)
+	backoff := retry.Backoff{Max: time.Second}
+	for {
+		logs, err := c.readLogs(ctx, result)
+		if err != nil || logs.Missing != missingPending || time.Now().After(deadline) {
+			return logs, err
+		}
+		if !retry.Sleep(ctx, backoff.Next()) {
+			return logs, nil
+		}
+	}
+}
+
+// readLogs looks in the result's row first, since the record may have cut the output shorter.
+func (c *Control) readLogs(ctx context.Context, result jobstate.Result) (Logs, error) {
+	output, found, err := history.ReadRowOutput(ctx, c.store, result.Job, result.ID, result.Started)
+	if err != nil {
+		return Logs{}, err
+	}
+	if found {
+		return logsOf(output), nil
+	}
+	stored, err := c.loadHistory(ctx)
+	if err != nil {
+		return Logs{}, err
+	}
+	output, found = stored.FindOutput(result.ID)
+	ended := result.Started.Add(result.Duration)
+	isLatest := found && !output.Ended.Before(ended)
+	isDue := stored.OutputsUntil.Before(ended) && c.store.Clock.Now().Sub(ended) < outputDelay
+	logs := Logs{Job: result.Job, ID: result.ID, Outcome: Outcome(result.Outcome)}
+	switch {
+	case result.Printed && !isLatest && isDue:
+		logs.Missing = missingPending
+	case found:
+		return logsOf(output), nil
+	case result.Printed:
+		logs.Missing = missingDropped
+	default:
+		logs.Missing = missingNone
+	}
+	return logs, nil
+}
+
+func (c *Control) loadHistory(ctx context.Context) (*history.Stored, error) {
+	snapshot, err := c.store.History.Load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return history.Decode(snapshot)
+}
+
+func logsOf(o history.Output) Logs {
+	return Logs{Job: jobstate.JobOfRunID(o.ID), ID: o.ID, Outcome: Outcome(o.Outcome), Text: o.Text, Truncated: o.Truncated}
+}
