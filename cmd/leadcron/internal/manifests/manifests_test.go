@@ -190,7 +190,7 @@ func TestRightToCreateJobsIsGivenOnlyWhereTheConfigNeedsIt(t *testing.T) {
 	equal(t, "there is a right to Jobs", strings.Contains(fmt.Sprint(rights(plain.roles[0])), "jobs"), false)
 	equal(t, "the Jobs' namespace", o.roles[1].Namespace, "batch")
 	equal(t, "rights there", rights(o.roles[1]), []string{
-		"[batch] [jobs] [] [create get list watch patch delete]", "[] [pods] [] [list watch]", "[] [events] [] [list watch]", "[batch] [cronjobs] [nightly] [get]",
+		"[batch] [jobs] [] [create get list watch patch delete]", "[] [pods] [] [list watch]", "[] [events] [] [list watch]", "[] [pods/log] [] [get]", "[batch] [cronjobs] [nightly] [get]",
 	})
 }
 
