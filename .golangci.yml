@@ -102,6 +102,11 @@ linters:
           files: [$all, "!$test", "!**/app/**", "!**/cmd/**", "!**/examples/**", "!**/e2e/**"]
           deny:
             - {pkg: go.uber.org/fx, desc: every constructor works without fx}
+        opentelemetry:
+          files: [$all, "!$test", "!**/cmd/**", "!**/e2e/**"]
+          deny:
+            - {pkg: go.opentelemetry.io/otel/sdk, desc: the library links only the API}
+            - {pkg: go.opentelemetry.io/otel/exporters, desc: the library links only the API}
         pgx:
           files: [$all, "!$test", "!**/leader/postgres/**", "!**/cmd/**", "!**/e2e/**"]
           deny:

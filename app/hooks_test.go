@@ -152,7 +152,7 @@ func TestRunsSpanHasItsAttemptsAndLinksToItsRequestsAcrossAFailover(t *testing.T
 			}
 			return nil
 		}
-		fleet := apptest.Start(t, 1, fx.Provide(func() trace.TracerProvider { return provider }),
+		fleet := apptest.Start(t, 1, app.Module, fx.Provide(func() trace.TracerProvider { return provider }),
 			app.TaskFunc("report", failsOnce, func(task *scheduler.Task) { task.Retries = 1 }))
 		control := fleet.Control()
 		ctx, put := provider.Tracer("test").Start(t.Context(), "put")
