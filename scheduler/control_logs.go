@@ -21,8 +21,10 @@ const (
 	outputWait = 2 * budget.HistoryPeriod
 	// outputDelay is more than that write takes under any budget. Output that is later has been lost.
 	outputDelay = time.Minute
-	// recentResults is how many of a job's results are searched for its last run.
-	recentResults = 1000
+	// recentResults is how many of a job's results are searched first.
+	recentResults = 100
+	// usualDelay is within how long of its tick a run most often starts.
+	usualDelay = time.Hour
 )
 
 // Logs is the end of what a run printed: a command's two streams, the body of an HTTP
@@ -83,22 +85,32 @@ func (c *Control) Logs(ctx context.Context, job, id string) (Logs, error) {
 	return holder.awaitLogs(ctx, result)
 }
 
-// findRun returns the newest result with the ID, or of any run if that is empty.
+// findRun returns the newest result with the ID, or of any run if that is empty. However many
+// results the job has, it reads only the newest, and those that came soon after query.Since.
 func (c *Control) findRun(ctx context.Context, query HistoryQuery, id string) (_ jobstate.Result, found bool, _ error) {
-	for {
+	newest := query
+	newest.Limit = maxHistoryPage
+	queries := []HistoryQuery{query, newest}
+	if id != "" {
+		onTime, late := newest, newest
+		onTime.Until, late.Until = query.Since.Add(time.Minute), query.Since.Add(usualDelay)
+		queries = append(queries, onTime, late)
+	}
+	for _, query := range queries {
 		page, err := c.historyPage(ctx, query)
 		if err != nil {
 			return jobstate.Result{}, false, err
 		}
-		i := slices.IndexFunc(page.results, func(r jobstate.Result) bool { return r.Outcome != jobstate.Skipped && (id == "" || r.ID == id) })
-		if i >= 0 {
-			return page.results[i], true, nil
+		for _, r := range page.results {
+			if r.Outcome != jobstate.Skipped && (id == "" || r.ID == id) {
+				return r, true, nil
+			}
 		}
-		if page.Next == "" {
-			return jobstate.Result{}, false, nil
+		if sawAll := query.Until.IsZero() && page.Next == ""; sawAll {
+			break
 		}
-		query.After, query.Limit = page.Next, maxHistoryPage
 	}
+	return jobstate.Result{}, false, nil
 }
 
 // logsWithoutResult is for a run that is going, or whose output has outlasted its result.

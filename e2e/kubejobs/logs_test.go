@@ -6,15 +6,27 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/leadcron/leadcron/e2e/internal/daemon"
 )
 
-// serveLogs adds a node whose kubelet answers each request with the request's path and query.
-func (s site) serveLogs() (node string) {
-	kubelet := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprintln(w, "log of", r.URL) }))
+type boundPod struct {
+	Name       string
+	logWasRead atomic.Bool
+}
+
+// bindToKubelet puts a Job's pod on a node whose kubelet answers each request with its path and query.
+func (s site) bindToKubelet(job string) *boundPod {
+	pod := &boundPod{Name: s.podOf(job).Name}
+	kubelet := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintln(w, "log of", r.URL)
+		pod.logWasRead.Store(true)
+	}))
 	s.t.Cleanup(kubelet.Close)
 	_, err := s.Client.CoreV1().Nodes().Create(s.t.Context(), &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: s.Name},
@@ -24,20 +36,38 @@ func (s site) serveLogs() (node string) {
 		},
 	}, metav1.CreateOptions{})
 	must(s.t, err)
-	return s.Name
+	binding := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, Target: corev1.ObjectReference{Kind: "Node", Name: s.Name}}
+	must(s.t, s.Client.CoreV1().Pods(s.Name).Bind(s.t.Context(), binding, metav1.CreateOptions{}))
+	return pod
 }
 
 func TestLogsShowsThePodsLog(t *testing.T) {
 	s := newSite(t, onePod)
 	leader := s.lead()
 	job := s.trigger(leader, 1)
-	pod := s.podOf(job)
-	binding := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, Target: corev1.ObjectReference{Kind: "Node", Name: s.serveLogs()}}
-	must(t, s.Client.CoreV1().Pods(s.Name).Bind(t.Context(), binding, metav1.CreateOptions{}))
+	pod := s.bindToKubelet(job)
 	s.setPod(job, exits(3, "Error"))
 	leader.Await(t, "run failed")
 	leader.Stop(t)
 	if logs := s.operate("logs", "export"); !strings.Contains(logs, "log of /containerLogs/"+s.Name+"/"+pod.Name+"/main?tailLines=") {
+		t.Errorf("got %s", logs)
+	}
+}
+
+func TestLogOfAPodThatRanOutOfTimeIsReadWhileItEnds(t *testing.T) {
+	s := newSite(t, "timeout: 4s, "+onePod)
+	leader := s.lead()
+	job := s.trigger(leader, 1)
+	pod := s.bindToKubelet(job)
+	s.setPod(job, func(status *corev1.PodStatus) {
+		status.Phase = corev1.PodRunning
+		status.ContainerStatuses = []corev1.ContainerStatus{{Name: "main", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}}
+	})
+	daemon.Eventually(t, "a request for the log", pod.logWasRead.Load)
+	s.setPod(job, exits(143, "Error"))
+	leader.Await(t, "timed-out")
+	leader.Stop(t)
+	if logs := s.operate("logs", "export"); strings.Count(logs, "log of /containerLogs/") != 1 {
 		t.Errorf("got %s", logs)
 	}
 }

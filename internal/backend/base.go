@@ -82,6 +82,9 @@ type HistoryFilter struct {
 	UntilJob string
 	// Limit is the most results to return.
 	Limit int
+	// WithOutput asks for whole values. Otherwise a store may cut off the member
+	// "output" and all after it, which can be much larger than the rest.
+	WithOutput bool
 }
 
 // Letter is an operator's request on its way to the leader.

@@ -172,9 +172,17 @@ func (r *rows) Load(ctx context.Context, only []string) (snapshot, backend.Entri
 	return head, entries, nil
 }
 
+// valueWithoutOutput cuts the text, since PostgreSQL's JSON operators refuse an escaped NUL.
+// The mark cannot occur inside a JSON string, where each quotation mark is escaped.
+const valueWithoutOutput = `CASE WHEN strpos(value, ',"output":"') = 0 THEN value ELSE split_part(value, ',"output":"', 1) || '}' END`
+
 func (r *rows) History(ctx context.Context, filter backend.HistoryFilter) ([]backend.HistoryRow, error) {
 	args := r.newArguments()
-	sql := `SELECT (extract(epoch FROM at) * 1000000)::bigint, job, outcome, value FROM {history} WHERE role = $1`
+	value := valueWithoutOutput
+	if filter.WithOutput {
+		value = "value"
+	}
+	sql := `SELECT (extract(epoch FROM at) * 1000000)::bigint, job, outcome, ` + value + ` FROM {history} WHERE role = $1`
 	if filter.Job != "" {
 		sql += ` AND job = ` + args.text(filter.Job)
 	}

@@ -41,6 +41,8 @@ type follower struct {
 	failingSince, refusedSince time.Time
 	// stopSent says that this follower has ended the Job, which the watch may not show yet.
 	stopSent bool
+	// logKept says that the pod's log has been read.
+	logKept  bool
 	obstacle obstacle
 }
 
@@ -77,9 +79,12 @@ func (f *follower) await(ctx context.Context, news <-chan *batchv1.Job) error {
 	cancelled := f.attempt.Cancelled
 	for ctx.Err() == nil {
 		err := f.refresh(ctx)
+		if !f.logKept && f.job != nil && isEnding(f.job) {
+			f.logKept = true
+			f.keepLog(ctx)
+		}
 		switch {
 		case f.job != nil && finishOf(f.job) != nil:
-			f.keepLog(ctx)
 			return f.result(ctx)
 		case f.gone && !f.site.pods.isFilled():
 			err = f.site.pods.fault()

@@ -8,10 +8,11 @@ import (
 	"slices"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 )
 
-// This file copies the end of a finished Job's log into its run's output.
+// This file copies the end of a Job's log into its run's output.
 
 const (
 	// logTimeout bounds how long that may delay the run's result.
@@ -19,6 +20,14 @@ const (
 	// logLines is how much is asked for. The server's limit on bytes would cut off the end.
 	logLines = "2000"
 )
+
+// isEnding reports whether a Job has finished or is about to fail. A Job that has run out
+// of time finishes only when its pods are gone, and their logs with them.
+func isEnding(job *batchv1.Job) bool {
+	return finishOf(job) != nil || slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
+		return c.Type == batchv1.JobFailureTarget && c.Status == corev1.ConditionTrue
+	})
+}
 
 // keepLog reads the Job's newest pod. A fault is noted in the output, and does not fail the run.
 func (f *follower) keepLog(ctx context.Context) {

@@ -30,7 +30,7 @@ const (
 	rowOutputBurst = 4 << 20
 )
 
-// rowWithOutput is the value of a failure's row.
+// rowWithOutput is the value of a failure's row. The output comes last, so that a store can cut it off.
 type rowWithOutput struct {
 	jobstate.Result
 	Text      string `json:"output,omitempty"`
@@ -65,7 +65,7 @@ func ReadRowOutput(ctx context.Context, store *backend.Store, job, id string, st
 	}
 	tick, _ := jobstate.TickOfRunID(id)
 	at := later(tick, started).Truncate(time.Microsecond)
-	rows, err := store.Rows.History(ctx, backend.HistoryFilter{Job: job, Since: at, Until: at.Add(time.Microsecond), Limit: spareRows})
+	rows, err := store.Rows.History(ctx, backend.HistoryFilter{Job: job, Since: at, Until: at.Add(time.Microsecond), Limit: spareRows, WithOutput: true})
 	if errors.Is(err, backend.ErrForbidden) {
 		return Output{}, false, nil
 	}
