@@ -80,11 +80,20 @@ type TriggerOptions struct {
 	// Key makes the call safe to repeat: a further one with the same job and key starts
 	// nothing, and returns the first one's ID. A job remembers its last 100 keys, for a day.
 	Key string
+	// Tick is the run's [Run.Tick], in place of the time of the call. It must have passed and,
+	// if the job has a cron schedule, be one of its ticks.
+	Tick time.Time
 }
 
 // TriggerWith is Trigger with options.
 func (c *Control) TriggerWith(ctx context.Context, job string, o TriggerOptions) (id string, _ error) {
 	r := c.newRequest(jobstate.RequestTrigger, job)
+	if !o.Tick.IsZero() {
+		if err := checkTime("the tick", o.Tick); err != nil {
+			return "", err
+		}
+		r.Tick = o.Tick.UTC()
+	}
 	if o.Key != "" {
 		sum := sha256.Sum256([]byte(o.Key))
 		r.Key = hex.EncodeToString(sum[:12])
@@ -93,7 +102,7 @@ func (c *Control) TriggerWith(ctx context.Context, job string, o TriggerOptions)
 	if err != nil {
 		return "", err
 	}
-	return cmp.Or(answer.RunID, jobstate.RunID(job, r.At, r.ID)), nil
+	return cmp.Or(answer.RunID, jobstate.RunID(job, cmp.Or(r.Tick, r.At), r.ID)), nil
 }
 
 // Wait returns the result of the triggered run with the given ID, once it has
@@ -139,8 +148,7 @@ func (c *Control) Wait(ctx context.Context, id string) (Result, error) {
 
 // Pause keeps job's ticks from being claimed. A run that is going goes on.
 func (c *Control) Pause(ctx context.Context, job string) error {
-	_, err := c.send(ctx, c.newRequest(jobstate.RequestPause, job))
-	return err
+	return c.PauseWith(ctx, job, PauseOptions{})
 }
 
 // Resume ends a pause. The job goes on from now, and the ticks of the pause

@@ -100,6 +100,7 @@ func (l *termLoop) adoptState(state *jobstate.State) {
 	}
 	for _, s := range l.slots {
 		l.storeTrouble(s)
+		l.cancelMarkedRuns(s)
 	}
 	l.planAllSoon()
 }
@@ -211,8 +212,11 @@ func (l *termLoop) startRuns(claimed []*run) {
 		}
 		r.began, r.lateness = l.monotonic, l.now.Sub(r.Due)
 		if r.Remote {
-			r.replaced = make(chan struct{})
+			r.endRemote = make(chan struct{})
 			l.remote.Open(r.RunID(r.job.Name))
+		}
+		if r.Cancelled { // it is adopted only to be ended
+			r.cancelIfStarted(errCancelled)
 		}
 		l.active++
 		l.start(r)

@@ -20,7 +20,10 @@ const (
 	maxProcessesAtOnce = 1 << 10
 )
 
-var errReplaced = errors.New("a later run replaces this one")
+var (
+	errReplaced  = errors.New("a later run replaces this one")
+	errCancelled = errors.New("an operator has cancelled the run")
+)
 
 func (l *termLoop) planSoon(s *slot) {
 	if !s.toPlan {
@@ -112,7 +115,7 @@ func (l *termLoop) plan(s *slot, groupRoom int) {
 
 	if decision.CancelRuns {
 		for _, r := range s.runs {
-			r.replaceIfStarted()
+			r.cancelIfStarted(errReplaced)
 		}
 	}
 	for _, start := range decision.Starts {

@@ -22,6 +22,7 @@ func (l *termLoop) applyRequests() {
 	}
 	limits := l.commits.limits()
 	applier := l.state.NewApplier(l.now, l.term, limits)
+	applier.Leader = l
 	for i, r := range requests {
 		if _, answered := l.state.Answers[r.ID]; answered {
 			continue
@@ -49,15 +50,28 @@ func (l *termLoop) applyRequests() {
 			l.planSoon(s)
 		}
 		l.answer(r, applier.Apply(r))
+		if s := l.slots[r.Job]; s != nil && r.Kind == jobstate.RequestCancel {
+			l.cancelMarkedRuns(s)
+		}
+	}
+}
+
+// cancelMarkedRuns does not wait for the write with the marks. If that is lost, the
+// request is still in the mailbox for the next leader.
+func (l *termLoop) cancelMarkedRuns(s *slot) {
+	for _, r := range s.runs {
+		if l.state.IsCancelled(s.name, &r.Claim) {
+			r.cancelIfStarted(errCancelled)
+		}
 	}
 }
 
 // leaveForLater is for the requests that the next write has no room for. The sender of a
-// pause or a delete may have been told that it holds, so its job gets no plan meanwhile.
+// pause, a delete or a cancellation may have been told that it holds, so its job gets no plan meanwhile.
 func (l *termLoop) leaveForLater(requests []jobstate.Request) {
 	for _, r := range requests {
 		_, answered := l.state.Answers[r.ID]
-		if !answered && (r.Kind == jobstate.RequestPause || r.Kind == jobstate.RequestDelete) {
+		if !answered && (r.Kind == jobstate.RequestPause || r.Kind == jobstate.RequestDelete || r.Kind == jobstate.RequestCancel) {
 			l.aboutToStop[r.Job] = true
 		}
 	}

@@ -119,16 +119,16 @@ type run struct {
 	contextOnce sync.Once
 	ctx         runContext
 	cancel      context.CancelCauseFunc
-	// replaced is closed to end remote work, which the end of the term must not do. It is nil for other runs.
-	replaced chan struct{}
+	// endRemote is closed to end remote work, which the end of the term must not do. It is nil for other runs.
+	endRemote chan struct{}
 
 	// Only the loop uses these. cancelSeen is when it found ctx ended, or zero.
 	slot       *slot
 	lateness   time.Duration
 	cancelSeen time.Time
 	// stuck is why the run is stuck, or empty.
-	stuck       string
-	wasReplaced bool
+	stuck      string
+	askedToEnd bool
 	// wasSettled says that the state had the claim when the run's result was last entered.
 	wasSettled bool
 
@@ -161,16 +161,16 @@ func (r *run) makeContext() {
 	})
 }
 
-// replaceIfStarted cancels the run for a later one. Only the loop calls it.
-func (r *run) replaceIfStarted() {
-	if r.began.IsZero() || r.wasReplaced {
+// cancelIfStarted ends the run for good, for errReplaced or errCancelled. Only the loop calls it.
+func (r *run) cancelIfStarted(cause error) {
+	if r.began.IsZero() || r.askedToEnd {
 		return
 	}
-	r.wasReplaced = true
+	r.askedToEnd = true
 	r.makeContext()
-	r.cancel(errReplaced)
-	if r.replaced != nil {
-		close(r.replaced)
+	r.cancel(cause)
+	if r.endRemote != nil {
+		close(r.endRemote)
 	}
 }
 
@@ -333,7 +333,7 @@ func (rn *runner) termWasLost() bool {
 }
 
 func (r *run) outcomeOfCancellation() jobstate.Outcome {
-	if errors.Is(context.Cause(&r.ctx), errReplaced) {
+	if cause := context.Cause(&r.ctx); errors.Is(cause, errReplaced) || errors.Is(cause, errCancelled) {
 		return jobstate.Cancelled
 	}
 	return jobstate.Interrupted

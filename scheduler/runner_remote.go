@@ -75,7 +75,7 @@ func (r *run) newAttempt() *remote.Attempt {
 	run := r.describe()
 	return &remote.Attempt{
 		Term: r.runner.remote, Job: run.Job, Task: run.Task, RunID: run.ID, Number: run.Attempt, Output: &r.output,
-		Timeout: r.job.Timeout, Cancelled: r.replaced,
+		Timeout: r.job.Timeout, Cancelled: r.endRemote,
 		SavePlace: func(ctx context.Context, place string) error {
 			return r.save(ctx, jobstate.Progress{Attempt: run.Attempt, Place: place})
 		},

@@ -10,7 +10,10 @@ import (
 
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/ledger"
+	"github.com/leadcron/leadcron/internal/names"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
+	"github.com/leadcron/leadcron/scheduler/internal/layout"
+	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
 // Status is what the backend says of the roles and their leader-only jobs.
@@ -68,8 +71,11 @@ type JobStatus struct {
 	// QueuedIn names the group in which the job waits for room.
 	QueuedIn string `json:"queuedIn,omitempty"`
 
-	Paused   bool `json:"paused"`
-	Disabled bool `json:"disabled,omitempty"`
+	Paused bool `json:"paused"`
+	// PausedUntil and PauseReason are the [PauseOptions].
+	PausedUntil time.Time `json:"pausedUntil,omitzero"`
+	PauseReason string    `json:"pauseReason,omitempty"`
+	Disabled    bool      `json:"disabled,omitempty"`
 	// Unknown says that the latest leader has no such job.
 	Unknown bool `json:"unknown,omitempty"`
 
@@ -101,6 +107,8 @@ type JobStatus struct {
 	Running []RunStatus `json:"running,omitempty"`
 	// Waiting counts the triggers, follow-ups and reruns that have yet to start.
 	Waiting int `json:"waiting,omitempty"`
+	// Backfill is one that is going or has ended within a day, or nil.
+	Backfill *BackfillStatus `json:"backfill,omitempty"`
 
 	// Last is the result of the run that ended last, or nil.
 	Last *Result `json:"last,omitempty"`
@@ -129,6 +137,8 @@ type RunStatus struct {
 	Crashes int `json:"crashes,omitempty"`
 	// Checkpointed is when it last saved a checkpoint.
 	Checkpointed time.Time `json:"checkpointed,omitzero"`
+	// Cancelled says that an operator has cancelled it.
+	Cancelled bool `json:"cancelled,omitempty"`
 }
 
 // Status reads the lock and the whole ledger. [Status.Page] filters and counts the jobs.
@@ -150,7 +160,7 @@ func (c *Control) Status(ctx context.Context) (Status, error) {
 	status := Status{Roles: []RoleStatus{role}, Jobs: make([]JobStatus, 0, len(state.Jobs))}
 	now := c.store.Clock.Now()
 	for _, name := range state.Names() {
-		if j := state.Jobs[name]; (!j.Gone() || len(j.Claims) > 0) && !j.Elsewhere() {
+		if isShown(state.Jobs[name]) {
 			job := jobStatus(name, state, l.Term, now)
 			job.Role = role.Role
 			status.Jobs = append(status.Jobs, job)
@@ -161,6 +171,51 @@ func (c *Control) Status(ctx context.Context) (Status, error) {
 		status.Groups[i].Role = c.label()
 	}
 	return status, nil
+}
+
+func isShown(j *jobstate.JobState) bool {
+	return j != nil && (!j.Gone() || len(j.Claims) > 0) && !j.Elsewhere()
+}
+
+// JobStatus is one job of [Control.Status], or [ErrUnknownJob]. Its cost does not grow with the jobs.
+func (c *Control) JobStatus(ctx context.Context, job string) (JobStatus, error) {
+	c, err := c.ForJob(ctx, job)
+	if err != nil {
+		return JobStatus{}, err
+	}
+	unknown := fmt.Errorf("%w %.80q in role %q", ErrUnknownJob, job, c.store.Role)
+	if names.CheckJob(job) != nil {
+		return JobStatus{}, unknown
+	}
+	contents, err := layout.Read(ctx, c.store, []string{job})
+	if err == nil && contents.State.Jobs[job] != nil && contents.State.Jobs[job].After != "" {
+		contents, err = layout.Read(ctx, c.store, []string{job, contents.State.Jobs[job].After})
+	}
+	if err != nil {
+		return JobStatus{}, err
+	}
+	if !isShown(contents.State.Jobs[job]) {
+		return JobStatus{}, unknown
+	}
+	status := jobStatus(job, contents.State, contents.Ledger.Term, c.store.Clock.Now())
+	status.Role = c.store.Role
+	return status, nil
+}
+
+// Zone returns the zone of the job's schedule, which is UTC if that names none. It is nil
+// if the schedule has several, or cannot be read from its text.
+func (j JobStatus) Zone() *time.Location {
+	s, err := schedule.Parse(j.Schedule)
+	if err != nil {
+		return nil
+	}
+	zone := cmp.Or(s.Parts()[0].Zone(), time.UTC)
+	for _, part := range s.Parts() {
+		if cmp.Or(part.Zone(), time.UTC).String() != zone.String() {
+			return nil
+		}
+	}
+	return zone
 }
 
 // Role is the part of Status that says who leads. Its cost does not grow with the jobs.
@@ -219,6 +274,12 @@ func jobStatus(name string, state *jobstate.State, term uint64, now time.Time) J
 			s.Moving = cmp.Or(j.Move.Obstacle, "its leader has yet to check that no other role has it")
 		}
 	}
+	if s.Paused && j.Pause != nil {
+		s.PausedUntil, s.PauseReason = j.Pause.Until, j.Pause.Reason
+	}
+	if j.Backfill != nil {
+		s.Backfill = new(exportBackfill(name, j.Backfill, !j.Backfilling()))
+	}
 	if j.LacksUpstream() {
 		s.ScheduleError = fmt.Sprintf("it comes after job %q, which the latest leader does not have", j.After)
 	}
@@ -253,7 +314,7 @@ func runStatus(job string, claim *jobstate.Claim, identity string) RunStatus {
 	return RunStatus{
 		ID: claim.RunID(job), Tick: claim.Tick, Triggered: claim.Triggered(), Term: claim.Term, Identity: identity,
 		Started: claim.ClaimedAt, FirstStarted: claim.Began(),
-		Reruns: claim.TimesRestarted(), Crashes: claim.Reruns, Checkpointed: claim.CheckpointedAt,
+		Reruns: claim.TimesRestarted(), Crashes: claim.Reruns, Checkpointed: claim.CheckpointedAt, Cancelled: claim.Cancelled,
 	}
 }
 

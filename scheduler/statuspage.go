@@ -28,6 +28,7 @@ var jobStates = []struct {
 	{"mark-in-future", func(j *JobStatus) bool { return j.MarkInFuture }},
 	{"running", func(j *JobStatus) bool { return len(j.Running) > 0 }},
 	{"waiting", func(j *JobStatus) bool { return j.Waiting > 0 }},
+	{"backfilling", func(j *JobStatus) bool { return j.Backfill != nil && !j.Backfill.Ended }},
 	{"queued", func(j *JobStatus) bool { return j.QueuedIn != "" }},
 	{"stored", func(j *JobStatus) bool { return j.Task != "" }},
 	{"failing", (*JobStatus).failing},
@@ -41,7 +42,8 @@ func (j *JobStatus) failing() bool {
 }
 
 func (j *JobStatus) needsAttention() bool {
-	return j.Overdue || j.Stuck || j.ScheduleError != "" || j.Behind > 0 || j.MarkInFuture || j.TaskMissing || j.Moving != "" || j.failing()
+	return j.Overdue || j.Stuck || j.ScheduleError != "" || j.Behind > 0 || j.MarkInFuture || j.TaskMissing || j.Moving != "" ||
+		j.failing() && !j.Paused && !j.Disabled
 }
 
 // StatusQuery picks jobs. A field that is zero picks all.
@@ -52,10 +54,11 @@ type StatusQuery struct {
 	Role string
 	// Task picks the stored jobs of one task.
 	Task string
-	// State is "all", "stored", "unknown-to-leader", "disabled", "paused", "excluded", "running", "waiting"
-	// or "queued"; "overdue", "stuck", "schedule-broken", "task-missing", "moving", "behind",
+	// State is "all", "stored", "unknown-to-leader", "disabled", "paused", "excluded", "running", "waiting",
+	// "backfilling" or "queued"; "overdue", "stuck", "schedule-broken", "task-missing", "moving", "behind",
 	// "mark-in-future" or "failing", which says that the last run failed, timed out or was
-	// interrupted, or that a one-off was skipped; or "attention" for any of those eight.
+	// interrupted, or that a one-off was skipped; or "attention" for any of those eight,
+	// but for a failure in a job that is paused or disabled.
 	State string
 	// Limit is the size of a page. The default, and the most, is 10,000.
 	Limit int

@@ -65,14 +65,22 @@ func InZone(shown time.Time, zone *time.Location) time.Time {
 // Bounds reads a job's not-before and not-after, either of which may be empty. If
 // zone is nil, they must have an offset.
 func Bounds(notBefore, notAfter string, zone *time.Location) (first, last time.Time, err error) {
-	if first, err = bound(notBefore, zone, Civil.First); err != nil {
+	if first, err = First(notBefore, zone); err != nil {
 		return first, last, fmt.Errorf("not-before: %w", err)
 	}
-	if last, err = bound(notAfter, zone, Civil.Last); err != nil {
+	if last, err = Last(notAfter, zone); err != nil {
 		return first, last, fmt.Errorf("not-after: %w", err)
 	}
 	return first, last, nil
 }
+
+// First reads a time in zone, and for a date returns its first instant. If zone is nil, the text must have an offset.
+func First(text string, zone *time.Location) (time.Time, error) {
+	return bound(text, zone, Civil.First)
+}
+
+// Last is First, but for a date it returns the last instant.
+func Last(text string, zone *time.Location) (time.Time, error) { return bound(text, zone, Civil.Last) }
 
 func bound(text string, zone *time.Location, instant func(Civil, *time.Location) time.Time) (time.Time, error) {
 	if text == "" {

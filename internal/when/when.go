@@ -34,12 +34,21 @@ func Instant(text string, zone *time.Location) (time.Time, error) {
 
 // Past reads a Time in UTC, or a duration that counts back from now. An empty text is the zero time.
 func Past(text string, now time.Time, parseDuration func(string) (time.Duration, error)) (time.Time, error) {
+	return fromNow(text, now, -1, parseDuration)
+}
+
+// Future is Past, with a duration that counts on from now.
+func Future(text string, now time.Time, parseDuration func(string) (time.Duration, error)) (time.Time, error) {
+	return fromNow(text, now, +1, parseDuration)
+}
+
+func fromNow(text string, now time.Time, direction time.Duration, parseDuration func(string) (time.Duration, error)) (time.Time, error) {
 	if t, ok := Time(text, time.UTC); ok || text == "" {
 		return t, nil
 	}
-	ago, err := parseDuration(text)
-	if err != nil || ago < 0 {
+	distance, err := parseDuration(text)
+	if err != nil || distance < 0 {
 		return time.Time{}, fmt.Errorf("%.40q is neither a duration, such as 12h, nor a time, such as 2030-01-31T06:00:00Z or 2030-01-31", text)
 	}
-	return now.Add(-ago), nil
+	return now.Add(direction * distance), nil
 }

@@ -15,6 +15,10 @@ type Claim struct {
 	Request string `json:"request,omitempty"`
 	// Traceparent names the span in which the trigger was asked for, or is empty.
 	Traceparent string `json:"traceparent,omitempty"`
+	// AskedAt is when a triggered run was due, if that is not its Tick.
+	AskedAt time.Time `json:"asked,omitzero"`
+	// Cancelled says that an operator wants the run to end.
+	Cancelled bool `json:"cancelled,omitempty"`
 	// FollowsUp says that Tick and Request are those of another job's run, which succeeded.
 	FollowsUp bool `json:"followsUp,omitempty"`
 	// Group is the one that the run counts toward.
@@ -82,6 +86,9 @@ func (c *Claim) State() ClaimState {
 // Triggered reports whether the claim is for a trigger, not a tick.
 func (c *Claim) Triggered() bool { return c.Request != "" }
 
+// triggeredAt is when a triggered run could have started.
+func (c *Claim) triggeredAt() time.Time { return later(c.Tick, c.AskedAt) }
+
 // IsForOtherWork reports whether the job's name has passed to another task since the claim,
 // or between a task and a configured job. Any task can take over a notification.
 func (c *Claim) IsForOtherWork(job *Job) bool {
@@ -126,17 +133,20 @@ func (j *Job) JudgeInterruption(r *Result, reruns int) {
 
 // Trigger is a request for a run, which no leader has claimed yet.
 type Trigger struct {
-	Request string    `json:"request"`
-	At      time.Time `json:"at"`
-	// Traceparent names the span of the request, or is empty.
-	Traceparent string `json:"traceparent,omitempty"`
+	Request string `json:"request"`
+	// At becomes the run's tick.
+	At time.Time `json:"at"`
+	// These are as in a [Claim].
+	AskedAt     time.Time `json:"asked,omitzero"`
+	Cancelled   bool      `json:"cancelled,omitempty"`
+	Traceparent string    `json:"traceparent,omitempty"`
 
 	rest jsonext.Fields
 }
 
 // claim returns the claim that the trigger becomes, with no claimant.
 func (t *Trigger) claim() Claim {
-	return Claim{Tick: t.At.UTC(), Request: t.Request, Traceparent: t.Traceparent}
+	return Claim{Tick: t.At.UTC(), Request: t.Request, AskedAt: t.AskedAt, Traceparent: t.Traceparent}
 }
 
 // TriggerKey remembers the trigger that an idempotency key has made.
@@ -145,4 +155,6 @@ type TriggerKey struct {
 	Key     string    `json:"key"`
 	Request string    `json:"request"`
 	At      time.Time `json:"at"`
+	// Tick is zero unless the trigger named one.
+	Tick time.Time `json:"tick,omitzero"`
 }

@@ -72,6 +72,13 @@
 // Only the claiming process can know that it never called the job. If it crashes between
 // the claim and the start, the next leader has to treat the tick as interrupted.
 //
+// # Repairs
+//
+// A [Backfill] hands a plan one passed tick at a time, as a triggered claim, when nothing
+// else of the job is due. A cancellation marks claims and triggers: an owned claim's run
+// is cancelled by its leader, a detached one is adopted and then cancelled, and any other
+// is counted as cancelled by the next plan.
+//
 // # A stored job
 //
 // A stored job's entry also holds its spec, from which the leader makes its [Job].

@@ -19,7 +19,13 @@ type FollowUp struct {
 	At time.Time `json:"at"`
 }
 
-func (f FollowUp) claim() Claim { return Claim{Tick: f.Tick, Request: f.Request, FollowsUp: true} }
+func (f FollowUp) claim() Claim {
+	claim := Claim{Tick: f.Tick, Request: f.Request, FollowsUp: true}
+	if claim.Triggered() {
+		claim.AskedAt = f.At
+	}
+	return claim
+}
 
 // setAfter names the job that this one follows, or none.
 func (j *JobState) setAfter(upstream string) {

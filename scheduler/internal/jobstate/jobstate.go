@@ -46,7 +46,12 @@ type JobState struct {
 	// Failures counts the runs that have failed since the last success, if the job tells of a recovery.
 	Failures int `json:"failures,omitempty"`
 
+	// Backfill is the latest, or nil.
+	Backfill *Backfill `json:"backfill,omitempty"`
+
 	Paused bool `json:"paused,omitempty"`
+	// Pause is nil unless the pause has an end or a reason.
+	Pause *PauseNote `json:"pause,omitempty"`
 	// Resumed is the end of a pause whose ticks are not counted yet.
 	Resumed  time.Time `json:"resumed,omitzero"`
 	Disabled bool      `json:"disabled,omitempty"`

@@ -270,7 +270,7 @@ func (j *JobState) takeOver(from *JobState) {
 	j.Schedule, j.Mark, j.Next, j.Excluded = from.Schedule, from.Mark, from.Next, from.Excluded
 	j.QueuedThrough, j.Backlog, j.Resumed, j.Disabled = from.QueuedThrough, from.Backlog, from.Resumed, from.Disabled
 	j.Last, j.LastSuccess, j.Failures = from.Last, from.LastSuccess, from.Failures
-	j.Keys = slices.Clone(from.Keys)
+	j.Keys, j.Pause, j.Backfill = slices.Clone(from.Keys), from.Pause, from.Backfill
 	j.touch()
 }
 

@@ -110,6 +110,7 @@ func (s *State) Plan(job *Job, in Situation, out *Decision) {
 		p.planUnownedClaims()
 		return
 	}
+	p.endPauseIfDue()
 	p.adoptDefinition()
 	p.planUnownedClaims()
 	p.findNextTick()
@@ -118,6 +119,7 @@ func (s *State) Plan(job *Job, in Situation, out *Decision) {
 	if !p.state.Paused && !p.state.Disabled && in.Place.Belongs == "" {
 		for p.planOldestTick() {
 		}
+		p.planBackfill()
 	}
 	p.recordExclusion()
 	if out.WaitsFor == RoomInGroup {
@@ -151,6 +153,13 @@ func (s *State) newPlanner(job *Job, in Situation, out *Decision) planner {
 		state = s.add(job.Name)
 	}
 	return planner{Situation: in, job: job, state: state, out: out, queuedBeforePlan: state.QueuedThrough}
+}
+
+// wakeBy asks for the next plan at t or sooner.
+func (p *planner) wakeBy(t time.Time) {
+	if p.out.Wake.IsZero() || t.Before(p.out.Wake) {
+		p.out.Wake, p.out.WakesForTick = t, false
+	}
 }
 
 // overlapAllowsStart reports whether the job's own runs let another one start.
@@ -226,23 +235,27 @@ func (p *planner) own(claim *Claim) {
 
 // planTriggers serves the pending triggers in order. A pause does not stop them.
 func (p *planner) planTriggers() {
+	p.endCancelledTriggers()
 	for len(p.state.Triggers) > 0 {
 		claim := p.state.Triggers[0].claim()
 		switch {
 		case p.state.Disabled:
 			p.skipTrigger(claim, skipDisabled)
+		case !p.overlapAllowsStart() && p.onlyBackfillRuns():
+			p.waitForRuns()
+			return
 		case !p.overlapAllowsStart() && p.job.Overlap == OverlapSkip:
 			p.skipTrigger(claim, skipOverlap)
 		case !p.overlapAllowsStart():
 			p.out.CancelRuns = p.job.Overlap == OverlapReplace
 			p.waitForRuns()
 			return
-		case !p.hasRoom(claim.Tick):
+		case !p.hasRoom(claim.triggeredAt()):
 			return
 		default:
 			p.own(&claim)
 			p.state.addClaim(claim)
-			p.start(Start{Claim: claim, Due: claim.Tick})
+			p.start(Start{Claim: claim, Due: claim.triggeredAt()})
 		}
 		p.state.removeFirstTrigger()
 	}
@@ -251,5 +264,6 @@ func (p *planner) planTriggers() {
 func (p *planner) skipTrigger(claim Claim, reason string) {
 	r := claim.result(p.job.Name, Skipped)
 	r.Reason, r.Count = reason, 1
+	r.Started = claim.AskedAt // its place in the history, if that is not its tick
 	p.report(r)
 }

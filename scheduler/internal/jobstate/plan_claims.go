@@ -21,6 +21,10 @@ func (p *planner) planUnownedClaim(i int) (removed bool) {
 		p.abandon(i, claim.result(p.job.Name, Interrupted), "the job was deleted before the run could start again")
 		return true
 	}
+	if claim.Cancelled && !claim.Going() {
+		p.abandon(i, claim.result(p.job.Name, Cancelled), cancelledText)
+		return true
+	}
 	// Remote work that is known to exist can still be followed to its end.
 	isUnderWay := claim.State() == ClaimOwned || claim.State() == ClaimDetached && claim.Place != ""
 	if claim.IsForOtherWork(p.job) && !isUnderWay {
@@ -58,7 +62,7 @@ func (p *planner) planUnownedClaim(i int) (removed bool) {
 	}
 
 	switch {
-	case state.Disabled, state.Paused && !claim.Triggered():
+	case state.Disabled, state.Paused && (!claim.Triggered() || state.Backfill.has(&claim)):
 		// The claim waits until the job is enabled or resumed.
 	case p.Runs > 0 && (p.job.Overlap != OverlapAllow || state.Backlog):
 		// The claim waits for the run to end, even under "skip" and "replace".
@@ -117,7 +121,7 @@ func (j *JobState) reasonToSkipUnstarted(job *Job, claim *Claim, in *Situation) 
 // startAgain returns the Start of a claim that was given back or interrupted.
 func (j *JobState) startAgain(job *Job, claim Claim) Start {
 	if claim.Triggered() {
-		return Start{Claim: claim, Due: claim.Tick}
+		return Start{Claim: claim, Due: claim.triggeredAt()}
 	}
 	return Start{Claim: claim, Due: job.due(claim.Tick), WasQueued: j.isQueued(claim.Tick)}
 }

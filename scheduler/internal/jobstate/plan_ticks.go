@@ -42,6 +42,10 @@ func (p *planner) planOldestTick() (goOn bool) {
 	switch {
 	case state.Backlog && p.Runs > 0:
 		return false
+	case !p.overlapAllowsStart() && p.onlyBackfillRuns():
+		p.waitForRuns()
+		p.queueDueTicks()
+		return false
 	case !p.overlapAllowsStart():
 		return p.applyOverlap(due)
 	case !p.hasRoom(due):

@@ -1,6 +1,7 @@
 package jobstate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -13,13 +14,15 @@ type RequestKind string
 
 // The kinds of request.
 const (
-	RequestPause   RequestKind = "pause"
-	RequestResume  RequestKind = "resume"
-	RequestRewind  RequestKind = "rewind"
-	RequestTrigger RequestKind = "trigger"
-	RequestForget  RequestKind = "forget"
-	RequestPut     RequestKind = "put"
-	RequestDelete  RequestKind = "delete"
+	RequestPause    RequestKind = "pause"
+	RequestResume   RequestKind = "resume"
+	RequestRewind   RequestKind = "rewind"
+	RequestTrigger  RequestKind = "trigger"
+	RequestForget   RequestKind = "forget"
+	RequestPut      RequestKind = "put"
+	RequestDelete   RequestKind = "delete"
+	RequestBackfill RequestKind = "backfill"
+	RequestCancel   RequestKind = "cancel"
 	// RequestForgetUnknown names no job.
 	RequestForgetUnknown RequestKind = "forget-unknown"
 	// RequestYield changes no entry. Whoever applies it must end the term.
@@ -38,6 +41,14 @@ type Request struct {
 	Term uint64 `json:"term,omitempty"`
 	// Key is the digest of a trigger's idempotency key, or empty.
 	Key string `json:"key,omitempty"`
+	// Tick is that of a trigger's run, or zero for At.
+	Tick time.Time `json:"tick,omitzero"`
+	// From and To are a backfill's range.
+	From time.Time `json:"from,omitzero"`
+	To   time.Time `json:"to,omitzero"`
+	// RunID is what to cancel, or empty for all.
+	RunID string    `json:"runID,omitempty"`
+	Pause PauseNote `json:"pause,omitzero"`
 	jobspec.Put
 }
 
@@ -67,9 +78,14 @@ type Answer struct {
 	// Forgotten counts the jobs that were forgotten. More says that others are left.
 	Forgotten int  `json:"forgotten,omitempty"`
 	More      bool `json:"more,omitempty"`
+	// Backfill is the one that was begun or stopped, or nil. Cancelled counts runs and triggers.
+	Backfill  *Backfill `json:"backfill,omitempty"`
+	Cancelled int       `json:"cancelled,omitempty"`
 	// Direct says that an operator applied the request, not a leader.
 	Direct bool `json:"direct,omitempty"`
 }
+
+func refusal(format string, args ...any) Answer { return Answer{Refusal: fmt.Sprintf(format, args...)} }
 
 // maxForgottenAtOnce keeps one request from filling a write.
 const maxForgottenAtOnce = 500
@@ -80,6 +96,9 @@ const maxLetterAge = 5 * time.Minute
 
 // Applier applies requests to a State, with no other change to it in between.
 type Applier struct {
+	// Leader is nil if an operator applies the requests.
+	Leader Leader
+
 	state  *State
 	now    time.Time
 	term   uint64
@@ -110,7 +129,7 @@ func (a *Applier) Apply(r Request) Answer {
 	j := a.state.Jobs[r.Job]
 	if key := j.findKey(r.Key); key != nil {
 		j.touchUrgently() // the answer must not rest on a write that was only seen
-		return Answer{RunID: RunID(j.name, key.At.UTC(), key.Request)}
+		return Answer{RunID: RunID(j.name, cmp.Or(key.Tick, key.At).UTC(), key.Request)}
 	}
 	if j == nil || j.Gone() {
 		return Answer{UnknownJob: true, Refusal: "the ledger does not have it"}
@@ -134,7 +153,7 @@ func (a *Applier) applyToJob(r Request, j *JobState) Answer {
 	}
 	switch r.Kind {
 	case RequestPause:
-		j.setPaused(true)
+		j.pause(r.Pause)
 	case RequestResume:
 		j.resume(r.At)
 	case RequestRewind:
@@ -145,22 +164,18 @@ func (a *Applier) applyToJob(r Request, j *JobState) Answer {
 		}
 	case RequestTrigger:
 		return a.trigger(r, j)
+	case RequestBackfill:
+		return a.backfill(r, j)
+	case RequestCancel:
+		return a.cancel(r, j)
 	case RequestForget:
 		return a.forget(j)
 	case RequestDelete:
 		return a.delete(j)
 	default:
-		return Answer{Refusal: fmt.Sprintf("the leader's release does not know the request %.40q", r.Kind)}
+		return refusal("the leader's release does not know the request %.40q", r.Kind)
 	}
 	return Answer{}
-}
-
-// resume ends a pause. The ticks up to at will be counted as skipped.
-func (j *JobState) resume(at time.Time) {
-	if j.Paused {
-		j.setPaused(false)
-		j.setResumed(at)
-	}
 }
 
 func (a *Applier) trigger(r Request, j *JobState) Answer {
@@ -171,14 +186,21 @@ func (a *Applier) trigger(r Request, j *JobState) Answer {
 	case j.Unknown():
 		return Answer{UnknownJob: true, Refusal: "the latest leader does not know it"}
 	case j.Disabled:
-		return Answer{Refusal: fmt.Sprintf("job %q is disabled", j.name)}
+		return refusal("job %q is disabled", j.name)
 	case a.pendingTriggers >= MaxTriggers:
 		return Answer{Refusal: fmt.Sprintf("%d triggers are waiting already", a.pendingTriggers), Cause: CauseFull}
 	}
-	j.addTrigger(Trigger{Request: r.ID, At: r.At, Traceparent: r.Traceparent})
+	trigger := Trigger{Request: r.ID, At: r.At, Traceparent: r.Traceparent}
+	if !r.Tick.IsZero() {
+		if why := a.whyNoTick(j, r.Tick); why != "" {
+			return Answer{Refusal: why}
+		}
+		trigger.At, trigger.AskedAt = r.Tick, r.At
+	}
+	j.addTrigger(trigger)
 	a.pendingTriggers++
 	if r.Key != "" {
-		j.Keys = append(j.Keys[max(0, len(j.Keys)-maxKeys+1):], TriggerKey{Key: r.Key, Request: r.ID, At: r.At})
+		j.Keys = append(j.Keys[max(0, len(j.Keys)-maxKeys+1):], TriggerKey{Key: r.Key, Request: r.ID, At: r.At, Tick: r.Tick})
 	}
 	return Answer{}
 }
@@ -204,11 +226,11 @@ func (j *JobState) expireKeys(now time.Time) {
 func (a *Applier) forget(j *JobState) Answer {
 	switch {
 	case j.Stored != nil:
-		return Answer{Refusal: fmt.Sprintf("job %q is a stored one: delete it", j.name)}
+		return refusal("job %q is a stored one: delete it", j.name)
 	case !j.Unknown():
-		return Answer{Refusal: fmt.Sprintf("the latest leader has job %q: remove it there first", j.name)}
+		return refusal("the latest leader has job %q: remove it there first", j.name)
 	case j.isRunning():
-		return Answer{Refusal: fmt.Sprintf("a run of job %q is still going", j.name)}
+		return refusal("a run of job %q is still going", j.name)
 	}
 	a.state.Drop(j.name)
 	j.touchUrgently()

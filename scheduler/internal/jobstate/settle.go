@@ -46,7 +46,11 @@ func (j *JobState) conclude(i int, job *Job, r *Result, now time.Time) {
 	if !j.hasResultOfLaterPut(&claim) {
 		j.setLast(*r)
 	}
-	j.owner.keepIfTriggered(*r)
+	if j.Backfill.has(&claim) {
+		j.noteBackfillResult(r, now)
+	} else {
+		j.owner.keepIfTriggered(*r)
+	}
 	if r.Outcome == Succeeded {
 		j.queueFollowUps(&claim, now)
 	}
@@ -115,6 +119,9 @@ func (j *JobState) interruptOrphan(claim *Claim, job *Job, now time.Time) Result
 	if job != nil {
 		r.Task = job.Task()
 		job.JudgeInterruption(&r, claim.Reruns)
+	}
+	if job != nil && claim.Cancelled {
+		r.Outcome, r.Rerun, r.GivenUp = Cancelled, false, false
 	}
 	_, i, _ := j.owner.find(j.name, claim)
 	if r.Rerun {

@@ -163,6 +163,7 @@ func (s *State) Expire(now time.Time, isSet func(job string) bool) {
 			s.MarkUnknown(name, now)
 		}
 		j.expireKeys(now)
+		j.expireBackfill(now)
 		if j.hasExpired(now) {
 			s.Drop(name)
 			s.affect(j)

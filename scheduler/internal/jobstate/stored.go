@@ -264,6 +264,7 @@ func (s Stored) deleted(now time.Time) *Stored {
 func (j *JobState) end(deleted *Stored) {
 	j.keepWorkInClaims()
 	j.Triggers = nil
+	j.stopBackfill("the job was deleted", deleted.EndedAt)
 	j.advance(j.Mark, time.Time{})
 	j.setGroupWait("", time.Time{})
 	j.setStored(deleted)

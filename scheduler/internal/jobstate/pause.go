@@ -1,0 +1,47 @@
+package jobstate
+
+import "time"
+
+// MaxPauseReason is the size of the longest, in bytes.
+const MaxPauseReason = 200
+
+// PauseNote is what an operator has said of a pause. It is a stored format.
+type PauseNote struct {
+	// Until is when the job resumes by itself, or zero. A tick at that very time runs.
+	Until  time.Time `json:"until,omitzero"`
+	Reason string    `json:"reason,omitempty"`
+}
+
+func (j *JobState) pause(note PauseNote) {
+	j.setPaused(true)
+	j.Pause = nil
+	if note != (PauseNote{}) {
+		note.Reason = Clip(note.Reason, MaxPauseReason)
+		j.Pause = &note
+	}
+}
+
+// resume ends a pause. The ticks up to at will be counted as skipped.
+func (j *JobState) resume(at time.Time) {
+	if j.Paused {
+		j.setPaused(false)
+		j.setResumed(at)
+		j.Pause = nil
+	}
+}
+
+// endPauseIfDue comes first in a plan.
+func (p *planner) endPauseIfDue() {
+	j := p.state
+	switch {
+	case j.Pause == nil:
+	case !j.Paused: // the first release has resumed it, or it was stored anew
+		j.Pause = nil
+		j.touch()
+	case j.Pause.Until.IsZero():
+	case p.Now.Before(j.Pause.Until):
+		p.wakeBy(j.Pause.Until)
+	default:
+		j.resume(j.Pause.Until.Add(-time.Millisecond))
+	}
+}
