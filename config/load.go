@@ -23,6 +23,10 @@ func Parse(name string, data []byte) (*Config, error) { return Options{}.Parse(n
 
 // Parse is like the function [Parse].
 func (o Options) Parse(name string, data []byte) (*Config, error) {
+	return o.parse(name, data, readConfig)
+}
+
+func (o Options) parse(name string, data []byte, read func(value) *Config) (*Config, error) {
 	dir, err := filepath.Abs(filepath.Dir(name))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
@@ -34,7 +38,7 @@ func (o Options) Parse(name string, data []byte) (*Config, error) {
 		fromFile: map[*yaml.Node]bool{},
 	}
 	p := l.parserOf(name, dir)
-	c := readConfig(value{p: p, node: p.document(data)})
+	c := read(value{p: p, node: p.document(data)})
 	if err := l.err(); err != nil {
 		return nil, err
 	}

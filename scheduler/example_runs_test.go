@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"log/slog"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -86,4 +87,26 @@ func ExampleControl_TriggerWith() {
 	again, againErr := control.TriggerWith(context.Background(), "invoices", once)
 	fmt.Println("the same run:", first == again, errors.Join(firstErr, againErr))
 	// Output: the same run: true <nil>
+}
+
+// A request waits in the backend if no replica leads, as here.
+func ExampleControl_Backfill() {
+	ctx, backend := context.Background(), memory.New("exports")
+	leadUntilResult(backend, scheduler.Job{
+		Name: "export", Schedule: schedule.MustParse("@fixed-rate 1d"), Func: func(context.Context, scheduler.Run) error { return nil },
+	})
+
+	control, now := scheduler.NewControl(backend), time.Now()
+	week, err := control.Backfill(ctx, "export", now.Add(-7*24*time.Hour), now)
+	fmt.Println(week.Total, "ticks", err)
+	found, err := control.Cancel(ctx, "export", week.ID)
+	fmt.Println("cancelled:", found.Backfill == week.ID, err)
+
+	pauseErr := control.PauseWith(ctx, "export", scheduler.PauseOptions{Until: now.Add(time.Hour), Reason: "upgrade"})
+	status, err := control.JobStatus(ctx, "export")
+	fmt.Println(status.PauseReason, errors.Join(pauseErr, err))
+	// Output:
+	// 7 ticks <nil>
+	// cancelled: true <nil>
+	// upgrade <nil>
 }

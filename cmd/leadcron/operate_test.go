@@ -20,15 +20,22 @@ import (
 	"github.com/leadcron/leadcron/scheduler"
 )
 
-// service is a config on the file backend.
-type service struct {
+// testService is a config on the file backend.
+type testService struct {
 	t    *testing.T
 	path string
+	// url, if set, is what commands use in place of the config.
+	url string
 }
 
-func newService(t *testing.T) service {
+func newService(t *testing.T) testService {
 	t.Parallel()
-	s := service{t, filepath.Join(t.TempDir(), "leadcron.yaml")}
+	return newServiceAlone(t)
+}
+
+// newServiceAlone is for a test that changes the environment.
+func newServiceAlone(t *testing.T) testService {
+	s := testService{t: t, path: filepath.Join(t.TempDir(), "leadcron.yaml")}
 	s.write(`
 leader: {backend: file, identity: a, yield-backoff: 1ms}
 jobs:
@@ -39,14 +46,14 @@ jobs:
 	return s
 }
 
-func (s service) write(text string) {
+func (s testService) write(text string) {
 	if err := os.WriteFile(s.path, []byte(text), 0o600); err != nil {
 		s.t.Fatal(err)
 	}
 }
 
 // start returns once a replica leads and the ledger has its jobs.
-func (s service) start() *fxtest.App {
+func (s testService) start() *fxtest.App {
 	succeed := func(context.Context, scheduler.Run) error { return nil }
 	replica := fxtest.New(s.t, fx.NopLogger, fx.Supply(slog.New(slog.DiscardHandler)), app.Module, app.ConfigFile(s.path),
 		app.JobFunc("digest", "", succeed), app.JobFunc("local", "", succeed),
@@ -59,14 +66,18 @@ func (s service) start() *fxtest.App {
 	return replica
 }
 
-func (s service) run(args ...string) (status int, stdout, stderr string) {
+func (s testService) run(args ...string) (status int, stdout, stderr string) {
 	var out, errs bytes.Buffer
-	status = execute(s.t.Context(), append(args, "-c", s.path), &out, &errs)
+	way := []string{"-c", s.path}
+	if s.url != "" {
+		way = []string{"--url", s.url}
+	}
+	status = execute(s.t.Context(), append(args, way...), &out, &errs)
 	return status, out.String(), errs.String()
 }
 
 // want runs a command, and matches its two streams against patterns.
-func (s service) want(status int, stdout, stderr string, args ...string) string {
+func (s testService) want(status int, stdout, stderr string, args ...string) string {
 	s.t.Helper()
 	got, out, errs := s.run(args...)
 	if got != status || !regexp.MustCompile(stdout).MatchString(out) || !regexp.MustCompile(stderr).MatchString(errs) {
@@ -75,7 +86,7 @@ func (s service) want(status int, stdout, stderr string, args ...string) string 
 	return out + errs
 }
 
-func (s service) await(pattern string, args ...string) {
+func (s testService) await(pattern string, args ...string) {
 	s.t.Helper()
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
 		_, out, errs := s.run(args...)
@@ -206,7 +217,7 @@ func TestAnUnknownJobIsSaidPlainly(t *testing.T) {
 
 func TestWrongUsageOrConfigExitsWith2(t *testing.T) {
 	s := newService(t)
-	s.want(2, `^$`, `one job, not 0`, "pause")
+	s.want(2, `^$`, `names of jobs or --all`, "pause")
 	s.want(2, `^$`, `--terms takes no job`, "history", "--terms", "digest")
 	s.want(2, `^$`, `--timeout 0s`, "status", "--timeout", "0")
 	s.want(2, `^$`, `text or json`, "status", "-o", "yaml")

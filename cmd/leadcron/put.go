@@ -43,23 +43,32 @@ A one-off whose time has passed runs at once. It is gone once it has succeeded.`
 	_ = cmd.MarkFlagRequired("task")
 	return throughBackend(cmd, func(ctx context.Context, r *remote, args []string) error {
 		given.Name, given.Role = args[0], r.role
-		task, inFile := r.config.Tasks[given.Task]
-		zone := cmp.Or(task.TimeZone, r.config.TimeZone)
-		spec, err := given.Spec(zone, zone)
+		spec, err := r.all.put(ctx, given, r)
 		if err != nil {
 			return err
 		}
-		if _, taken := r.config.Jobs[spec.Name]; taken {
-			return fmt.Errorf("job %q: %w, in %s", spec.Name, scheduler.ErrNameTaken, r.path)
-		}
 		warn(r.cmd, spec.Schedule.Warnings()...)
-		hasCalendar := func(name string) bool { return r.config.Calendars[name].Times != nil }
-		if err := r.all.WithTasks(func(string) bool { return inFile }).WithCalendars(hasCalendar).Put(ctx, spec); err != nil {
-			return err
-		}
 		r.warnIfLeaderless(ctx)
 		return report(r, specjson.Of(spec), "stored %s, which runs task %s on %s", spec.Name, spec.Task, describeTicks(spec))
 	})
+}
+
+// put takes the job's zone, task and calendars from the config.
+func (s backendService) put(ctx context.Context, given specjson.Job, r *remote) (scheduler.Spec, error) {
+	task, inFile := r.config.Tasks[given.Task]
+	zone := cmp.Or(task.TimeZone, r.config.TimeZone)
+	if r.hasOnlyLeader {
+		zone = nil
+	}
+	spec, err := given.Spec(zone, zone)
+	if err != nil {
+		return spec, err
+	}
+	if _, taken := r.config.Jobs[spec.Name]; taken {
+		return spec, fmt.Errorf("job %q: %w, in %s", spec.Name, scheduler.ErrNameTaken, r.path)
+	}
+	hasCalendar := func(name string) bool { return r.config.Calendars[name].Times != nil }
+	return spec, s.WithTasks(func(string) bool { return inFile }).WithCalendars(hasCalendar).Put(ctx, spec)
 }
 
 func newGetCommand() *cobra.Command {

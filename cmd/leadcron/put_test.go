@@ -12,7 +12,7 @@ import (
 )
 
 // newShop returns a service with a leader. Its task succeeds only for the payload "good".
-func newShop(t *testing.T) service {
+func newShop(t *testing.T) testService {
 	s := newService(t)
 	s.write(`
 leader: {backend: file}

@@ -4,85 +4,30 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
-	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/agnivade/levenshtein"
 	"github.com/spf13/cobra"
 
-	"github.com/leadcron/leadcron/app"
 	"github.com/leadcron/leadcron/config"
-	"github.com/leadcron/leadcron/internal/backend"
-	"github.com/leadcron/leadcron/leader/postgres"
 	"github.com/leadcron/leadcron/scheduler"
 )
 
-// remote is one command's connection to the backend that the config names.
+// remote is one command's connection to a service.
 type remote struct {
-	*scheduler.Control
+	service
 	cmd    *cobra.Command
 	output *output
-	path   string
-	config *config.Config
-	// all serves every role, and Control only the one that role names, unless that is empty.
-	all  *scheduler.Control
+	// config is from the file at path, or has only what --url has told. hasOnlyLeader says
+	// that the file's other sections are left out.
+	config        *config.Config
+	path          string
+	hasOnlyLeader bool
+	// all serves every role, and service only the one that role names, unless that is empty.
+	all  service
 	role string
-}
-
-// throughBackend gives cmd its flags, and makes it run with an open backend.
-func throughBackend(cmd *cobra.Command, run func(ctx context.Context, r *remote, args []string) error) *cobra.Command {
-	path, kubeconfig, format := configFlag(cmd), kubeconfigFlag(cmd), outputFlag(cmd)
-	role := roleFlag(cmd)
-	timeout := cmd.Flags().Duration("timeout", 15*time.Second, "give up after this `DURATION`")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		c, err := config.Load(*path)
-		switch {
-		case err != nil:
-			return usageError{err}
-		case *timeout <= 0:
-			return usageError{fmt.Errorf("--timeout %v is not above 0", *timeout)}
-		case !c.Leader.Enabled:
-			return usageError{fmt.Errorf("%s sets leader.enabled to false, so there is no leader and no ledger", *path)}
-		case c.Leader.Backend == "memory":
-			return usageError{errors.New("the memory backend cannot be reached from another process: use the replica's HTTP API")}
-		}
-		log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-		opened, err := app.OpenBackend(c.Leader, app.BackendOptions{Kubeconfig: *kubeconfig, Postgres: postgres.New, Log: log})
-		if err != nil {
-			return usageError{err}
-		}
-		defer opened.Close()
-		all, closeFurther, err := controlOfAllRoles(opened, c.Leader)
-		defer closeFurther()
-		if err != nil {
-			return usageError{err}
-		}
-		r, store := &remote{all, cmd, format, *path, c, all, *role}, backend.Unwrap(opened)
-		if *role != "" {
-			r.Control, err = all.For(*role)
-		}
-		if err != nil {
-			return usageError{err}
-		}
-		if r.fellToFiles(store.Kind) && os.Getenv("KUBECONFIG") != "" {
-			warn(cmd, fmt.Sprintf(`using the file backend in %s, although KUBECONFIG is set: for Kubernetes, add --kubeconfig "$KUBECONFIG" or set leader.backend`, store.Location))
-		}
-		ctx, cancel := context.WithTimeout(cmd.Context(), *timeout)
-		defer cancel()
-		err = run(ctx, r, args)
-		if errors.Is(err, context.DeadlineExceeded) {
-			err = fmt.Errorf("gave up after --timeout %v: %w", *timeout, err)
-		}
-		if errors.Is(err, scheduler.ErrBadQuery) || errors.Is(err, scheduler.ErrBadSpec) {
-			return usageError{err}
-		}
-		return err
-	}
-	return cmd
 }
 
 // oneJob checks that a command names one job.

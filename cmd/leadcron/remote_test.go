@@ -10,7 +10,7 @@ func TestAutomaticChoiceOfTheFileBackendIsNamed(t *testing.T) {
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")
 	t.Setenv("KUBECONFIG", "")
 	dir := t.TempDir()
-	s := service{t, filepath.Join(dir, "leadcron.yaml")}
+	s := testService{t: t, path: filepath.Join(dir, "leadcron.yaml")}
 	s.write(`
 leader: {identity: a}
 jobs: {digest: {schedule: "@yearly"}, broken: {schedule: "-"}, local: {schedule: "-"}}

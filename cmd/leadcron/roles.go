@@ -57,9 +57,9 @@ func controlOfAllRoles(main *leader.Backend, c config.Leader) (_ *scheduler.Cont
 
 // narrowTo makes r serve only the role that has a job, so that what follows is about that role's leader.
 func (r *remote) narrowTo(ctx context.Context, job string) error {
-	holder, err := r.ForJob(ctx, job)
+	holder, err := r.forJob(ctx, job)
 	if err == nil {
-		r.Control = holder
+		r.service = holder
 	}
 	return err
 }

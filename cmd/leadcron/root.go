@@ -27,8 +27,9 @@ func newRootCommand() *cobra.Command {
 		}
 	}
 	group("Set up and run:", newRunCommand(), newValidateCommand(), newNextCommand(), newImportCommand(), newManifestsCommand())
-	group("Operate, from wherever the backend can be reached:",
-		newStatusCommand(), newHistoryCommand(), newLogsCommand(), newTriggerCommand(), newPauseCommand(), newResumeCommand(), newForgetCommand(), newYieldCommand())
+	group("Operate, from wherever the backend or a replica can be reached:",
+		newStatusCommand(), newHistoryCommand(), newLogsCommand(), newTriggerCommand(), newBackfillCommand(), newCancelCommand(),
+		newPauseCommand(), newResumeCommand(), newForgetCommand(), newYieldCommand())
 	group("Store jobs in the backend:", newPutCommand(), newGetCommand(), newListCommand(), newDeleteCommand())
 	root.AddCommand(newVersionCommand())
 	return root

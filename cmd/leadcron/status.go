@@ -25,8 +25,10 @@ func newStatusCommand() *cobra.Command {
 		Long: `Show who leads, and each leader-only job's state, next tick and last run.
 
 It reads the backend, so it works from anywhere that can reach it, and with no
-replica running. The exit status is 0 whenever the backend could be read.`,
+replica running. Jobs that need attention come first. The exit status is 0 whenever
+the backend could be read, unless --check is given.`,
 		Example: `  leadcron status
+  leadcron status --check --url http://billing:8080
   leadcron status --state attention
   leadcron status --search report- -n 20
   leadcron status --kubeconfig ~/.kube/config -o json | jq .totals`,
@@ -39,15 +41,16 @@ replica running. The exit status is 0 whenever the backend could be read.`,
 	cmd.Flags().StringVar(&q.State, "state", "", "show the jobs in this `STATE`: a word of that column, stored, failing, or attention for any trouble")
 	cmd.Flags().IntVarP(&q.Limit, "limit", "n", 0, "show up to `N` jobs (default and most: 10000)")
 	cmd.Flags().StringVar(&q.After, "after", "", "show the page that follows this `JOB`")
+	check := cmd.Flags().Bool("check", false, "exit with 1 if a job needs attention, or a role has no leader")
 	return throughBackend(cmd, func(ctx context.Context, r *remote, args []string) error {
 		if len(args) == 1 {
 			q.Job = args[0]
 		}
-		return showStatus(ctx, r, q)
+		return showStatus(ctx, r, q, *check)
 	})
 }
 
-func showStatus(ctx context.Context, r *remote, q scheduler.StatusQuery) error {
+func showStatus(ctx context.Context, r *remote, q scheduler.StatusQuery, check bool) error {
 	status, err := r.Status(ctx)
 	if err != nil {
 		return err
@@ -61,9 +64,15 @@ func showStatus(ctx context.Context, r *remote, q scheduler.StatusQuery) error {
 	}
 	r.warnOfStatus(status, page)
 	if r.output.isJSON() {
-		return printJSON(r.cmd, page)
+		err = printJSON(r.cmd, page)
+	} else {
+		page.Jobs = attentionFirst(page.Status)
+		err = printStatus(r.cmd.OutOrStdout(), page)
 	}
-	return printStatus(r.cmd.OutOrStdout(), page)
+	if err != nil || !check {
+		return err
+	}
+	return r.check(status, q)
 }
 
 func (r *remote) warnOfStatus(status scheduler.Status, page scheduler.StatusPage) {
@@ -129,7 +138,7 @@ func printStatus(out io.Writer, status scheduler.StatusPage) error {
 	for _, j := range status.Jobs {
 		var next, last string
 		if j.Next != nil {
-			next = fmt.Sprintf("%s (%s)", stamp(*j.Next), relative(*j.Next, now))
+			next = stampAndDistance(*j.Next, now)
 		}
 		if j.Last != nil {
 			last = fmt.Sprintf("%s %s", j.Last.Outcome, relative(j.Last.Started.Add(j.Last.Duration), now))
@@ -140,7 +149,7 @@ func printStatus(out io.Writer, status scheduler.StatusPage) error {
 	if err := printTable(out, rows); err != nil {
 		return err
 	}
-	if err := cmp.Or(printRuns(out, status.Jobs, now), printGroups(out, status.Groups, now)); err != nil {
+	if err := cmp.Or(printRuns(out, status.Jobs, now), printBackfills(out, status.Jobs), printPauses(out, status.Jobs, now), printGroups(out, status.Groups, now)); err != nil {
 		return err
 	}
 	if len(status.Jobs) == status.Totals["all"] && len(status.Jobs) <= totalsAbove {
@@ -159,11 +168,18 @@ func printRuns(out io.Writer, jobs []scheduler.JobStatus, now time.Time) error {
 			rows = append(rows, []string{run.ID, age, run.Identity, number(run.Reruns), relative(run.Checkpointed, now)})
 		}
 	}
-	if len(rows) == 1 {
-		return nil
+	return printSection(out, rows)
+}
+
+// printPauses lists those that have an end or a reason.
+func printPauses(out io.Writer, jobs []scheduler.JobStatus, now time.Time) error {
+	rows := [][]string{{"PAUSED", "UNTIL", "REASON"}}
+	for _, j := range jobs {
+		if !j.PausedUntil.IsZero() || j.PauseReason != "" {
+			rows = append(rows, []string{j.Name, stampAndDistance(j.PausedUntil, now), j.PauseReason})
+		}
 	}
-	fmt.Fprintln(out)
-	return printTable(out, rows)
+	return printSection(out, rows)
 }
 
 func printGroups(out io.Writer, groups []scheduler.GroupStatus, now time.Time) error {
@@ -241,6 +257,7 @@ func state(j scheduler.JobStatus) string {
 	add(j.MarkInFuture, "mark-in-future")
 	add(len(j.Running) > 0, "running")
 	add(j.Waiting > 0, "waiting")
+	add(j.Backfill != nil && !j.Backfill.Ended, "backfilling")
 	add(j.QueuedIn != "", "queued")
 	return cmp.Or(strings.Join(words, ","), "idle")
 }

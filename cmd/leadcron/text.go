@@ -48,6 +48,23 @@ func printTable(w io.Writer, rows [][]string) error {
 	return table.Flush()
 }
 
+// printSection prints a further table, unless it has only its header.
+func printSection(w io.Writer, rows [][]string) error {
+	if len(rows) == 1 {
+		return nil
+	}
+	fmt.Fprintln(w)
+	return printTable(w, rows)
+}
+
+// stampAndDistance shows "2030-01-31T06:00:00Z (in 5m)", or nothing for the zero time.
+func stampAndDistance(t, now time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return fmt.Sprintf("%s (%s)", stamp(t), relative(t, now))
+}
+
 // stamp shows t in UTC, or nothing for the zero time.
 func stamp(t time.Time) string {
 	if t.IsZero() {

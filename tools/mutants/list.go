@@ -136,6 +136,20 @@ var mutants = []mutant{
 		edits: []edit{{"scheduler/internal/jobstate/jobstate.go", `if j.Claims[i].Group != "" {`, "if false {"}},
 	},
 
+	// Repairs.
+	{
+		name: "a backfill's place is stored", tests: story("backfill"), want: `backfill: `,
+		edits: []edit{{"scheduler/internal/jobstate/backfill.go", `json:"next,omitzero"`, `json:"-"`}},
+	},
+	{
+		name: "a cancellation outlasts its leader", tests: story("cancel"), want: `cancel: `,
+		edits: []edit{{
+			"scheduler/internal/jobstate/claim.go",
+			"wants the run to end.\n\tCancelled bool `json:\"cancelled,omitempty\"`",
+			"wants the run to end.\n\tCancelled bool `json:\"-\"`",
+		}},
+	},
+
 	// The policies.
 	{
 		name: "failures are not counted as successes", tests: simulation, want: `outcomes at .* runs as succeeded`,

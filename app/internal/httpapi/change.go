@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/leadcron/leadcron/internal/when"
 	"github.com/leadcron/leadcron/scheduler"
 )
 
@@ -110,7 +111,11 @@ func (a *api) trigger(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	id, err := control.TriggerWith(r.Context(), job, scheduler.TriggerOptions{Key: r.Header.Get("Idempotency-Key")})
+	tick, err := tickIn(r, control, "tick", when.First)
+	if err != nil {
+		return err
+	}
+	id, err := control.TriggerWith(r.Context(), job, scheduler.TriggerOptions{Key: r.Header.Get("Idempotency-Key"), Tick: tick})
 	if err != nil {
 		return err
 	}
@@ -132,7 +137,13 @@ func (a *api) trigger(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a *api) pause(w http.ResponseWriter, r *http.Request) error {
-	return a.setPaused(w, r, "pause", (*scheduler.Control).Pause)
+	options, err := pauseOptionsIn(r)
+	if err != nil {
+		return err
+	}
+	return a.setPaused(w, r, "pause", func(c *scheduler.Control, ctx context.Context, job string) error {
+		return c.PauseWith(ctx, job, options)
+	})
 }
 
 func (a *api) resume(w http.ResponseWriter, r *http.Request) error {

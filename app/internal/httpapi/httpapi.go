@@ -69,14 +69,20 @@ func New(c Config) http.Handler {
 
 	mux.Handle("GET /api/v1/jobs", a.reader(a.listSpecs))
 	mux.Handle("GET /api/v1/jobs/{name}", a.reader(a.aboutSpec(a.getSpec, "role")))
+	mux.Handle("GET /api/v1/jobs/{name}/status", a.reader(a.aboutSpec(a.jobStatus, "role")))
 	mux.Handle("PUT /api/v1/jobs/{name}", a.writer(a.aboutSpec(a.putSpec)))
 	mux.Handle("DELETE /api/v1/jobs/{name}", a.writer(a.aboutSpec(a.deleteSpec, "role")))
 
-	mux.Handle("POST /api/v1/jobs/{name}/trigger", a.writer(a.change(a.trigger, "role", "wait")))
-	mux.Handle("POST /api/v1/jobs/{name}/pause", a.writer(a.change(a.pause, "role")))
+	mux.Handle("POST /api/v1/jobs/{name}/trigger", a.writer(a.change(a.trigger, "role", "tick", "wait")))
+	mux.Handle("GET /api/v1/jobs/{name}/result", a.writer(a.change(a.result, "id", "role")))
+	mux.Handle("POST /api/v1/jobs/{name}/backfill", a.writer(a.change(a.backfill, "from", "role", "to")))
+	mux.Handle("POST /api/v1/jobs/{name}/cancel", a.writer(a.change(a.cancel, "id", "role")))
+	mux.Handle("POST /api/v1/jobs/{name}/pause", a.writer(a.change(a.pause, "reason", "role", "until")))
 	mux.Handle("POST /api/v1/jobs/{name}/resume", a.writer(a.change(a.resume, "rewind", "role")))
 	mux.Handle("POST /api/v1/jobs/{name}/forget", a.writer(a.change(a.forget, "role")))
 	mux.Handle("POST /api/v1/roles/{role}/forget-unknown", a.writer(a.change(a.forgetUnknown)))
+	mux.Handle("POST /api/v1/roles/{role}/pause", a.writer(a.change(a.pauseAll, "reason", "until")))
+	mux.Handle("POST /api/v1/roles/{role}/resume", a.writer(a.change(a.resumeAll)))
 	mux.Handle("POST /api/v1/roles/{role}/yield", a.writer(a.change(a.yield)))
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

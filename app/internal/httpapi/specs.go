@@ -58,7 +58,7 @@ func (a *api) putSpec(w http.ResponseWriter, r *http.Request) error {
 	case given.Name != name:
 		return refuse(http.StatusBadRequest, "the body names the job %.80q, and the path %.80q", given.Name, name)
 	}
-	spec, err := given.Spec(nil, a.zoneOfTask(given.Task))
+	spec, err := given.Spec(a.zonesOfTask(given.Task))
 	if err != nil {
 		return err
 	}
@@ -70,14 +70,14 @@ func (a *api) putSpec(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-// zoneOfTask returns nil for a task that this replica lacks.
-func (a *api) zoneOfTask(name string) *time.Location {
+// zonesOfTask returns the task's own zone, and that or else UTC. Both are nil for a task that this replica lacks.
+func (a *api) zonesOfTask(name string) (own, effective *time.Location) {
 	for _, task := range a.Scheduler.Tasks() {
 		if task.Name == name {
-			return cmp.Or(task.TimeZone, time.UTC)
+			return task.TimeZone, cmp.Or(task.TimeZone, time.UTC)
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 func (a *api) deleteSpec(w http.ResponseWriter, r *http.Request) error {

@@ -36,24 +36,12 @@ func newOneOffPlot(s *stage) plot {
 			spec := scheduler.Spec{Name: fmt.Sprint("trial-", i, "-", n), Task: "end", Schedule: schedule.At(tick)}
 			spec.Payload = spec.Name
 			p.starts[spec.Name] = 0
-			s.after(time.Until(tick), func() { p.put(spec, n) })
+			s.after(time.Until(tick), func() {
+				p.insist("put "+spec.Name, n, func(ctx context.Context, c *scheduler.Control) error { return c.Put(ctx, spec) })
+			})
 		}
 	}
 	return p
-}
-
-func (p *oneOffPlot) put(spec scheduler.Spec, through int) {
-	for ; p.over.Err() == nil; through++ {
-		r := p.fleet[through%len(p.fleet)].Load()
-		ctx, cancel := context.WithTimeout(r.ctx, 3*time.Second)
-		err := r.control.Put(ctx, spec)
-		cancel()
-		p.say("put %s through %s: %v", spec.Name, r.name, err)
-		if err == nil {
-			return
-		}
-		time.Sleep(time.Second)
-	}
 }
 
 func (p *oneOffPlot) equip(r *replica) {

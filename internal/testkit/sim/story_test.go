@@ -42,6 +42,8 @@ var stories = []story{
 	{"chain", 2 * time.Second, func(s *stage) plot { return newChainPlot(s, scheduler.OnInterruptSkip) }},
 	{"chain with reruns", 2 * time.Second, func(s *stage) plot { return newChainPlot(s, scheduler.OnInterruptRerun) }},
 	{"notification", 2 * time.Second, newNotificationPlot},
+	{"backfill", 2 * time.Second, newBackfillPlot},
+	{"cancel", 2 * time.Second, newCancelPlot},
 	{"one-offs", 3 * time.Second, newOneOffPlot},
 }
 
@@ -135,6 +137,21 @@ func (s *stage) outcomes(job string) map[scheduler.Outcome]int64 {
 	return nil
 }
 
+// insist repeats a request through one replica after another, until it succeeds.
+func (s *stage) insist(what string, through int, request func(context.Context, *scheduler.Control) error) {
+	for ; s.over.Err() == nil; through++ {
+		r := s.fleet[through%len(s.fleet)].Load()
+		ctx, cancel := context.WithTimeout(r.ctx, 3*time.Second)
+		err := request(ctx, r.control)
+		cancel()
+		s.say("%s through %s: %v", what, r.name, err)
+		if err == nil {
+			return
+		}
+		time.Sleep(time.Second)
+	}
+}
+
 // does makes a change that the world outside can see, unless the process is dead.
 // It is a step, and the change has the world's lock.
 func (r *replica) does(what string, change func()) {
@@ -159,6 +176,7 @@ var mishaps = []mishap{
 	{"killed", true, func(r *replica) { r.crash("", true) }},
 	{"frozen", false, func(r *replica) { r.freeze(maxOutage) }},
 	{"stopped", true, (*replica).stop},
+	{"refused", true, func(r *replica) { r.SetLedgerRefused(true) }},
 	{"late", true, func(r *replica) { // what it sends from now on lands when its successor has finished
 		late := func(*dice) faulty.Fate { return faulty.Fate{There: recovery} }
 		r.network.Store(&weather{until: time.Now().Add(lease), share: 1, fates: []func(*dice) faulty.Fate{late}})

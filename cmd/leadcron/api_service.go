@@ -1,0 +1,215 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/leadcron/leadcron/internal/specjson"
+	"github.com/leadcron/leadcron/scheduler"
+)
+
+// This file gives each method of a service its route.
+
+type query = map[string]string
+
+func (s apiService) forRole(role string) (service, error) {
+	if !slices.Contains(s.roles, role) {
+		return nil, fmt.Errorf("%w %.80q: the roles are %q", scheduler.ErrUnknownRole, role, s.roles)
+	}
+	s.roles, s.role = []string{role}, role
+	return s, nil
+}
+
+func (s apiService) forJob(ctx context.Context, job string) (service, error) {
+	if len(s.roles) == 1 {
+		return s, nil
+	}
+	status, err := s.JobStatus(ctx, job)
+	if errors.Is(err, scheduler.ErrUnknownJob) {
+		return s, nil // the request itself says so
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.forRole(status.Role)
+}
+
+// aboutJob returns a request for one of a job's routes. parameters may be nil.
+func (s apiService) aboutJob(method, job, route string, parameters query) apiRequest {
+	r := apiRequest{method: method, path: []string{"jobs", job}, query: query{"role": s.role}}
+	if route != "" {
+		r.path = append(r.path, route)
+	}
+	maps.Copy(r.query, parameters)
+	return r
+}
+
+// send is call for a request whose answer says nothing more.
+func (s apiService) send(ctx context.Context, r apiRequest) error {
+	_, err := call[struct{}](ctx, s, r)
+	return err
+}
+
+func exact(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(time.RFC3339Nano)
+}
+
+func (s apiService) statusPage(ctx context.Context, after string, limit int) (scheduler.StatusPage, error) {
+	page, err := call[scheduler.StatusPage](ctx, s, apiRequest{
+		method: http.MethodGet, path: []string{"status"}, query: query{"role": s.role, "after": after, "limit": number(limit)},
+	})
+	page.Roles = slices.DeleteFunc(page.Roles, func(r scheduler.RoleStatus) bool { return s.role != "" && r.Role != s.role })
+	if err == nil && len(page.Roles) == 0 {
+		err = fmt.Errorf("the answer of %s is not leadcron's: it names no role", s.base.Redacted())
+	}
+	return page, err
+}
+
+func (s apiService) Status(ctx context.Context) (scheduler.Status, error) {
+	page, err := s.statusPage(ctx, "", 0)
+	status := page.Status
+	for err == nil && page.Next != "" {
+		page, err = s.statusPage(ctx, page.Next, 0)
+		status.Jobs = append(status.Jobs, page.Jobs...)
+	}
+	return status, err
+}
+
+func (s apiService) Role(ctx context.Context) (scheduler.RoleStatus, error) {
+	page, err := s.statusPage(ctx, "", 1)
+	if err != nil {
+		return scheduler.RoleStatus{}, err
+	}
+	return page.Roles[0], nil
+}
+
+func (s apiService) JobStatus(ctx context.Context, job string) (scheduler.JobStatus, error) {
+	return call[scheduler.JobStatus](ctx, s, s.aboutJob(http.MethodGet, job, "status", nil))
+}
+
+func (s apiService) HistoryPage(ctx context.Context, q scheduler.HistoryQuery) (scheduler.History, error) {
+	return call[scheduler.History](ctx, s, apiRequest{method: http.MethodGet, path: []string{"history", "page"}, query: query{
+		"role": s.role, "job": q.Job, "outcome": string(q.Outcome), "since": exact(q.Since), "until": exact(q.Until), "limit": number(q.Limit), "after": q.After,
+	}})
+}
+
+func (s apiService) Logs(ctx context.Context, job, id string) (scheduler.Logs, error) {
+	return call[scheduler.Logs](ctx, s, s.aboutJob(http.MethodGet, job, "logs", query{"id": id}))
+}
+
+func (s apiService) TriggerWith(ctx context.Context, job string, o scheduler.TriggerOptions) (string, error) {
+	r := s.aboutJob(http.MethodPost, job, "trigger", query{"tick": exact(o.Tick)})
+	r.key = o.Key
+	answer, err := call[triggered](ctx, s, r)
+	return answer.ID, err
+}
+
+// Wait asks again each time that the replica has waited for as long as it will.
+func (s apiService) Wait(ctx context.Context, id string) (result scheduler.Result, err error) {
+	job, _, _ := strings.Cut(id, "@")
+	for err == nil && result.Outcome == "" {
+		result, err = call[scheduler.Result](ctx, s, s.aboutJob(http.MethodGet, job, "result", query{"id": id}))
+	}
+	return result, err
+}
+
+func (s apiService) Backfill(ctx context.Context, job string, from, to time.Time) (scheduler.BackfillStatus, error) {
+	return call[scheduler.BackfillStatus](ctx, s, s.aboutJob(http.MethodPost, job, "backfill", query{"from": exact(from), "to": exact(to)}))
+}
+
+func (s apiService) Cancel(ctx context.Context, job, id string) (scheduler.Cancellation, error) {
+	return call[scheduler.Cancellation](ctx, s, s.aboutJob(http.MethodPost, job, "cancel", query{"id": id}))
+}
+
+func (s apiService) PauseWith(ctx context.Context, job string, o scheduler.PauseOptions) error {
+	return s.send(ctx, s.aboutJob(http.MethodPost, job, "pause", query{"until": exact(o.Until), "reason": o.Reason}))
+}
+
+func (s apiService) Resume(ctx context.Context, job string) error {
+	return s.send(ctx, s.aboutJob(http.MethodPost, job, "resume", nil))
+}
+
+func (s apiService) Rewind(ctx context.Context, job string) error {
+	return s.send(ctx, s.aboutJob(http.MethodPost, job, "resume", query{"rewind": "true"}))
+}
+
+func (s apiService) Forget(ctx context.Context, job string) error {
+	return s.send(ctx, s.aboutJob(http.MethodPost, job, "forget", nil))
+}
+
+// inEachRole posts to a route of each role, and adds up one number of the answers.
+func (s apiService) inEachRole(ctx context.Context, route string, parameters query, counted string) (sum int, _ error) {
+	var errs []error
+	for _, role := range s.roles {
+		answer, err := call[map[string]int](ctx, s, apiRequest{method: http.MethodPost, path: []string{"roles", role, route}, query: parameters})
+		sum += answer[counted]
+		errs = append(errs, err)
+	}
+	return sum, errors.Join(errs...)
+}
+
+func (s apiService) PauseAll(ctx context.Context, o scheduler.PauseOptions) (int, error) {
+	return s.inEachRole(ctx, "pause", query{"until": exact(o.Until), "reason": o.Reason}, "jobs")
+}
+
+func (s apiService) ResumeAll(ctx context.Context) (int, error) {
+	return s.inEachRole(ctx, "resume", nil, "jobs")
+}
+
+func (s apiService) ForgetUnknown(ctx context.Context) (int, error) {
+	return s.inEachRole(ctx, "forget-unknown", nil, "forgotten")
+}
+
+func (s apiService) Yield(ctx context.Context) (scheduler.RoleStatus, error) {
+	return call[scheduler.RoleStatus](ctx, s, apiRequest{method: http.MethodPost, path: []string{"roles", s.roles[0], "yield"}})
+}
+
+// put leaves the job's zone to the replica, which has its task.
+func (s apiService) put(ctx context.Context, given specjson.Job, _ *remote) (scheduler.Spec, error) {
+	if !utf8.ValidString(given.Payload) { // JSON would change it
+		return scheduler.Spec{}, fmt.Errorf("%w: the payload is not UTF-8 text", scheduler.ErrBadSpec)
+	}
+	body, _ := json.Marshal(given) // texts always encode
+	stored, err := call[specjson.Job](ctx, s, apiRequest{method: http.MethodPut, path: []string{"jobs", given.Name}, body: body})
+	if err != nil {
+		return scheduler.Spec{}, err
+	}
+	return stored.Spec(nil, nil)
+}
+
+func (s apiService) Get(ctx context.Context, name string) (scheduler.Spec, error) {
+	stored, err := call[specjson.Job](ctx, s, s.aboutJob(http.MethodGet, name, "", nil))
+	if err != nil {
+		return scheduler.Spec{}, err
+	}
+	return stored.Spec(nil, nil)
+}
+
+func (s apiService) List(ctx context.Context, q scheduler.ListQuery) (specs []scheduler.Spec, next string, _ error) {
+	page, err := call[specjson.Page](ctx, s, apiRequest{
+		method: http.MethodGet, path: []string{"jobs"}, query: query{"role": s.role, "task": q.Task, "limit": number(q.Limit), "after": q.After},
+	})
+	for _, stored := range page.Jobs {
+		spec, unread := stored.Spec(nil, nil)
+		if unread != nil { // as with a zone that this machine lacks
+			spec = scheduler.Spec{Name: stored.Name, Task: stored.Task, Role: stored.Role, Payload: stored.Payload}
+		}
+		specs = append(specs, spec)
+	}
+	return specs, page.Next, err
+}
+
+func (s apiService) Delete(ctx context.Context, name string) error {
+	return s.send(ctx, s.aboutJob(http.MethodDelete, name, "", nil))
+}
