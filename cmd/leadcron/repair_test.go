@@ -66,6 +66,7 @@ func TestFailureIsSeenAndRepaired(t *testing.T) {
 		s.want(1, `export@2020-03-27T01:30:00Z~\w+ failed`, `disk full`, "trigger", "export", "--tick", "2020-03-27 02:30", "--wait")
 		s.want(1, `export`, `needs attention:\n  job "export" is failing: its last run failed: disk full`, "status", "--check")
 		s.want(0, `hang`, `^$`, "status", "hang", "--check")
+		s.await(`export@2020-03-27`, "logs", "export", "-o", "json")
 		s.await(`disk full`, "history", "--since", "1h", "--outcome", "failed")
 
 		s.want(1, `^$`, `no tick at 2020-03-26T23:00:00Z: the first after that is 2020-03-27T01:30:00Z`, "trigger", "export", "--tick", "2020-03-27")

@@ -204,3 +204,17 @@ func TestPayloadReachesAPodAsText(t *testing.T) {
 		t.Errorf("the pod has %v and %v", pod.Spec.Containers[0].Env, pod.Labels)
 	}
 }
+
+func TestCancelEndsTheJobAndItsPodWithNoRetry(t *testing.T) {
+	s := newSite(t, "retries: 1, retry-backoff: 10ms, "+onePod)
+	first := s.lead()
+	job := s.trigger(first, 1)
+	s.podOf(job)
+	first.Stop(t)
+	s.operate("cancel", "export")
+	s.start("b").Await(t, "run cancelled")
+	daemon.Eventually(t, "the pod's end", func() bool { return len(s.podsOf(job)) == 0 })
+	if jobs := s.jobs(); len(jobs) != 1 {
+		t.Errorf("there are %d Jobs", len(jobs))
+	}
+}
