@@ -258,7 +258,7 @@ func jobStatus(name string, state *jobstate.State, term uint64, now time.Time) J
 	j := state.Jobs[name]
 	trouble := j.TroubleIn(term)
 	s := JobStatus{
-		Name: name, Schedule: j.Schedule, Paused: j.Paused, Disabled: j.Disabled, Unknown: j.Unknown(),
+		Name: name, Schedule: j.Schedule, Paused: j.PausedByOperator(), Disabled: j.Disabled, Unknown: j.Unknown(),
 		Overdue: j.Overdue(now), Behind: j.Behind(), Mark: j.Mark, MarkInFuture: j.MarkInFuture(now),
 		Stuck: trouble.Stuck, StuckReason: trouble.StuckReason, ScheduleError: trouble.ScheduleError,
 		Waiting: len(j.Triggers) + len(j.FollowUps), LastSuccess: j.LastSuccess, Skips: j.Skips,
@@ -268,11 +268,8 @@ func jobStatus(name string, state *jobstate.State, term uint64, now time.Time) J
 		s.Task, s.Payload = j.Stored.Spec.Task, j.Stored.Spec.Payload
 		s.Schedule = cmp.Or(j.Schedule, j.Stored.Spec.Schedule)
 	}
-	if j.Stage() != jobstate.Owned {
-		s.Paused = j.Move.Paused
-		if !j.Unknown() {
-			s.Moving = cmp.Or(j.Move.Obstacle, "its leader has yet to check that no other role has it")
-		}
+	if j.Stage() != jobstate.Owned && !j.Unknown() {
+		s.Moving = cmp.Or(j.Move.Obstacle, "its leader has yet to check that no other role has it")
 	}
 	if s.Paused && j.Pause != nil {
 		s.PausedUntil, s.PauseReason = j.Pause.Until, j.Pause.Reason

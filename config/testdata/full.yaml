@@ -3,6 +3,8 @@ leader:
   enabled: false
   auto-startup: false
   role: billing
+  roles: [reports, mail]
+  balance: false
   backend: postgres
   identity: réplica-1
   namespace: shop

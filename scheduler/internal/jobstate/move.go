@@ -67,6 +67,14 @@ func (j *JobState) Stage() MoveStage {
 	return j.Move.Stage
 }
 
+// PausedByOperator tells such a pause from that of an entry which does not own its job.
+func (j *JobState) PausedByOperator() bool {
+	if j.Stage() == Owned {
+		return j.Paused
+	}
+	return j.Move.Paused
+}
+
 // Elsewhere reports whether the job is another role's, and this role's leader does not want it.
 func (j *JobState) Elsewhere() bool {
 	return (j.Stage() == Left || j.Stage() == Leaving) && j.Move.Obstacle == ""
@@ -100,17 +108,21 @@ type Place struct {
 // whether the entry owns the job, so that the plan goes on.
 func (s *State) planPlace(job *Job, in Situation, out *Decision) (owned bool) {
 	entry := s.Jobs[job.Name]
-	ownsAlready := entry != nil && entry.Stage() == Owned
-	needsNoCheck := entry == nil && (len(in.Place.Others) == 0 || job.Stored != nil)
-	if ownsAlready || needsNoCheck {
+	if entry != nil && !entry.Paused && entry.Move.Stage != Owned { // an operator has resumed it through an earlier release
+		entry.setMove(Move{Count: entry.Move.Count + 1})
+	}
+	// A configured job is new to the entry also if that is a stored job's.
+	isNew := entry == nil || entry.Stored != nil && in.Place.Belongs == ""
+	needsNoCheck := len(in.Place.Others) == 0 || job.Stored != nil
+	if isNew && needsNoCheck || !isNew && entry.Stage() == Owned {
 		return true
 	}
 	*out = Decision{Starts: out.Starts[:0], Results: out.Results[:0]}
 	switch {
-	case entry == nil && in.Place.Belongs == "":
+	case isNew && in.Place.Belongs == "":
 		p := s.newPlanner(job, in, out)
 		p.adoptDefinition()
-		p.state.hold(Move{Stage: Arriving})
+		p.state.hold(Move{Stage: Arriving, Paused: p.state.Paused})
 	case entry == nil && in.Place.Main:
 		entry = s.add(job.Name)
 		entry.advance(in.Now.Truncate(time.Millisecond), time.Time{})
@@ -125,16 +137,14 @@ func (s *State) planPlace(job *Job, in Situation, out *Decision) (owned bool) {
 }
 
 // knows reports whether the leader can read the role that a move names.
-func (p Place) knows(move Move, own string) bool {
-	return move.To == "" || move.To == own || slices.Contains(p.Others, move.To)
-}
+func (p Place) knows(move Move) bool { return move.To == "" || slices.Contains(p.Others, move.To) }
 
 func (j *JobState) beginArrival(job *Job, place Place) {
 	j.noteKnown(job.After)
 	move := j.Move
 	switch {
 	case move.Stage == Arriving:
-	case !place.knows(move, ""):
+	case !place.knows(move):
 		// The entry stays as it is, so that the role which it has left for can still take the job.
 		move.Obstacle, move.Unchecked = uncheckedRole(j.name, move.To), true
 	default:
@@ -149,7 +159,7 @@ func (j *JobState) stayAway(place Place) {
 	if move.Stage == Arriving {
 		move.Stage = Leaving
 	}
-	if place.knows(move, "") { // a role that this leader lacks may still run the job
+	if place.knows(move) { // a role that this leader lacks may still run the job
 		move.To = place.Belongs
 	}
 	move.Obstacle, move.Unchecked = "", false
@@ -249,7 +259,7 @@ func (j *JobState) latestAmong(others []OtherRole) (latest *JobState, obstacle s
 
 // uncheckedAmong returns a role that the job's last owner has left it to and that was not read, or "".
 func (j *JobState) uncheckedAmong(role string, others []OtherRole, count int) string {
-	var read Place
+	read := Place{Others: []string{role}}
 	moves := []Move{j.Move}
 	for _, other := range others {
 		read.Others = append(read.Others, other.Role)
@@ -258,7 +268,7 @@ func (j *JobState) uncheckedAmong(role string, others []OtherRole, count int) st
 		}
 	}
 	for _, move := range moves {
-		if move.Count == count && !read.knows(move, role) {
+		if move.Count == count && !read.knows(move) {
 			return move.To
 		}
 	}

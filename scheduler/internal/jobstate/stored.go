@@ -288,7 +288,7 @@ func (j *JobState) shadow() {
 
 // unshadow gives a stored job its name back.
 func (j *JobState) unshadow() {
-	paused := j.Paused
+	paused := j.PausedByOperator()
 	j.owner.store(j.name, j.Shadowed)
 	j.setPaused(paused)
 }
