@@ -21,8 +21,12 @@ const (
 	// askLife is how long a leader looks for a moment to grant an ask.
 	askLife = 10 * time.Second
 	// restAfterYield is how long a replica asks for no role after it has yielded one, and
-	// how long it does not ask for a role that it has failed to lead.
+	// how long it does not ask for a role whose ledger it could not write.
 	restAfterYield = 5 * time.Minute
+	// unfitAfterTry is the same after a try for the role has failed, as it does in any outage.
+	unfitAfterTry = time.Minute
+	// maxRememberedAsks is the number of askers above which those with no open ask are forgotten.
+	maxRememberedAsks = 100
 )
 
 // Balancer spreads several roles evenly over the replicas that campaign for them. Give
@@ -127,9 +131,6 @@ func (b *Balancer) endTry(e *Elector, won *leadership, err error) {
 	wake(b.news)
 }
 
-// unfitAfterTry is short, since a passing fault of the backend also fails a try.
-const unfitAfterTry = 20 * time.Second
-
 // termEnded takes the reason why e's term is over.
 func (b *Balancer) termEnded(e *Elector, reason error) {
 	if b == nil {
@@ -174,8 +175,6 @@ func (b *Balancer) asked(ask ledger.Ask) {
 	b.asks[ask.By] = &openAsk{Ask: ask, expires: time.Now().Add(askLife), seenLeading: len(b.holders()[ask.By])}
 	b.grantAsks()
 }
-
-const maxRememberedAsks = 100
 
 // becameIdle follows the release of the last hold that kept a term from moving.
 func (b *Balancer) becameIdle() {

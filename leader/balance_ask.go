@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"maps"
 	"slices"
 	"time"
 
@@ -27,39 +26,48 @@ const (
 )
 
 // imbalance says that holder leads at least two roles more than this replica, which
-// leads own. The zero value is none.
+// leads own.
 type imbalance struct {
 	holder string
 	own    int
+	// roles has the Electors of those that this replica would take.
+	roles []*Elector
 }
+
+func (i imbalance) same(other imbalance) bool { return i.holder == other.holder && i.own == other.own }
 
 // keepAsking asks for one role at a time, for as long as there is an imbalance.
 func (b *Balancer) keepAsking(ctx context.Context, news <-chan struct{}) {
 	var (
+		// current is what the last ask was about, or what the next will be about.
 		current imbalance
 		askAt   time.Time
-		asked   int
+		asks    int
 	)
 	backoff := retry.Backoff{Min: time.Second, Max: maxAskPause}
 	timer := time.NewTimer(lookPeriod)
 	defer timer.Stop()
 	for ctx.Err() == nil {
-		found, roles := b.findImbalance(current, asked > 0)
-		if found != current {
-			current, asked = found, 0
-			askAt = time.Now().Add(settleTime + time.Duration(found.own)*settleStep)
+		all := b.imbalances()
+		i := slices.IndexFunc(all, current.same)
+		switch {
+		case len(all) == 0:
+			current = imbalance{}
+		case i < 0 || asks == 0 && i > 0:
+			current, asks = all[0], 0
+			askAt = time.Now().Add(settleTime + time.Duration(current.own)*settleStep)
 			backoff.Reset()
-		}
-		if found.holder != "" && time.Until(askAt) <= 0 {
-			// Each ask goes through another ledger, since one of them may be at fault.
-			roles[asked%len(roles)].ask(ctx, found, roles)
-			asked++
+		case time.Until(askAt) <= 0:
+			// After an ask that brought nothing, the next replica may have an idle role. Each
+			// ask goes through another ledger, since one of them may be at fault.
+			current = all[(i+min(asks, 1))%len(all)]
+			current.roles[asks%len(current.roles)].ask(ctx, current)
+			asks++
 			askAt = time.Now().Add(askLife + backoff.Next())
-			current.holder = b.nextHolderAfter(found)
 		}
 
 		wait := lookPeriod
-		if found.holder != "" {
+		if len(all) > 0 {
 			wait = min(wait, time.Until(askAt))
 		}
 		timer.Reset(wait)
@@ -71,68 +79,39 @@ func (b *Balancer) keepAsking(ctx context.Context, news <-chan struct{}) {
 	}
 }
 
-// findImbalance returns the replica to ask, and the Electors of the roles that this one would
-// take from it. That is the replica with the most, unless asks about last have brought nothing.
-func (b *Balancer) findImbalance(last imbalance, askedInVain bool) (imbalance, []*Elector) {
+// imbalances returns one for each replica that may be asked, those with the most roles first.
+func (b *Balancer) imbalances() (all []imbalance) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	holders, wanted := b.overloaded()
-	if len(holders) == 0 {
-		return imbalance{}, nil
-	}
-	found := imbalance{holders[0], b.leading()}
-	if askedInVain && last.own == found.own && slices.Contains(holders, last.holder) {
-		found = last
-	}
-	return found, wanted[found.holder]
-}
-
-// nextHolderAfter returns whom to ask if an ask brings nothing. All of one
-// replica's roles may be busy, while another replica has one to give.
-func (b *Balancer) nextHolderAfter(asked imbalance) string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	holders, _ := b.overloaded()
-	if len(holders) == 0 {
-		return asked.holder
-	}
-	return holders[(slices.Index(holders, asked.holder)+1)%len(holders)]
-}
-
-// overloaded returns the replicas that may be asked, those with the most roles first, and for
-// each the roles that this replica would take. It needs the mutex held.
-func (b *Balancer) overloaded() (identities []string, wanted map[string][]*Elector) {
 	if time.Until(b.restUntil) > 0 {
-		return nil, nil
+		return nil
 	}
 	holders, own := b.holders(), b.leading()
-	wanted = map[string][]*Elector{}
 	for identity, roles := range holders {
-		if len(roles) < own+2 {
-			continue
-		}
-		fit := slices.DeleteFunc(slices.Clone(roles), func(e *Elector) bool { return !b.mayTake(e) })
-		slices.SortFunc(fit, func(a, b *Elector) int { return cmp.Compare(b.Role(), a.Role()) })
-		if len(fit) > 0 {
-			wanted[identity] = fit
+		wanted := slices.DeleteFunc(slices.Clone(roles), func(e *Elector) bool { return !b.mayAskFor(e) })
+		slices.SortFunc(wanted, func(a, b *Elector) int { return cmp.Compare(b.Role(), a.Role()) })
+		if len(roles) >= own+2 && len(wanted) > 0 {
+			all = append(all, imbalance{holder: identity, own: own, roles: wanted})
 		}
 	}
-	identities = slices.SortedFunc(maps.Keys(wanted), func(a, b string) int {
-		return cmp.Or(cmp.Compare(len(holders[b]), len(holders[a])), cmp.Compare(a, b))
+	slices.SortFunc(all, func(a, b imbalance) int {
+		return cmp.Or(cmp.Compare(len(holders[b.holder]), len(holders[a.holder])), cmp.Compare(a.holder, b.holder))
 	})
-	return identities, wanted
+	return all
 }
 
-// mayTake reports whether this replica would campaign for e's role if it were released.
-func (b *Balancer) mayTake(e *Elector) bool {
+// mayAskFor reports whether the leader of e's role still renews it, and this replica
+// would campaign for it if it were released. It needs the mutex held.
+func (b *Balancer) mayAskFor(e *Elector) bool {
 	o := e.observer.get()
-	return o.notReady == nil && o.foreignLockKnown && time.Until(b.seats[e].unfitUntil) <= 0
+	renewed := time.Since(o.lockSeen) < max(2*e.config.RetryPeriod, o.lock.Value.Lease/3)
+	return renewed && o.notReady == nil && o.foreignLockKnown && time.Until(b.seats[e].unfitUntil) <= 0
 }
 
 // ask writes an ask for one of the roles into the ledger of e's role, which is among them.
-func (e *Elector) ask(ctx context.Context, found imbalance, roles []*Elector) {
+func (e *Elector) ask(ctx context.Context, found imbalance) {
 	ask := ledger.Ask{ID: rand.Text()[:12], Term: e.observer.get().lock.Value.Term, By: e.config.Identity, Leads: found.own}
-	for _, wanted := range roles {
+	for _, wanted := range found.roles {
 		ask.Roles = append(ask.Roles, wanted.Role())
 	}
 	store := e.store

@@ -1,7 +1,7 @@
 package main
 
 // simulation has enough seeds for the rarest of the failures below to show many times.
-var simulation = tests{pkg: "./internal/testkit/sim", flags: "-test.run=Simulation -seeds=1000"}
+var simulation = tests{pkg: "./internal/testkit/sim", flags: "-test.run=SimulationKeeps -seeds=1000"}
 
 // base is for what no seed of the simulation does to a ledger.
 var base = tests{pkg: "./scheduler", flags: "-test.run=Base"}
