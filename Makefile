@@ -42,6 +42,7 @@ api-check:
 soak:
 	go test -count=1 -v -timeout 60m ./internal/testkit/sim -soak
 	cd e2e && go test -count=1 -v -timeout 30m ./soak -faults 200 -for 20m
+	cd e2e && go test -count=1 -v -timeout 50m -run SixRoles ./roles -lease 15s -still 10m
 	cd e2e && go test -count=1 -v -run Failover ./postgres -failovers 20
 
 # Checks the ledger's protocol exhaustively. Needs Spin and a C compiler.

@@ -163,6 +163,17 @@ func TestTheRolesOfAStoppedReplicaAreSpreadWithNoFurtherMove(t *testing.T) {
 	})
 }
 
+func TestAnOddNumberOfRolesComesToRest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fleet := apptest.Start(t, 1, withRoles(sixRoles[:5]))
+		time.Sleep(time.Second)
+		fleet.Add()
+		time.Sleep(30 * time.Second)
+		wantShares(t, fleet, 3, 2)
+		wantStill(t, fleet, time.Minute)
+	})
+}
+
 func TestBalanceCutsOffNoRun(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		roles := sixRoles[:2]

@@ -86,6 +86,10 @@ var causes = map[string][]scenario{
 		f.start(healthy)
 	})},
 
+	"A job changes its role, and a leader of the old role does not know that": {faked(moveStalls)},
+	"A job's old role was removed before the job had moved":                   {faked(roleIsDroppedWithItsJobsMove)},
+	"One of several roles cannot be read":                                     {faked(furtherRolesLedgerIsDamaged)},
+
 	"A run hangs": {running(report(hangs))},
 	"A run hangs with a queue or a backlog behind it": {
 		running(report(hangs, overlap(scheduler.OverlapQueue))),

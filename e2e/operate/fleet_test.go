@@ -44,6 +44,8 @@ type fleet struct {
 	log *slog.Logger
 	// groups are those of the replicas that start afterwards.
 	groups map[string]settings.Group
+	// roles are the further ones of the replicas that start afterwards, which do not balance them.
+	roles *[]string
 	// config is what leadcron status is given.
 	config string
 
@@ -109,7 +111,7 @@ func (f *fleet) startOf(service string, server *faulty.Server, options ...fx.Opt
 		app.Configure(func(c *settings.Config) {
 			c.Leader.Backend, c.Leader.Role, c.Leader.Identity = "postgres", name, m.instance
 			c.Leader.Enabled = f.config != electionDisabled
-			c.Groups = f.groups
+			c.Groups, c.Leader.Roles, c.Leader.Balance = f.groups, f.roles, false
 		}))
 	must(f.t, m.app.Start(f.t.Context()))
 	f.members = append(f.members, m)

@@ -33,8 +33,10 @@ func TestMain(m *testing.M) {
 
 // tab is a browser's only page. Its methods fail the test.
 type tab struct {
-	t   *testing.T
-	ctx context.Context
+	// roles are the further ones of the service that open starts.
+	roles *[]string
+	t     *testing.T
+	ctx   context.Context
 
 	mu     sync.Mutex
 	faults []string

@@ -35,7 +35,7 @@ func (b *tab) open(identity string, jobs ...fx.Option) service {
 	replica := fxtest.New(b.t, fx.NopLogger, fx.Supply(slog.New(slog.DiscardHandler)), app.Module, fx.Options(jobs...), fx.Populate(&s),
 		app.Configure(func(c *config.Config) {
 			c.Leader.Backend, c.Leader.Identity, c.HTTP.Token = "memory", identity, "opensesame"
-			c.ShutdownGrace = 0
+			c.ShutdownGrace, c.Leader.Roles = 0, b.roles
 		})).RequireStart()
 	b.t.Cleanup(replica.RequireStop)
 	mux := http.NewServeMux()

@@ -3,6 +3,15 @@ package main
 // simulation has enough seeds for the rarest of the failures below to show many times.
 var simulation = tests{pkg: "./internal/testkit/sim", flags: "-test.run=SimulationKeeps -seeds=1000"}
 
+// severalRoles is the simulation of such fleets, and moves the unit tests of a job's change of role.
+var (
+	severalRoles = tests{pkg: "./internal/testkit/sim", flags: "-test.run=SeveralRoles -seeds=60"}
+	moves        = tests{pkg: "./scheduler/internal/jobstate", flags: "-test.run=Move"}
+)
+
+// fleet is one test of whole applications in fake time.
+func fleet(name string) tests { return tests{pkg: "./app/apptest", flags: "-test.run=" + name} }
+
 // base is for what no seed of the simulation does to a ledger.
 var base = tests{pkg: "./scheduler", flags: "-test.run=Base"}
 
@@ -200,6 +209,48 @@ var mutants = []mutant{
 	{
 		name: "the process limit", tests: simulation, want: `limits at .* processes, with a limit of`,
 		edits: []edit{{"scheduler/processes.go", "reserved = min(n, p.free)", "reserved = n"}},
+	},
+
+	// Several roles.
+	{
+		name: "roles: the wait for the old role", tests: severalRoles, want: `P1 across roles`,
+		edits: []edit{{"scheduler/internal/jobstate/move.go", "case entry.Stage() != Left:", "case false:"}},
+	},
+	{
+		name: "roles: the mark that a job takes along", tests: severalRoles, want: `P[12] across roles`,
+		edits: []edit{{"scheduler/internal/jobstate/move.go", "j.takeOver(latest)", "_ = latest"}},
+	},
+	{
+		name: "roles: the wait for a durable mark", tests: moves, want: `a write that may yet be lost`,
+		edits: []edit{{"scheduler/internal/jobstate/move.go", "case entry.Stage() != Left:", "case entry.Stage() != Left && entry.Stage() != Leaving:"}},
+	},
+	{
+		name: "roles: the start after a forgotten entry", tests: moves, want: `after the forgotten mark`,
+		edits: []edit{{"scheduler/internal/jobstate/move.go", "j.beginAfterForgotten(others)", "_ = others"}},
+	},
+	{
+		name: "roles: the main role's entry for another role's job", tests: fleet("RoleIsDropped"), want: `role . says`,
+		edits: []edit{{"scheduler/internal/jobstate/move.go", "case entry == nil && in.Place.Main:", "case false:"}},
+	},
+	{
+		name: "roles: the check for a role that was removed", tests: fleet("RoleIsDropped"), want: `role c says`,
+		edits: []edit{{"scheduler/internal/jobstate/move.go", "obstacle == \"\" && lacking != \"\" {", "false {"}},
+	},
+	{
+		name: "roles: the hold for runs", tests: fleet("CutsOffNoRun"), want: `roles moved`,
+		edits: []edit{{"scheduler/loop_pin.go", "return !r.Remote", "return false"}},
+	},
+	{
+		name: "roles: the margin of two", tests: fleet("OddNumber"), want: `roles moved|the replicas lead`,
+		edits: []edit{{"leader/balance_ask.go", "len(roles) >= own+2", "len(roles) >= own+1"}, {"leader/balance.go", "ask.Leads+2", "ask.Leads+1"}},
+	},
+	{
+		name: "roles: the wait to campaign", tests: fleet("NoFurtherMove"), want: `the replicas lead`,
+		edits: []edit{{"leader/balance.go", "campaignStep = 50 * time.Millisecond", "campaignStep = 0"}},
+	},
+	{
+		name: "roles: the rest after a yield", tests: fleet("NotUndone"), want: `roles moved`,
+		edits: []edit{{"leader/balance.go", "b.restUntil = time.Now().Add(restAfterYield)", "b.restUntil = time.Time{}"}},
 	},
 
 	// What operators are told.

@@ -1,0 +1,30 @@
+package page_test
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/leadcron/leadcron/app"
+	"github.com/leadcron/leadcron/scheduler"
+)
+
+func TestThePageShowsEachRole(t *testing.T) {
+	b := newTab(t)
+	b.roles = &[]string{"reports", "mail"}
+	b.open("a",
+		app.JobFunc("invoices", "* * * * * *", returning(nil)),
+		app.JobFunc("export", "* * * * * *", returning(errors.New("the disk is full")), func(j *scheduler.Job) { j.Role = "reports" }))
+	b.await("#roles", "leader · a", "reports · a · 1 in trouble", "mail · a")
+	b.await("#jobs", "invoices")
+
+	b.do(chromedp.Click(`#roles [data-role="reports"]`))
+	b.await("#role", "reports")
+	b.await("#jobs", "export", "the disk is full")
+	b.await("#results", "export")
+	if jobs, terms := b.count("#jobs tbody tr"), b.count("#terms tbody tr"); jobs != 1 || terms != 1 {
+		t.Errorf("the role has %d jobs and %d terms on the page, want one of each", jobs, terms)
+	}
+	b.wantNoSidewaysScroll(390)
+}

@@ -1,0 +1,85 @@
+package jobstate
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/leadcron/leadcron/scheduler/schedule"
+)
+
+// roleLedger is a State, and where its leader has the job.
+type roleLedger struct {
+	*State
+	name  string
+	place Place
+}
+
+var moveBegins = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// planAt returns how many ticks it has claimed, which it settles at once.
+func (l *roleLedger) planAt(second int) int {
+	ticks := schedule.MustParse("* * * * * *")
+	job := &Job{Name: "j", Schedule: ticks, ScheduleText: ScheduleText(ticks), CatchUp: CatchUpAll, CatchUpWindow: time.Hour, Overlap: OverlapAllow}
+	now := moveBegins.Add(time.Duration(second) * time.Second)
+	var decision Decision
+	l.Plan(job, Situation{Now: now, Term: 1, DefinedSince: moveBegins, ExtraRoom: 100, ProcessRoom: 100, Place: l.place}, &decision)
+	for _, start := range decision.Starts {
+		l.Settle(job, &start.Claim, &Result{Job: "j", Tick: start.Tick, Outcome: Succeeded}, now)
+	}
+	return len(decision.Starts)
+}
+
+func (l *roleLedger) arrives(other *roleLedger) bool {
+	arrived, _ := l.Arrive("j", l.name, []OtherRole{{Role: other.name, State: other.State}})
+	return arrived
+}
+
+func twoRoles() (a, b *roleLedger) {
+	return &roleLedger{NewState(), "a", Place{Main: true, Others: []string{"b"}}}, &roleLedger{NewState(), "b", Place{Others: []string{"a"}}}
+}
+
+func TestMoveOfAJobThatIsNewInTwoRolesGivesItToNeither(t *testing.T) {
+	a, b := twoRoles()
+	if claimed := a.planAt(1) + b.planAt(1); claimed > 0 || a.arrives(b) || b.arrives(a) {
+		t.Fatal("a role has taken a job that another is about to take")
+	}
+	a.place.Belongs = "b"
+	a.planAt(2)
+	a.FinishLeaving("j")
+	if !b.arrives(a) || b.planAt(2) != 3 {
+		t.Error("the job has not caught up, once the roles agree")
+	}
+}
+
+func TestMoveWaitsUntilTheOldRolesMarkIsDurable(t *testing.T) {
+	a, b := twoRoles()
+	a.planAt(0)
+	if !a.arrives(b) || a.planAt(5) != 6 {
+		t.Fatal("a new job has not started")
+	}
+	a.place.Belongs = "b"
+	if claimed := a.planAt(7) + b.planAt(7); claimed > 0 || b.arrives(a) {
+		t.Fatal("the job ran, or arrived, on a write that may yet be lost")
+	}
+	a.FinishLeaving("j")
+	if arrived, _ := b.Arrive("j", "b", []OtherRole{{Role: "a", Err: errors.New("no answer")}}); arrived {
+		t.Fatal("the job arrived although a role could not be read")
+	}
+	if !b.arrives(a) || b.planAt(8) != 3 {
+		t.Error("the job has not gone on from the old role's mark")
+	}
+}
+
+func TestMoveAfterTheOldRoleForgotTheJobRepeatsNoTick(t *testing.T) {
+	a, b := twoRoles()
+	a.planAt(0)
+	a.arrives(b)
+	b.planAt(1)
+	b.arrives(a)
+	a.planAt(10)
+	a.Drop("j")
+	if !b.arrives(a) || b.planAt(12) != 2 {
+		t.Errorf("the job has not begun after the forgotten mark: %+v", b.Jobs["j"])
+	}
+}
