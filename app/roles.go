@@ -58,7 +58,7 @@ func newRoles(lc fx.Lifecycle, s *setup, conn connection, events *bus.Bus, candi
 		if err != nil {
 			return nil, err
 		}
-		if s.overrides != nil {
+		if s.overrides != nil && s.overrides.OnRole != nil {
 			s.overrides.OnRole(r.name, r.bus, r.candidate)
 		}
 	}

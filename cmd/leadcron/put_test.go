@@ -62,7 +62,7 @@ func TestPutNamesWhatIsWrongAndStoresNothing(t *testing.T) {
 		s.want(2, `^$`, cause, append([]string{"put"}, args...)...)
 	}
 	s.want(1, `^$`, `configured`, "put", "digest", "--task", "report", "--schedule", "@daily")
-	s.want(0, ``, `no job is stored`, "list")
+	s.want(0, `no job is stored`, `^$`, "list")
 }
 
 func TestTriggerWithAKeyRunsOnce(t *testing.T) {

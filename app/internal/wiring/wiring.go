@@ -12,6 +12,6 @@ type Overrides struct {
 	Identity string
 	// Backend is called for each configured role, the main one first.
 	Backend func(role string) *leader.Backend
-	// OnRole is told of each role's parts, before the application starts.
+	// OnRole, if set, is told of each role's parts, before the application starts.
 	OnRole func(role string, events *bus.Bus, candidate *leader.Candidate)
 }

@@ -17,7 +17,7 @@ type roleLedger struct {
 
 var moveBegins = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// planAt returns how many ticks it has claimed, which it settles at once.
+// planAt returns how many ticks it has claimed, which it settles at once. The first tick is at second 1.
 func (l *roleLedger) planAt(second int) int {
 	ticks := schedule.MustParse("* * * * * *")
 	job := &Job{Name: "j", Schedule: ticks, ScheduleText: ScheduleText(ticks), CatchUp: CatchUpAll, CatchUpWindow: time.Hour, Overlap: OverlapAllow}
@@ -47,7 +47,7 @@ func TestMoveOfAJobThatIsNewInTwoRolesGivesItToNeither(t *testing.T) {
 	a.place.Belongs = "b"
 	a.planAt(2)
 	a.FinishLeaving("j")
-	if !b.arrives(a) || b.planAt(2) != 3 {
+	if !b.arrives(a) || b.planAt(2) != 2 {
 		t.Error("the job has not caught up, once the roles agree")
 	}
 }
@@ -55,7 +55,7 @@ func TestMoveOfAJobThatIsNewInTwoRolesGivesItToNeither(t *testing.T) {
 func TestMoveWaitsUntilTheOldRolesMarkIsDurable(t *testing.T) {
 	a, b := twoRoles()
 	a.planAt(0)
-	if !a.arrives(b) || a.planAt(5) != 6 {
+	if !a.arrives(b) || a.planAt(5) != 5 {
 		t.Fatal("a new job has not started")
 	}
 	a.place.Belongs = "b"
