@@ -17,7 +17,6 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/leadcron/leadcron/app"
-	"github.com/leadcron/leadcron/cmd/leadcron/internal/resident"
 	"github.com/leadcron/leadcron/config"
 	"github.com/leadcron/leadcron/internal/child"
 	"github.com/leadcron/leadcron/internal/logqueue"
@@ -26,9 +25,6 @@ import (
 
 // afterGrace is the time to stop cancelled runs and release the lock.
 const afterGrace = 8 * time.Second
-
-// startupTime is when the daemon has most often connected to its backend.
-const startupTime = 2 * time.Second
 
 func newRunCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -87,12 +83,6 @@ error goes away, the daemon hands over and exits with 1.`,
 		if len(first.Jobs) == 0 {
 			log.Warn("the config has no jobs", "file", *path)
 		}
-		trim := time.AfterFunc(startupTime, func() {
-			if err := resident.UnmapProgram(); err != nil {
-				log.Debug("the pages that only the start needed stay resident", "err", err)
-			}
-		})
-		defer trim.Stop()
 		return runDaemon(ctx, daemon, first.ShutdownGrace)
 	}
 	return cmd
