@@ -9,7 +9,7 @@ import (
 	"github.com/leadcron/leadcron/internal/backend"
 )
 
-// Instrument returns b, with its faults and the lock's renewals counted.
+// Instrument returns b, with its writes, its faults and the lock's renewals counted.
 func (c *Counters) Instrument(b *backend.Handle) *backend.Handle {
 	store := *backend.Unwrap(b)
 	store.Lock = lock{record[backend.Lock]{store.Lock, faults{c, "lock"}}}
@@ -46,6 +46,9 @@ func failed(ctx context.Context, err error) bool {
 func (f faults) count(ctx context.Context, operation string, err error) error {
 	if failed(ctx, err) {
 		f.backendErrors.WithLabelValues(f.record, operation).Inc()
+	}
+	if err == nil && operation == "write" {
+		f.backendWrites.WithLabelValues(f.record).Inc()
 	}
 	return err
 }

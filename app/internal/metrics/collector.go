@@ -152,7 +152,7 @@ func (c *collector) jobStates(own []scheduler.Job, inLedger []scheduler.JobStatu
 	}
 	for _, job := range own {
 		if job.EveryReplica {
-			add(c.Counters.jobs.of(job.Name).status(job))
+			add(c.Counters.StatusOf(job))
 		}
 	}
 	firstEntry := len(states)

@@ -20,6 +20,7 @@ const jobLabel = "job_name"
 type Counters struct {
 	grants, renewalErrors      prometheus.Counter
 	revocations, backendErrors *prometheus.CounterVec
+	backendWrites              *prometheus.CounterVec
 	renewal, lateness          prometheus.Histogram
 	configRefused              atomic.Bool
 	jobs                       *tallies
@@ -38,6 +39,7 @@ func NewCounters() *Counters {
 		revocations:   prometheus.NewCounterVec(counter("leadcron_revocations_total", "Terms of this replica that ended, by reason."), []string{"reason"}),
 		renewalErrors: prometheus.NewCounter(counter("leadcron_renewal_errors_total", "Tries to renew the lock that failed or timed out.")),
 		backendErrors: prometheus.NewCounterVec(counter("leadcron_backend_errors_total", "Requests to the backend that failed or timed out."), []string{"record", "operation"}),
+		backendWrites: prometheus.NewCounterVec(counter("leadcron_backend_writes_total", "Writes that the backend acknowledged."), []string{"record"}),
 		renewal: prometheus.NewHistogram(histogram("leadcron_renewal_duration_seconds", "Time taken by each renewal of the lock that succeeded.",
 			.005, .025, .1, .25, 1, 2.5, 10)),
 		lateness: prometheus.NewHistogram(histogram("leadcron_start_lateness_seconds", "Time from a tick to the start of its run, with jitter, queueing and catch-up.",
@@ -49,6 +51,7 @@ func NewCounters() *Counters {
 		c.revocations.WithLabelValues(reason)
 	}
 	for _, record := range []string{"lock", "ledger", "base", "mailbox", "history", "key"} {
+		c.backendWrites.WithLabelValues(record)
 		for _, operation := range []string{"read", "write", "watch"} {
 			c.backendErrors.WithLabelValues(record, operation)
 		}
@@ -57,7 +60,7 @@ func NewCounters() *Counters {
 }
 
 func (c *Counters) collectors() []prometheus.Collector {
-	return []prometheus.Collector{c.grants, c.revocations, c.renewal, c.renewalErrors, c.backendErrors, c.lateness, c.jobs.duration}
+	return []prometheus.Collector{c.grants, c.revocations, c.renewal, c.renewalErrors, c.backendErrors, c.backendWrites, c.lateness, c.jobs.duration}
 }
 
 // SetConfigRefused records whether the config file, as last read, was refused.
@@ -65,6 +68,11 @@ func (c *Counters) SetConfigRefused(refused bool) { c.configRefused.Store(refuse
 
 // ConfigRefused returns what [Counters.SetConfigRefused] recorded.
 func (c *Counters) ConfigRefused() bool { return c.configRefused.Load() }
+
+// StatusOf describes a job that runs on every replica, by its results in this process.
+func (c *Counters) StatusOf(job scheduler.Job) scheduler.JobStatus {
+	return c.jobs.of(job.Name).status(job)
+}
 
 // Observe counts a result.
 func (c *Counters) Observe(r scheduler.Result) {

@@ -18,8 +18,9 @@ const spareTallies = 100
 type tally struct {
 	runs  map[scheduler.Outcome]int64
 	skips map[string]int64
-	// last and lastSuccess are kept only for a job that runs on every replica.
+	// last, lastError and lastSuccess are kept only for a job that runs on every replica.
 	last        scheduler.Outcome
+	lastError   string
 	lastSuccess time.Time
 }
 
@@ -27,7 +28,7 @@ type tally struct {
 func (t tally) status(job scheduler.Job) scheduler.JobStatus {
 	status := scheduler.JobStatus{Name: job.Name, Disabled: job.Disabled, LastSuccess: t.lastSuccess, Counts: t.runs, Skips: t.skips}
 	if t.last != "" {
-		status.Last = &scheduler.Result{Outcome: t.last}
+		status.Last = &scheduler.Result{Outcome: t.last, Error: t.lastError}
 	}
 	return status
 }
@@ -101,7 +102,7 @@ func (t *tally) add(r scheduler.Result) {
 	}
 	t.runs[r.Outcome]++
 	if hasTimes(r) && r.Term == 0 {
-		t.last = r.Outcome
+		t.last, t.lastError = r.Outcome, r.Error
 		if r.Outcome == scheduler.Succeeded {
 			t.lastSuccess = r.Started.Add(r.Duration)
 		}
@@ -116,7 +117,7 @@ func (ts *tallies) of(job string) tally {
 	if t == nil {
 		return tally{}
 	}
-	return tally{runs: maps.Clone(t.runs), skips: maps.Clone(t.skips), last: t.last, lastSuccess: t.lastSuccess}
+	return tally{runs: maps.Clone(t.runs), skips: maps.Clone(t.skips), last: t.last, lastError: t.lastError, lastSuccess: t.lastSuccess}
 }
 
 // keepOnly forgets all jobs but these.
