@@ -64,6 +64,7 @@ BENCH ?= .
 bench:
 	go test -run '^$$' -bench IsLeader ./leader
 	cd e2e && go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 180m ./bench
+	cd e2e && go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 20m ./page
 
 PLATFORMS := linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
 dist:

@@ -53,7 +53,7 @@ func newHandler(p handlerParts) (*Handler, error) {
 			of.Candidate, of.Status = r.candidate, status
 		}
 		sources = append(sources, of)
-		served = append(served, httpapi.Role{Elector: r.elector, Candidate: r.candidate, Status: status})
+		served = append(served, httpapi.Role{Elector: r.elector, Candidate: r.candidate, Status: status, First: httpapi.NewFirstJobs(control)})
 	}
 	scrape, err := p.Registries.register(p.Lifecycle, s, metrics.NewCollector(sources...))
 	if err != nil {
@@ -63,6 +63,7 @@ func newHandler(p handlerParts) (*Handler, error) {
 		Roles: served, Scheduler: p.Scheduler, Control: p.Control,
 		Metrics: scrape, Token: s.secrets.currentToken, Log: s.log,
 		ConfigRefused: p.Counters.ConfigRefused, ElectionDisabled: !s.config.Leader.Enabled,
+		EveryReplicaStatus: p.Counters.StatusOf,
 	})}, nil
 }
 

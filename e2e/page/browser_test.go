@@ -9,6 +9,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -35,16 +36,22 @@ func TestMain(m *testing.M) {
 type tab struct {
 	// roles are the further ones of the service that open starts.
 	roles *[]string
-	t     *testing.T
-	ctx   context.Context
+	// wrap, unless it is nil, stands between the browser and that service.
+	wrap func(http.Handler) http.Handler
+	t    testing.TB
+	ctx  context.Context
 
 	mu     sync.Mutex
 	faults []string
 }
 
-// newTab starts a browser that can reach only the loopback address.
 func newTab(t *testing.T) *tab {
 	t.Parallel()
+	return startBrowser(t)
+}
+
+// startBrowser starts one that can reach only the loopback address.
+func startBrowser(t testing.TB) *tab {
 	browser, err := chromium()
 	if err != nil && os.Getenv("CI") != "true" {
 		t.Skip(err)
@@ -54,7 +61,7 @@ func newTab(t *testing.T) *tab {
 	options := append(slices.Concat(chromedp.DefaultExecAllocatorOptions[:], browser), chromedp.DisableGPU,
 		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 		chromedp.WSURLReadTimeout(2*time.Minute))
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
 	ctx, stopBrowser := chromedp.NewExecAllocator(ctx, options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	b := &tab{t: t, ctx: ctx}
@@ -119,15 +126,23 @@ func (b *tab) count(selector string) int {
 
 func (b *tab) text(selector string) string {
 	b.t.Helper()
-	return eval[string](b, `[...document.querySelectorAll(%q)].map(e => e.textContent).join("\n")`, selector)
+	return eval[string](b, `[...document.querySelectorAll(%q)].map(e => e.textContent).join("\n").replaceAll("\u00a0", " ")`, selector)
 }
 
 // await waits for an element that has all the texts.
 func (b *tab) await(selector string, texts ...string) {
 	b.t.Helper()
+	var got string
+	found := false
+	defer func() {
+		if !found {
+			b.t.Logf("%s has %.2000q", selector, got)
+			b.wantQuietConsole()
+		}
+	}()
 	daemon.Eventually(b.t, fmt.Sprintf("%s with %q", selector, texts), func() bool {
 		time.Sleep(80 * time.Millisecond)
-		got := b.text(selector)
+		got = b.text(selector)
 		for _, text := range texts {
 			if !strings.Contains(got, text) {
 				return false
@@ -135,6 +150,50 @@ func (b *tab) await(selector string, texts ...string) {
 		}
 		return b.count(selector) > 0
 	})
+	found = true
+}
+
+// awaitTrue waits for a JavaScript expression to hold.
+func (b *tab) awaitTrue(format string, args ...any) {
+	b.t.Helper()
+	daemon.Eventually(b.t, fmt.Sprintf(format, args...), func() bool {
+		time.Sleep(80 * time.Millisecond)
+		return eval[bool](b, "Boolean("+format+")", args...)
+	})
+}
+
+// want checks a JavaScript expression once.
+func (b *tab) want(what, expression string) {
+	b.t.Helper()
+	if !eval[bool](b, "Boolean(%s)", expression) {
+		b.t.Errorf("want %s: %s", what, expression)
+	}
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// openDaemon opens the page of a daemon that listens. The password is "" if it has no token.
+func (b *tab) openDaemon(replica *daemon.Process, password string) {
+	b.t.Helper()
+	address := replica.Await(b.t, `"listening"`).Str("address")
+	if password != "" {
+		address = "anyone:" + password + "@" + address
+	}
+	b.do(chromedp.Navigate("http://" + address + "/"))
+}
+
+// shootBoth takes the whole page in light and in dark.
+func (b *tab) shootBoth(name string) {
+	b.t.Helper()
+	b.scheme("dark")
+	b.shoot(name+"-dark", chromedp.FullScreenshot(100))
+	b.scheme("light")
+	b.shoot(name, chromedp.FullScreenshot(100))
 }
 
 func (b *tab) wantNoSidewaysScroll(width int) {

@@ -34,13 +34,17 @@ func (b *tab) open(identity string, jobs ...fx.Option) service {
 	var s service
 	replica := fxtest.New(b.t, fx.NopLogger, fx.Supply(slog.New(slog.DiscardHandler)), app.Module, fx.Options(jobs...), fx.Populate(&s),
 		app.Configure(func(c *config.Config) {
-			c.Leader.Backend, c.Leader.Identity, c.HTTP.Token = "memory", identity, "opensesame"
+			c.Leader.Backend, c.Leader.Identity, c.HTTP.Token = "memory", identity, token
 			c.ShutdownGrace, c.Leader.Roles = 0, b.roles
 		})).RequireStart()
 	b.t.Cleanup(replica.RequireStop)
 	mux := http.NewServeMux()
 	mux.Handle("/ops/cron/", http.StripPrefix("/ops/cron", s.Handler))
-	server := httptest.NewServer(mux)
+	var handler http.Handler = mux
+	if b.wrap != nil {
+		handler = b.wrap(mux)
+	}
+	server := httptest.NewServer(handler)
 	b.t.Cleanup(server.Close)
 	daemon.Eventually(b.t, "the jobs to be in the ledger", func() bool {
 		status, err := s.Control.Status(b.t.Context())
@@ -86,11 +90,11 @@ func TestAThousandJobsStayUsable(t *testing.T) {
 	b.do(chromedp.Click(chromedp.CSS("[data-value=Paused]")))
 	b.await("#jobs", "tenant-0500", "paused")
 	rows(1)
-	b.do(chromedp.Click(chromedp.CSS("[data-value=All]")), chromedp.SendKeys(chromedp.CSS("#search"), "T-099"))
+	b.do(chromedp.Click(chromedp.CSS("#filters [data-value=All]")), chromedp.SendKeys(chromedp.CSS("#search"), "T-099"))
 	rows(10)
 	b.do(chromedp.Click(chromedp.CSS("#jobs [data-job=tenant-0999]")), chromedp.Reload())
-	b.await("#results", "tenant-0999", "succeeded")
-	rows(1)
+	b.await("#job-name", "tenant-0999")
+	b.await("#runs", "succeeded")
 	b.wantQuietConsole()
 }
 
@@ -102,6 +106,9 @@ func TestPayloadStaysText(t *testing.T) {
 		t.Fatal(err)
 	}
 	b.await("#jobs", "tenant-7", "task report", payload)
+	b.click("#jobs [data-job=tenant-7]")
+	b.await("#facts", "report", payload)
+	b.awaitTrue(`document.querySelectorAll("#coming time").length === 5`)
 	if n := b.count("img"); n > 0 {
 		t.Errorf("the page has %d images", n)
 	}
@@ -115,10 +122,6 @@ func (noCalendar) Next(time.Time) time.Time { panic("the calendar is gone") }
 
 func TestStuckRunsAndBrokenSchedulesNeedAttention(t *testing.T) {
 	b := newTab(t)
-	hang := func(ctx context.Context, _ scheduler.Run) error {
-		<-ctx.Done()
-		return nil
-	}
 	soonStuck := func(j *scheduler.Job) { j.StuckAfter = time.Second }
 	broken := func(j *scheduler.Job) { j.Schedule = schedule.Custom("holidays", noCalendar{}) }
 	everyReplica := func(j *scheduler.Job) { j.EveryReplica = true }

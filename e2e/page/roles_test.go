@@ -26,5 +26,22 @@ func TestThePageShowsEachRole(t *testing.T) {
 	if jobs, terms := b.count("#jobs tbody tr"), b.count("#terms tbody tr"); jobs != 1 || terms != 1 {
 		t.Errorf("the role has %d jobs and %d terms on the page, want one of each", jobs, terms)
 	}
-	b.wantNoSidewaysScroll(390)
+
+	b.click("#jobs [data-job=export]")
+	b.act(b.click, "#buttons [data-action=pause]")
+	b.await("#facts", "paused")
+	b.click("#back")
+	b.await("#overview:not([hidden]) #jobs", "export", "paused")
+
+	// A link need not name the job's role.
+	b.goTo("#job=invoices")
+	b.await("#role", "leader")
+	b.goTo("#job=export")
+	b.await("#role", "reports")
+	b.click("#back")
+	b.await("#overview:not([hidden]) #jobs", "export")
+	b.usePhone()
+	b.wantFitForPhone()
+	b.shoot("roles-phone", chromedp.FullScreenshot(100))
+	b.wantQuietConsole()
 }

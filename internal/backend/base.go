@@ -39,6 +39,8 @@ type Rows interface {
 	// Load reads the head and the entries as they were at one instant. If only is
 	// not nil, it reads just the entries with those names.
 	Load(ctx context.Context, only []string) (Snapshot[[]byte], Entries, error)
+	// FirstNames returns the names of up to limit entries, which are the first in the order of their bytes.
+	FirstNames(ctx context.Context, limit int) ([]string, error)
 
 	// History returns the results that match, in falling order of time and then of job.
 	History(ctx context.Context, filter HistoryFilter) ([]HistoryRow, error)

@@ -172,6 +172,20 @@ func (r *rows) Load(ctx context.Context, only []string) (snapshot, backend.Entri
 	return head, entries, nil
 }
 
+const firstNames = `SELECT name FROM {entries} WHERE role = $1 ORDER BY name LIMIT $2`
+
+func (r *rows) FirstNames(ctx context.Context, limit int) ([]string, error) {
+	result, err := r.run(ctx, "read the ledger", r.others, reading, r.head.table.expand(firstNames, r.head.key.role, strconv.Itoa(limit)))
+	if err != nil {
+		return nil, err
+	}
+	names := make([]string, len(result.Rows))
+	for i, row := range result.Rows {
+		names[i] = string(row[0])
+	}
+	return names, nil
+}
+
 // valueWithoutOutput cuts the text, since PostgreSQL's JSON operators refuse an escaped NUL.
 // The mark cannot occur inside a JSON string, where each quotation mark is escaped.
 const valueWithoutOutput = `CASE WHEN strpos(value, ',"output":"') = 0 THEN value ELSE split_part(value, ',"output":"', 1) || '}' END`

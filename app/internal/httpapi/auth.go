@@ -26,6 +26,9 @@ func (a *api) writer(next route) route {
 		switch {
 		case a.Token() == "":
 			return refuse(http.StatusForbidden, "changes over HTTP are off, because http.token is not set")
+		case !a.isToken(bearer(r)) && r.Header.Get("X-Requested-With") == "leadcron-page":
+			// At a 401, the browser would forget the password with which the page reads.
+			return refuse(http.StatusForbidden, "the token is wrong")
 		case !a.isToken(bearer(r)):
 			w.Header().Set("WWW-Authenticate", `Bearer realm="leadcron"`)
 			return refuse(http.StatusUnauthorized, "give http.token as a Bearer token")

@@ -86,6 +86,7 @@ func (a *api) changed(r *http.Request, request string, args ...any) {
 func (a *api) expire() {
 	for _, role := range a.Roles {
 		role.Status.Expire()
+		role.First.Expire()
 	}
 	a.histories.Expire()
 	a.lists.Expire()

@@ -23,6 +23,8 @@ type Config struct {
 	Metrics   http.Handler
 	// ConfigRefused reports whether the config file, as last read, was refused.
 	ConfigRefused func() bool
+	// EveryReplicaStatus describes a job that runs on every replica, by its results in this process.
+	EveryReplicaStatus func(scheduler.Job) scheduler.JobStatus
 	// ElectionDisabled says that leader.enabled is false.
 	ElectionDisabled bool
 	// Token returns the current one. If that is empty, anyone may read, and nobody may change anything.
@@ -59,7 +61,7 @@ func New(c Config) http.Handler {
 	mux.HandleFunc("GET /actuator/info", a.info)
 	mux.Handle("GET /metrics", c.Metrics)
 
-	mux.Handle("GET /{$}", a.reader(servePage))
+	mux.Handle("GET /{$}", a.reader(a.page))
 	mux.Handle("GET /api/v1/leader", a.reader(a.leader))
 	mux.Handle("GET /api/v1/status", a.reader(a.status))
 	mux.Handle("GET /api/v1/history", a.reader(a.history))
@@ -70,6 +72,7 @@ func New(c Config) http.Handler {
 	mux.Handle("GET /api/v1/jobs", a.reader(a.listSpecs))
 	mux.Handle("GET /api/v1/jobs/{name}", a.reader(a.aboutSpec(a.getSpec, "role")))
 	mux.Handle("GET /api/v1/jobs/{name}/status", a.reader(a.aboutSpec(a.jobStatus, "role")))
+	mux.Handle("GET /api/v1/jobs/{name}/detail", a.reader(a.aboutSpec(a.jobDetail, "role")))
 	mux.Handle("PUT /api/v1/jobs/{name}", a.writer(a.aboutSpec(a.putSpec)))
 	mux.Handle("DELETE /api/v1/jobs/{name}", a.writer(a.aboutSpec(a.deleteSpec, "role")))
 

@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"cmp"
-	"context"
 	"net/http"
 	"slices"
 	"sync"
@@ -18,6 +17,8 @@ type Role struct {
 	Candidate *leader.Candidate
 	// Status is shared with the metrics.
 	Status *cache.Value[scheduler.Status]
+	// First comes from [NewFirstJobs].
+	First *cache.Value[*scheduler.Status]
 }
 
 // findRole returns the main role for an empty name.
@@ -53,15 +54,15 @@ func (a *api) controlOfJob(r *http.Request) (*scheduler.Control, error) {
 	return control.ForJob(r.Context(), r.PathValue("name"))
 }
 
-// statusOfAll is [scheduler.Control.Status], from each role's cache.
-func (a *api) statusOfAll(ctx context.Context) (scheduler.Status, error) {
+// statusOfAll is [scheduler.Control.Status], from what read gives for each role.
+func (a *api) statusOfAll(read func(Role) (scheduler.Status, error)) (scheduler.Status, error) {
 	if len(a.Roles) == 1 {
-		return a.Roles[0].Status.Get(ctx)
+		return read(a.Roles[0])
 	}
 	statuses, errs := make([]scheduler.Status, len(a.Roles)), make([]error, len(a.Roles))
 	var wg sync.WaitGroup
 	for i, role := range a.Roles {
-		wg.Go(func() { statuses[i], errs[i] = role.Status.Get(ctx) })
+		wg.Go(func() { statuses[i], errs[i] = read(role) })
 	}
 	wg.Wait()
 	if !slices.Contains(errs, nil) {

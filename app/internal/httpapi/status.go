@@ -15,6 +15,8 @@ const maxNames = 10_000
 // statusReply is a [scheduler.StatusPage], and what only the answering replica knows.
 type statusReply struct {
 	scheduler.StatusPage
+	// Partial says that only the first jobs were read. Nothing is then counted.
+	Partial bool `json:"partial,omitempty"`
 	// Soonest is the earliest next tick of all jobs, or nil.
 	Soonest *tickReply `json:"soonest,omitempty"`
 	// AttentionByRole counts the jobs in that state, if there are several roles.
@@ -22,6 +24,8 @@ type statusReply struct {
 
 	EveryReplica         []string       `json:"everyReplicaJobs,omitempty"`
 	EveryReplicaTroubles []troubleReply `json:"everyReplicaTroubles,omitempty"`
+	// EveryReplicaFailures has those that are enabled, and whose last run on this replica failed.
+	EveryReplicaFailures []failureReply `json:"everyReplicaFailures,omitempty"`
 	// UnknownToLeader names this replica's jobs that no leader runs.
 	UnknownToLeader  []string  `json:"unknownToLeader,omitempty"`
 	ConfigRefused    bool      `json:"configRefused,omitempty"`
@@ -41,6 +45,12 @@ type troubleReply struct {
 	ScheduleError string `json:"scheduleError,omitempty"`
 }
 
+type failureReply struct {
+	Name    string            `json:"name"`
+	Outcome scheduler.Outcome `json:"outcome"`
+	Error   string            `json:"error,omitempty"`
+}
+
 func (a *api) status(w http.ResponseWriter, r *http.Request) error {
 	parameters := r.URL.Query()
 	limit, err := limitIn(parameters)
@@ -51,7 +61,11 @@ func (a *api) status(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	status, err := a.statusOfAll(r.Context())
+	quick, err := option(r, "quick")
+	if err != nil {
+		return err
+	}
+	status, partial, err := a.readStatus(r.Context(), quick)
 	if err != nil {
 		return err
 	}
@@ -62,20 +76,39 @@ func (a *api) status(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	answer := statusReply{
+		StatusPage: page, Partial: partial, ConfigRefused: a.ConfigRefused(), ElectionDisabled: a.ElectionDisabled,
+		Replica: role.replica(), Now: time.Now().UTC(),
+	}
 	own := a.Scheduler.Jobs()
-	attention := attentionByRole(status)
-	if parameters.Get("role") != "" {
+	a.addEveryReplicaJobs(&answer, own)
+	if partial {
+		answer.Totals, answer.Matching, answer.Next = nil, nil, ""
+		reply(w, http.StatusOK, answer)
+		return nil
+	}
+	answer.AttentionByRole = attentionByRole(status)
+	if parameters.Get("role") != "" && len(a.Roles) > 1 {
 		status = status.OfRole(role.Elector.Role())
 	}
 	unknown := health.UnknownToLeader(own, a.Roles[0].Elector.Role(), status)
-	answer := statusReply{
-		StatusPage: page, AttentionByRole: attention, Soonest: soonest(status.Jobs),
-		UnknownToLeader: unknown[:min(len(unknown), maxNames)], ConfigRefused: a.ConfigRefused(), ElectionDisabled: a.ElectionDisabled,
-		Replica: role.replica(), Now: time.Now().UTC(),
-	}
+	answer.UnknownToLeader = unknown[:min(len(unknown), maxNames)]
+	answer.Soonest = soonest(status.Jobs)
+	reply(w, http.StatusOK, answer)
+	return nil
+}
+
+// addEveryReplicaJobs describes those among own, which no ledger has.
+func (a *api) addEveryReplicaJobs(answer *statusReply, own []scheduler.Job) {
+	failures := []scheduler.Outcome{scheduler.Failed, scheduler.TimedOut, scheduler.Interrupted}
 	for _, job := range own {
-		if job.EveryReplica {
-			answer.EveryReplica = append(answer.EveryReplica, job.Name)
+		if !job.EveryReplica {
+			continue
+		}
+		answer.EveryReplica = append(answer.EveryReplica, job.Name)
+		last := a.EveryReplicaStatus(job).Last
+		if !job.Disabled && last != nil && slices.Contains(failures, last.Outcome) {
+			answer.EveryReplicaFailures = append(answer.EveryReplicaFailures, failureReply{job.Name, last.Outcome, last.Error})
 		}
 	}
 	for _, trouble := range a.Scheduler.Troubles() {
@@ -83,8 +116,6 @@ func (a *api) status(w http.ResponseWriter, r *http.Request) error {
 			answer.EveryReplicaTroubles = append(answer.EveryReplicaTroubles, troubleReply{trouble.Job, trouble.Stuck, trouble.ScheduleError})
 		}
 	}
-	reply(w, http.StatusOK, answer)
-	return nil
 }
 
 func soonest(jobs []scheduler.JobStatus) (first *tickReply) {

@@ -67,6 +67,9 @@ func rowsAreWrittenWithTheHead(t *testing.T, p Place) {
 	wantEntries(t, b, []string{""}, 1, map[string]string{"": "0"})
 	wantEntries(t, b, []string{"x", "absent"}, 1, map[string]string{"x": "1"})
 	wantEntries(t, b, []string{}, 1, nil)
+	if names, err := b.FirstNames(patient(t), 2); err != nil || !slices.Equal(names, []string{"", "X"}) {
+		t.Fatalf("the first two names are %q, %v", names, err)
+	}
 
 	late := &backend.RowChanges{Reset: true, Entries: backend.Entries{"x": []byte("9")}, History: []backend.HistoryRow{resultAt(0, "x", "failed")}}
 	for _, old := range []backend.Version{first, backend.Missing} {

@@ -138,6 +138,10 @@ func (r routedRows) Load(ctx context.Context, only []string) (backend.Snapshot[[
 	return state.head, state.entries, err
 }
 
+func (r routedRows) FirstNames(ctx context.Context, limit int) ([]string, error) {
+	return send(ctx, r.to(Base), 0, func(ctx context.Context) ([]string, error) { return r.rows.FirstNames(ctx, limit) })
+}
+
 func (r routedRows) History(ctx context.Context, filter backend.HistoryFilter) ([]backend.HistoryRow, error) {
 	return send(ctx, r.to(History), 0, func(ctx context.Context) ([]backend.HistoryRow, error) { return r.rows.History(ctx, filter) })
 }

@@ -61,6 +61,12 @@ func (r rows) Load(ctx context.Context, only []string) (backend.Snapshot[[]byte]
 	return state.head, entries, ctx.Err()
 }
 
+func (r rows) FirstNames(ctx context.Context, limit int) ([]string, error) {
+	state, _ := r.ledger.read()
+	names := slices.Sorted(maps.Keys(state.entries))
+	return names[:min(limit, len(names))], ctx.Err()
+}
+
 func (r rows) History(ctx context.Context, f backend.HistoryFilter) ([]backend.HistoryRow, error) {
 	state, _ := r.ledger.read()
 	found := slices.DeleteFunc(slices.Clone(state.history), func(row backend.HistoryRow) bool {

@@ -1,0 +1,44 @@
+package httpapi
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/leadcron/leadcron/app/internal/cache"
+	"github.com/leadcron/leadcron/internal/inspect"
+	"github.com/leadcron/leadcron/scheduler"
+)
+
+// This file lets the status page open without a wait for all rows of a large ledger.
+
+// NewFirstJobs caches the first jobs of one role. Its value is nil while a read of all jobs is quick.
+func NewFirstJobs(control *scheduler.Control) *cache.Value[*scheduler.Status] {
+	return cache.New(func(ctx context.Context) (*scheduler.Status, error) {
+		first, err := inspect.FirstJobs(ctx, control)
+		if status, ok := first.(scheduler.Status); ok {
+			return &status, nil
+		}
+		return nil, err
+	})
+}
+
+// readStatus returns that of all roles. If quick is set, a large role whose
+// status is not at hand gives only its first jobs, and the result is partial.
+func (a *api) readStatus(ctx context.Context, quick bool) (_ scheduler.Status, partial bool, _ error) {
+	var cut atomic.Bool
+	status, err := a.statusOfAll(func(role Role) (scheduler.Status, error) {
+		if !quick || role.Status.IsReady() {
+			return role.Status.Get(ctx)
+		}
+		first, err := role.First.Get(ctx)
+		if err != nil {
+			return scheduler.Status{}, err
+		}
+		if first == nil {
+			return role.Status.Get(ctx)
+		}
+		cut.Store(true)
+		return *first, nil
+	})
+	return status, cut.Load(), err
+}
