@@ -7,11 +7,12 @@
 groups:
   - name: leadcron
     rules:
-      # Every replica exports leadcron_grants_total. A service is remembered by that
-      # series and not by "up", which vanishes when its targets leave service discovery.
+      # A service is remembered by a series of its own and not by "up", which vanishes when
+      # its targets leave service discovery. Only the main role has that series, so removing
+      # a further role is no alert. Every replica of every release exports leadcron_grants_total.
       - alert: LeadcronDown
         expr: |
-          group by (namespace, job, role) (last_over_time(leadcron_grants_total[7d]))
+          group by (namespace, job, role) (last_over_time(leadcron_config_refused[7d]))
           unless group by (namespace, job, role) (leadcron_grants_total)
           or absent_over_time(leadcron_grants_total[7d])
         for: 2m

@@ -77,6 +77,8 @@ tests:
     input_series:
       - {series: 'leadcron_grants_total{job="shop", instance="a", role="billing"}', values: 1 1 stale}
       - {series: 'leadcron_grants_total{job="shop", instance="b", role="billing"}', values: _ _ _ 0 0 stale}
+      - {series: 'leadcron_config_refused{job="shop", instance="a", role="billing"}', values: 0 0 stale}
+      - {series: 'leadcron_config_refused{job="shop", instance="b", role="billing"}', values: _ _ _ 0 0 stale}
     alert_rule_test:
       - {alertname: LeadcronDown, eval_time: 6m}
       - alertname: LeadcronDown

@@ -20,12 +20,14 @@ type target struct{ job, instance string }
 type recording struct {
 	interval time.Duration
 	rounds   int
+	// role is the one that alerts are expected for.
+	role string
 	// samples holds each series' values by round.
 	samples map[string]map[int]string
 }
 
 func newRecording(interval time.Duration) *recording {
-	return &recording{interval: interval, samples: map[string]map[int]string{}}
+	return &recording{interval: interval, role: name, samples: map[string]map[int]string{}}
 }
 
 var sampleLine = regexp.MustCompile(`(?m)^(leadcron_\w+)\{(.*)\} (\S+)$`)
@@ -74,7 +76,7 @@ func (r *recording) wantFiring(t *testing.T, want, tolerated []string) {
 	t.Helper()
 	var labels []string
 	for _, alert := range want {
-		labels = append(labels, fmt.Sprintf(`{alertname=%q, job="billing", role="billing"}`, alert))
+		labels = append(labels, fmt.Sprintf(`{alertname=%q, job="billing", role=%q}`, alert, r.role))
 	}
 	r.wantAtEnd(t, fmt.Sprintf(`group by (alertname, job, role) (ALERTS{alertstate="firing", alertname!~%q})`, strings.Join(tolerated, "|")), labels)
 }

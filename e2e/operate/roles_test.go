@@ -38,6 +38,7 @@ func furtherRolesLedgerIsDamaged(f *fleet) {
 	further, err := f.server.Backend().ForRole("reports")
 	must(f.t, err)
 	f.edit(backend.Unwrap(further).Ledger, `"term":1`, `"term":"one"`)
+	f.recording.role = "reports"
 }
 
 func TestARolloutThatMovesAJobFiresNothing(t *testing.T) {
