@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
+	"maps"
+	"slices"
+	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -128,43 +130,65 @@ func (c *Control) PauseWith(ctx context.Context, job string, o PauseOptions) err
 }
 
 // PauseAll pauses each job that is not paused yet, stored ones included. It returns
-// how many it has paused, also with an error, and is safe to repeat.
+// how many it has paused, also with an error, and is safe to repeat. For a job that is
+// between two roles the error is [ErrRefused].
 func (c *Control) PauseAll(ctx context.Context, o PauseOptions) (paused int, _ error) {
-	if err := o.check(c.store.Clock.Now()); err != nil {
+	now := c.store.Clock.Now()
+	if err := o.check(now); err != nil {
 		return 0, err
 	}
-	return c.changeAll(ctx, false, func(ctx context.Context, role *Control, job string) error { return role.PauseWith(ctx, job, o) })
+	needsPause := func(j *jobstate.JobState) bool { return !j.StaysPaused(now) }
+	return c.changeAll(ctx, needsPause, func(ctx context.Context, role *Control, job string) error { return role.PauseWith(ctx, job, o) })
 }
 
-// ResumeAll resumes each job that is paused, whoever paused it. It is otherwise like [Control.PauseAll].
+// ResumeAll resumes each job that is paused, whoever paused it, but none that waits for a
+// removed role. It is otherwise like [Control.PauseAll].
 func (c *Control) ResumeAll(ctx context.Context) (resumed int, _ error) {
-	return c.changeAll(ctx, true, func(ctx context.Context, role *Control, job string) error { return role.Resume(ctx, job) })
+	return c.changeAll(ctx, (*jobstate.JobState).PausedByOperator, func(ctx context.Context, role *Control, job string) error { return role.Resume(ctx, job) })
 }
 
-// changeAll calls change for the jobs that are paused, or for those that are not.
+// changeAll calls change for the jobs that need it, in the role that owns each.
 // One job's or one role's error does not spare the others.
-func (c *Control) changeAll(ctx context.Context, paused bool, change func(_ context.Context, role *Control, job string) error) (int, error) {
-	var changed atomic.Int64
+func (c *Control) changeAll(ctx context.Context, needsChange func(*jobstate.JobState) bool, change func(_ context.Context, role *Control, job string) error) (int, error) {
+	var (
+		mu      sync.Mutex
+		changed int
+		// owned names the jobs that some role owns, and moving those that a role has given up or waits for.
+		owned, moving = map[string]bool{}, map[string]bool{}
+	)
+	changeJob := func(role *Control, ctx context.Context, name string, entry *jobstate.JobState) (err error) {
+		isOwner := entry.Stage() == jobstate.Owned
+		mustChange := isOwner && needsChange(entry)
+		if mustChange {
+			err = change(ctx, role, name)
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		switch {
+		case errors.Is(err, ErrUnknownJob): // a one-off has run meanwhile, or the job has left the role
+			moving[name] = moving[name] || c.roles != nil && entry.Stored == nil && !entry.Unknown()
+			return nil
+		case isOwner:
+			owned[name] = true
+		case !entry.Unknown() && (!entry.Elsewhere() || slices.Contains(c.Roles(), entry.Move.To)):
+			moving[name] = moving[name] || needsChange(entry)
+		}
+		if mustChange && err == nil {
+			changed++
+		}
+		return err
+	}
 	replies := askEach(ctx, c, func(role *Control, ctx context.Context) (none struct{}, _ error) {
-		status, err := role.Status(ctx)
+		contents, err := role.load(ctx)
 		if err != nil {
 			return none, err
 		}
 		// Requests that are made at the same time share their writes.
 		var requests errgroup.Group
 		requests.SetLimit(backend.MaxLetters / 4)
-		for _, job := range status.Jobs {
-			if job.Paused == paused {
-				requests.Go(func() error {
-					err := change(ctx, role, job.Name)
-					if err == nil {
-						changed.Add(1)
-					}
-					if errors.Is(err, ErrUnknownJob) { // as a one-off is that has run meanwhile
-						return nil
-					}
-					return err
-				})
+		for name, entry := range contents.State.Jobs {
+			if !entry.Gone() {
+				requests.Go(func() error { return changeJob(role, ctx, name, entry) })
 			}
 		}
 		return none, requests.Wait()
@@ -173,5 +197,13 @@ func (c *Control) changeAll(ctx context.Context, paused bool, change func(_ cont
 	for _, r := range replies {
 		errs = append(errs, r.err)
 	}
-	return int(changed.Load()), errors.Join(errs...)
+	if err := errors.Join(errs...); err != nil {
+		return changed, err
+	}
+	maps.DeleteFunc(moving, func(name string, isMoving bool) bool { return !isMoving || owned[name] })
+	if len(moving) > 0 {
+		names := jobstate.Clip(fmt.Sprintf("%q", slices.Sorted(maps.Keys(moving))), maxErrorText)
+		return changed, fmt.Errorf("%w: the jobs %s are between two roles, and were left out: repeat this once they have arrived", ErrRefused, names)
+	}
+	return changed, nil
 }

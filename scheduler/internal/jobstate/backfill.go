@@ -214,7 +214,12 @@ func (p *planner) planBackfill() {
 
 func (p *planner) advanceBackfill() {
 	b := p.state.Backfill
-	b.Next = p.job.Schedule.Next(b.Next).UTC()
+	next := p.job.Schedule.Next(b.Next).UTC()
+	if next.IsZero() && b.Next.Before(b.Last) { // a custom schedule has failed
+		p.state.stopBackfill("the job's schedule gave no tick after "+b.Next.Format(time.RFC3339), p.Now)
+		return
+	}
+	b.Next = next
 	if b.Next.IsZero() || b.Next.After(b.Last) {
 		// An edit of the calendars may have changed the number of runs.
 		b.Next, b.Total = time.Time{}, b.Done

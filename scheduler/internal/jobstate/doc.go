@@ -30,6 +30,8 @@
 //     "skip" skips it, after up to a second's wait if that run began late; "queue"
 //     queues it; "replace" cancels the run, and queues only the newest tick; and
 //     "allow" goes on, or queues it at a limit. In a backlog it waits in any case.
+//     It is queued behind a backfill's run, and then for as long as that has made the
+//     run before it late.
 //  6. Is its group full? It is queued. Does it need a process, and is none free?
 //     It waits, unclaimed.
 //  7. Otherwise it is claimed.

@@ -25,6 +25,8 @@ type JobState struct {
 	// Backlog says that ticks are being run one at a time, whatever the overlap policy.
 	// It begins with a missed tick, and ends when the job is idle and none is due.
 	Backlog bool `json:"backlog,omitempty"`
+	// Delayed says that a tick has waited for a backfill's run. It ends as a backlog does.
+	Delayed bool `json:"delayed,omitempty"`
 	// Jitter is stored so that a reader can tell whether the job is overdue.
 	Jitter time.Duration `json:"jitterNanos,omitempty"`
 
@@ -125,7 +127,7 @@ func (j *JobState) setSchedule(text string) {
 	j.Schedule = text
 	j.Excluded = nil
 	j.QueuedThrough = time.Time{}
-	j.Backlog = false
+	j.Backlog, j.Delayed = false, false
 	j.touch()
 }
 
@@ -159,6 +161,13 @@ func (j *JobState) setQueued(until time.Time) {
 func (j *JobState) setBacklog(backlog bool) {
 	j.Backlog = backlog
 	j.touch()
+}
+
+func (j *JobState) setDelayed(delayed bool) {
+	if delayed != j.Delayed {
+		j.Delayed = delayed
+		j.touch()
+	}
 }
 
 func (j *JobState) setJitter(jitter time.Duration) {

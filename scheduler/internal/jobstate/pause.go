@@ -21,6 +21,12 @@ func (j *JobState) pause(note PauseNote) {
 	}
 }
 
+// StaysPaused reports whether the entry owns its job, and has a pause whose end has not come.
+func (j *JobState) StaysPaused(now time.Time) bool {
+	hasRunOut := j.Pause != nil && !j.Pause.Until.IsZero() && !j.Pause.Until.After(now)
+	return j.Paused && j.Stage() == Owned && !hasRunOut
+}
+
 // resume ends a pause. The ticks up to at will be counted as skipped.
 func (j *JobState) resume(at time.Time) {
 	if j.Paused {

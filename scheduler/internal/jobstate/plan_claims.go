@@ -17,12 +17,12 @@ func (p *planner) planUnownedClaims() {
 
 func (p *planner) planUnownedClaim(i int) (removed bool) {
 	state, claim := p.state, p.state.Claims[i]
-	if state.Gone() && !state.Stored.Withdrawn && !claim.Going() {
-		p.abandon(i, claim.result(p.job.Name, Interrupted), "the job was deleted before the run could start again")
-		return true
-	}
 	if claim.Cancelled && !claim.Going() {
 		p.abandon(i, claim.result(p.job.Name, Cancelled), cancelledText)
+		return true
+	}
+	if state.Gone() && !state.Stored.Withdrawn && !claim.Going() {
+		p.abandon(i, claim.result(p.job.Name, Interrupted), "the job was deleted before the run could start again")
 		return true
 	}
 	// Remote work that is known to exist can still be followed to its end.

@@ -22,7 +22,7 @@ const (
 func (p *planner) adoptDefinition() {
 	state, job := p.state, p.job
 	if state.Stored != nil && job.Stored == nil {
-		state.shadow()
+		state.shadow(p.Now)
 	}
 	if state.After != job.After {
 		state.setAfter(job.After)

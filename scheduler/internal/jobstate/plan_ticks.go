@@ -43,8 +43,14 @@ func (p *planner) planOldestTick() (goOn bool) {
 	case state.Backlog && p.Runs > 0:
 		return false
 	case !p.overlapAllowsStart() && p.onlyBackfillRuns():
+		state.setDelayed(true)
 		p.waitForRuns()
 		p.queueDueTicks()
+		return false
+	case !p.overlapAllowsStart() && state.Delayed && p.Now.Before(due.Add(p.overlapWait())):
+		p.waitForRuns()
+		p.queueDueTicks()
+		p.wakeBy(due.Add(p.overlapWait()))
 		return false
 	case !p.overlapAllowsStart():
 		return p.applyOverlap(due)
@@ -62,13 +68,20 @@ func (p *planner) endBacklogIfIdle() {
 	if p.state.Backlog && p.Runs == 0 {
 		p.state.setBacklog(false)
 	}
+	if p.Runs == 0 {
+		p.state.setDelayed(false)
+	}
 }
 
 // overlapWait is how long a tick waits for the run before it under "skip". A run that started
 // late gets as long to finish as if it had started on time, up to a second more.
+// What a backfill has delayed gets all of that time, also under "replace".
 func (p *planner) overlapWait() time.Duration {
 	if p.Runs == 0 {
 		return 0
+	}
+	if p.state.Delayed {
+		return max(p.Lateness, 0)
 	}
 	return min(max(p.Lateness, 0), Tolerance)
 }

@@ -20,7 +20,7 @@ func (j *JobState) Expected() bool {
 
 // Idle reports whether the job has nothing to start or finish before its next tick.
 func (j *JobState) Idle(now time.Time) bool {
-	return len(j.Claims) == 0 && len(j.Triggers)+len(j.FollowUps) == 0 && !j.Backlog && !j.Backfilling() && j.Next.After(now)
+	return len(j.Claims) == 0 && len(j.Triggers)+len(j.FollowUps) == 0 && !j.Backlog && !j.Delayed && !j.Backfilling() && j.Next.After(now)
 }
 
 // Overdue reports whether Next should have started over 30 s ago. A tick that

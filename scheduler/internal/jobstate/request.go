@@ -131,7 +131,8 @@ func (a *Applier) Apply(r Request) Answer {
 		j.touchUrgently() // the answer must not rest on a write that was only seen
 		return Answer{RunID: RunID(j.name, cmp.Or(key.Tick, key.At).UTC(), key.Request)}
 	}
-	if j == nil || j.Gone() {
+	// A deleted job's run goes on, so it can still be cancelled.
+	if j == nil || j.Gone() && (r.Kind != RequestCancel || len(j.Claims) == 0) {
 		return Answer{UnknownJob: true, Refusal: "the ledger does not have it"}
 	}
 	answer := a.applyToJob(r, j)

@@ -54,7 +54,10 @@ func (j *JobState) conclude(i int, job *Job, r *Result, now time.Time) {
 	if r.Outcome == Succeeded {
 		j.queueFollowUps(&claim, now)
 	}
-	j.notify(job.Notify, r, now)
+	// A cancelled run can have another outcome, as when it had timed out or been cut off already.
+	if !claim.Cancelled || r.Outcome == Succeeded {
+		j.notify(job.Notify, r, now)
+	}
 }
 
 // Detach records that the claimant no longer follows a claim's remote work.

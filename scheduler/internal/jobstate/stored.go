@@ -212,6 +212,7 @@ func (s *State) store(name string, stored *Stored) *JobState {
 	}
 	if old == nil {
 		j.stopFollowing()
+		j.stopBackfill("a stored job has taken the job's name", stored.PutAt)
 	}
 	if old == nil || !old.EndedAt.IsZero() || old.Spec.IsOneOff() && j.Next.IsZero() {
 		// The job has no tick to go on from, so it begins as a new one does, but after its mark.
@@ -278,11 +279,12 @@ func (j *JobState) hasTicksLeft() bool {
 }
 
 // shadow puts a stored job aside for as long as a configured one has its name.
-func (j *JobState) shadow() {
+func (j *JobState) shadow(now time.Time) {
 	if j.hasTicksLeft() {
 		j.Shadowed = j.Stored
 	}
 	j.keepWorkInClaims()
+	j.stopBackfill("a configured job has taken the job's name", now)
 	j.setStored(nil)
 }
 
