@@ -218,7 +218,13 @@ func (c *Control) putInRole(ctx context.Context, spec Spec) error {
 		case isTargets(found):
 		case found.err != nil:
 			unread = cmp.Or(unread, fmt.Errorf("job %q may be in another role: %w", spec.Name, found.err))
-		case entry == nil || entry.Unknown() || entry.Stored != nil && entry.Stored.Deleted && len(entry.Claims) == 0:
+		case entry == nil:
+		case entry.Unknown() || entry.Stored != nil && entry.Stored.Deleted && len(entry.Claims) == 0:
+			// The job's ticks begin at the time of the put, by this clock.
+			if entry.Mark.After(target.store.Clock.Now()) {
+				err = fmt.Errorf("%w: job %q has run up to %s in role %q, and this machine's clock is behind that: put it afterwards",
+					ErrRefused, spec.Name, entry.Mark.UTC().Format(time.RFC3339), role)
+			}
 		case entry.Stored == nil:
 			err = fmt.Errorf("%w: job %q: %w", ErrRefused, spec.Name, ErrNameTaken)
 		case entry.Stored.Done != "":

@@ -213,6 +213,9 @@ func (l *termLoop) step() {
 	}
 	if l.planning {
 		l.advanceMoves()
+		l.planning = l.confirmOwners()
+	}
+	if l.planning {
 		l.planJobs()
 	}
 	switch {

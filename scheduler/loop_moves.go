@@ -19,7 +19,9 @@ import (
 const (
 	// otherRolesTimeout bounds a read of the other roles' ledgers.
 	otherRolesTimeout = 10 * time.Second
-	// The pause between such reads grows from the first of these to the second.
+	// confirmTimeout bounds one that holds up the role's ticks.
+	confirmTimeout = 2 * time.Second
+	// The pause between the reads for arrivals grows from the first of these to the second.
 	firstArrivalPause, longestArrivalPause = 250 * time.Millisecond, 4 * time.Second
 )
 
@@ -36,12 +38,15 @@ type moves struct {
 	readAt  time.Time
 	backoff retry.Backoff
 
+	// confirming is the read that confirmOwners waits for, or nil.
+	confirming *otherRolesRead
+
 	readers sync.WaitGroup
 }
 
 // otherRolesRead is one read of the other roles' ledgers.
 type otherRolesRead struct {
-	// jobs names those that have been arriving ever since before the read began.
+	// jobs names those that it is for. If they are arriving, they have been ever since before it began.
 	jobs map[string]bool
 	// done is closed once found is set.
 	done  chan struct{}
@@ -119,7 +124,7 @@ func (l *termLoop) advanceMoves() {
 		}
 	}
 	if len(arriving) > 0 && m.reading == nil && !l.monotonic.Before(m.readAt) {
-		l.readOtherRoles(arriving)
+		m.reading = l.readOtherRoles(arriving, otherRolesTimeout)
 	}
 }
 
@@ -133,15 +138,75 @@ func (l *termLoop) hurriesForMoves() bool {
 	return false
 }
 
-func (l *termLoop) readOtherRoles(jobs []string) {
+// confirmOwners reports whether the loop may plan. A further role may have been out of the config, and
+// its jobs resumed elsewhere. An operator does that only while no replica has the role, so
+// one look in the life of a process is enough.
+func (l *termLoop) confirmOwners() (confirmed bool) {
+	m := &l.moves
+	if m.place.Main || len(m.others) == 0 {
+		return true
+	}
+	if m.confirming != nil {
+		select {
+		case <-m.confirming.done:
+			l.finishConfirming()
+		default:
+			return false
+		}
+	}
+	var unconfirmed []string
+	for _, s := range l.toPlan {
+		if s.configured != nil && s.configured.home == l.table.role && !l.table.confirmed[s.name] && l.ownsConfigured(s.name) {
+			unconfirmed = append(unconfirmed, s.name)
+		}
+	}
+	if len(unconfirmed) > 0 {
+		m.confirming = l.readOtherRoles(unconfirmed, confirmTimeout)
+	}
+	return len(unconfirmed) == 0
+}
+
+func (l *termLoop) ownsConfigured(job string) bool {
+	entry := l.state.Jobs[job]
+	return entry != nil && entry.Stored == nil && entry.Stage() == jobstate.Owned
+}
+
+func (l *termLoop) finishConfirming() {
+	read := l.moves.confirming
+	l.moves.confirming = nil
+	for _, other := range read.found {
+		if other.Err != nil {
+			l.log.Warn("another role cannot be read, so this one takes its jobs to be still its own", "term", l.term, "other", other.Role, "err", other.Err)
+		}
+	}
+	for name := range read.jobs {
+		if !l.ownsConfigured(name) {
+			continue
+		}
+		later := l.state.ArriveAgainIfSuperseded(name, read.found)
+		if later == "" {
+			l.confirm(name)
+		} else {
+			l.log.Warn("the job was resumed in another role, and must arrive from there", "job", name, "term", l.term, "other", later)
+		}
+	}
+}
+
+func (l *termLoop) confirm(job string) {
+	if l.table.confirmed == nil {
+		l.table.confirmed = map[string]bool{}
+	}
+	l.table.confirmed[job] = true
+}
+
+func (l *termLoop) readOtherRoles(jobs []string, timeout time.Duration) *otherRolesRead {
 	m := &l.moves
 	read := &otherRolesRead{jobs: map[string]bool{}, done: make(chan struct{}), found: make([]jobstate.OtherRole, len(m.others))}
 	for _, name := range jobs {
 		read.jobs[name] = true
 	}
-	m.reading = read
 	m.readers.Go(func() {
-		ctx, cancel := context.WithTimeout(l.claimCtx, otherRolesTimeout)
+		ctx, cancel := context.WithTimeout(l.claimCtx, timeout)
 		defer cancel()
 		var each sync.WaitGroup
 		for i, store := range m.others {
@@ -151,6 +216,7 @@ func (l *termLoop) readOtherRoles(jobs []string) {
 		close(read.done)
 		l.table.signal()
 	})
+	return read
 }
 
 func readOtherRole(ctx context.Context, store *backend.Store, jobs []string) jobstate.OtherRole {
@@ -175,6 +241,7 @@ func (l *termLoop) finishArrivals() {
 		switch {
 		case arrived:
 			delete(m.pending, name)
+			l.confirm(name)
 			l.planSoon(s)
 		case obstacleBefore == "":
 			l.log.Warn("the job waits to arrive in its role", "job", name, "term", l.term, "reason", entry.Move.Obstacle)

@@ -202,6 +202,7 @@ func (l *termLoop) planRemoved(s *slot) {
 	l.publishTrouble(s)
 	if len(s.runs) == 0 {
 		delete(l.slots, s.name)
+		delete(l.table.confirmed, s.name)
 		s.dropped = true
 	}
 }

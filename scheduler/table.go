@@ -66,6 +66,8 @@ type jobTable struct {
 	// going holds the runs that outlived the last loop. unsettled holds the ended
 	// runs whose end is not in an acknowledged write.
 	going, unsettled []*run
+	// confirmed names the jobs of a further role for which this process has looked at the other roles.
+	confirmed map[string]bool
 
 	mu   sync.Mutex
 	jobs map[string]*definition

@@ -1,6 +1,7 @@
 package jobstate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -27,6 +28,10 @@ import (
 //
 // The main role has an entry that has left for every job of a further role. That stops
 // a leader which does not have that role, and so could not read its ledger.
+//
+// If a role is removed while its entry owns a job, an operator can resume the job in another
+// role. The removed role's entry is then out of date, should that role come back. So a
+// process looks for a later owner before it first runs a job in a further role.
 
 // MoveStage is a state of the drawing above.
 type MoveStage string
@@ -45,11 +50,12 @@ const movePoll = 250 * time.Millisecond
 // Move is an entry's part in its job's changes of role. It is a stored format.
 type Move struct {
 	Stage MoveStage `json:"stage,omitempty"`
-	// To is the role that a leader last had the job in, other than this one.
+	// To is the role that a leader last had the job in, or found it in, other than this one.
 	To string `json:"to,omitempty"`
 	// Count is how often the job had been given up when this entry last owned it, that
 	// time included. The entry with the highest has the job's latest state.
-	Count int `json:"count,omitempty"`
+	// A resume in the place of a removed role raises it to the Unix time.
+	Count int64 `json:"count,omitempty"`
 	// Paused says that an operator had paused the job when it was given up.
 	Paused bool `json:"paused,omitempty"`
 	// LastTakenOver says that the entry's last result is a copy of another role's.
@@ -109,7 +115,7 @@ type Place struct {
 func (s *State) planPlace(job *Job, in Situation, out *Decision) (owned bool) {
 	entry := s.Jobs[job.Name]
 	if entry != nil && !entry.Paused && entry.Move.Stage != Owned { // an operator has resumed it through an earlier release
-		entry.setMove(Move{Count: entry.Move.Count + 1})
+		entry.ownUnchecked(in.Now)
 	}
 	// A configured job is new to the entry also if that is a stored job's.
 	isNew := entry == nil || entry.Stored != nil && in.Place.Belongs == ""
@@ -134,6 +140,31 @@ func (s *State) planPlace(job *Job, in Situation, out *Decision) (owned bool) {
 		entry.stayAway(in.Place)
 	}
 	return false
+}
+
+// ownUnchecked gives the entry its job on an operator's word. The last owner cannot be read, so
+// the count must pass any that it may have, and it may have run the rest of a backfill.
+func (j *JobState) ownUnchecked(now time.Time) {
+	j.stopBackfill("the job has been in a role that was removed", now)
+	j.setMove(Move{Count: max(j.Move.Count+1, now.Unix())})
+}
+
+// ArriveAgainIfSuperseded takes a job from its entry if one of others has owned it
+// since. It returns that role, or "". A role that could not be read is passed over.
+func (s *State) ArriveAgainIfSuperseded(name string, others []OtherRole) (role string) {
+	j := s.Jobs[name]
+	for _, other := range others {
+		if other.Err != nil || other.State.Jobs[name] == nil {
+			continue
+		}
+		entry := other.State.Jobs[name]
+		resumedByEarlierRelease := !entry.Paused && entry.Move.Stage != Owned
+		if entry.Stored == nil && (entry.Move.Count > j.Move.Count || resumedByEarlierRelease) {
+			j.hold(Move{Stage: Arriving, To: other.Role, Count: j.Move.Count, Paused: j.Paused})
+			return other.Role
+		}
+	}
+	return ""
 }
 
 // knows reports whether the leader can read the role that a move names.
@@ -219,6 +250,7 @@ func (s *State) Arrive(name, role string, others []OtherRole) (arrived, movedIn 
 	move := j.Move
 	latest, obstacle := j.latestAmong(others)
 	move.Obstacle, move.Unchecked = obstacle, false
+	move.To = cmp.Or(j.ownerAmong(others), move.To) // so the wait goes on if that role is removed
 	if lacking := j.uncheckedAmong(role, others, latest.Move.Count); obstacle == "" && lacking != "" {
 		move.Obstacle, move.Unchecked = uncheckedRole(name, lacking), true
 	}
@@ -257,15 +289,32 @@ func (j *JobState) latestAmong(others []OtherRole) (latest *JobState, obstacle s
 	return latest, ""
 }
 
-// uncheckedAmong returns a role that the job's last owner has left it to and that was not read, or "".
-func (j *JobState) uncheckedAmong(role string, others []OtherRole, count int) string {
+// ownerAmong returns a role whose entry owns the job, or "".
+func (j *JobState) ownerAmong(others []OtherRole) string {
+	for _, other := range others {
+		if other.Err != nil {
+			continue
+		}
+		if entry := other.State.Jobs[j.name]; entry != nil && entry.Stage() == Owned && !entry.Gone() {
+			return other.Role
+		}
+	}
+	return ""
+}
+
+// uncheckedAmong returns a role that was not read, or "". It is one that the job's last owner
+// has left it to, or that j has waited for.
+func (j *JobState) uncheckedAmong(role string, others []OtherRole, count int64) string {
 	read := Place{Others: []string{role}}
-	moves := []Move{j.Move}
+	var moves []Move
 	for _, other := range others {
 		read.Others = append(read.Others, other.Role)
 		if other.State != nil && other.State.Jobs[j.name] != nil {
 			moves = append(moves, other.State.Jobs[j.name].Move)
 		}
+	}
+	if !read.knows(j.Move) {
+		return j.Move.To
 	}
 	for _, move := range moves {
 		if move.Count == count && !read.knows(move) {
@@ -279,6 +328,7 @@ func (j *JobState) uncheckedAmong(role string, others []OtherRole, count int) st
 func (j *JobState) takeOver(from *JobState) {
 	j.Schedule, j.Mark, j.Next, j.Excluded = from.Schedule, from.Mark, from.Next, from.Excluded
 	j.QueuedThrough, j.Backlog, j.Resumed, j.Disabled = from.QueuedThrough, from.Backlog, from.Resumed, from.Disabled
+	j.Delayed = from.Delayed
 	j.Last, j.LastSuccess, j.Failures = from.Last, from.LastSuccess, from.Failures
 	j.Keys, j.Pause, j.Backfill = slices.Clone(from.Keys), from.Pause, from.Backfill
 	j.touch()
@@ -300,7 +350,7 @@ func (a *Applier) applyToMoving(r Request, j *JobState) Answer {
 	case j.Move.Unchecked && (r.Kind == RequestResume || r.Kind == RequestRewind):
 		// The operator vouches that no other role runs the job. It goes on from now.
 		j.resume(r.At)
-		j.setMove(Move{Count: j.Move.Count + 1})
+		j.ownUnchecked(a.now)
 		return Answer{}
 	case j.Elsewhere():
 		return Answer{UnknownJob: true, Refusal: fmt.Sprintf("it is in role %q", j.Move.To)}

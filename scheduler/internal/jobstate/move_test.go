@@ -83,3 +83,31 @@ func TestMoveAfterTheOldRoleForgotTheJobRepeatsNoTick(t *testing.T) {
 		t.Errorf("the job has not begun after the forgotten mark: %+v", b.Jobs["j"])
 	}
 }
+
+func TestMoveBeginsAgainIfAnEarlierReleaseHasResumedTheJobInTheMainRole(t *testing.T) {
+	a, b := twoRoles()
+	a.place.Belongs = "b"
+	a.planAt(0)
+	b.planAt(0)
+	b.arrives(a)
+	readOfA := []OtherRole{{Role: "a", State: a.State}}
+	if b.ArriveAgainIfSuperseded("j", readOfA) != "" || b.planAt(1) != 1 {
+		t.Fatal("the only owner has lost the job")
+	}
+	a.Jobs["j"].Paused = false // all that such a release knows of a move
+	if b.ArriveAgainIfSuperseded("j", readOfA) != "a" || b.planAt(5) > 0 || b.arrives(a) {
+		t.Error("the job runs in both roles")
+	}
+}
+
+// This is a limit that docs/roles.md states.
+func TestMoveCannotSeeARoleThatTheMainOneHasNeverHeardOf(t *testing.T) {
+	main := &roleLedger{NewState(), "a", Place{Main: true}}
+	for _, name := range []string{"b", "c"} {
+		further := &roleLedger{NewState(), name, Place{Others: []string{"a"}}}
+		further.planAt(0)
+		if !further.arrives(main) {
+			t.Errorf("a new job in role %s waits for the main role's leader", name)
+		}
+	}
+}
