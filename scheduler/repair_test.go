@@ -247,6 +247,7 @@ func TestCancelByIDLeavesTheRest(t *testing.T) {
 		job.Overlap = scheduler.OverlapQueue
 		w.start("a", job)
 		b := w.backfill("job", "-96h", "-1h")
+		w.until("1s") // so that the trigger waits for the backfill's first run
 		waiting, err := w.Trigger(w.Context(), "job")
 		w.must(err)
 		cancel := func(id string) {

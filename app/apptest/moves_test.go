@@ -87,7 +87,7 @@ func TestAJobKeepsWaitingForARoleThatIsRemovedBeforeItHasGivenTheJobUp(t *testin
 		second.Stop()
 		time.Sleep(10 * time.Second)
 		wantNoTickTwice(t, fleet.Runs("j"))
-		if moving := jobStatus(t, fleet, "c", "j").Moving; !strings.Contains(moving, "leadcron resume j") {
+		if moving := statusOfJ(t, fleet, "c").Moving; !strings.Contains(moving, "leadcron resume j") {
 			t.Errorf("role c says %q", moving)
 		}
 	})

@@ -283,13 +283,14 @@ func rolesOf(runs []apptest.Run) (roles []string) {
 	return slices.Compact(roles)
 }
 
-func jobStatus(t *testing.T, fleet *apptest.Fleet, role, job string) scheduler.JobStatus {
+// statusOfJ returns the job j as a role shows it.
+func statusOfJ(t *testing.T, fleet *apptest.Fleet, role string) scheduler.JobStatus {
 	t.Helper()
 	status, err := fleet.Control().Status(t.Context())
 	must(t, err)
-	page, err := status.Page(scheduler.StatusQuery{Role: role, Job: job})
+	page, err := status.Page(scheduler.StatusQuery{Role: role, Job: "j"})
 	if err != nil || len(page.Jobs) != 1 {
-		t.Fatalf("role %s shows job %s as %+v, %v", role, job, page.Jobs, err)
+		t.Fatalf("role %s shows job j as %+v, %v", role, page.Jobs, err)
 	}
 	return page.Jobs[0]
 }
@@ -307,7 +308,7 @@ func TestAJobThatChangesItsRoleRunsEachTickOnce(t *testing.T) {
 		time.Sleep(10 * time.Second)
 		newer := fleet.Add(version("b", "a", "b"))
 		time.Sleep(20 * time.Second)
-		if moving := jobStatus(t, fleet, "b", "j").Moving; !strings.Contains(moving, `role "a" has not given it up`) {
+		if moving := statusOfJ(t, fleet, "b").Moving; !strings.Contains(moving, `role "a" has not given it up`) {
 			t.Errorf("while the old version leads role a, role b says %q", moving)
 		}
 		fleet.Replicas()[0].Stop()
@@ -317,7 +318,7 @@ func TestAJobThatChangesItsRoleRunsEachTickOnce(t *testing.T) {
 		back := fleet.Add(version("a", "a", "b"))
 		newer.YieldRole("a")
 		time.Sleep(20 * time.Second)
-		if !back.IsLeader() || jobStatus(t, fleet, "a", "j").Moving == "" {
+		if !back.IsLeader() || statusOfJ(t, fleet, "a").Moving == "" {
 			t.Errorf("role a does not wait for the job: %v", fleet.Events())
 		}
 		newer.Stop()
@@ -342,7 +343,7 @@ func TestAPauseMovesWithItsJob(t *testing.T) {
 		fleet.Add(withRoles(sixRoles[:2]), jobIn("b", "j", "* * * * * *", 0))
 		fleet.Replicas()[0].Stop()
 		time.Sleep(time.Minute)
-		if status := jobStatus(t, fleet, "b", "j"); !status.Paused || status.Moving != "" || len(fleet.Runs("j")) != before {
+		if status := statusOfJ(t, fleet, "b"); !status.Paused || status.Moving != "" || len(fleet.Runs("j")) != before {
 			t.Fatalf("the job has %d runs after %d, and is %+v", len(fleet.Runs("j")), before, status)
 		}
 		must(t, fleet.Control().Resume(t.Context(), "j"))
@@ -361,7 +362,7 @@ func TestAJobWhoseRoleIsDroppedWaitsForAnOperator(t *testing.T) {
 			fleet.Add(withRoles([]string{"a", "c"}, unbalanced), jobIn(to, "j", "* * * * * *", 0))
 			fleet.Replicas()[0].Yield()
 			time.Sleep(20500 * time.Millisecond)
-			if moving := jobStatus(t, fleet, to, "j").Moving; !strings.Contains(moving, "leadcron resume j") {
+			if moving := statusOfJ(t, fleet, to).Moving; !strings.Contains(moving, "leadcron resume j") {
 				t.Fatalf("role %s says %q", to, moving)
 			}
 			wantEachTickOnce(t, fleet.Runs("j"), time.Second)

@@ -158,3 +158,11 @@ type TriggerKey struct {
 	// Tick is zero unless the trigger named one.
 	Tick time.Time `json:"tick,omitzero"`
 }
+
+func (k *TriggerKey) runID(job string) string {
+	tick := k.Tick
+	if tick.IsZero() {
+		tick = k.At
+	}
+	return RunID(job, tick.UTC(), k.Request)
+}

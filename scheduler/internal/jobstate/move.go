@@ -1,7 +1,6 @@
 package jobstate
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -250,7 +249,9 @@ func (s *State) Arrive(name, role string, others []OtherRole) (arrived, movedIn 
 	move := j.Move
 	latest, obstacle := j.latestAmong(others)
 	move.Obstacle, move.Unchecked = obstacle, false
-	move.To = cmp.Or(j.ownerAmong(others), move.To) // so the wait goes on if that role is removed
+	if owner := j.ownerAmong(others); owner != "" {
+		move.To = owner // so the wait goes on if that role is removed
+	}
 	if lacking := j.uncheckedAmong(role, others, latest.Move.Count); obstacle == "" && lacking != "" {
 		move.Obstacle, move.Unchecked = uncheckedRole(name, lacking), true
 	}

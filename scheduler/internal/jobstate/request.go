@@ -1,7 +1,6 @@
 package jobstate
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -129,7 +128,7 @@ func (a *Applier) Apply(r Request) Answer {
 	j := a.state.Jobs[r.Job]
 	if key := j.findKey(r.Key); key != nil {
 		j.touchUrgently() // the answer must not rest on a write that was only seen
-		return Answer{RunID: RunID(j.name, cmp.Or(key.Tick, key.At).UTC(), key.Request)}
+		return Answer{RunID: key.runID(j.name)}
 	}
 	// A deleted job's run goes on, so it can still be cancelled.
 	if j == nil || j.Gone() && (r.Kind != RequestCancel || len(j.Claims) == 0) {
