@@ -1,6 +1,6 @@
 // Package page_test checks the status page in headless Chromium.
 //
-// To look at what it sees, and to make the picture in the docs (failover.png):
+// To look at what it sees, and to make the pictures in the docs (failover.png and incident-hung.png):
 //
 //	go test ./page -screenshots DIR
 package page_test

@@ -54,17 +54,12 @@ func TestThePageFollowsAFailoverAndDrawsItsCatchUp(t *testing.T) {
 	// A frozen leader gives no proof of death, so ticks fall due while its lease runs out.
 	linger(15 * time.Second)
 	awaitHistory(t, config)
-	const firstLane = `(lane => lane.textContent + " " + lane.getAttribute("y") + " " + getComputedStyle(lane).color)(document.querySelector("#timeline .replica"))`
-	laneBefore := eval[string](b, firstLane)
 	first.Signal(t, syscall.SIGSTOP)
 	b.await("#summary", "billing-1", "Term 2")
 	first.Kill()
 
 	b.do(chromedp.Click(chromedp.CSS(`#ranges [data-value="1m"]`)))
 	b.await("#timeline .replica", "billing-0", "billing-1")
-	if lane := eval[string](b, firstLane); lane != laneBefore {
-		t.Errorf("the first lane was %q, and is %q", laneBefore, lane)
-	}
 	b.await(`#timeline .term[data-text^="Term 1"] .unsure`)
 	b.await(`#timeline .run.succeeded[data-text^="sync-orders"][data-text$="billing-1 · term 2"] .late`)
 	b.await(`#timeline .run.skipped[data-text^="refresh-rates"][data-text*="nobody could run it in time"]`)

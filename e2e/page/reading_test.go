@@ -172,6 +172,27 @@ func TestAnUnknownPastIsNotCalledEmpty(t *testing.T) {
 	b.await("#terms-foot", "takes no part in the election")
 }
 
+func TestAReplicaKeepsItsLaneAndColourWhenItLeadsAgain(t *testing.T) {
+	b := newTab(t)
+	config := daemon.WriteConfig(t, t.TempDir(), "leader: {backend: file, retry-period: 500ms}\njobs:\n  digest: {schedule: '@yearly', command: 'true'}\n")
+	first := daemon.Start(t, config, "a")
+	first.Await(t, "leadership granted")
+	second := daemon.Start(t, config, "b")
+	first.Stop(t)
+	second.Await(t, "leadership granted")
+	b.openDaemon(daemon.Start(t, config, "a", "--listen", "127.0.0.1:0"), "")
+	b.click(`#ranges [data-value="10m"]`)
+	b.await("#timeline .replica", "a\nb")
+	const lanes = `[...document.querySelectorAll("#timeline .replica")].map(lane => lane.textContent + " " + getComputedStyle(lane).color).join()`
+	before := eval[string](b, lanes)
+
+	second.Stop(t)
+	b.await(`#timeline .term[data-text^="Term 3 · a"]`)
+	if after := eval[string](b, lanes); after != before {
+		t.Errorf("the lanes were %s, and are %s", before, after)
+	}
+}
+
 func TestNamesAndTimesReadWellOnAPhone(t *testing.T) {
 	b := newTab(t)
 	b.usePhone()

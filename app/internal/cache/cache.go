@@ -71,16 +71,5 @@ func (v *Value[T]) Get(ctx context.Context) (T, error) {
 	return v.latest.value, v.latest.err
 }
 
-// IsReady reports whether Get would answer at once, with no read and no wait for one.
-func (v *Value[T]) IsReady() bool {
-	select {
-	case v.turn <- struct{}{}:
-		defer func() { <-v.turn }()
-		return !v.expired.Load() && v.latest.isFresh()
-	default:
-		return false
-	}
-}
-
 // Expire makes the next Get read again, so that a writer sees its own write.
 func (v *Value[T]) Expire() { v.expired.Store(true) }

@@ -13,9 +13,16 @@ import (
 // roles that status lacks, or that could not be read. A job with no Role is in mainRole.
 func UnknownToLeader(own []scheduler.Job, mainRole string, status scheduler.Status) []string {
 	type place struct{ role, job string }
-	known, wasRead := make(map[place]bool, len(status.Jobs)), map[string]bool{}
-	for _, job := range status.Jobs {
-		known[place{job.Role, job.Name}] = !job.Unknown
+	// known has only the replica's own jobs, since the stored ones may be very many.
+	known, wasRead := make(map[place]bool, len(own)), map[string]bool{}
+	for _, job := range own {
+		known[place{cmp.Or(job.Role, mainRole), job.Name}] = false
+	}
+	for i := range status.Jobs {
+		job := &status.Jobs[i]
+		if _, isOwn := known[place{job.Role, job.Name}]; isOwn {
+			known[place{job.Role, job.Name}] = !job.Unknown
+		}
 	}
 	for _, role := range status.Roles {
 		wasRead[role.Role] = role.Error == ""

@@ -22,12 +22,12 @@ func NewFirstJobs(control *scheduler.Control) *cache.Value[*scheduler.Status] {
 	})
 }
 
-// readStatus returns that of all roles. If quick is set, a large role whose
-// status is not at hand gives only its first jobs, and the result is partial.
+// readStatus returns that of all roles. If quick is set, a large role gives only its first jobs, and
+// the result is partial. That is so even if its status is cached, since counting it takes time too.
 func (a *api) readStatus(ctx context.Context, quick bool) (_ scheduler.Status, partial bool, _ error) {
 	var cut atomic.Bool
 	status, err := a.statusOfAll(func(role Role) (scheduler.Status, error) {
-		if !quick || role.Status.IsReady() {
+		if !quick {
 			return role.Status.Get(ctx)
 		}
 		first, err := role.First.Get(ctx)

@@ -69,10 +69,14 @@ func (a *api) status(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	page, err := status.Page(scheduler.StatusQuery{
+	query := scheduler.StatusQuery{
 		Job: parameters.Get("job"), Search: parameters.Get("search"), Task: parameters.Get("task"),
-		Role: parameters.Get("role"), State: parameters.Get("state"), Limit: limit, After: parameters.Get("after"),
-	})
+		State: parameters.Get("state"), Limit: limit, After: parameters.Get("after"),
+	}
+	if len(a.Roles) > 1 { // picking the only role would just copy all jobs
+		query.Role = parameters.Get("role")
+	}
+	page, err := status.Page(query)
 	if err != nil {
 		return err
 	}
@@ -88,7 +92,7 @@ func (a *api) status(w http.ResponseWriter, r *http.Request) error {
 		return nil
 	}
 	answer.AttentionByRole = attentionByRole(status)
-	if parameters.Get("role") != "" && len(a.Roles) > 1 {
+	if query.Role != "" {
 		status = status.OfRole(role.Elector.Role())
 	}
 	unknown := health.UnknownToLeader(own, a.Roles[0].Elector.Role(), status)

@@ -49,6 +49,11 @@ async function load(previous) {
   const role = status.roles.find(({ role }) => role === roleName);
   const jobs = status.jobs.map(toJob);
   history.results = withUnwritten(history.results, previous?.history.results ?? [], now);
+  // The history keeps more of a long error than the ledger does.
+  const resultsByKey = new Map(history.results.map(result => [result.key, result]));
+  for (const job of jobs) {
+    if (job.last) job.last = resultsByKey.get(job.last.key) ?? job.last;
+  }
 
   // Only the jobs on this page are known to be in the chosen state.
   const names = new Set(jobs.map(job => job.name));

@@ -57,9 +57,12 @@ function rowsFor({ jobs, matches, results, now }) {
   return own.length < matches ? [...rows.values(), others] : [...rows.values()];
 }
 
+// firstDrawn is the earliest time of a run's mark. A triggered run has no arc from its tick, which may be long ago.
+const firstDrawn = run => run.triggered ? run.started || run.tick : run.tick;
+
 // autoStart goes back as far as leaves room for each run of the busiest row.
 function autoStart(rows, room, { terms, now }) {
-  const oldest = runs => Math.min(...runs.slice(0, room).map(run => run.triggered ? run.started || run.tick : run.tick));
+  const oldest = runs => Math.min(...runs.slice(0, room).map(firstDrawn));
   const runsOfJobs = rows.filter(row => row.job).map(row => row.runs);
   const crowded = runsOfJobs.filter(runs => runs.length > room);
   const start = crowded.length > 0 ? Math.max(...crowded.map(oldest)) : Math.min(...runsOfJobs.map(oldest), terms[0]?.start ?? now);
@@ -140,11 +143,16 @@ function unknownTimes({ job, runs }, history, now) {
   return times;
 }
 
-function unknownBand({ from, to, text }, y, { x, left }) {
+// unknownBand has a caption if it is wide, and none of the row's runs would be drawn over that.
+function unknownBand({ from, to, text }, runs, y, { x, left }) {
   const start = from ? x(from) : left;
-  return x(to) > start + 1 && svg("g", { class: "not-kept", "data-text": text },
-    rect("unknown", start, x(to), y - 9, 18, 3),
-    x(to) - start > 150 && svg("text", { class: "axis", x: (start + x(to)) / 2, y }, "runs may be missing"));
+  const end = x(to);
+  const middle = (start + end) / 2;
+  const isNearMiddle = run => x(firstDrawn(run)) < middle + 70 && x(run.end) > middle - 70;
+  const hasRoom = end - start > 220 && !runs.some(isNearMiddle);
+  return end > start + 1 && svg("g", { class: "not-kept", "data-text": text },
+    rect("unknown", start, end, y - 9, 18, 3),
+    hasRoom && svg("text", { class: "axis", x: middle, y }, "runs may be missing"));
 }
 
 function runMark(run, y, { x }) {
@@ -198,7 +206,7 @@ export function drawTimeline(data, { stale }) {
       const y = rowsTop + (i + .5) * ROW_HEIGHT + 2;
       return svg("g", { "data-key": row.name },
         label("job", row.name, y, frame),
-        unknownTimes(row, data.history, to).map(time => unknownBand(time, y, frame)),
+        unknownTimes(row, data.history, to).map(time => unknownBand(time, row.runs, y, frame)),
         runMarks(row.runs, y, frame));
     }));
 }
