@@ -163,6 +163,7 @@ func (s *service) start(identity string) *process {
 	main.must(err)
 	p.load()
 	main.tasks.Go(func() {
+		defer cancel()
 		var running sync.WaitGroup
 		for _, elector := range electors {
 			running.Go(func() { main.must(elector.Run(ctx)) })
