@@ -26,6 +26,8 @@ import (
 var (
 	ErrUnknownJob = errors.New("no such leader-only job")
 	ErrNoLeader   = errors.New("no leadcron replica leads")
+	// ErrBadRequest is a request or a query that makes no sense, whatever the job's state. Nothing was changed.
+	ErrBadRequest = errors.New("bad request")
 	// ErrRefused is a request that the job's state rules out. Nothing was changed.
 	ErrRefused = errors.New("refused")
 	// ErrUnsure says that the request may have been recorded, or may yet be. It is safe to

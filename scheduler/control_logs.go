@@ -58,16 +58,16 @@ const (
 // Output is kept for failed runs and for each job's latest, as far as the history has room.
 // If a run has only just ended, Logs waits up to 10 s for its output to be written.
 //
-// The errors to expect are [ErrUnknownJob], [ErrUnknownRun] and, for an id that is not one of job, [ErrBadQuery].
+// The errors to expect are [ErrUnknownJob], [ErrUnknownRun] and, for an id that is not one of job, [ErrBadRequest].
 func (c *Control) Logs(ctx context.Context, job, id string) (Logs, error) {
 	if job == "" {
-		return Logs{}, fmt.Errorf("%w: the job's name is empty", ErrBadQuery)
+		return Logs{}, fmt.Errorf("%w: the job's name is empty", ErrBadRequest)
 	}
 	query := HistoryQuery{Job: job, Limit: recentResults}
 	if id != "" {
 		tick, ok := jobstate.TickOfRunID(id)
 		if !ok || jobstate.JobOfRunID(id) != job {
-			return Logs{}, fmt.Errorf("%w: %.160q is not the ID of a run of job %.80q, which has the form JOB@2030-01-01T06:00:00Z", ErrBadQuery, id, job)
+			return Logs{}, fmt.Errorf("%w: %.160q is not the ID of a run of job %.80q, which has the form JOB@2030-01-01T06:00:00Z", ErrBadRequest, id, job)
 		}
 		query.Since = tick.Truncate(time.Microsecond)
 	}

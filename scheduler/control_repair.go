@@ -19,9 +19,6 @@ import (
 
 // This file has the requests with which an operator repairs what has gone wrong.
 
-// ErrBadRequest is a request that makes no sense, whatever the job's state. Nothing was sent.
-var ErrBadRequest = errors.New("bad request")
-
 // BackfillStatus is how far a backfill has got.
 type BackfillStatus struct {
 	// ID is for [Control.Cancel]. What follows its "~" also ends the ID of each of its runs.

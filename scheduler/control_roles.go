@@ -290,15 +290,6 @@ func (c *Control) statusOfEachRole(ctx context.Context) (Status, error) {
 	return all, nil
 }
 
-// OfRole returns the part of s that is about one role.
-func (s Status) OfRole(role string) Status {
-	return Status{
-		Roles:  slices.DeleteFunc(slices.Clone(s.Roles), func(r RoleStatus) bool { return r.Role != role }),
-		Jobs:   slices.DeleteFunc(slices.Clone(s.Jobs), func(j JobStatus) bool { return j.Role != role }),
-		Groups: slices.DeleteFunc(slices.Clone(s.Groups), func(g GroupStatus) bool { return g.Role != role }),
-	}
-}
-
 // roleHistory is one role's terms and gaps, and results among which are those of a page.
 type roleHistory struct {
 	History

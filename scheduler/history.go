@@ -3,7 +3,6 @@ package scheduler
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -14,9 +13,6 @@ import (
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/internal/layout"
 )
-
-// ErrBadQuery is a [HistoryQuery] or a [StatusQuery] that makes no sense.
-var ErrBadQuery = errors.New("bad query")
 
 // maxHistoryPage is more than a history without rows can hold.
 const maxHistoryPage = 20_000
@@ -88,7 +84,7 @@ func (q HistoryQuery) check() (history.Query, error) {
 		limit := min(cmp.Or(q.Limit, maxHistoryPage), maxHistoryPage)
 		return history.Query{Job: q.Job, Outcome: jobstate.Outcome(q.Outcome), Since: q.Since, Until: q.Until, Limit: limit, After: after}, nil
 	}
-	return history.Query{}, fmt.Errorf("%w: %s", ErrBadQuery, problem)
+	return history.Query{}, fmt.Errorf("%w: %s", ErrBadRequest, problem)
 }
 
 // History reads the terms and the recent results: on PostgreSQL, about the newest

@@ -77,7 +77,7 @@ func TestHistoryQueryThatMakesNoSenseSaysWhy(t *testing.T) {
 		for _, q := range []scheduler.HistoryQuery{
 			{Outcome: "bad"}, {Limit: -1}, {After: "x"}, {After: "1-99999999-job"}, {After: "1-1-\x00"}, {Since: w.began.Add(1), Until: w.began},
 		} {
-			if _, err := w.HistoryPage(w.Context(), q); !errors.Is(err, scheduler.ErrBadQuery) {
+			if _, err := w.HistoryPage(w.Context(), q); !errors.Is(err, scheduler.ErrBadRequest) {
 				w.Errorf("%+v: %v", q, err)
 			}
 		}

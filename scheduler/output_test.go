@@ -91,8 +91,8 @@ func TestLogsSaysWhyThereIsNoRun(t *testing.T) {
 			{"job", "", scheduler.ErrUnknownRun},
 			{"job", runAt(7), scheduler.ErrUnknownRun},
 			{"other", "", scheduler.ErrUnknownJob},
-			{"job", "yesterday", scheduler.ErrBadQuery},
-			{"other", runAt(1), scheduler.ErrBadQuery},
+			{"job", "yesterday", scheduler.ErrBadRequest},
+			{"other", runAt(1), scheduler.ErrBadRequest},
 		} {
 			if _, err := w.Logs(w.Context(), c.job, c.id); !errors.Is(err, c.want) {
 				w.Errorf("%q and %q: got %v, want %v", c.job, c.id, err, c.want)

@@ -13,7 +13,6 @@ import (
 	"github.com/leadcron/leadcron/internal/names"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/internal/layout"
-	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
 // Status is what the backend says of the roles and their leader-only jobs.
@@ -200,22 +199,6 @@ func (c *Control) JobStatus(ctx context.Context, job string) (JobStatus, error) 
 	status := jobStatus(job, contents.State, contents.Ledger.Term, c.store.Clock.Now())
 	status.Role = c.store.Role
 	return status, nil
-}
-
-// Zone returns the zone of the job's schedule, which is UTC if that names none. It is nil
-// if the schedule has several, or cannot be read from its text.
-func (j JobStatus) Zone() *time.Location {
-	s, err := schedule.Parse(j.Schedule)
-	if err != nil {
-		return nil
-	}
-	zone := cmp.Or(s.Parts()[0].Zone(), time.UTC)
-	for _, part := range s.Parts() {
-		if cmp.Or(part.Zone(), time.UTC).String() != zone.String() {
-			return nil
-		}
-	}
-	return zone
 }
 
 // Role is the part of Status that says who leads. Its cost does not grow with the jobs.

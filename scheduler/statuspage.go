@@ -77,7 +77,7 @@ type StatusPage struct {
 	Next string `json:"next,omitempty"`
 }
 
-// Page returns the jobs that match, in order of name. Its only error is [ErrBadQuery].
+// Page returns the jobs that match, in order of name. Its only error is [ErrBadRequest].
 func (s Status) Page(q StatusQuery) (StatusPage, error) {
 	words := make([]string, len(jobStates))
 	for i, state := range jobStates {
@@ -85,17 +85,17 @@ func (s Status) Page(q StatusQuery) (StatusPage, error) {
 	}
 	wanted := slices.Index(words, cmp.Or(q.State, "all"))
 	if wanted < 0 {
-		return StatusPage{}, fmt.Errorf("%w: the state %.40q is not one of %s", ErrBadQuery, q.State, strings.Join(words, ", "))
+		return StatusPage{}, fmt.Errorf("%w: the state %.40q is not one of %s", ErrBadRequest, q.State, strings.Join(words, ", "))
 	}
 	if q.Limit < 0 {
-		return StatusPage{}, fmt.Errorf("%w: the limit %d is below 0", ErrBadQuery, q.Limit)
+		return StatusPage{}, fmt.Errorf("%w: the limit %d is below 0", ErrBadRequest, q.Limit)
 	}
 	if q.Role != "" {
-		ofRole := s.OfRole(q.Role)
-		if len(ofRole.Roles) == 0 {
-			return StatusPage{}, fmt.Errorf("%w: %w %.80q", ErrBadQuery, ErrUnknownRole, q.Role)
+		if !slices.ContainsFunc(s.Roles, func(r RoleStatus) bool { return r.Role == q.Role }) {
+			return StatusPage{}, fmt.Errorf("%w: %w %.80q", ErrBadRequest, ErrUnknownRole, q.Role)
 		}
-		s.Jobs, s.Groups = ofRole.Jobs, ofRole.Groups
+		s.Jobs = slices.DeleteFunc(slices.Clone(s.Jobs), func(j JobStatus) bool { return j.Role != q.Role })
+		s.Groups = slices.DeleteFunc(slices.Clone(s.Groups), func(g GroupStatus) bool { return g.Role != q.Role })
 	}
 	limit, search := min(cmp.Or(q.Limit, maxStatusPage), maxStatusPage), strings.ToLower(q.Search)
 

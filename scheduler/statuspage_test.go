@@ -39,7 +39,7 @@ func TestPageOfAStatus(t *testing.T) {
 		}
 	}
 	for _, q := range []scheduler.StatusQuery{{State: "sad"}, {Limit: -1}} {
-		if _, err := status.Page(q); !errors.Is(err, scheduler.ErrBadQuery) {
+		if _, err := status.Page(q); !errors.Is(err, scheduler.ErrBadRequest) {
 			t.Errorf("%+v: %v", q, err)
 		}
 	}

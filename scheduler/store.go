@@ -115,7 +115,7 @@ type ListQuery struct {
 // A job whose schedule this process cannot read has the zero Schedule. Each call reads the whole ledger.
 func (c *Control) List(ctx context.Context, q ListQuery) (specs []Spec, next string, _ error) {
 	if q.Limit < 0 {
-		return nil, "", fmt.Errorf("%w: the limit %d is below 0", ErrBadQuery, q.Limit)
+		return nil, "", fmt.Errorf("%w: the limit %d is below 0", ErrBadRequest, q.Limit)
 	}
 	if c.roles != nil {
 		return c.listInEachRole(ctx, q)

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/leadcron/leadcron/internal/retry"
+	"github.com/leadcron/leadcron/internal/specjson"
 	"github.com/leadcron/leadcron/internal/when"
 	"github.com/leadcron/leadcron/scheduler"
 )
@@ -86,7 +87,7 @@ func (r *remote) findJob(ctx context.Context, name string) (scheduler.JobStatus,
 
 // readTick reads a flag's time in the job's zone.
 func readTick(flag, text string, job scheduler.JobStatus, read func(string, *time.Location) (time.Time, error)) (time.Time, error) {
-	t, err := read(text, job.Zone())
+	t, err := read(text, specjson.ZoneOf(job.Schedule))
 	if text == "" {
 		err = errors.New("it is empty")
 	}

@@ -58,7 +58,7 @@ func throughBackend(cmd *cobra.Command, run func(ctx context.Context, r *remote,
 		switch err := connectAndRun(ctx, args); {
 		case errors.Is(err, context.DeadlineExceeded):
 			return fmt.Errorf("gave up after --timeout %v: %w", *timeout, err)
-		case errors.Is(err, scheduler.ErrBadQuery), errors.Is(err, scheduler.ErrBadSpec), errors.Is(err, scheduler.ErrBadRequest), errors.Is(err, scheduler.ErrUnknownTask):
+		case errors.Is(err, scheduler.ErrBadSpec), errors.Is(err, scheduler.ErrBadRequest), errors.Is(err, scheduler.ErrUnknownTask):
 			return usageError{err}
 		default:
 			return err

@@ -32,7 +32,7 @@ func statusOf(err error) int {
 		return r.status
 	}
 	switch {
-	case errors.Is(err, scheduler.ErrBadQuery), errors.Is(err, scheduler.ErrBadRequest), errors.Is(err, scheduler.ErrBadSpec), errors.Is(err, scheduler.ErrUnknownTask):
+	case errors.Is(err, scheduler.ErrBadRequest), errors.Is(err, scheduler.ErrBadSpec), errors.Is(err, scheduler.ErrUnknownTask):
 		return http.StatusBadRequest
 	case errors.Is(err, scheduler.ErrUnknownJob), errors.Is(err, scheduler.ErrUnknownRun), errors.Is(err, scheduler.ErrNoResult):
 		return http.StatusNotFound

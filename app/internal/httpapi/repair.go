@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/leadcron/leadcron/internal/specjson"
 	"github.com/leadcron/leadcron/internal/when"
 	"github.com/leadcron/leadcron/scheduler"
 	"github.com/leadcron/leadcron/scheduler/schedule"
@@ -57,7 +58,7 @@ func tickIn(r *http.Request, control *scheduler.Control, name string, read func(
 	if err != nil {
 		return time.Time{}, err
 	}
-	t, err := read(text, job.Zone())
+	t, err := read(text, specjson.ZoneOf(job.Schedule))
 	if err != nil {
 		return time.Time{}, refuse(http.StatusBadRequest, "%s: %w; in a query, a + is written %%2B", name, err)
 	}

@@ -92,8 +92,9 @@ func (a *api) status(w http.ResponseWriter, r *http.Request) error {
 		return nil
 	}
 	answer.AttentionByRole = attentionByRole(status)
-	if query.Role != "" {
-		status = status.OfRole(role.Elector.Role())
+	if query.Role != "" { // the rest is about all of that role's jobs, also those on other pages
+		status.Roles = slices.DeleteFunc(slices.Clone(status.Roles), func(r scheduler.RoleStatus) bool { return r.Role != query.Role })
+		status.Jobs = slices.DeleteFunc(slices.Clone(status.Jobs), func(j scheduler.JobStatus) bool { return j.Role != query.Role })
 	}
 	unknown := health.UnknownToLeader(own, a.Roles[0].Elector.Role(), status)
 	answer.UnknownToLeader = unknown[:min(len(unknown), maxNames)]
