@@ -67,7 +67,7 @@ func TestKubernetesJobNeedsACronJobWithAValidSpec(t *testing.T) {
 		"@daily /a":                      "are for CronJobs",
 		cronJob(daily, "{imagee: typo}"): `jobs.a.kubernetes.spec: unknown field "template.spec.containers[0].imagee"`,
 	} {
-		if _, err := importer.Import("in", []byte(text), asJobs); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := importOne("in", []byte(text), asJobs); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -80,7 +80,7 @@ func TestVariablesFromOutsideKeepTheirValuesApart(t *testing.T) {
 		return strings.Replace(cronJob(daily, container), "name: a}", "name: a, namespace: "+namespace+"}", 1) + "---\n"
 	}
 	const fromSecret = "{command: [run], env: [{name: URL, valueFrom: {secretKeyRef: {name: db, key: url}}}]}"
-	result, err := importer.Import("in", []byte(in("eu", fromSecret)+in("us", fromSecret)), importer.Options{})
+	result, err := importOne("in", []byte(in("eu", fromSecret)+in("us", fromSecret)), importer.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -151,7 +151,7 @@ func FuzzCrontab(f *testing.F) {
 		if system {
 			opts.Format = importer.SystemCrontab
 		}
-		result, err := importer.Import("in", []byte(text), opts)
+		result, err := importOne("in", []byte(text), opts)
 		if err != nil {
 			if strings.Contains(err.Error(), "would give a config that is not valid") {
 				t.Fatal(err)

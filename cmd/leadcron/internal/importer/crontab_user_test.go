@@ -29,7 +29,7 @@ func TestUserColumnIsFoundOrAskedAbout(t *testing.T) {
 		"backup /srv/run;node /srv/start.js": {ask, ask},
 	} {
 		for i, name := range []string{"jobs", "/etc/cron.d/jobs"} {
-			result, err := importer.Import(name, []byte("@daily "+strings.ReplaceAll(commands, ";", "\n@daily ")), auto)
+			result, err := importOne(name, []byte("@daily "+strings.ReplaceAll(commands, ";", "\n@daily ")), auto)
 			first, _, _ := strings.Cut(commands, ";")
 			got := system
 			switch {

@@ -59,11 +59,6 @@ type Result struct {
 	Steps []string
 }
 
-// Import is ImportFiles for one file.
-func Import(name string, data []byte, opts Options) (Result, error) {
-	return ImportFiles([]File{{Name: name, Data: data}}, opts)
-}
-
 // ImportFiles makes one config of all files. If any has mistakes, it yields no
 // config, and an error that lists them.
 func ImportFiles(files []File, opts Options) (Result, error) {

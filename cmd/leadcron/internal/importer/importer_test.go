@@ -21,6 +21,10 @@ type imported struct {
 	warnings, steps []string
 }
 
+func importOne(name string, data []byte, opts importer.Options) (importer.Result, error) {
+	return importer.ImportFiles([]importer.File{{Name: name, Data: data}}, opts)
+}
+
 func mustImport(t *testing.T, text string, opts importer.Options) imported {
 	t.Helper()
 	return mustImportFiles(t, opts, importer.File{Name: "in", Data: []byte(text)})
@@ -73,7 +77,7 @@ func (i imported) job(name string) config.Job {
 func wantErrors(t *testing.T, cases map[string]string) {
 	t.Helper()
 	for text, want := range cases {
-		if result, err := importer.Import("in", []byte(text), importer.Options{}); err == nil || !strings.Contains(err.Error(), want) || result.Config != nil {
+		if result, err := importOne("in", []byte(text), importer.Options{}); err == nil || !strings.Contains(err.Error(), want) || result.Config != nil {
 			t.Errorf("%.200q: got %.300v, want %q", text, err, want)
 		}
 	}
@@ -100,7 +104,7 @@ var samples = []string{"user.crontab", "system.crontab", "cronjobs.yaml", "appli
 func TestHowAFileWasSavedOrNamedChangesNothing(t *testing.T) {
 	for _, name := range samples {
 		text := sample(t, name)
-		want, err := importer.Import(name, []byte(text), importer.Options{})
+		want, err := importOne(name, []byte(text), importer.Options{})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -117,7 +121,7 @@ func TestHowAFileWasSavedOrNamedChangesNothing(t *testing.T) {
 			"blank lines around": "\n\n" + text + "\n \n",
 			"no last line":       strings.TrimSuffix(text, "\n"),
 		} {
-			if got, err := importer.Import("stdin", []byte(saved), importer.Options{}); err != nil || string(got.Config) != string(want.Config) {
+			if got, err := importOne("stdin", []byte(saved), importer.Options{}); err != nil || string(got.Config) != string(want.Config) {
 				t.Errorf("%s, %s: got %v\n%s", name, how, err, got.Config)
 			}
 		}

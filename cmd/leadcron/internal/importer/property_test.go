@@ -72,7 +72,7 @@ func TestEachLineOfACrontabBecomesAJobAVariableOrAMessage(t *testing.T) {
 			lines[i] = generateLine(r, i+1, format, seed%4 == 0)
 			text.WriteString(pick(r, "", "", " ") + lines[i].text + lineEnd)
 		}
-		result, err := importer.Import("in", []byte(text.String()), importer.Options{Format: format})
+		result, err := importOne("in", []byte(text.String()), importer.Options{Format: format})
 		if fault := checkLines(lines, format, result, err); fault != "" {
 			t.Fatalf("seed %d, %s: %s\n%s\ngave %v\n%s", seed, format, fault, &text, err, result.Config)
 		}

@@ -106,7 +106,7 @@ func TestElectionsOwnNamespaceBeatsTheClients(t *testing.T) {
 }
 
 func TestPlaceholdersBecomeVariables(t *testing.T) {
-	result, err := importer.Import("in", []byte(prefix+"role=${app.leader-role}\n"+prefix+"update_period=${PERIOD:5000}"), importer.Options{})
+	result, err := importOne("in", []byte(prefix+"role=${app.leader-role}\n"+prefix+"update_period=${PERIOD:5000}"), importer.Options{})
 	if want := "role: ${APP_LEADERROLE}\n  update-period: ${PERIOD:5000ms}\n"; err != nil || !strings.HasSuffix(string(result.Config), want) {
 		t.Errorf("got %v\n%s", err, result.Config)
 	}

@@ -5,8 +5,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/leadcron/leadcron/cmd/leadcron/internal/importer"
 )
 
 func TestSupercronicSchedulesKeepTheirTicks(t *testing.T) {
@@ -44,7 +42,7 @@ func TestSupercronicsYearsBecomeBounds(t *testing.T) {
 		"0 9 * * * 2033-2031 run": "ends before it starts",
 		"0 0 9 * * MON run":       "six that end in the year",
 	} {
-		if _, err := importer.Import("in", []byte(line), supercronic); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := importOne("in", []byte(line), supercronic); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", line, err, want)
 		}
 	}
