@@ -26,7 +26,8 @@ type BackendOptions struct {
 	// Kubeconfig is a file's path. It beats REST; with neither, client-go's
 	// usual rules apply.
 	Kubeconfig string
-	REST       *rest.Config
+	// REST is the program's own way to reach Kubernetes, or nil.
+	REST *rest.Config
 	// Postgres is postgres.New, or nil in a program that does not link pgx.
 	Postgres func(dsn, role string) (*leader.Backend, error)
 	// Log is told when the choice of a cluster may be a surprise. It may be nil.
@@ -46,7 +47,8 @@ func identityOf(c config.Leader) string {
 
 // OpenBackend returns the backend that a config names, as [Module] would choose
 // it. A tool can give it to [scheduler.NewControl], and must close it. It does no
-// network I/O, and never falls back to another backend.
+// network I/O, and never falls back to another backend. The backend is the main
+// role's: its ForRole gives those of the further ones.
 func OpenBackend(c config.Leader, o BackendOptions) (*leader.Backend, error) {
 	kind := c.Backend
 	if kind == "auto" {

@@ -38,7 +38,8 @@ func (e *Election) Role() string { return e.roles[0].name }
 // display: to act as the leader, ask the leader.Candidate.
 func (e *Election) Leader() string { return e.roles[0].elector.Leader() }
 
-// Candidate returns the Candidate of one of the config's roles.
+// Candidate returns the Candidate of one of the config's roles, or an error for any
+// other. An empty role is the main one.
 func (e *Election) Candidate(role string) (*leader.Candidate, error) {
 	r, err := e.roles.find(role)
 	if err != nil {

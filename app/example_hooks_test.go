@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"log"
 	"log/slog"
+	"net/http"
+	"net/http/httptest"
 	"time"
 
 	"go.uber.org/fx"
@@ -13,6 +15,7 @@ import (
 	"github.com/leadcron/leadcron/app"
 	"github.com/leadcron/leadcron/config"
 	"github.com/leadcron/leadcron/scheduler"
+	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
 func ExampleNew() {
@@ -34,6 +37,53 @@ func ExampleNew() {
 	// Output:
 	// digest succeeded final: true
 	// Run returned <nil>
+}
+
+// A program stores a job, and serves leadcron's routes on its own mux.
+func ExampleApp() {
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	mux := http.NewServeMux()
+	service, err := app.New(
+		app.Logger(slog.New(slog.DiscardHandler)),
+		app.Configure(func(c *config.Config) { c.Leader.Backend = "memory" }),
+		app.TaskFunc("report", func(_ context.Context, run scheduler.Run) error {
+			defer stop()
+			reply := httptest.NewRecorder()
+			mux.ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/cron/api/v1/jobs/"+run.Job, nil))
+			fmt.Println(run.Job, "runs, and the API answers", reply.Code)
+			return nil
+		}),
+	)
+	if err != nil {
+		log.Fatal(err)
+	}
+	mux.Handle("/cron/", http.StripPrefix("/cron", service.Handler()))
+
+	spec := scheduler.Spec{Name: "report-42", Task: "report", Schedule: schedule.At(time.Now())}
+	if err := service.Control().Put(ctx, spec); err != nil {
+		log.Fatal(err)
+	}
+	if err := service.Run(ctx); err != nil {
+		log.Fatal(err)
+	}
+	// Output: report-42 runs, and the API answers 200
+}
+
+// A tool reads and steers a service through the backend that the service's config names.
+func ExampleOpenBackend() {
+	c, err := config.Parse("leadcron.yaml", []byte("leader: {backend: memory, role: billing}"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	backend, err := app.OpenBackend(c.Leader, app.BackendOptions{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer backend.Close()
+	role, err := scheduler.NewControl(backend).Role(context.Background())
+	fmt.Println(role.Role, "has a leader:", role.Leader != "", err)
+	// Output: billing has a leader: false <nil>
 }
 
 func ExampleUse() {

@@ -9,6 +9,7 @@ import (
 	"go.uber.org/fx"
 
 	"github.com/leadcron/leadcron/app"
+	"github.com/leadcron/leadcron/bus"
 	"github.com/leadcron/leadcron/config"
 	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler"
@@ -48,4 +49,26 @@ func ExampleListenTo() {
 	// Output:
 	// cache mail reports
 	// true
+}
+
+// A listener and some work in a further role, with a dependency from fx.
+func ExampleListenerTo() {
+	type Outbox struct{ opened chan string }
+	newListener := func(outbox *Outbox) []bus.Handler {
+		return []bus.Handler{bus.On(func(e leader.OnGranted) { outbox.opened <- e.Context.Role() })}
+	}
+	newSender := func(outbox *Outbox, program fx.Shutdowner) func(context.Context) error {
+		return func(ctx context.Context) error {
+			fmt.Println("sending for", <-outbox.opened)
+			err := program.Shutdown() // ends the example
+			<-ctx.Done()
+			return err
+		}
+	}
+	fx.New(fx.NopLogger, fx.Supply(slog.New(slog.DiscardHandler), &Outbox{opened: make(chan string, 1)}), app.Module,
+		app.Configure(func(c *config.Config) { c.Leader.Backend, c.Leader.Roles = "memory", &[]string{"mail"} }),
+		app.ListenerTo("mail", newListener),
+		app.WorkIn("mail", "send", newSender),
+	).Run()
+	// Output: sending for mail
 }

@@ -99,7 +99,8 @@ func Listen(handlers ...any) fx.Option {
 	return Listener(func() []bus.Handler { return typed })
 }
 
-// ListenTo is [Listen] for the events of one of the config's roles.
+// ListenTo is [Listen] for the events of one of the config's roles. With any other
+// role, the application does not start.
 func ListenTo(role string, handlers ...any) fx.Option {
 	typed, err := typedHandlers(handlers)
 	if err != nil {
@@ -136,7 +137,7 @@ func Listener(constructor any) fx.Option {
 	return provide[[]bus.Handler](constructor, "leadcron.listeners")
 }
 
-// ListenerTo is [Listener] for the events of one of the config's roles.
+// ListenerTo is [ListenTo] with a constructor, as for [Listener].
 func ListenerTo(role string, constructor any) fx.Option {
 	if err := returns[[]bus.Handler](constructor); err != nil {
 		return mistake(err)
@@ -156,12 +157,13 @@ func WorkFunc(name string, fn func(context.Context) error) fx.Option {
 // func(context.Context) error, and perhaps an error.
 func Work(name string, constructor any) fx.Option { return WorkIn("", name, constructor) }
 
-// WorkFuncIn is [WorkFunc] for the terms of one of the config's roles.
+// WorkFuncIn is [WorkFunc] for the terms of one of the config's roles. With any other
+// role, the application does not start.
 func WorkFuncIn(role, name string, fn func(context.Context) error) fx.Option {
 	return WorkIn(role, name, func() func(context.Context) error { return fn })
 }
 
-// WorkIn is [Work] for the terms of one of the config's roles.
+// WorkIn is [WorkFuncIn] with a constructor, as for [Work].
 func WorkIn(role, name string, constructor any) fx.Option {
 	if err := returns[func(context.Context) error](constructor); err != nil {
 		return mistake(err)

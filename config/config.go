@@ -183,7 +183,8 @@ type Job struct {
 	Kubernetes *KubernetesJob
 }
 
-// HasAction reports whether the entry says what to run.
+// HasAction reports whether the entry says what to run. One that does not is for a
+// job or a task that a Go program brings.
 func (j Job) HasAction() bool { return j.Command != nil || j.HTTP != nil || j.Kubernetes != nil }
 
 // KubernetesJob is what each run's Job is made from.

@@ -1,9 +1,7 @@
 package config
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -161,40 +159,4 @@ jobs:
 			t.Errorf("%s is accepted", text)
 		}
 	}
-}
-
-func ExampleOptions() {
-	c, err := Options{SecretsMayBeAbsent: true}.Parse("leadcron.yaml", []byte("http:\n  token: ${TOKEN_OF_PRODUCTION}"))
-	fmt.Println(c.Warnings, err)
-	// Output: [leadcron.yaml:2:10: http.token: variable TOKEN_OF_PRODUCTION is not set here, so this value is not checked; it must be set where leadcron runs] <nil>
-}
-
-func ExampleOptions_Load() {
-	_, err := Options{SecretsMayBeAbsent: true}.Load("missing.yaml") // the config itself must be there
-	fmt.Println(errors.Is(err, fs.ErrNotExist))
-	// Output: true
-}
-
-func ExampleOptions_Parse() {
-	fromVault := Options{ReadFile: func(kind FileKind, path string) ([]byte, error) {
-		if kind == SecretFile && filepath.Base(path) == "token" {
-			return []byte("kept-in-the-vault\n"), nil
-		}
-		return os.ReadFile(path)
-	}}
-	c, err := fromVault.Parse("leadcron.yaml", []byte("http:\n  token: ${file:/run/secrets/token}"))
-	if err != nil {
-		fmt.Println(err)
-		return
-	}
-	fmt.Println(c.HTTP.Token)
-	// Output: kept-in-the-vault
-}
-
-func ExampleConfig_Filter() {
-	c, _ := Parse("leadcron.yaml", []byte("time-zone: Asia/Tokyo\njobs: {export: {schedule: '@daily', not-after: 2030-06-30}}"))
-	export := c.Jobs["export"]
-	filter, _ := c.Filter(export, export.Schedule)
-	fmt.Println(filter.NotAfter)
-	// Output: 2030-06-30 14:59:59.999 +0000 UTC
 }

@@ -31,9 +31,3 @@ func TestLeaderLoadsWhateverIsWrongElsewhere(t *testing.T) {
 		}
 	}
 }
-
-func ExampleLoadLeader() {
-	leader, err := LoadLeader("../examples/checkpoints/leadcron.yaml")
-	fmt.Println(leader.Role, err)
-	// Output: exports <nil>
-}

@@ -21,7 +21,7 @@ func Load(path string) (*Config, error) { return Options{}.Load(path) }
 // mistake, in the files' order. A fault in the YAML itself can hide other mistakes.
 func Parse(name string, data []byte) (*Config, error) { return Options{}.Parse(name, data) }
 
-// Parse is like the function [Parse].
+// Parse is the function [Parse] with these options.
 func (o Options) Parse(name string, data []byte) (*Config, error) {
 	return o.parse(name, data, readConfig)
 }

@@ -28,7 +28,7 @@ const (
 	SecretFile                   // a ${file:PATH}, or a request's certificate or key
 )
 
-// Load is like the function [Load].
+// Load is the function [Load] with these options. It reads path itself from the disk, not through ReadFile.
 func (o Options) Load(path string) (*Config, error) {
 	data, err := textfile.ReadFile(path)
 	if err != nil {

@@ -20,7 +20,8 @@ func (l Leader) AllRoles() []string {
 	return all
 }
 
-// RoleOf returns the role of a leader-only job, as far as its entry says.
+// RoleOf returns the role that a job's entry names, or else the main one. It cannot
+// know of a role that a Go job sets in its code.
 func (c *Config) RoleOf(job string) string {
 	return cmp.Or(c.Jobs[job].Role, c.Leader.Role, defaults.Role)
 }

@@ -312,14 +312,6 @@ func ExampleScheduler_SetCalendar() {
 	// <nil>
 }
 
-func ExampleScheduler_HasCalendar() {
-	s, _ := scheduler.New(scheduler.Config{Identity: "a"})
-	holidays, _ := schedule.ParseDates("2030-12-25")
-	_ = s.SetCalendar("holidays", holidays)
-	fmt.Println(s.HasCalendar("holidays"), s.HasCalendar("weekends"))
-	// Output: true false
-}
-
 func ExampleControl_WithCalendars() {
 	// No replica has led yet, so the caller says which tasks and calendars they will have.
 	control := scheduler.NewControl(memory.New("billing")).

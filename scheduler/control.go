@@ -87,7 +87,8 @@ type TriggerOptions struct {
 	Tick time.Time
 }
 
-// TriggerWith is Trigger with options.
+// TriggerWith is [Control.Trigger] with options. It returns once the request is recorded;
+// [Control.Wait] gives the result. A Tick that the job rules out is [ErrRefused].
 func (c *Control) TriggerWith(ctx context.Context, job string, o TriggerOptions) (id string, _ error) {
 	r := c.newRequest(jobstate.RequestTrigger, job)
 	if !o.Tick.IsZero() {

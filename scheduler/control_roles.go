@@ -154,7 +154,9 @@ func (c *Control) entriesOf(ctx context.Context, job string, enough func(*jobsta
 	return askEach(ctx, c, func(one *Control, ctx context.Context) (*jobstate.JobState, error) { return one.entryOf(ctx, job) }, enough)
 }
 
-// ForJob is [Control.For] with the role that has a job. If none has it, that is the main one.
+// ForJob is [Control.For] with the role that has a job. If none has it, that is the main
+// one, and if two do, the error is [ErrRefused]. With several roles it reads each one's
+// ledger. The Control that it returns does not follow a job that changes its role later.
 func (c *Control) ForJob(ctx context.Context, job string) (*Control, error) {
 	if c.roles == nil || names.CheckJob(job) != nil {
 		return c.For("")

@@ -55,7 +55,14 @@ func ExampleControl_WithRoles() {
 	holder, err := control.ForJob(ctx, "export")
 	check(err)
 	fmt.Println(holder.Roles(), "of", control.Roles())
+
+	onlyReports, err := control.For("reports")
+	check(err)
+	role, err := onlyReports.Role(ctx)
+	check(err)
+	fmt.Println(role.Leader, "leads", role.Role)
 	// Output:
 	// ran in reports
 	// [reports] of [billing reports]
+	// a leads reports
 }

@@ -43,8 +43,7 @@ func leadUntilResult(backend *leader.Backend, job scheduler.Job) (result schedul
 	return result
 }
 
-// A retry goes on from the last checkpoint, as the next leader would. examples/checkpoints
-// also has [scheduler.Draining] and [scheduler.ErrHandOver].
+// A retry goes on from the last checkpoint, as the next leader would.
 func ExampleSaveCheckpoint() {
 	result := leadUntilResult(memory.New("exports"), scheduler.Job{
 		Name: "export", Schedule: schedule.MustParse("@fixed-rate 1d"), OnInterrupt: scheduler.OnInterruptResume, Retries: 1, RetryBackoff: 1,
@@ -63,6 +62,68 @@ func ExampleSaveCheckpoint() {
 	// Output:
 	// going on after page 30
 	// succeeded
+}
+
+// A long run stops for a handover, and the next leader resumes it.
+func ExampleDraining() {
+	backend := memory.New("exports")
+	export := scheduler.Job{
+		Name: "export", Schedule: schedule.MustParse("@fixed-rate 1d"), OnInterrupt: scheduler.OnInterruptResume,
+		Func: func(ctx context.Context, _ scheduler.Run) error {
+			if done := scheduler.Checkpoint(ctx); len(done) > 0 {
+				fmt.Println("going on after", string(done))
+				return nil
+			}
+			leader.FromContext(ctx).Yield() // stands in for a rollout
+			<-scheduler.Draining(ctx)
+			if err := scheduler.SaveCheckpoint(ctx, []byte("page 30")); err != nil {
+				return err
+			}
+			return scheduler.ErrHandOver
+		},
+	}
+	for range 2 {
+		result := leadUntilResult(backend, export)
+		fmt.Println(result.Outcome, "in term", result.Term, "final:", result.Final)
+	}
+	// Output:
+	// interrupted in term 1 final: false
+	// going on after page 30
+	// succeeded in term 2 final: true
+}
+
+func ExampleRun_Environ() {
+	run := scheduler.Run{Job: "export", Tick: time.Date(2030, 1, 31, 9, 0, 0, 0, time.UTC)}
+	fmt.Println(run.Environ()[:2]) // a job would append all to its exec.Cmd's Env
+	// Output: [LEADCRON_JOB=export LEADCRON_TICK=2030-01-31T09:00:00Z]
+}
+
+func ExampleScheduler_Troubles() {
+	s, err := scheduler.New(scheduler.Config{Identity: "a", Log: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		log.Fatal(err)
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	err = s.Set(scheduler.Job{
+		Name: "sweep", Schedule: schedule.MustParse("@fixed-rate 1d"), EveryReplica: true, StuckAfter: time.Millisecond,
+		Func: func(context.Context, scheduler.Run) error {
+			defer stop()
+			for len(s.Troubles()) == 0 { // the run hangs until it is reported
+				time.Sleep(10 * time.Millisecond)
+			}
+			trouble := s.Troubles()[0]
+			fmt.Println(trouble.Job, "is stuck:", trouble.Stuck)
+			return nil
+		},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := s.Run(ctx); err != nil {
+		log.Fatal(err)
+	}
+	// Output: sweep is stuck: true
 }
 
 func ExamplePermanent() {

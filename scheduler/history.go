@@ -103,7 +103,8 @@ func (c *Control) History(ctx context.Context) (History, error) {
 }
 
 // HistoryPage reads the terms, and a page of the results that match. A job that neither
-// the ledger nor the history knows is [ErrUnknownJob].
+// the ledger nor the history knows is [ErrUnknownJob], and a query that makes no sense
+// is [ErrBadRequest].
 func (c *Control) HistoryPage(ctx context.Context, query HistoryQuery) (History, error) {
 	page, err := c.historyPage(ctx, query)
 	if err != nil {

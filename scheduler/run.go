@@ -29,6 +29,7 @@ type Run struct {
 }
 
 // Environ returns the run as the LEADCRON_ variables that a command gets, each as NAME=value.
+// It is for a job that starts a process of its own. The checkpoint's file and the trace are not among them.
 func (r Run) Environ() []string {
 	variables := []string{
 		"LEADCRON_JOB=" + r.Job,

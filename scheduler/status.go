@@ -201,7 +201,8 @@ func (c *Control) JobStatus(ctx context.Context, job string) (JobStatus, error) 
 	return status, nil
 }
 
-// Role is the part of Status that says who leads. Its cost does not grow with the jobs.
+// Role is the part of [Control.Status] that says who leads the main role; for another,
+// use [Control.For]. Its cost does not grow with the jobs.
 func (c *Control) Role(ctx context.Context) (RoleStatus, error) {
 	l, _, err := ledger.Load(ctx, c.store)
 	if err != nil {

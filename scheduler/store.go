@@ -37,6 +37,7 @@ func (c *Control) WithTasks(has func(task string) bool) *Control {
 
 // Put stores a job, or replaces the one of its name. It works on any replica, with or
 // without a leader. Putting what is stored already changes nothing, so a call is safe to repeat.
+// Before a role's first term, the job shows in Get, List and Status only once a replica has led.
 //
 // A one-off whose time has passed runs at once. After its success it is gone, and for
 // an hour putting it unchanged does not run it again. If it does not succeed, it stays for a day.

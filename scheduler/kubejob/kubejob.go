@@ -70,7 +70,8 @@ func NewClient(config *rest.Config, namespace string) (*Client, error) {
 	return &Client{api: api, namespace: namespace, sites: map[siteKey]*site{}}, nil
 }
 
-// Remote returns the value for [scheduler.Job.Remote].
+// Remote returns the value for [scheduler.Job.Remote], or what is wrong with t. It does not
+// contact the cluster, so a missing CronJob or right shows only once the replica leads.
 func (c *Client) Remote(t Template) (scheduler.Remote, error) {
 	t.Spec = t.Spec.DeepCopy()
 	t.Namespace = cmp.Or(t.Namespace, c.namespace)

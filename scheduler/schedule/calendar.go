@@ -108,7 +108,8 @@ func (c *Calendar) addDates(entry string) error {
 	return nil
 }
 
-// JoinCalendars returns a calendar that has all the days and times of these.
+// JoinCalendars returns a calendar that has all the days and times of these, for a
+// place that takes only one. The calendars themselves do not change.
 func JoinCalendars(calendars ...*Calendar) *Calendar {
 	joined := &Calendar{}
 	for _, c := range calendars {

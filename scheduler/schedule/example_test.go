@@ -117,3 +117,24 @@ func ExampleFilter_IsZero() {
 	fmt.Println(schedule.Filter{}.IsZero(), schedule.Filter{NotAfter: time.Date(2030, 6, 30, 0, 0, 0, 0, time.UTC)}.IsZero())
 	// Output: true false
 }
+
+func ExampleAt() {
+	s := schedule.At(time.Date(2030, 1, 31, 9, 0, 0, 0, time.UTC))
+	fmt.Println(s)
+	fmt.Println("a tick after", s.Once().Format(time.DateTime)+":", !s.Next(s.Once()).IsZero())
+	// Output:
+	// @at 2030-01-31T09:00:00Z
+	// a tick after 2030-01-31 09:00:00: false
+}
+
+// standstill is a custom schedule with a mistake.
+type standstill struct{}
+
+func (standstill) Next(t time.Time) time.Time { return t }
+
+// A test of a custom schedule can learn why the scheduler would stop its job.
+func ExampleSchedule_TryNext() {
+	_, err := schedule.Custom("standstill", standstill{}).TryNext(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))
+	fmt.Println(err)
+	// Output: the custom schedule answered 2030-01-01 00:00:00 +0000 UTC, which is not after 2030-01-01 00:00:00 +0000 UTC
+}
