@@ -131,7 +131,7 @@ func (r *Replica) recordEvents(events *bus.Bus) {
 }
 
 func (r *Replica) furtherRoleOf(term *leader.Context) string {
-	if term.Role() == r.seats[0].role {
+	if term.Role() == r.mainSeat().role {
 		return ""
 	}
 	return term.Role()

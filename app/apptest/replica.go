@@ -22,8 +22,8 @@ import (
 type Replica struct {
 	fleet    *Fleet
 	identity string
-	// seats has the main role's first.
-	seats     []*seat
+	// seats has the main role's first. It is a pointer so that Replica stays comparable.
+	seats     *[]*seat
 	app       *fx.App
 	scheduler *scheduler.Scheduler
 
@@ -39,7 +39,7 @@ type seat struct {
 }
 
 func (f *Fleet) start(options []fx.Option) (*Replica, error) {
-	r := &Replica{fleet: f, identity: fmt.Sprint("replica-", len(f.replicas)+1)}
+	r := &Replica{fleet: f, identity: fmt.Sprint("replica-", len(f.replicas)+1), seats: new([]*seat)}
 	overrides := &wiring.Overrides{Identity: r.identity, Backend: r.connect, OnRole: r.attend}
 	all := fx.Options(fx.NopLogger, fx.Supply(overrides), fx.Options(options...))
 	// A second logger is an error, so this passes only if the options have none.
@@ -56,7 +56,7 @@ func (f *Fleet) start(options []fx.Option) (*Replica, error) {
 	if err := r.app.Err(); err != nil {
 		return r, err
 	}
-	if role := r.seats[0].role; role != f.roles[0] {
+	if role := r.mainSeat().role; role != f.roles[0] {
 		return r, fmt.Errorf("its role is %q, but the fleet's is %q", role, f.roles[0])
 	}
 	if err := r.recordRuns(); err != nil {
@@ -82,7 +82,7 @@ func (r *Replica) connect(role string) *leader.Backend {
 		f.roles, f.servers[role] = append(f.roles, role), faulty.NewServer(role)
 	}
 	s := &seat{role: role, process: f.servers[role].Connect()}
-	r.seats = append(r.seats, s)
+	*r.seats = append(*r.seats, s)
 	return s.process.Backend()
 }
 
@@ -91,9 +91,11 @@ func (r *Replica) attend(role string, events *bus.Bus, candidate *leader.Candida
 	r.recordEvents(events)
 }
 
+func (r *Replica) mainSeat() *seat { return (*r.seats)[0] }
+
 // seatOf returns nil for a role that the replica lacks.
 func (r *Replica) seatOf(role string) *seat {
-	for _, s := range r.seats {
+	for _, s := range *r.seats {
 		if s.role == role {
 			return s
 		}
@@ -107,13 +109,13 @@ func (r *Replica) Identity() string { return r.identity }
 // IsLeader reports whether the replica leads the main role now.
 func (r *Replica) IsLeader() bool {
 	synctest.Wait()
-	return r.seats[0].candidate.IsLeader()
+	return r.mainSeat().candidate.IsLeader()
 }
 
 // Leads names the roles that the replica leads now, in the order of its config.
 func (r *Replica) Leads() (roles []string) {
 	synctest.Wait()
-	for _, s := range r.seats {
+	for _, s := range *r.seats {
 		if s.candidate.IsLeader() {
 			roles = append(roles, s.role)
 		}
@@ -124,7 +126,7 @@ func (r *Replica) Leads() (roles []string) {
 // Yield makes the replica step down from the main role. The test fails if it does not lead.
 func (r *Replica) Yield() {
 	r.fleet.t.Helper()
-	r.YieldRole(r.seats[0].role)
+	r.YieldRole(r.mainSeat().role)
 }
 
 // YieldRole is [Replica.Yield] for any role.
@@ -146,7 +148,7 @@ func (r *Replica) Reconnect() { r.setCut(false) }
 
 func (r *Replica) setCut(cut bool) {
 	synctest.Wait()
-	for _, s := range r.seats {
+	for _, s := range *r.seats {
 		s.process.SetCut(cut)
 	}
 	synctest.Wait()
@@ -186,7 +188,7 @@ func (r *Replica) Kill() {
 	synctest.Wait()
 	r.ended = true
 	r.recordDeath()
-	for _, s := range r.seats {
+	for _, s := range *r.seats {
 		s.process.Kill()
 	}
 
@@ -196,7 +198,7 @@ func (r *Replica) Kill() {
 	_ = r.scheduler.Shutdown(expired) // it only says that there was no time
 	synctest.Wait()
 	// A look at a clock beyond the renew deadline ends the term, with no grace.
-	for _, s := range r.seats {
+	for _, s := range *r.seats {
 		s.process.SetSkew(100 * 365 * 24 * time.Hour)
 		s.candidate.IsLeader()
 		s.process.SetSkew(0)
