@@ -33,8 +33,11 @@ func CheckJob(name string) error { return check("job", name) }
 // CheckGroup has the rule of CheckJob.
 func CheckGroup(name string) error { return check("group", name) }
 
-// MaxCalendars bounds a role's calendars, whose names the ledger holds, and MaxExcept those of one job.
-const MaxCalendars, MaxExcept = 256, 16
+// MaxCalendars bounds a role's calendars, whose names the ledger holds.
+const MaxCalendars = 256
+
+// MaxExcept bounds the calendars of one job.
+const MaxExcept = 16
 
 // CheckCalendar has the rule of CheckJob.
 func CheckCalendar(name string) error { return check("calendar", name) }

@@ -244,10 +244,14 @@ func (f *feed) list(ctx context.Context, subscribers []*subscriber) (version str
 func (f *feed) follow(ctx context.Context, version string, subscribers []*subscriber) (joined bool, _ error) {
 	stream, cancel := context.WithCancel(ctx)
 	defer cancel()
-	ended := make(chan error, 1)
-	go func() { ended <- f.relay(stream, version, subscribers) }()
+	var err error // is set before ended is closed
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		err = f.relay(stream, version, subscribers)
+	}()
 	select {
-	case err := <-ended:
+	case <-ended:
 		return false, err
 	case <-f.joined:
 		cancel()
