@@ -65,3 +65,25 @@ func missingNotificationsLeadToPolling(t *testing.T, p place) {
 		return len(b.Lines("polling", "notifications do not arrive")) > 0
 	})
 }
+
+// A trigger empties the session at each write, as a pooler would that passes for a direct connection.
+func lostPreparedStatementsFailNoWrite(t *testing.T, p place) {
+	ledger := open(t, p.dsn(), "world").Ledger
+	version, err := ledger.Swap(t.Context(), backend.Missing, []byte("0"))
+	must(t, err)
+	p.exec(t, `CREATE TABLE writes (prepared int);
+		CREATE FUNCTION empty_session() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+			INSERT INTO writes SELECT count(*) FROM pg_prepared_statements;
+			EXECUTE 'DEALLOCATE ALL';
+			RETURN NULL;
+		END $$;
+		CREATE TRIGGER empty_session AFTER UPDATE ON leadcron_records FOR EACH ROW EXECUTE FUNCTION empty_session()`)
+	for range 5 {
+		version, err = ledger.Swap(t.Context(), version, []byte("1"))
+		must(t, err)
+	}
+	writes := p.schema + ".writes WHERE $1::text IS NOT NULL"
+	if all, prepared := p.count(t, writes), p.count(t, writes+" AND prepared > 0"); all != 5 || prepared != 1 {
+		t.Errorf("there were %d writes, %d of them with prepared statements; want 5 and 1", all, prepared)
+	}
+}

@@ -140,6 +140,7 @@ func TestOnAHealthyServer(t *testing.T) {
 		"BlockedLedgerDoesNotDelayTheLock":        blockedLedgerDoesNotDelayTheLock,
 		"UserSettingsDoNotWeakenACommit":          userSettingsDoNotWeakenACommit,
 		"MissingNotificationsLeadToPolling":       missingNotificationsLeadToPolling,
+		"LostPreparedStatementsFailNoWrite":       lostPreparedStatementsFailNoWrite,
 		"RotatedPassfileIsReadAgain":              rotatedPassfileIsReadAgain,
 		"IdleFollowersHoldOneConnectionEach":      idleFollowersHoldOneConnectionEach,
 	} {

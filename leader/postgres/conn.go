@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strconv"
 	"time"
 
@@ -42,6 +43,8 @@ type conn struct {
 	writable bool
 	// pooled says that a pooler lies between this process and the server.
 	pooled bool
+	// prepared is nil if no statement may be prepared.
+	prepared preparedNames
 	// current ends when a later connection has found the primary at another
 	// address. It is nil unless the connection is writable.
 	current context.Context
@@ -75,6 +78,9 @@ func openConn(ctx context.Context, config *pgconn.Config, address string) (*conn
 		return nil, err
 	}
 	c.pg = pg
+	if !c.pooled {
+		c.prepared = preparedNames{}
+	}
 	return c, nil
 }
 
@@ -114,28 +120,32 @@ func (c *conn) onNotification(_ *pgconn.PgConn, n *pgconn.Notification) {
 type statement struct {
 	sql  string
 	args []string
+	// keyed is set by byKey.
+	keyed bool
 }
 
 // transact runs the statements as one transaction, and returns the result of
 // the last. With no error, the commit is as durable as the server can make it.
 //
 // It sends all in one go, commit included, so a replica that freezes holds no
-// lock in the database. It prepares no statement by name.
+// lock in the database.
 func (c *conn) transact(ctx context.Context, statements ...statement) (*pgconn.Result, error) {
-	var batch pgconn.Batch
-	batch.ExecParams(setIsolation, nil, nil, nil, nil)
-	batch.ExecParams(setDurability, nil, nil, nil, nil)
-	for _, s := range statements {
-		args := make([][]byte, len(s.args))
-		for i, arg := range s.args {
-			args[i] = []byte(arg)
-		}
-		batch.ExecParams(s.sql, args, nil, nil, nil)
+	keyed := statements[0].keyed
+	opening, columns := []statement{{sql: setIsolation}, {sql: setDurability}}, 3
+	if keyed {
+		opening[1].sql, columns = setDurability+keyedPlans, 6
 	}
+	all := append(opening, statements...)
+	var batch pgconn.Batch
+	added := c.prepared.add(&batch, all, keyed)
 	c.waitCancelled = false
 	results, err := c.pg.ExecBatch(ctx, &batch).ReadAll()
+	if lostPrepared(err) && c.prepared != nil {
+		c.prepared = nil
+		return c.transact(ctx, statements...)
+	}
 
-	row, rowErr := onlyRow(results, 1, 3)
+	row, rowErr := onlyRow(results, 1, columns)
 	switch {
 	case rowErr == nil && c.writable && string(row[0]) == "on":
 		// What was read may be stale, since another server may have taken over.
@@ -147,7 +157,8 @@ func (c *conn) transact(ctx context.Context, statements ...statement) (*pgconn.R
 	case c.waitCancelled:
 		return nil, errNotReplicated
 	}
-	return results[len(results)-1], nil
+	maps.Copy(c.prepared, added)
+	return results[len(all)-1], nil
 }
 
 // onlyRow returns the row of results[i], which must have that many columns.

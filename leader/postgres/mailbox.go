@@ -37,6 +37,7 @@ func (m mailbox) Post(ctx context.Context, letters []backend.Letter) error {
 		values.add(string(l.Value))
 	}
 	args := m.newArguments()
+	args.keyed = true
 	sql := `WITH posted AS (INSERT INTO {requests} (role, id, value)
 		SELECT $1, id, value FROM unnest(` + args.list(&ids) + `, ` + args.list(&values) + `) WITH ORDINALITY AS letter (id, value, n)
 		WHERE (SELECT count(*) FROM {requests} WHERE role = $1) <= ` + args.text(strconv.Itoa(backend.MaxLetters-len(letters))) + `
@@ -57,7 +58,7 @@ func (m mailbox) Remove(ctx context.Context, ids []string) error {
 }
 
 func (m mailbox) Load(ctx context.Context) ([]backend.Letter, error) {
-	result, err := m.run(ctx, "read the mailbox", m.others, reading, m.head.table.expand(selectLetters, m.head.key.role))
+	result, err := m.run(ctx, "read the mailbox", m.others, reading, m.head.table.expand(selectLetters, m.head.key.role).byKey())
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +91,7 @@ func (m mailbox) Watch(ctx context.Context, seen func([]backend.Letter)) error {
 }
 
 func (m mailbox) readForWatch(ctx context.Context, c *conn, _ backend.Version) (snapshot, error) {
-	result, err := c.transact(ctx, m.head.table.expand(selectLetters, m.head.key.role))
+	result, err := c.transact(ctx, m.head.table.expand(selectLetters, m.head.key.role).byKey())
 	if err != nil {
 		return snapshot{}, markForbidden(err)
 	}
@@ -104,6 +105,7 @@ func versionOfLetters(joined []byte) backend.Version {
 
 func (r *rows) Waiting(ctx context.Context, ids []string) ([]string, error) {
 	args := r.newArguments()
+	args.keyed = true
 	sql := `SELECT id FROM {requests} WHERE role = $1 AND id = ANY (` + args.list(listOf(ids)) + `)`
 	result, err := r.runBuilt(ctx, "read the mailbox", r.others, reading, sql, args)
 	if err != nil {

@@ -47,7 +47,9 @@ func (r *rows) runBuilt(ctx context.Context, what string, calls lane, need acces
 	if args.err != nil {
 		return nil, fmt.Errorf("cannot %s of role %q: %w", what, r.head.key.role, args.err)
 	}
-	return r.run(ctx, what, calls, need, r.head.table.expand(sql, args.values...))
+	s := r.head.table.expand(sql, args.values...)
+	s.keyed = args.keyed
+	return r.run(ctx, what, calls, need, s)
 }
 
 // newArguments has the role as $1.
@@ -69,6 +71,7 @@ func (r *rows) Swap(ctx context.Context, old backend.Version, head []byte, chang
 	}
 	next := backend.Version(rand.Text())
 	args := r.newArguments()
+	args.keyed = !changes.Reset
 	record, version, value := args.text(r.head.key.record), args.text(string(next)), args.text(string(head))
 	write := `INSERT INTO {records} (role, record, version, value) VALUES ($1, ` + record + `, ` + version + `, ` + value + `)
 		ON CONFLICT (role, record) DO NOTHING`

@@ -72,7 +72,7 @@ func (t table) expand(sql string, args ...string) statement {
 	schema := strings.TrimSuffix(t.name, tableName)
 	names := strings.NewReplacer("{records}", t.name,
 		"{entries}", schema+"leadcron_entries", "{requests}", schema+"leadcron_requests", "{history}", schema+"leadcron_history")
-	return statement{names.Replace(sql), args}
+	return statement{sql: names.Replace(sql), args: args}
 }
 
 func (t table) prepareRows(ctx context.Context, c *conn) error {
@@ -81,7 +81,7 @@ func (t table) prepareRows(ctx context.Context, c *conn) error {
 	if !noTable(err) {
 		return markForbidden(err)
 	}
-	create := []statement{{sql: lockCreation}, {findSchema, []string{t.name}}, {sql: createRowTables}}
+	create := []statement{{sql: lockCreation}, {sql: findSchema, args: []string{t.name}}, {sql: createRowTables}}
 	_, err = c.transact(ctx, create...)
 	if noTable(err) { // no replica has run yet
 		if err := t.create(ctx, c); err != nil {
@@ -134,6 +134,8 @@ func listOf(values []string) *list {
 type arguments struct {
 	values []string
 	err    error
+	// keyed says that the statement is one for [statement.byKey].
+	keyed bool
 }
 
 // text adds an argument, and returns its placeholder.

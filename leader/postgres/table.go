@@ -88,12 +88,12 @@ func newTable(schema string, dsnNamesSearchPath bool) (table, error) {
 }
 
 func (t table) statement(format string, args ...string) statement {
-	return statement{fmt.Sprintf(format, t.name), args}
+	return statement{sql: fmt.Sprintf(format, t.name), args: args}
 }
 
 // read leaves out the value of version known.
 func (t table) read(ctx context.Context, c *conn, k key, known backend.Version) (snapshot, error) {
-	result, err := c.transact(ctx, t.statement(selectRow, k.role, k.record, string(known)))
+	result, err := c.transact(ctx, t.statement(selectRow, k.role, k.record, string(known)).byKey())
 	switch {
 	case noTable(err):
 		return snapshot{}, t.refuseHiddenTable(ctx, c)
@@ -109,7 +109,7 @@ func (t table) read(ctx context.Context, c *conn, k key, known backend.Version) 
 
 // update returns [backend.ErrConflict] unless the row is at version old.
 func (t table) update(ctx context.Context, c *conn, k key, old, next backend.Version, value string) error {
-	err := writeRow(ctx, c, t.statement(updateRow, k.role, k.record, string(next), value, string(old)))
+	err := writeRow(ctx, c, t.statement(updateRow, k.role, k.record, string(next), value, string(old)).byKey())
 	if noTable(err) {
 		return backend.ErrConflict
 	}

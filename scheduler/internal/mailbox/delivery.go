@@ -98,6 +98,15 @@ func (d *delivery) post(ctx context.Context) (roundTrip time.Duration, _ error) 
 	reading, cancelReading := context.WithTimeout(ctx, maxFirstRead)
 	defer cancelReading()
 
+	// The head is read to learn whether a leader reads the mailbox. If the last letters have
+	// shown that, these are posted at once. At worst they then wait for a leader that has gone.
+	if d.sender.sawLeader.Swap(false) {
+		d.requests = d.sender.close(d.batch)
+		began := time.Now()
+		err := d.postRequests(reading, Open(d.store), 0)
+		return time.Since(began), err
+	}
+
 	// Further requests join the batch while the head is read. A mailbox that is one
 	// record has to be read before a post too, which is done at the same time.
 	box, began := Open(d.store), time.Now()
@@ -122,18 +131,23 @@ func (d *delivery) post(ctx context.Context) (roundTrip time.Duration, _ error) 
 	switch {
 	case l.Term == 0 && d.sender.pacer != nil:
 		return roundTrip, d.leaveForFirstLeader(ctx, box)
-	case !readsMailbox(l, notes) || boxErr != nil || len(d.requests) == 0:
+	case !readsMailbox(l, notes) || boxErr != nil:
 		return roundTrip, nil
 	}
+	return roundTrip, d.postRequests(ctx, box, l.Term)
+}
 
-	letters, err := lettersOf(d.requests, l.Term)
-	if err != nil {
-		return 0, err
+// postRequests notes how the post has ended. A fault of the backend is no error, since the
+// requests can still be applied directly. term may be 0 for puts and deletes.
+func (d *delivery) postRequests(ctx context.Context, box backend.Mailbox, term uint64) error {
+	letters, err := lettersOf(d.requests, term)
+	if err != nil || len(letters) == 0 {
+		return err
 	}
 	err = d.postLetters(ctx, box, letters)
 	d.posted, d.wasFull = err == nil, errors.Is(err, backend.ErrFull)
 	d.mayBePosted = !errors.Is(err, backend.ErrForbidden) && !d.wasFull
-	return roundTrip, nil
+	return nil
 }
 
 func (d *delivery) postLetters(ctx context.Context, box backend.Mailbox, letters []backend.Letter) error {

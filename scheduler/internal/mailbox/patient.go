@@ -120,13 +120,15 @@ func (d *delivery) unanswered() (ids []string) {
 // awaitRemoval is awaitAnswers where letters are rows. seenWaiting is when the letters
 // that have no answer were last known to be in the mailbox, and so is the time that it returns.
 func (d *delivery) awaitRemoval(ctx context.Context, roundTrip time.Duration, seenWaiting time.Time) (time.Time, error) {
-	deadline := time.Now().Add(patience + patientTrips*roundTrip)
-	pause := min(max(firstRowPoll, roundTrip/4), maxPollPause)
+	began := time.Now()
+	deadline := began.Add(patience + patientTrips*roundTrip)
+	// The leader needs a read and a write, so a look before that would only take its processor.
+	pause := min(max(firstRowPoll, 2*roundTrip), maxPollPause)
 	for len(d.answers) < len(d.requests) && time.Now().Before(deadline) {
 		if !retry.Sleep(ctx, pause) {
 			return seenWaiting, ctx.Err()
 		}
-		pause = min(pause+pause/4, maxPollPause)
+		pause = min(max(firstRowPoll, time.Since(began)/4), maxPollPause)
 		asked, ids := time.Now(), d.unanswered()
 		waiting, err := d.store.Rows.Waiting(ctx, ids)
 		if err != nil {
@@ -160,6 +162,7 @@ func (d *delivery) answerGone(ctx context.Context, ids []string, seenWaiting tim
 		}
 		d.answers[id] = answer
 	}
+	d.sender.sawLeader.Store(readsMailbox(l, notes))
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/budget"
@@ -29,6 +30,8 @@ type Sender struct {
 	store *backend.Store
 	// pacer is nil unless the Sender is for puts and deletes.
 	pacer *budget.Pacer
+	// sawLeader says that a leader has taken rows from this Sender, and none was posted since.
+	sawLeader atomic.Bool
 
 	mu sync.Mutex
 	// open is the batch that a new request joins, or nil.
