@@ -31,3 +31,15 @@ func TestManifestsPrintsOnlyYAMLAndNothingOnAnError(t *testing.T) {
 		}
 	}
 }
+
+func TestManifestsWarnsThatItHasNotReadTheConfigInItsDirectory(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if err := os.WriteFile("leadcron.yaml", []byte("leader: {role: invoices}\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	var stdout, stderr strings.Builder
+	status := execute(t.Context(), []string{"manifests", "--image", "a:1"}, &stdout, &stderr)
+	if status != 0 || !strings.Contains(stderr.String(), "add -c leadcron.yaml") {
+		t.Errorf("status %d, stderr %q", status, &stderr)
+	}
+}

@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/cobra"
 )
 
+const defaultConfigFile = "leadcron.yaml"
+
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "leadcron",
@@ -37,7 +39,7 @@ func newRootCommand() *cobra.Command {
 
 // configFlag adds -c to a command.
 func configFlag(cmd *cobra.Command) *string {
-	return cmd.Flags().StringP("config", "c", "leadcron.yaml", "the config `FILE`")
+	return cmd.Flags().StringP("config", "c", defaultConfigFile, "the config `FILE`")
 }
 
 // kubeconfigFlag adds --kubeconfig to a command.

@@ -37,7 +37,7 @@ jobs:
 type embedded struct {
 	*config.Config
 	source, text string
-	// further has the included files and the calendars, by their path under configDir.
+	// further has the included files, calendars and scripts, by their path under configDir.
 	further map[string]furtherFile
 }
 
@@ -55,17 +55,18 @@ func embed(o Options) (_ *embedded, err error) {
 		return nil, err
 	}
 	e.findFurtherFiles()
+	e.findScripts()
 	size := len(e.text)
 	errs := []error{e.checkKeys(), e.inspect(e.source, e.text)}
 	for _, relative := range slices.Sorted(maps.Keys(e.further)) {
 		file := e.further[relative]
 		size += len(file.text)
-		if file.kind == config.IncludedFile {
+		if file.included {
 			errs = append(errs, e.inspect(file.source, file.text))
 		}
 	}
 	if size > maxConfigBytes {
-		return nil, fmt.Errorf("%s: with its included files and calendars it is larger than the 1 MiB that a ConfigMap holds: name the largest by an absolute path, and mount it there", e.source)
+		return nil, fmt.Errorf("%s: with its included files, calendars and scripts it is larger than the 1 MiB that a ConfigMap holds: name the largest by an absolute path, and mount it there", e.source)
 	}
 	if size > maxClientSideBytes {
 		e.Warnings = append(e.Warnings, e.source+": a config of this size may need kubectl apply --server-side")

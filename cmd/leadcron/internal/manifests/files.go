@@ -13,9 +13,9 @@ import (
 	"github.com/leadcron/leadcron/internal/textfile"
 )
 
-// furtherFile is an included file or a calendar that goes into the ConfigMap.
+// furtherFile is an included file, a calendar or a script that goes into the ConfigMap.
 type furtherFile struct {
-	kind config.FileKind
+	included, executable bool
 	// source is its path here, and text is what it holds.
 	source, text string
 }
@@ -65,7 +65,7 @@ func (e *embedded) findFurtherFiles() {
 			source := filepath.Join(localDir, relative)
 			text, err := readText(source)
 			if err == nil {
-				e.further[filepath.ToSlash(relative)] = furtherFile{kind, source, text}
+				e.further[filepath.ToSlash(relative)] = furtherFile{included: kind == config.IncludedFile, source: source, text: text}
 			}
 			return []byte(text), err
 		},
@@ -114,14 +114,18 @@ func (e *embedded) checkKeys() error {
 	return nil
 }
 
-// volumeSource lists the files only if a key is not its file's path. Without that
-// list, running pods also get the files that are added later.
+// volumeSource lists the files only if one is a script, or its key is not its path.
+// Without that list, running pods also get the files that are added later.
 func (e *embedded) volumeSource(name string) fields {
 	items := []fields{{"key": configName, "path": configName}}
 	needed := false
 	for _, relative := range slices.Sorted(maps.Keys(e.further)) {
-		items = append(items, fields{"key": keyOf(relative), "path": relative})
-		needed = needed || keyOf(relative) != relative
+		item := fields{"key": keyOf(relative), "path": relative}
+		if e.further[relative].executable {
+			item["mode"] = 0o755
+		}
+		items = append(items, item)
+		needed = needed || keyOf(relative) != relative || e.further[relative].executable
 	}
 	if !needed {
 		return fields{"name": name}

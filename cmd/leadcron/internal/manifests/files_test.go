@@ -75,3 +75,27 @@ func TestIncludedFilesMeetTheRulesOfTheMainOne(t *testing.T) {
 		}
 	}
 }
+
+func TestPodsGetTheScriptsThatCommandsRunButNoOtherFile(t *testing.T) {
+	dir := writeTree(t, map[string]string{
+		"my.yaml": `
+leader: {role: r}
+tasks: {report: {command: [./report.sh], dir: bin}}
+jobs:
+  digest: {schedule: "@daily", command: ./digest.sh ./key && ./second.sh}
+  compiled: {schedule: "@daily", command: ./compiled}
+  in-image: {schedule: "@daily", command: ./run, dir: /app}`,
+		"digest.sh": "#!/bin/sh\r\necho\r\n", "second.sh": "#!/bin/sh", "bin/report.sh": "#!/bin/sh", "key": "hunter2", "compiled": "\x7fELF",
+	})
+	o := generate(t, manifests.Options{ConfigFile: filepath.Join(dir, "my.yaml")}, "")
+	var scripts []string
+	for _, item := range o.pod().Volumes[0].ConfigMap.Items[1:] {
+		scripts = append(scripts, item.Path)
+		equal(t, "the mode of "+item.Path, item.Mode, new(int32(0o755)))
+	}
+	equal(t, "scripts", scripts, []string{"bin/report.sh", "digest.sh", "second.sh"})
+	equal(t, "a script's text", o.configMap.Data["digest.sh"], "#!/bin/sh\necho\n")
+	if len(o.warnings) != 1 || !strings.Contains(o.warnings[0], `will not find ./compiled for "compiled"`) {
+		t.Errorf("the warnings are %q", o.warnings)
+	}
+}

@@ -27,6 +27,8 @@ type Options struct {
 	Namespace string
 	// ConfigFile is the path of the config to embed, or empty for a sample.
 	ConfigFile string
+	// AnyUser leaves the pods' user to the image or the cluster.
+	AnyUser bool
 }
 
 // Generate returns a YAML stream, and warnings about the config. Every error is

@@ -172,6 +172,12 @@ func TestObjectsFollowTheConfig(t *testing.T) {
 	equal(t, "the grace period", *o.pod().TerminationGracePeriodSeconds, 111)
 }
 
+func TestAnyUserFixesNoUserButStillRefusesRoot(t *testing.T) {
+	equal(t, "the default user", generate(t, manifests.Options{}, "").pod().SecurityContext.RunAsUser, new(int64(65532)))
+	equal(t, "the pods' security", generate(t, manifests.Options{AnyUser: true}, "").pod().SecurityContext,
+		&corev1.PodSecurityContext{RunAsNonRoot: new(true), SeccompProfile: &corev1.SeccompProfile{Type: "RuntimeDefault"}})
+}
+
 func TestElectionInAnotherNamespaceGetsARoleThere(t *testing.T) {
 	const text = "leader: {role: r, namespace: locks}"
 	o := generate(t, manifests.Options{Namespace: "apps"}, text)

@@ -11,7 +11,7 @@ const (
 	configDir  = "/etc/leadcron"
 	configName = "leadcron.yaml"
 	port       = 8080
-	// user is the Dockerfile's.
+	// user is the one of the image that `make image` builds.
 	user = 65532
 	// stopSeconds is what a pod gets beyond shutdown-grace, to end the runs that
 	// are left, settle the ledger and release the lock.
@@ -68,12 +68,7 @@ func (d deployment) pod(selector fields) fields {
 		"automountServiceAccountToken":  d.usesAPI(),
 		"enableServiceLinks":            false, // a Service called leadcron would add LEADCRON_* variables
 		"terminationGracePeriodSeconds": int64(math.Ceil(d.config.ShutdownGrace.Seconds())) + stopSeconds,
-		"securityContext": fields{
-			"runAsNonRoot":   true,
-			"runAsUser":      user,
-			"runAsGroup":     user,
-			"seccompProfile": fields{"type": "RuntimeDefault"},
-		},
+		"securityContext":               d.podSecurity(),
 		"topologySpreadConstraints": []fields{{
 			"labelSelector":     selector,
 			"topologyKey":       "kubernetes.io/hostname",
@@ -86,6 +81,14 @@ func (d deployment) pod(selector fields) fields {
 			{"name": "tmp", "emptyDir": fields{}},
 		},
 	}
+}
+
+func (d deployment) podSecurity() fields {
+	security := fields{"runAsNonRoot": true, "seccompProfile": fields{"type": "RuntimeDefault"}}
+	if !d.AnyUser {
+		security["runAsUser"], security["runAsGroup"] = user, user
+	}
+	return security
 }
 
 func (d deployment) container() fields {
