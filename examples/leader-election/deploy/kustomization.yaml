@@ -4,6 +4,6 @@ resources:
   - rbac.yaml
   - deployment.yaml
 images:
-  # Built from ../Dockerfile. Add newName to pull it from a registry.
+  # `make image` builds it: see docs/kubernetes.md. Add newName to pull it from a registry.
   - name: leader-election
     newTag: dev
