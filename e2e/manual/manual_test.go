@@ -128,9 +128,7 @@ func followGitOps(t *testing.T, section string) {
 	s.write(step{file: "wrong.jobs.yaml", text: `jobs: {wrong: {schedule: "0 25 * * *", command: "true"}}`})
 	s.expect("leadcron validate; echo $?; rm wrong.jobs.yaml", "…\n…wrong.jobs.yaml…\n…\n2")
 
-	if _, err := exec.LookPath("kubectl"); err != nil {
-		t.Skip("the rest of the recipe needs kubectl")
-	}
+	s.expect(fmt.Sprintf(`PATH=%q:"$PATH"`, filepath.Dir(cluster.Kubectl(t))), "")
 	namespace := cluster.Shared(t).Namespace(t)
 	s.expect(fmt.Sprintf("export KUBECONFIG=%q", namespace.Kubeconfig(namespace.Admin())), "")
 	s.follow(all[needsCluster:secondTeam]...)

@@ -53,8 +53,10 @@ jobs:
 
 func TestLogsShowsWhatCommandsAndRepliesSaid(t *testing.T) {
 	for name, leader := range map[string]func(*testing.T) string{
-		"file":     func(*testing.T) string { return "leader: {backend: file}" },
-		"postgres": func(t *testing.T) string { return fmt.Sprintf("leader: {role: r, backend: postgres, dsn: %q}", pgserver.Start(t).DSN()) },
+		"file": func(*testing.T) string { return "leader: {backend: file}" },
+		"postgres": func(t *testing.T) string {
+			return fmt.Sprintf("leader: {role: r, backend: postgres, dsn: %q}", pgserver.Start(t).DSN())
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -6,7 +6,6 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"sync"
@@ -15,37 +14,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/leadcron/leadcron/e2e/internal/conda"
 	"github.com/leadcron/leadcron/e2e/internal/daemon"
 )
 
 // The receiver is otel-tui, which is the OpenTelemetry Collector with an exporter that draws
 // on a terminal. conda-forge's Jaeger is older than Jaeger's support for OTLP.
 const receiverVersion = "0.7.1"
-
-// findReceiver installs it in the user's cache, unless it is on PATH.
-func findReceiver() (string, error) {
-	if path, err := exec.LookPath("otel-tui"); err == nil {
-		return path, nil
-	}
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
-	}
-	prefix := filepath.Join(cache, "leadcron", "otel-tui-"+receiverVersion)
-	binary := filepath.Join(prefix, "bin", "otel-tui")
-	if exec.Command(binary, "--version").Run() == nil {
-		return binary, nil
-	}
-	if err := os.RemoveAll(prefix); err != nil {
-		return "", err
-	}
-	printed, err := exec.Command("micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
-		"--override-channels", "--channel", "conda-forge", "otel-tui="+receiverVersion).CombinedOutput()
-	if err != nil {
-		return "", fmt.Errorf("no otel-tui: put it or micromamba on PATH: %w\n%s", err, printed)
-	}
-	return binary, nil
-}
 
 type receiver struct {
 	address string
@@ -55,11 +30,7 @@ type receiver struct {
 }
 
 func startReceiver(t *testing.T) *receiver {
-	binary, err := findReceiver()
-	if err != nil && os.Getenv("CI") != "true" {
-		t.Skip(err)
-	}
-	must(t, err)
+	binary := conda.Program(t, "otel-tui", "otel-tui", receiverVersion)
 	port := freePort(t)
 	r := &receiver{address: "127.0.0.1:" + port}
 	screen, terminal := openTerminal(t)

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -15,35 +14,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/leadcron/leadcron/e2e/internal/conda"
 	"github.com/leadcron/leadcron/e2e/internal/daemon"
 )
 
 const prometheusVersion = "2.34.0"
-
-// findPrometheus installs the server in the user's cache, unless it is on PATH.
-func findPrometheus() (string, error) {
-	if path, err := exec.LookPath("prometheus"); err == nil {
-		return path, nil
-	}
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
-	}
-	prefix := filepath.Join(cache, "leadcron", "prometheus-"+prometheusVersion)
-	binary := filepath.Join(prefix, "bin", "prometheus")
-	if exec.Command(binary, "--version").Run() == nil {
-		return binary, nil
-	}
-	if err := os.RemoveAll(prefix); err != nil {
-		return "", err
-	}
-	printed, err := exec.Command("micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
-		"--override-channels", "--channel", "conda-forge", "prometheus="+prometheusVersion).CombinedOutput()
-	if err != nil {
-		return "", fmt.Errorf("no prometheus: put it or micromamba on PATH: %w\n%s", err, printed)
-	}
-	return binary, nil
-}
 
 // prometheus is a running server.
 type prometheus struct {
@@ -131,11 +106,7 @@ var (
 
 func TestEachQueryOfTheDashboardGivesSeries(t *testing.T) {
 	t.Parallel()
-	binary, err := findPrometheus()
-	if err != nil && os.Getenv("CI") != "true" {
-		t.Skip(err)
-	}
-	must(t, err)
+	binary := conda.Program(t, "prometheus", "prometheus", prometheusVersion)
 	var board dashboard
 	must(t, json.Unmarshal([]byte(read(t, "../../deploy/dashboard.json")), &board))
 

@@ -7,8 +7,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"testing"
 
 	"github.com/gofrs/flock"
+
+	"github.com/leadcron/leadcron/e2e/internal/conda"
 )
 
 const (
@@ -34,6 +37,12 @@ func Assets() (string, error) {
 		return "", errors.Join(ErrNoBinaries, err)
 	}
 	return dir, nil
+}
+
+// Kubectl returns that program's path.
+func Kubectl(t testing.TB) string {
+	t.Helper()
+	return conda.Program(t, "kubectl", "kubernetes-client", kubernetesVersion)
 }
 
 func hasBinaries(dir string) error {
@@ -77,9 +86,7 @@ func install() (string, error) {
 }
 
 func fromCondaForge(prefix string) (string, error) {
-	_, err := output("micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
-		"--override-channels", "--channel", "conda-forge", "kubernetes-server="+kubernetesVersion, "etcd")
-	return filepath.Join(prefix, "bin"), err
+	return filepath.Join(prefix, "bin"), conda.Install(prefix, "kubernetes-server="+kubernetesVersion, "etcd")
 }
 
 func fromSetupEnvtest(prefix string) (string, error) {

@@ -3,7 +3,6 @@
 package pgserver
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,7 +10,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/gofrs/flock"
+	"github.com/leadcron/leadcron/e2e/internal/conda"
 )
 
 const condaPackage = "postgresql=17"
@@ -36,7 +35,11 @@ var binaries = sync.OnceValues(func() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return install(filepath.Join(cache, "leadcron", "postgresql-17"))
+	prefix := filepath.Join(cache, "leadcron", "postgresql-17")
+	if err := conda.Install(prefix, condaPackage); err != nil {
+		return "", fmt.Errorf("PostgreSQL is not installed, and could not be fetched: %w", err)
+	}
+	return filepath.Join(prefix, "bin"), nil
 })
 
 func complete(dir string) bool {
@@ -46,33 +49,4 @@ func complete(dir string) bool {
 		}
 	}
 	return true
-}
-
-// install puts conda-forge's build in prefix, once for all test binaries.
-func install(prefix string) (string, error) {
-	bin, done := filepath.Join(prefix, "bin"), filepath.Join(prefix, ".installed")
-	if _, err := os.Stat(done); err == nil {
-		return bin, nil
-	}
-	if _, err := exec.LookPath("micromamba"); err != nil {
-		return "", errors.New("PostgreSQL is not installed, nor is micromamba, which could fetch it")
-	}
-	if err := os.MkdirAll(filepath.Dir(prefix), 0o755); err != nil {
-		return "", err
-	}
-	lock := flock.New(prefix + ".lock")
-	if err := lock.Lock(); err != nil {
-		return "", err
-	}
-	defer lock.Close()
-	if _, err := os.Stat(done); err == nil {
-		return bin, nil
-	}
-	if err := os.RemoveAll(prefix); err != nil {
-		return "", err
-	}
-	if out, err := exec.Command("micromamba", "create", "-y", "-q", "-p", prefix, "--override-channels", "-c", "conda-forge", condaPackage).CombinedOutput(); err != nil {
-		return "", fmt.Errorf("installing %s with micromamba: %w\n%s", condaPackage, err, out)
-	}
-	return bin, os.WriteFile(done, nil, 0o644)
 }
