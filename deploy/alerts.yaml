@@ -161,7 +161,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: The custom schedule of {{ $labels.job_name }} gives no next tick
+          summary: The schedule of {{ $labels.job_name }} gives no next tick
           description: leadcron status and the status page show its error. The job goes on once the schedule answers.
 
       - alert: LeadcronJobMarkInFuture

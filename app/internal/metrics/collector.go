@@ -83,7 +83,7 @@ func newRoleCollector(s Sources) prometheus.Collector {
 	c.paused = describe("leadcron_job_paused", "1 if the job is paused or disabled.", jobLabel)
 	c.isRunning = describe("leadcron_job_running", "The job's runs in flight.", jobLabel)
 	c.stuck = describe("leadcron_job_stuck", "1 if a run of the job is stuck.", jobLabel)
-	c.scheduleBroken = describe("leadcron_job_schedule_broken", "1, while the job's custom schedule gives no usable answer.", jobLabel)
+	c.scheduleBroken = describe("leadcron_job_schedule_broken", "1, while the job's schedule gives no usable answer.", jobLabel)
 	c.markInFuture = describe("leadcron_job_mark_in_future", "1, while the job waits for a mark that a wrong clock left in the future.", jobLabel)
 	c.unknown = describe("leadcron_job_unknown_to_leader", "1, while this replica has the job and the latest leader does not.", jobLabel)
 	c.moving = describe("leadcron_job_moving", "1, while the job waits to arrive in this role from another.", jobLabel)
