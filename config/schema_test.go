@@ -8,14 +8,42 @@ import (
 	"testing"
 )
 
-const schemaPath = "../docs/leadcron.schema.json"
+const (
+	schemaPath      = "../docs/leadcron.schema.json"
+	chartSchemaPath = "../deploy/values.schema.json"
+)
 
 // The e2e module checks what the schema accepts.
 func TestSchemaFollowsTheDeclaredKeys(t *testing.T) {
+	wantGenerated(t, schemaPath, indented(t, configSchema()))
+}
+
+// Helm reads one file, so the config's schema is copied into the chart's definitions.
+func TestChartsSchemaHoldsTheConfigs(t *testing.T) {
+	var chart map[string]json.RawMessage
+	if err := json.Unmarshal([]byte(readFile(t, chartSchemaPath)), &chart); err != nil {
+		t.Fatal(err)
+	}
+	root := configSchema()
+	definitions := root.Definitions
+	root.Dialect, root.Definitions, definitions["config"] = "", nil, root
+	chart["definitions"] = json.RawMessage(strings.ReplaceAll(indented(t, definitions), `"#/properties/`, `"#/definitions/config/properties/`))
+	wantGenerated(t, chartSchemaPath, indented(t, chart))
+}
+
+func indented[T any](t *testing.T, value T) string {
+	text, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text) + "\n"
+}
+
+func configSchema() *schema {
 	root := sectionSchema("top level")
 	root.Dialect, root.Title = "http://json-schema.org/draft-07/schema#", "leadcron.yaml"
 	root.Definitions = map[string]*schema{
-		"leader": sectionSchema("leader"), "http": sectionSchema("http"),
+		"leader": sectionSchema("leader"), "http": sectionSchema("http"), "log": sectionSchema("log"),
 		"job": sectionSchema("job"), "request": sectionSchema("request"),
 		"kubernetes": sectionSchema("kubernetes"), "group": sectionSchema("group"), "calendar": sectionSchema("calendar"),
 		"JobSpec": {Type: []string{"object", "null"}, Required: []string{"template"}},
@@ -28,14 +56,7 @@ func TestSchemaFollowsTheDeclaredKeys(t *testing.T) {
 		"duration": either(matching(`^\+?(0|([0-9.]+ ?([NnUuµμMm]?[Ss]|[MmHhDd]) ?)+|[Pp][0-9.,WwDd]*([WwDd]|[Tt][0-9.,HhMmSs]*[HhMmSs]))$`), wholeNumber(new(0))),
 	}
 	root.Definitions["request"].Required = []string{"url"}
-
-	var want strings.Builder
-	enc := json.NewEncoder(&want)
-	enc.SetIndent("", "  ")
-	if err := enc.Encode(root); err != nil {
-		t.Fatal(err)
-	}
-	wantGenerated(t, schemaPath, want.String())
+	return root
 }
 
 // schema is the part of JSON Schema draft 7 that ours uses.

@@ -1,0 +1,29 @@
+// Package helm runs Helm on the project's chart.
+package helm
+
+import (
+	"fmt"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/leadcron/leadcron/e2e/internal/conda"
+)
+
+// chart is the chart's path from a package of tests.
+const chart = "../../deploy"
+
+// Run runs a command such as "template" for a release, with values in YAML. Helm
+// finds no cluster unless flags give it a kubeconfig.
+func Run(t testing.TB, command, release, values string, flags ...string) (stdout string, _ error) {
+	t.Helper()
+	var stderr strings.Builder
+	cmd := exec.Command(conda.Program(t, "helm", "kubernetes-helm", "4.2.0"), append([]string{command, release, chart, "--values", "-"}, flags...)...)
+	cmd.Env = []string{"HOME=" + t.TempDir()}
+	cmd.Stdin, cmd.Stderr = strings.NewReader(values), &stderr
+	printed, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("helm %s: %w\n%s", command, err, &stderr)
+	}
+	return string(printed), nil
+}
