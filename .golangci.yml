@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [interop]
+  build-tags: [interop, node]
 formatters:
   enable: [gofmt]
 linters:

@@ -10,7 +10,7 @@ REPORT   = $(call tool,gotestsum) --format pkgname --format-hide-empty-pkg --jso
 # No default may find a real cluster.
 unexport KUBECONFIG KUBERNETES_SERVICE_HOST KUBERNETES_SERVICE_PORT
 
-.PHONY: test lint api api-check soak model mutants interop bench dist
+.PHONY: test lint api api-check soak model mutants interop bench dist image cluster-test
 
 # -cpu 1, because Go 1.26's race detector can crash when two cores fire timers in
 # one synctest bubble (golang/go#78156). -short cuts only the simulation, which then
@@ -19,15 +19,17 @@ test:
 	@mkdir -p bin $(if $(RACE),,&& echo "There is no C compiler, so the race detector is off.")
 	@$(call REPORT,unit) -count=1 $(RACE) -cpu 1 -short ./...
 	@$(call REPORT,simulation) -count=1 ./internal/testkit/sim -seeds 300
+	@cd tools && $(call REPORT,tools) -count=1 ./image
 	@cd e2e && $(call REPORT,servers) -count=1 $(RACE) -timeout 20m ./...
 
 lint:
 	go vet ./...
-	go -C tools vet ./mutants
-	cd e2e && go vet -tags interop ./...
+	go -C tools vet ./...
+	cd e2e && go vet -tags interop,node ./...
 	GOOS=windows go build $$(go list ./... | grep -v -e /cmd/ -e /examples/ -e /internal/)
 	$(call tool,golangci-lint) run ./...
 	cd e2e && $(call tool,golangci-lint) run ./...
+	cd tools && $(call tool,golangci-lint) run ./...
 	go mod tidy -diff
 	cd e2e && go mod tidy -diff
 
@@ -57,7 +59,11 @@ mutants:
 
 # Needs Java 17 and Maven.
 interop:
-	cd e2e && go test -tags interop -count=1 -timeout 20m ./interop/...
+	cd e2e && go test -tags interop -count=1 -timeout 20m -bench . -benchtime 1x ./interop/...
+
+# Runs pods on a real kubelet and containerd, in an emulated machine. Needs root on Debian 12, and micromamba.
+cluster-test:
+	cd e2e && go test -tags node -count=1 -v -timeout 60m ./node
 
 # About 80 minutes. BENCH=Handover picks one experiment.
 BENCH ?= .
@@ -77,3 +83,13 @@ dist:
 		tar -C dist -czf dist/$$name.tar.gz $$name; rm -r dist/$$name; \
 	done
 	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) *.tar.gz > SHA256SUMS
+
+# Writes an archive for each architecture to dist/, or with PUSH=true pushes them under one tag.
+# BASE is an image in a registry, an archive that ends in .tar, or scratch.
+IMAGE   ?= leadcron:dev
+BASE    ?= alpine:3.22
+ARCHS   ?= amd64,arm64
+PROGRAM ?= ./cmd/leadcron
+PUSH    ?= false
+image:
+	go -C tools run ./image -tag '$(IMAGE)' -base '$(BASE)' -archs '$(ARCHS)' -program '$(PROGRAM)' -version '$(VERSION)' -push=$(PUSH)
