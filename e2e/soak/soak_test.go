@@ -1,11 +1,11 @@
 //go:build linux
 
 // Package soak_test inflicts faults on real daemons and real servers, and has
-// the checker of the six promises judge what happened. By default each kind of
+// the checker of the promises judge what happened. By default each kind of
 // fault strikes at least once, on some site, but for those of a replicated etcd.
 // For a long run, with those too:
 //
-//	go test -count=1 -v -timeout 30m ./soak -faults 200 -for 20m
+//	go test -count=1 -v -timeout 45m ./soak -faults 500 -for 35m
 package soak_test
 
 import (
@@ -98,9 +98,11 @@ func TestPromisesHoldUnderRealFaults(t *testing.T) {
 					}
 					n = len(kinds)
 				}
-				storm := storm{Rig: rig.Start(t, site, rig.Lease), t: t, kinds: kinds, dice: rand.New(rand.NewPCG(*seed, uint64(i)))}
+				features := startWithFeatures(t, site)
+				storm := storm{Rig: features.Rig, t: t, kinds: kinds, dice: rand.New(rand.NewPCG(*seed, uint64(i)))}
 				tallies[i].faults = storm.rage(n)
 				tallies[i].Totals = storm.Judge()
+				features.judge()
 				t.Log(tallies[i])
 			})
 		})

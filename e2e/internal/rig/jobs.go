@@ -24,6 +24,10 @@ const (
 	endlessJob = "endless"
 )
 
+func (r *Rig) ignores(job string) bool {
+	return r.IgnoreFurtherJobs && job != secondJob && job != rerunJob && job != endlessJob
+}
+
 // Each command appends to the journal what happens to it, on its own authority.
 // It takes a moment to heed a cancellation.
 const jobs = `

@@ -93,7 +93,7 @@ func (r *Rig) terms() (events []check.Event) {
 	kinds := map[string]check.Kind{granted: check.Granted, revoked: check.Revoked}
 	for _, l := range r.lives {
 		for _, line := range l.Lines() {
-			if kind, ok := kinds[line.Msg]; ok {
+			if kind, ok := kinds[line.Msg]; ok && line.Str("role") == Role {
 				reason := line.Str("reason")
 				events = append(events, check.Event{
 					At: line.Time, Kind: kind, Process: l.name, Term: uint64(line.Int("term")),
@@ -115,7 +115,9 @@ func (r *Rig) noteHistory() {
 	})
 	r.events = slices.DeleteFunc(r.events, func(e check.Event) bool { return e.Kind == check.Reported })
 	for _, result := range stored.Results {
-		r.events = append(r.events, check.Event{At: time.Now(), Kind: check.Reported, Result: &result})
+		if !r.ignores(result.Job) {
+			r.events = append(r.events, check.Event{At: time.Now(), Kind: check.Reported, Result: &result})
+		}
 	}
 }
 

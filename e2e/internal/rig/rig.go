@@ -31,6 +31,8 @@ const Lease = 4 * time.Second
 type Rig struct {
 	Site
 	Replicas []*Replica
+	// IgnoreFurtherJobs hides all but the rig's own jobs from the checker, which would miss their runs in the journal.
+	IgnoreFurtherJobs bool
 
 	t       testing.TB
 	lease   time.Duration
@@ -172,10 +174,11 @@ func (p *Replica) Term() int64 {
 		return 0
 	}
 	for _, line := range slices.Backward(p.Lines()) {
-		switch line.Msg {
-		case granted:
+		switch {
+		case line.Str("role") != Role:
+		case line.Msg == granted:
 			return line.Int("term")
-		case revoked:
+		case line.Msg == revoked:
 			return 0
 		}
 	}
@@ -210,6 +213,7 @@ func (r *Rig) NoteLedger() scheduler.Status {
 		*e.Status, err = c.Status(ctx)
 		return err
 	})
+	e.Status.Jobs = slices.DeleteFunc(e.Status.Jobs, func(job scheduler.JobStatus) bool { return r.ignores(job.Name) })
 	r.events = append(r.events, e)
 	return *e.Status
 }
