@@ -13,6 +13,10 @@ import (
 // settle is how long the machine gets to fall quiet before a measurement.
 const settle = 200 * time.Millisecond
 
+// peerTrialsFactor gives client-go more trials. It polls, so its times spread over seconds, and
+// the median of 30 can double from one run to the next.
+const peerTrialsFactor = 7
+
 // fault acts on a fleet's leader, and returns the time to count from.
 type fault func(f *fleet, leader *daemon.Process) time.Time
 
@@ -42,11 +46,12 @@ func handovers(b *testing.B, system string, inflict fault, between func()) (took
 		f.add(f.Addr())
 	}
 	leader, _ := f.grantAfter(time.Time{})
-	phase := time.Second
+	phase, count := time.Second, *trials
 	if system == clientGo {
 		phase = 4400 * time.Millisecond // its longest pause between two polls
+		count *= peerTrialsFactor
 	}
-	for range *trials {
+	for range count {
 		time.Sleep(settle + rand.N(phase))
 		at := inflict(f, leader)
 		time.Sleep(settle) // looking for the grant takes a core

@@ -13,13 +13,19 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"k8s.io/client-go/rest"
 
 	"github.com/leadcron/leadcron/e2e/internal/cluster"
+	"github.com/leadcron/leadcron/e2e/internal/daemon"
 )
 
-func TestMain(m *testing.M) { os.Exit(cluster.Run(m)) }
+func TestMain(m *testing.M) {
+	code := cluster.Run(m)
+	daemon.RemoveBinaries()
+	os.Exit(code)
+}
 
 var build = sync.OnceValue(func() error {
 	if out, err := exec.Command("mvn", "--batch-mode", "--quiet", "--file", "spring/pom.xml", "package").CombinedOutput(); err != nil {
@@ -28,18 +34,20 @@ var build = sync.OnceValue(func() error {
 	return nil
 })
 
-// peer is the Spring application, as a process whose pod is called "spring".
+// peer is the Spring application, as a process.
 type peer struct {
-	t     *testing.T
+	t     testing.TB
 	cmd   *exec.Cmd
 	input io.WriteCloser
 	ended chan struct{}
 
 	mu     sync.Mutex
 	output strings.Builder
+	// granted is when the latest grant was reported.
+	granted time.Time
 }
 
-func startPeer(t *testing.T, ns *cluster.Namespace, account *rest.Config, properties ...string) *peer {
+func startPeer(t testing.TB, ns *cluster.Namespace, account *rest.Config, pod string, properties ...string) *peer {
 	t.Helper()
 	must(t, build())
 	p := &peer{t: t, ended: make(chan struct{})}
@@ -48,7 +56,7 @@ func startPeer(t *testing.T, ns *cluster.Namespace, account *rest.Config, proper
 		p.cmd.Args = append(p.cmd.Args, "--spring.cloud.kubernetes.leader."+property)
 	}
 	// Nothing is inherited, so the client can find no other cluster and no proxy.
-	p.cmd.Env = []string{"HOSTNAME=spring", "POD_NAMESPACE=" + ns.Name, "KUBECONFIG=" + ns.Kubeconfig(account), "KUBERNETES_AUTH_TRYSERVICEACCOUNT=false"}
+	p.cmd.Env = []string{"HOSTNAME=" + pod, "POD_NAMESPACE=" + ns.Name, "KUBECONFIG=" + ns.Kubeconfig(account), "KUBERNETES_AUTH_TRYSERVICEACCOUNT=false"}
 	var err error
 	p.input, err = p.cmd.StdinPipe()
 	must(t, err)
@@ -61,6 +69,9 @@ func startPeer(t *testing.T, ns *cluster.Namespace, account *rest.Config, proper
 		for lines := bufio.NewScanner(output); lines.Scan(); {
 			p.mu.Lock()
 			p.output.WriteString(lines.Text() + "\n")
+			if lines.Text() == "peer: granted" {
+				p.granted = time.Now()
+			}
 			p.mu.Unlock()
 		}
 		_ = p.cmd.Wait() // the tests judge it by what it printed
@@ -80,6 +91,12 @@ func (p *peer) count(report string) int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return strings.Count(p.output.String(), "peer: "+report+"\n")
+}
+
+func (p *peer) lastGrant() time.Time {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.granted
 }
 
 func (p *peer) leads() bool { return p.count("granted") > p.count("revoked") }
@@ -117,7 +134,7 @@ func (p *peer) kill() {
 	<-p.ended
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

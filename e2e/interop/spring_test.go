@@ -73,7 +73,7 @@ func TestClassicElection(t *testing.T) {
 	c.YieldBackoff = 3 * time.Second // the default
 	r := m.start(kube.Config{}, c)
 	r.AwaitGrant()
-	spring := startPeer(t, m.Namespace, m.account, "role=world", "update-period=1h")
+	spring := startPeer(t, m.Namespace, m.account, "spring", "role=world", "update-period=1h")
 	term := m.wantLeadcron(spring, r, while)
 
 	t.Log("leadcron yields")
@@ -129,7 +129,7 @@ func TestFabric8OnALease(t *testing.T) {
 	m := newMixed(t)
 	where := kube.Config{LeaseOnly: true, LeaseName: "spring-k8s-leader-election-lock"}
 	startSpring := func(lease time.Duration) *peer {
-		return startPeer(t, m.Namespace, m.account, "enabled=false", "election.enabled=true", "election.lock-namespace="+m.Name, "election.lock-name="+where.LeaseName,
+		return startPeer(t, m.Namespace, m.account, "spring", "enabled=false", "election.enabled=true", "election.lock-namespace="+m.Name, "election.lock-name="+where.LeaseName,
 			fmt.Sprintf("election.lease-duration=%.0fs", lease.Seconds()), "election.renew-deadline=6s", "election.retry-period=300ms")
 	}
 	c := fleet.Hasty("go")
@@ -164,7 +164,7 @@ func TestFabric8OnALease(t *testing.T) {
 	m.Await("Spring to lead", spring.leads)
 	m.SetReady("go", true)
 
-	t.Log("Spring's pod turns unready, which neither make takes for the end of its term")
+	t.Log("Spring's pod turns unready, which neither implementation takes for the end of its term")
 	m.SetReady("spring", false)
 	m.wantSpring(spring, r, 2*time.Second)
 }
