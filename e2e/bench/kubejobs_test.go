@@ -38,19 +38,26 @@ func timesToJobs(b *testing.B, ns *cluster.Namespace, schedule func(_ *testing.B
 	// Before the tick, the Job controller has time to make the pods of the trial before.
 	tick := time.Now().Add(30 * time.Second).Truncate(time.Minute).Add(time.Minute)
 	defer schedule(b, ns, tick.UTC().Format("4 15 * * *"))()
-	jobs, err := ns.Client.BatchV1().Jobs(ns.Name).Watch(b.Context(), metav1.ListOptions{TimeoutSeconds: new(int64(240))})
-	must(b, err)
-	defer jobs.Stop()
-	for event := range jobs.ResultChan() {
-		if event.Type == watch.Added {
-			times = append(times, time.Since(tick))
+	// The server ends a watch that falls behind a burst, so each goes on from the one before.
+	version := ""
+	for len(times) < jobsDueTogether && time.Since(tick) < time.Minute {
+		jobs, err := ns.Client.BatchV1().Jobs(ns.Name).Watch(b.Context(), metav1.ListOptions{ResourceVersion: version, TimeoutSeconds: new(int64(150))})
+		must(b, err)
+		for event := range jobs.ResultChan() {
+			version = event.Object.(*batchv1.Job).ResourceVersion
+			if event.Type == watch.Added {
+				times = append(times, time.Since(tick))
+			}
+			if len(times) == jobsDueTogether {
+				break
+			}
 		}
-		if len(times) == jobsDueTogether {
-			return times
-		}
+		jobs.Stop()
 	}
-	b.Fatalf("there were only %d Jobs", len(times))
-	return nil
+	if len(times) < jobsDueTogether {
+		b.Fatalf("there were only %d Jobs", len(times))
+	}
+	return times
 }
 
 func createCronJobs(b *testing.B, ns *cluster.Namespace, expression string) (stop func()) {

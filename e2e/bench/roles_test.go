@@ -159,7 +159,7 @@ func costOnPostgres(b *testing.B, _ string, roles int) (cost roleCost) {
 	}
 	f := startWithRoles(b, fmt.Sprintf("backend: postgres, dsn: %q", server.DSN()), roles, func(string) []string { return nil })
 	defer f.kill()
-	const listeners = `SELECT count(*)::int FROM pg_stat_activity WHERE query ~ '^\s*SELECT (version|role|DISTINCT role|coalesce\(string_agg)'`
+	const listeners = `SELECT count(*)::int FROM pg_stat_activity WHERE query ~ '^(PREPARE \S+ AS)?\s*SELECT (version|role|DISTINCT role|coalesce\(string_agg)'`
 	must(b, conn.QueryRow(b.Context(), listeners).Scan(&cost.watches))
 
 	server.Exec(b, "SELECT pg_stat_statements_reset()")

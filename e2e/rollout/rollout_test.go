@@ -173,9 +173,12 @@ func TestFullLedgerGetsABaseAndGivesItUpAgain(t *testing.T) {
 			t.Parallel()
 			site, jobs := c.site(t), fullJobs(c.limit)
 			old, current := rig.Release{Binary: daemon.FirstRelease(t)}, rig.Release{}
-			// idleJobs leaves out the one that runs each second.
+			// idleJobs leaves out the one that runs each second, and the role, which the first release does not print.
 			idleJobs := func(release rig.Release) []scheduler.JobStatus {
 				status := decode[scheduler.Status](t, site.Operate(t, release, "status", "-o", "json"))
+				for i := range status.Jobs {
+					status.Jobs[i].Role = ""
+				}
 				return slices.DeleteFunc(status.Jobs, func(j scheduler.JobStatus) bool { return j.Name == "each-second" })
 			}
 			awaitFormat := func(format int) {

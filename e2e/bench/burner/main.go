@@ -28,6 +28,9 @@ func burn(context.Context, scheduler.Run) error {
 	return nil
 }
 
+// backToBack has the next tick wait for a run, which lasts longer than the period.
+func backToBack(j *scheduler.Job) { j.Overlap = scheduler.OverlapQueue }
+
 func main() {
 	dsn, identity := flag.String("dsn", "", "the database's"), flag.String("identity", "", "this replica's name")
 	role, further := flag.String("role", "", "the main role"), flag.String("further", "", "the role of the second job, if that has its own")
@@ -41,7 +44,7 @@ func main() {
 				c.Leader.Roles = &[]string{*further}
 			}
 		}),
-		app.JobFunc("first", "@fixed-delay 10ms", burn),
-		app.JobFunc("second", "@fixed-delay 10ms", burn, func(j *scheduler.Job) { j.Role = *further }),
+		app.JobFunc("first", "@fixed-rate 100ms", burn, backToBack),
+		app.JobFunc("second", "@fixed-rate 100ms", burn, backToBack, func(j *scheduler.Job) { j.Role = *further }),
 	).Run()
 }
