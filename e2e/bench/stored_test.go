@@ -20,7 +20,7 @@ const (
 	putCallers = 32
 	// manyPuts stays within the store's limit.
 	manyPuts   = 50_000
-	singlePuts = 200
+	singlePuts = 500
 )
 
 // inserter adds a one-off through a connection pool that is not the worker's.
@@ -91,32 +91,43 @@ func (d database) putRate(engine oneOffEngine, delay time.Duration) int {
 	return int(manyPuts / time.Since(began).Seconds())
 }
 
-// timesToRun puts one-offs that are due into an idle engine. The pause between them is
-// longer than the 100 ms for which river holds back further notifications and fetches.
-func (d database) timesToRun(engine oneOffEngine) (times sample[time.Duration]) {
+// timesToRun puts one-offs that are due into idle engines. They take turns, so that a change
+// in the machine's speed meets all alike. An engine's pause between two puts is longer than
+// the 100 ms for which river holds back further notifications and fetches.
+func (d database) timesToRun(engines ...oneOffEngine) []sample[time.Duration] {
 	d.reset()
 	runs := make(chan time.Time, 1)
-	insert, stop := engine(d, func() { runs <- time.Now() })
-	defer stop()
+	var inserters []inserter
+	for _, engine := range engines {
+		insert, stop := engine(d, func() { runs <- time.Now() })
+		defer stop()
+		inserters = append(inserters, insert)
+	}
 	time.Sleep(3 * time.Second)
+	times := make([]sample[time.Duration], len(engines))
 	for i := range singlePuts {
-		began := time.Now()
-		must(d.b, insert(d.b.Context(), busyName(i), began))
-		times = append(times, (<-runs).Sub(began))
-		time.Sleep(time.Duration(150+i%100) * time.Millisecond)
+		for engine, insert := range inserters {
+			began := time.Now()
+			must(d.b, insert(d.b.Context(), busyName(i), began))
+			times[engine] = append(times[engine], (<-runs).Sub(began))
+			time.Sleep(time.Duration(75+i%50) * time.Millisecond)
+		}
 	}
 	return times
 }
 
-func BenchmarkStoredPuts(b *testing.B) {
+func BenchmarkStoredPutRate(b *testing.B) {
 	d := startDatabase(b)
-	table("One-offs on `postgres`", "Puts a second, due later", "Puts a second, due at once", "From put to run, p50", "p99")
-	for _, system := range []struct {
-		name   string
-		engine oneOffEngine
-	}{{"leadcron", leadcronOneOffs}, {"river", riverOneOffs}} {
-		later, atOnce, times := d.putRate(system.engine, time.Hour), d.putRate(system.engine, 0), d.timesToRun(system.engine)
-		row(system.name, fmt.Sprint(later), fmt.Sprint(atOnce), show(times.median()), show(times.quantile(0.99)))
+	table("Puts a second on `postgres`", "Due later", "Due at once")
+	row("leadcron", fmt.Sprint(d.putRate(leadcronOneOffs, time.Hour)), fmt.Sprint(d.putRate(leadcronOneOffs, 0)))
+	row("river", fmt.Sprint(d.putRate(riverOneOffs, time.Hour)), fmt.Sprint(d.putRate(riverOneOffs, 0)))
+}
+
+func BenchmarkStoredPutToRun(b *testing.B) {
+	times := startDatabase(b).timesToRun(leadcronOneOffs, riverOneOffs)
+	table("From put to run on `postgres`", "p50", "p99")
+	for i, name := range []string{"leadcron", "river"} {
+		row(name, show(times[i].median()), show(times[i].quantile(0.99)))
 	}
 }
 
