@@ -105,7 +105,7 @@ func versionOfLetters(joined []byte) backend.Version {
 
 func (r *rows) Waiting(ctx context.Context, ids []string) ([]string, error) {
 	args := r.newArguments()
-	args.keyed = true
+	args.keyed = len(ids) <= maxKeyedList
 	sql := `SELECT id FROM {requests} WHERE role = $1 AND id = ANY (` + args.list(listOf(ids)) + `)`
 	result, err := r.runBuilt(ctx, "read the mailbox", r.others, reading, sql, args)
 	if err != nil {

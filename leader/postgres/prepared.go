@@ -18,6 +18,10 @@ const keyedPlans = `,
 	set_config('enable_seqscan', 'off', true),
 	set_config('enable_bitmapscan', 'off', true)`
 
+// maxKeyedList is the most keys that such a statement may look for. If the table was nearly empty when
+// the plan was made, the plan may compare each of the role's rows with each key.
+const maxKeyedList = 32
+
 // byKey marks a frequent statement that finds all its rows through primary keys.
 func (s statement) byKey() statement {
 	s.keyed = true

@@ -71,7 +71,7 @@ func (r *rows) Swap(ctx context.Context, old backend.Version, head []byte, chang
 	}
 	next := backend.Version(rand.Text())
 	args := r.newArguments()
-	args.keyed = !changes.Reset
+	args.keyed = !changes.Reset && len(changes.Consumed)+countDropped(changes.Entries) <= maxKeyedList
 	record, version, value := args.text(r.head.key.record), args.text(string(next)), args.text(string(head))
 	write := `INSERT INTO {records} (role, record, version, value) VALUES ($1, ` + record + `, ` + version + `, ` + value + `)
 		ON CONFLICT (role, record) DO NOTHING`
@@ -89,6 +89,15 @@ func (r *rows) Swap(ctx context.Context, old backend.Version, head []byte, chang
 		return backend.Missing, backend.ErrConflict
 	}
 	return next, nil
+}
+
+func countDropped(entries backend.Entries) (n int) {
+	for _, value := range entries {
+		if value == nil {
+			n++
+		}
+	}
+	return n
 }
 
 const ifWritten = `EXISTS (SELECT FROM written)`

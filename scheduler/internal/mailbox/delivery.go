@@ -30,6 +30,9 @@ const (
 	// that has gone silent would hold up all requests of a process, but for these limits.
 	maxFirstRead = 10 * time.Second
 	maxTurn      = 2 * time.Minute
+	// trustLeaderFor is short because the next leader may be of the first release. That one drops
+	// the answers of letters which their senders applied, so a later leader would apply them again.
+	trustLeaderFor = time.Second
 )
 
 var (
@@ -99,8 +102,8 @@ func (d *delivery) post(ctx context.Context) (roundTrip time.Duration, _ error) 
 	defer cancelReading()
 
 	// The head is read to learn whether a leader reads the mailbox. If the last letters have
-	// shown that, these are posted at once. At worst they then wait for a leader that has gone.
-	if d.sender.sawLeader.Swap(false) {
+	// just shown that, these are posted at once.
+	if seen := d.sender.sawLeader.Swap(nil); seen != nil && time.Since(*seen) < trustLeaderFor {
 		d.requests = d.sender.close(d.batch)
 		began := time.Now()
 		err := d.postRequests(reading, Open(d.store), 0)

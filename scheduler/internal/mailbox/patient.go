@@ -147,6 +147,7 @@ func (d *delivery) awaitRemoval(ctx context.Context, roundTrip time.Duration, se
 // answerGone takes a letter that has gone and has no answer for a success. A refusal
 // stays in the head for keepAnswer after its letter has gone.
 func (d *delivery) answerGone(ctx context.Context, ids []string, seenWaiting time.Time) error {
+	asked := time.Now()
 	l, _, err := ledger.Load(ctx, d.store)
 	if err != nil {
 		return err
@@ -162,7 +163,9 @@ func (d *delivery) answerGone(ctx context.Context, ids []string, seenWaiting tim
 		}
 		d.answers[id] = answer
 	}
-	d.sender.sawLeader.Store(readsMailbox(l, notes))
+	if readsMailbox(l, notes) {
+		d.sender.sawLeader.Store(&asked)
+	}
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/budget"
@@ -30,8 +31,9 @@ type Sender struct {
 	store *backend.Store
 	// pacer is nil unless the Sender is for puts and deletes.
 	pacer *budget.Pacer
-	// sawLeader says that a leader has taken rows from this Sender, and none was posted since.
-	sawLeader atomic.Bool
+	// sawLeader is when the head last showed a leader that reads the mailbox of rows.
+	// It is nil if letters have been posted since.
+	sawLeader atomic.Pointer[time.Time]
 
 	mu sync.Mutex
 	// open is the batch that a new request joins, or nil.
