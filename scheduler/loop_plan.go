@@ -127,6 +127,7 @@ func (l *termLoop) plan(s *slot, groupRoom int) {
 	l.noteMove(s)
 	l.checkAfterPlan(s, decision.Mark)
 	l.scheduleNextPlan(s, decision)
+	s.dropIdleDefinition()
 }
 
 // keepResults holds a decision's results until the write that commits them.

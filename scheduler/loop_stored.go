@@ -77,6 +77,14 @@ func (l *termLoop) define(s *slot) {
 	l.storeTrouble(s) // in place of what reportBadSpec may have stored
 }
 
+// dropIdleDefinition saves the memory of a stored job's definition while the job only waits
+// for a time. Whatever next concerns the job begins with define.
+func (s *slot) dropIdleDefinition() {
+	if s.configured == nil && len(s.runs) == 0 && s.turn == nil {
+		s.job = nil
+	}
+}
+
 func (l *termLoop) warnOfMissingTask(job, task string) {
 	if l.monotonic.Sub(l.warnedOfTask) >= reminder {
 		l.warnedOfTask = l.monotonic

@@ -11,7 +11,7 @@ import (
 type slot struct {
 	name string
 	// job is configured or, if that is nil, made from the entry's spec. It is nil if the
-	// job was removed while a run of it was going.
+	// job was removed while a run of it was going, and between the plans of an idle stored job.
 	job, configured *definition
 	// runs holds the runs that are claimed or going, oldest first.
 	runs []*run
@@ -37,8 +37,8 @@ type slot struct {
 	arrived time.Time
 	// scheduleError says how the schedule failed in the last plan, or is empty.
 	scheduleError string
-	// published is what the table has of the job's trouble.
-	published Trouble
+	// published is what the table has of the job's trouble, or nil for none.
+	published *Trouble
 	// warned is when an error about the job was last logged.
 	warned time.Time
 }

@@ -126,18 +126,25 @@ func (l *termLoop) publishTrouble(s *slot) {
 		trouble.Stuck = trouble.StuckReason != ""
 		trouble.ScheduleError = s.scheduleError
 	}
-	if !trouble.exists() && !s.published.exists() {
+	switch {
+	case trouble.exists():
+		s.published = new(trouble)
+	case s.published == nil:
 		return
+	default:
+		s.published = nil
 	}
-	s.published = trouble
 	l.table.setTrouble(trouble)
 	l.storeTrouble(s)
 }
 
 func (l *termLoop) storeTrouble(s *slot) {
-	if l.state != nil {
-		l.state.SetTrouble(s.name, jobstate.Trouble{
-			Term: l.term, Stuck: s.published.Stuck, StuckReason: s.published.StuckReason, ScheduleError: s.published.ScheduleError,
-		})
+	if l.state == nil {
+		return
 	}
+	stored := jobstate.Trouble{Term: l.term}
+	if t := s.published; t != nil {
+		stored.Stuck, stored.StuckReason, stored.ScheduleError = t.Stuck, t.StuckReason, t.ScheduleError
+	}
+	l.state.SetTrouble(s.name, stored)
 }

@@ -1,6 +1,7 @@
 package jobstate
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 
@@ -61,7 +62,7 @@ func (s *State) measureRole() {
 // time. scratch saves an allocation for each job.
 func (j *JobState) encode(scratch *JobState) ([]byte, error) {
 	*scratch = *j
-	scratch.Claims, scratch.Last = nil, nil
+	scratch.Claims, scratch.Last, scratch.Stored = nil, nil, nil
 	data, err := jsonext.Marshal(scratch, j.rest)
 	if err != nil {
 		return nil, err
@@ -71,6 +72,14 @@ func (j *JobState) encode(scratch *JobState) ([]byte, error) {
 		return nil, err
 	}
 	data = jsonext.Append(data, jsonext.Member{Key: `"running":`, Value: claims}, jsonext.Member{Key: `"last":`, Value: j.Last})
+	if j.Stored != nil {
+		// The spec comes last, since PostgreSQL does not log the end of a row if an update leaves it the same.
+		stored, err := json.Marshal(j.Stored)
+		if err != nil {
+			return nil, err
+		}
+		data = jsonext.Append(data, jsonext.Member{Key: `"stored":`, Value: stored})
+	}
 	j.setSize(sizeOf(j.name, data))
 	return data, nil
 }
