@@ -153,7 +153,7 @@ func TestSetRefusesWhatNamesNothing(t *testing.T) {
 		for want, err := range map[string]error{
 			`there is no group "db"`:     a.Set(job("x", func(j *scheduler.Job) { j.Group = "db" })),
 			`there is no task "alert"`:   a.Set(job("x", func(j *scheduler.Job) { j.OnFailure = "alert" })),
-			`"export", which is not a`:   a.Set(after("x", "export")),
+			`"export", and there is no such job`:   a.Set(after("x", "export")),
 			"x after y after z after x":  a.Set(after("x", "y"), after("y", "z"), after("z", "x")),
 			"a Schedule or After":        a.Set(job("x", func(j *scheduler.Job) { j.Schedule, j.After = schedule.FixedRate(time.Hour), "x" })),
 			"the limit 0 is not above 0": a.SetGroup("db", 0),

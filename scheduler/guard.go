@@ -21,7 +21,8 @@ var (
 // code. If that fails or hangs, the loop is told that there is no next tick, and
 // can take the error afterwards. Only one loop at a time may use a guard.
 type scheduleGuard struct {
-	schedule schedule.Schedule
+	// guarded has the ticks of schedule, and asks for them through the guard.
+	schedule, guarded schedule.Schedule
 	// late is a call that outlasted its timeout, or nil. There is never a second.
 	late *scheduleCall
 	// err is the first fault since takeError.
@@ -36,14 +37,15 @@ type scheduleCall struct {
 	err  error
 }
 
-// guardIfCustom returns a custom schedule behind a guard, and any other as it is.
-func guardIfCustom(s schedule.Schedule) (schedule.Schedule, *scheduleGuard) {
+// guardIfCustom returns nil for a schedule that is not a custom one.
+func guardIfCustom(s schedule.Schedule) *scheduleGuard {
 	_, name, custom := strings.Cut(s.String(), "@custom ")
 	if !custom {
-		return s, nil
+		return nil
 	}
 	guard := &scheduleGuard{schedule: s}
-	return schedule.Custom(name, guard).In(s.Zone()), guard
+	guard.guarded = schedule.Custom(name, guard).In(s.Zone())
+	return guard
 }
 
 // Next implements cron.Schedule.

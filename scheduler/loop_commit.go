@@ -204,7 +204,7 @@ func (l *termLoop) giveUp(message string, err error) {
 func (l *termLoop) startRuns(claimed []*run) {
 	cancelled := len(claimed) > 0 && l.runCtx.Err() != nil
 	for _, r := range claimed {
-		tooLate := l.attendedSince.After(r.ClaimedAt) && l.state.TooLate(&r.job.policy, &r.Start, l.now)
+		tooLate := l.attendedSince.After(r.ClaimedAt) && l.state.TooLate(r.job.policy(), &r.Start, l.now)
 		if tooLate || cancelled {
 			l.endRun(r)
 			l.discard(r)

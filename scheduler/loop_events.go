@@ -43,7 +43,7 @@ func (l *termLoop) enterUpstream(s *slot) {
 		entered = entry.After
 	}
 	if entered != s.configured.After {
-		l.state.Enter(&s.job.policy, l.situationOf(s), &l.decision)
+		l.state.Enter(s.job.policy(), l.situationOf(s), &l.decision)
 		l.keepResults(&l.decision)
 	}
 }
@@ -77,7 +77,7 @@ func (l *termLoop) settle(r *run, latest *definition) (idle bool) {
 		l.state.GiveBack(r.job.Name, &r.Start)
 		return false
 	}
-	j := l.state.Settle(&cmp.Or(latest, r.job).policy, &r.Claim, &r.result, l.now)
+	j := l.state.Settle(cmp.Or(latest, r.job).policy(), &r.Claim, &r.result, l.now)
 	r.wasSettled = j != nil
 	return latest != nil && j != nil && j.Idle(l.now)
 }
@@ -85,7 +85,7 @@ func (l *termLoop) settle(r *run, latest *definition) (idle bool) {
 // Definition implements [jobstate.Leader].
 func (l *termLoop) Definition(job string) *jobstate.Job {
 	if s := l.slots[job]; s != nil && s.job != nil {
-		return &s.job.policy
+		return s.job.policy()
 	}
 	return nil
 }

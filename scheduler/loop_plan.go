@@ -108,7 +108,7 @@ func (l *termLoop) plan(s *slot, groupRoom int) {
 	if s.job.StartsProcess {
 		situation.ProcessRoom = l.processes.reserve(maxProcessesAtOnce)
 	}
-	l.state.Plan(&s.job.policy, situation, decision)
+	l.state.Plan(s.job.policy(), situation, decision)
 	if s.job.StartsProcess {
 		l.processes.release(situation.ProcessRoom - len(decision.Starts))
 	}
@@ -148,7 +148,7 @@ func (l *termLoop) situationOf(s *slot) jobstate.Situation {
 	if s.arrived.After(in.AttendedSince) && !s.arrived.After(l.now) { // no tick could start during the move
 		in.AttendedSince = s.arrived
 	}
-	if stored := s.job.policy.Stored; stored != nil {
+	if stored := s.job.stored; stored != nil {
 		if in.DefinedSince.After(in.AttendedSince) { // no tick could start without the task
 			in.AttendedSince = in.DefinedSince
 		}

@@ -99,8 +99,8 @@ func (l *termLoop) enter(s *slot) {
 	case s.job == nil:
 		l.state.MarkUnknown(s.name, l.now)
 	case !l.planning || s.configured == nil && entry.Gone():
-	case entry == nil || entry.Unknown() || entry.Disabled != s.job.Disabled || entry.Stored != s.job.policy.Stored:
-		l.state.Enter(&s.job.policy, l.situationOf(s), &l.decision)
+	case entry == nil || entry.Unknown() || entry.Disabled != s.job.Disabled || entry.Stored != s.job.stored:
+		l.state.Enter(s.job.policy(), l.situationOf(s), &l.decision)
 		l.keepResults(&l.decision)
 	}
 }

@@ -80,7 +80,7 @@ func (l *termLoop) takeSaves() {
 // applySaves enters saves in the state, and returns those that it has not refused.
 func (l *termLoop) applySaves(saves []*save) []*save {
 	return slices.DeleteFunc(saves, func(s *save) bool {
-		err := l.state.SaveProgress(&s.run.job.policy, &s.run.Claim, s.progress, l.commits.limits(), l.now)
+		err := l.state.SaveProgress(s.run.job.policy(), &s.run.Claim, s.progress, l.commits.limits(), l.now)
 		if err != nil {
 			s.done <- err
 		}

@@ -57,7 +57,7 @@ func (l *termLoop) define(s *slot) {
 	}
 	task := l.shared.tasks[stored.Spec.Task]
 	except, exceptSince, exceptErr := l.shared.findCalendars(stored.Spec.Calendars())
-	if s.job != nil && s.job.policy.Stored == stored && s.job.task == task && slices.Equal(s.job.Except, except) {
+	if s.job != nil && s.job.stored == stored && s.job.task == task && slices.Equal(s.job.Except, except) {
 		return
 	}
 	s.job = nil
@@ -124,8 +124,8 @@ func defineStored(name, role string, stored *jobstate.Stored, ticks schedule.Sch
 	if jobspec.IsNotification(name) {
 		asNotification(&j)
 	}
-	d := define(j, role, nil)
-	d.policy.Stored, d.task, d.since = stored, task, task.since
+	d := define(j, role, stored, nil)
+	d.task, d.since = task, task.since
 	return d
 }
 

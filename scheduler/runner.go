@@ -226,7 +226,7 @@ func (r *run) execute() {
 	r.makeContext()
 	result.Job, result.Tick, result.Triggered = r.job.Name, r.Tick, r.Triggered()
 	result.ID, result.Identity, result.Term = r.RunID(r.job.Name), rn.identity, rn.term
-	result.Task = r.job.policy.Task()
+	result.Task = r.job.policy().Task()
 	r.output.Discards = rn.discardsOutput || r.job.DiscardOutput
 	var err error
 	defer func() { r.finish(err) }() // also if the job calls runtime.Goexit
@@ -257,7 +257,7 @@ func (r *run) execute() {
 // mayRetry is asked after an attempt that returned err.
 func (r *run) mayRetry(err error) bool {
 	failed := r.result.Outcome == jobstate.Failed || r.result.Outcome == jobstate.TimedOut
-	if !failed || r.IsForOtherWork(&r.job.policy) { // as an adopted run can be
+	if !failed || r.IsForOtherWork(r.job.policy()) { // as an adopted run can be
 		return false
 	}
 	return r.result.Attempt <= r.job.Retries && !errors.As(err, new(permanentError))
@@ -272,7 +272,7 @@ func (r *run) describe() Run {
 	}
 	if r.Payload != nil {
 		run.Payload = *r.Payload
-	} else if stored := r.job.policy.Stored; stored != nil {
+	} else if stored := r.job.stored; stored != nil {
 		run.Payload = stored.Spec.Payload
 	}
 	return run
@@ -380,9 +380,9 @@ func (r *run) finish(err error) {
 // judgeInterruption decides whether the run is to start again, by its job's latest definition.
 func (r *run) judgeInterruption() {
 	reruns := r.Reruns
-	if !bytes.Equal(r.lastCheckpoint(), r.Checkpoint) && r.job.policy.Resume {
+	if !bytes.Equal(r.lastCheckpoint(), r.Checkpoint) && r.job.policy().Resume {
 		reruns = 0
 	}
 	r.result.HandedOver = !r.runner.termWasLost()
-	cmp.Or(r.runner.table.get(r.job.Name), r.job).policy.JudgeInterruption(&r.result, reruns)
+	cmp.Or(r.runner.table.get(r.job.Name), r.job).policy().JudgeInterruption(&r.result, reruns)
 }

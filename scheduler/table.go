@@ -9,46 +9,68 @@ import (
 	"time"
 
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
+	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
 // definition is a Job as the loop uses it. It never changes: Set makes a new one.
 type definition struct {
 	Job
-	policy jobstate.Job
 	// home names the job's role, also if that is the main one.
 	home string
+	// scheduleText is the schedule as the ledger has it. previous is the one that it replaced, or nil.
+	scheduleText string
+	previous     *schedule.Schedule
 	// guard is nil unless the schedule is a custom one.
 	guard *scheduleGuard
 	// since is when the job was given this schedule, or enabled, on the monotonic clock.
 	since time.Time
-	// task is the definition of a stored job's task, and otherwise nil.
-	task *definition
+	// stored and task are a stored job's spec and its task's definition, and otherwise nil.
+	stored *jobstate.Stored
+	task   *definition
+	// kept is the policy of a job with bounds or calendars, and otherwise nil. Plans
+	// know by its address that they have already searched those.
+	kept *jobstate.Job
 }
 
 // define makes the definition of a checked job. old is the one that it replaces, or nil.
-func define(j Job, role string, old *definition) *definition {
-	d := &definition{Job: j, home: role, since: time.Now()}
-	d.policy = jobstate.Job{
-		Name: j.Name, Schedule: j.Schedule, ScheduleText: jobstate.ScheduleText(j.Schedule), Filter: j.filter(),
-		Disabled: j.Disabled, EveryReplica: j.EveryReplica,
-		CatchUp: jobstate.CatchUp(j.CatchUp), CatchUpWindow: j.CatchUpWindow, Overlap: jobstate.Overlap(j.Overlap),
-		Rerun: j.OnInterrupt != OnInterruptSkip && j.Remote == nil, Resume: j.OnInterrupt == OnInterruptResume, MaxReruns: max(j.MaxReruns, 0),
-		Remote: j.Remote != nil, Jitter: j.Jitter, StuckAfter: j.StuckAfter, Group: j.Group, After: j.After,
-		Notify: jobstate.Notify{OnFailure: j.OnFailure, OnSuccess: j.OnSuccess, OnRecovery: j.OnRecovery, Role: role},
-	}
-	d.policy.Schedule, d.guard = guardIfCustom(j.Schedule)
-	d.policy.Custom = d.guard != nil
-
+func define(j Job, role string, stored *jobstate.Stored, old *definition) *definition {
+	d := &definition{Job: j, home: role, stored: stored, scheduleText: jobstate.ScheduleText(j.Schedule), guard: guardIfCustom(j.Schedule), since: time.Now()}
 	switch {
 	case old == nil:
-	case old.policy.ScheduleText != d.policy.ScheduleText:
-		d.policy.Previous = new(old.policy.Schedule)
+	case old.scheduleText != d.scheduleText:
+		d.previous = new(old.guardedSchedule())
 	case old.Disabled != d.Disabled:
-		d.policy.Previous = old.policy.Previous
+		d.previous = old.previous
 	default:
-		d.policy.Previous, d.since = old.policy.Previous, old.since
+		d.previous, d.since = old.previous, old.since
+	}
+	if !j.filter().IsZero() {
+		d.kept = d.policy()
 	}
 	return d
+}
+
+// policy returns what plans need of the job. Most are made anew, since keeping one doubles an idle job's definition.
+func (d *definition) policy() *jobstate.Job {
+	if d.kept != nil {
+		return d.kept
+	}
+	return &jobstate.Job{
+		Name: d.Name, Schedule: d.guardedSchedule(), ScheduleText: d.scheduleText, Custom: d.guard != nil, Previous: d.previous, Filter: d.filter(),
+		Disabled: d.Disabled, EveryReplica: d.EveryReplica,
+		CatchUp: jobstate.CatchUp(d.CatchUp), CatchUpWindow: d.CatchUpWindow, Overlap: jobstate.Overlap(d.Overlap),
+		Rerun: d.OnInterrupt != OnInterruptSkip && d.Remote == nil, Resume: d.OnInterrupt == OnInterruptResume, MaxReruns: max(d.MaxReruns, 0),
+		Remote: d.Remote != nil, Jitter: d.Jitter, StuckAfter: d.StuckAfter, Group: d.Group, After: d.After, Stored: d.stored,
+		Notify: jobstate.Notify{OnFailure: d.OnFailure, OnSuccess: d.OnSuccess, OnRecovery: d.OnRecovery, Role: d.home},
+	}
+}
+
+// guardedSchedule returns a custom schedule behind its guard, and any other as it is.
+func (d *definition) guardedSchedule() schedule.Schedule {
+	if d.guard != nil {
+		return d.guard.guarded
+	}
+	return d.Schedule
 }
 
 // jobTable is what outlasts a term: the jobs, and this process's runs of them. A
@@ -93,7 +115,7 @@ func (t *jobTable) signal() {
 
 // set needs the Scheduler's mutex held.
 func (t *jobTable) set(j Job, mainRole string) *definition {
-	d := define(j, cmp.Or(j.Role, mainRole), t.get(j.Name))
+	d := define(j, cmp.Or(j.Role, mainRole), nil, t.get(j.Name))
 	t.put(d)
 	return d
 }

@@ -32,7 +32,7 @@ func (s *Scheduler) SetTasks(tasks ...Task) error {
 	}
 	return s.changeShared(func(next *sharedDefinitions) error {
 		for _, task := range tasks {
-			next.tasks[task.Name] = define(task, s.leaderOnly.role, next.tasks[task.Name])
+			next.tasks[task.Name] = define(task, s.leaderOnly.role, nil, next.tasks[task.Name])
 		}
 		return next.checkReferences(tasks, "task")
 	})
@@ -140,7 +140,11 @@ func (s *Scheduler) checkChains(jobs []Job) error {
 	reachedFrom := map[string]string{}
 	for i := range jobs {
 		first := &jobs[i]
-		if upstream := find(first.After); first.After != "" && (upstream == nil || upstream.EveryReplica) {
+		switch upstream := find(first.After); {
+		case first.After == "":
+		case upstream == nil:
+			errs = append(errs, fmt.Errorf("job %q: it comes after %.80q, and there is no such job", first.Name, first.After))
+		case upstream.EveryReplica:
 			errs = append(errs, fmt.Errorf("job %q: it comes after %.80q, which is not a leader-only job", first.Name, first.After))
 		}
 		var path []string

@@ -75,7 +75,7 @@ func (r *run) links() (links []trace.Link) {
 		}
 	}
 	add("trigger", r.Traceparent)
-	if stored := r.job.policy.Stored; stored != nil {
+	if stored := r.job.stored; stored != nil {
 		add("put", stored.Traceparent)
 	}
 	return links

@@ -67,7 +67,7 @@ func (l *termLoop) whyStuck(r *run, job *definition) string {
 	}
 	// Work that has gone on from where an earlier leader left it is as old as its first claim.
 	var earlier time.Duration
-	if r.Adopted || r.job.policy.Resume {
+	if r.Adopted || r.job.policy().Resume {
 		earlier = max(r.ClaimedAt.Sub(r.Began()), 0)
 	}
 	obstacle := r.obstacle.Load()
@@ -79,7 +79,7 @@ func (l *termLoop) whyStuck(r *run, job *definition) string {
 		return "it ignores its cancellation"
 	case timeout != nil && l.monotonic.Sub(*timeout) >= lifecycle.StopWait:
 		return "it ignores its timeout"
-	case job.policy.Outlasted(r.Due.Add(r.lateness-earlier), l.monotonic.Sub(r.began)+earlier):
+	case job.policy().Outlasted(r.Due.Add(r.lateness-earlier), l.monotonic.Sub(r.began)+earlier):
 		return "it has outlasted stuck-after"
 	case job.After != "" && job.StuckAfter == 0 && l.monotonic.Sub(r.began) >= time.Minute && l.followUpsWaiting(job.Name) >= 2:
 		return "it has outlasted two further successes of " + job.After
@@ -119,7 +119,7 @@ func (l *termLoop) checkAfterPlan(s *slot, mark time.Time) {
 func (l *termLoop) publishTrouble(s *slot) {
 	trouble := Trouble{Job: s.name, Role: l.reporter.role}
 	if s.job != nil {
-		trouble.Task = s.job.policy.Task()
+		trouble.Task = s.job.policy().Task()
 		for _, r := range s.runs {
 			trouble.StuckReason = cmp.Or(trouble.StuckReason, r.stuck)
 		}
