@@ -62,7 +62,9 @@ func (c *Command) readArgs(v value) {
 		if fileInScript.MatchString(script) {
 			v.warn("a command given as text is left to the shell, which does not know ${file:PATH}: write $(cat PATH), or use it in env")
 		}
-		v.warnOfLookalike(shellQuoted.ReplaceAllString(script, "''"), lookalikeInScript)
+		if ok && v.needsProofreading() {
+			v.warnOfLookalike(shellQuoted.ReplaceAllString(script, "''"), lookalikeInScript)
+		}
 		c.Args = []string{"sh", "-c", script}
 		return
 	}
@@ -88,7 +90,9 @@ func (c *Command) readArgs(v value) {
 		case strings.Contains(arg, " ") && len(v.node.Content) == 1:
 			item.warn("a list is not split at spaces, so all of this is the program's name; a command without the list runs in a shell")
 		}
-		item.warnOfLookalike(item.node.Value, lookalikeInArgument)
+		if item.needsProofreading() {
+			item.warnOfLookalike(item.node.Value, lookalikeInArgument)
+		}
 		c.Args = append(c.Args, arg)
 		if arg != strings.ReplaceAll(item.node.Value, "$$", "$") {
 			c.expanded = append(c.expanded, i)
@@ -111,6 +115,16 @@ var (
 	lookalikeInScript   = regexp.MustCompile(`(` + unusualSpace + `|[‘’“”„])|\s(` + unusualDash + `)[-\w]`)
 	lookalikeInArgument = regexp.MustCompile(`(` + unusualSpace + `)|^(` + unusualDash + `)[-\w]`)
 )
+
+// needsProofreading spares the slow search for lookalikes where the text is all ASCII,
+// and where an alias repeats text that it has been asked about.
+func (v value) needsProofreading() bool {
+	if v.p.proofread[v.node] || !strings.ContainsFunc(v.node.Value, func(r rune) bool { return r > unicode.MaxASCII }) {
+		return false
+	}
+	v.p.proofread[v.node] = true
+	return true
+}
 
 // warnOfLookalike names the first such character. It does not repeat the command,
 // which may hold a secret.

@@ -94,6 +94,11 @@ func TestWideFilesAreRefused(t *testing.T) {
 	wantRefusal(t, "%TAG !a! tag:long\n---\njobs:\n", "remove the %TAG line")
 }
 
+func TestARepeatedCommandIsProofreadOnce(t *testing.T) {
+	c := mustParse(t, "x-a: &a echo “hi”\njobs:\n"+repeat(3, "  j%d: {command: *a}\n"))
+	wantEqual(t, "warnings", len(c.Warnings), 1)
+}
+
 func TestWarningsAreCutShort(t *testing.T) {
 	warnings := mustParse(t, job("command: x", "env: {"+repeat(20_100, "a%d: $HOME,")+"}")).Warnings
 	wantEqual(t, "warnings", len(warnings), 20_001)

@@ -32,10 +32,11 @@ func (o Options) parse(name string, data []byte, read func(value) *Config) (*Con
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	l := &load{
-		options:  o.withDefaults(),
-		zones:    map[string]*time.Location{},
-		secrets:  map[string]string{},
-		fromFile: map[*yaml.Node]bool{},
+		options:   o.withDefaults(),
+		zones:     map[string]*time.Location{},
+		secrets:   map[string]string{},
+		fromFile:  map[*yaml.Node]bool{},
+		proofread: map[*yaml.Node]bool{},
 	}
 	p := l.parserOf(name, dir)
 	c := read(value{p: p, node: p.document(data)})

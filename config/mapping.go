@@ -31,7 +31,9 @@ type load struct {
 	// secrets holds the text of each ${file:PATH} so far, by absolute path.
 	secrets map[string]string
 	// fromFile holds the values that such text was filled into.
-	fromFile      map[*yaml.Node]bool
+	fromFile map[*yaml.Node]bool
+	// proofread holds the parts of commands that were searched for lookalikes.
+	proofread     map[*yaml.Node]bool
 	calendarFiles int
 }
 
