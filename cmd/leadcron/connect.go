@@ -77,7 +77,7 @@ func (r *remote) loadConfig() (err error) {
 	if leaderErr != nil {
 		return err
 	}
-	warn(r.cmd, fmt.Sprintf("only the leader section of %s is used, since the rest does not load here; leadcron validate says why", r.path))
+	warn(r.cmd, fmt.Sprintf("only the leader section of %s is used, since the rest does not load here; leadcron validate --require-secrets says why", r.path))
 	r.config, r.hasOnlyLeader = config.Default(), true
 	r.config.Leader = leader
 	return nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,13 +22,15 @@ func newValidateCommand() *cobra.Command {
 Estimate what its jobs write to the backend, and warn if the write budget will delay them.
 With -o json, print the effective config, with defaults filled in and secrets masked.
 
-A secret whose variable or file is absent here is only a warning, unless --require-secrets is given.`,
+A secret whose variable or file is absent here is only a warning, unless --require-secrets is given.
+So is a job or task that Go code would have to supply, unless --for-daemon is given.`,
 		Example: `  leadcron validate
   leadcron validate -c jobs.yaml -o json`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	path, format := configFlag(cmd), outputFlag(cmd)
 	requireSecrets := cmd.Flags().Bool("require-secrets", false, "fail if a secret's variable or file is absent, as the daemon would")
+	forDaemon := cmd.Flags().Bool("for-daemon", false, "fail if the file needs jobs or tasks from Go code, as the daemon would")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 1 {
 			if cmd.Flags().Changed("config") {
@@ -40,7 +43,11 @@ A secret whose variable or file is absent here is only a warning, unless --requi
 			return usageError{err}
 		}
 		warn(cmd, c.Warnings...)
-		warn(cmd, gaps(c)...)
+		missing := gaps(c)
+		if *forDaemon && len(missing) > 0 {
+			return usageError{fmt.Errorf("the daemon would not start with %s:\n%s", *path, strings.Join(missing, "\n"))}
+		}
+		warn(cmd, missing...)
 		warn(cmd, excludedJobs(c, time.Now())...)
 		estimate, delays := estimateWrites(c, time.Now())
 		warn(cmd, delays...)

@@ -123,6 +123,26 @@ func TestValidateDoesWithoutSecretsUnlessTheyAreRequired(t *testing.T) {
 	}
 }
 
+func TestValidateForTheDaemonRefusesWhatOnlyGoCodeCouldSupply(t *testing.T) {
+	for cause, text := range map[string]string{
+		`job "a" has no command`:    `jobs: {a: {schedule: "@daily"}}`,
+		`job "a" has no schedule`:   `jobs: {a: {command: x}}`,
+		`comes after "b"`:           `jobs: {a: {after: b, command: x}}`,
+		`task "t" has no command`:   `tasks: {t: {retries: 1}}`,
+		`task "tell" is to be told`: `jobs: {a: {schedule: "@daily", command: x, on-failure: tell}}`,
+	} {
+		if status, _, stderr := validateText(t, text); status != 0 || !strings.Contains(stderr, cause) {
+			t.Errorf("%s: got status %d, %q", text, status, stderr)
+		}
+		if status, _, stderr := validateText(t, text, "--for-daemon"); status != 2 || !strings.Contains(stderr, cause) {
+			t.Errorf("%s with --for-daemon: got status %d, %q", text, status, stderr)
+		}
+	}
+	if status, _, stderr := validateText(t, `jobs: {a: {schedule: "@daily", command: x}}`, "--for-daemon"); status != 0 {
+		t.Errorf("a whole config: got status %d, %q", status, stderr)
+	}
+}
+
 func TestValidateNamesAJobWhoseTicksAreAllExcluded(t *testing.T) {
 	status, _, stderr := validateText(t, `jobs: {over: {schedule: "@daily", command: x, not-after: 2020-01-01}, later: {schedule: "@daily", command: x, not-before: 2900-01-01}}`)
 	if status != 0 || strings.Count(stderr, "warning:") != 1 || !strings.Contains(stderr, `"over": its bounds`) {
