@@ -107,7 +107,7 @@ func (b *Balancer) beginTry(e *Elector, freeSince time.Time) (wait time.Duration
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if wait := time.Duration(b.leading())*campaignStep - time.Since(freeSince); wait > 0 {
-		return min(wait, campaignStep) // a try for another role may fail meanwhile
+		return min(wait, campaignStep/5) // a try for another role may fail meanwhile, and then the wait is a step shorter
 	}
 	b.seats[e].trying = true
 	return 0

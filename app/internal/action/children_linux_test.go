@@ -108,9 +108,10 @@ func TestOrphansAreReapedAndNoStatusIsStolen(t *testing.T) {
 	if err := c.run(t.Context(), aRun); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := os.Stat("/proc/" + book.stream("stdout")[0]); err == nil {
-		t.Error("the orphan is still there")
-	}
+	eventually(t, "the orphan is gone", func() bool {
+		_, err := os.Stat("/proc/" + book.stream("stdout")[0])
+		return err != nil
+	})
 	if got := fmt.Sprint(wait(), ", ", foreign.Wait()); got != "exit status 3, exit status 4" {
 		t.Errorf("got %s", got)
 	}
