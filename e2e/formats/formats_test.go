@@ -83,13 +83,18 @@ func TestStoredRecordsOpenWhole(t *testing.T) {
 				t.Errorf("%s is missing: see the package's comment", current)
 			}
 			for _, dir := range dirs {
-				t.Run(filepath.Base(filepath.Dir(dir)), func(t *testing.T) {
+				name := filepath.Base(filepath.Dir(dir))
+				t.Run(name, func(t *testing.T) {
 					s := open(t)
 					s.restore(dir)
 					stored := read(t, s)
 					wantAsWritten(t, stored, dir)
 					wantRich(t, stored)
-					wantTakeover(t, s, stored)
+					hasFeatures := !slices.Contains(plainFixtures, name)
+					wantTakeover(t, s, stored, hasFeatures)
+					if hasFeatures {
+						wantFeaturesKept(t, s)
+					}
 				})
 			}
 		})
@@ -156,12 +161,15 @@ func wantRich(t *testing.T, r reading) {
 
 // wantTakeover has this release go on from the records. It depends on no tick,
 // since the fixture may be of any age.
-func wantTakeover(t *testing.T, s store, before reading) {
-	p := s.Daemon(t, "next", jobs)
+func wantTakeover(t *testing.T, s store, before reading, hasFeatures bool) {
+	p := s.Daemon(t, "next", jobs+tasks)
 	if term := p.Await(t, "leadership granted").Int("term"); term != 3 {
 		t.Errorf("the next term is %d; want 3", term)
 	}
 	p.Await(t, "run succeeded", "manual")
+	if hasFeatures {
+		p.Await(t, "run succeeded", "steps")
+	}
 	p.Stop(t)
 	after := read(t, s)
 

@@ -28,7 +28,7 @@ jobs:
   paused:  {schedule: "0 6 * * MON-FRI", time-zone: Europe/Berlin, command: "true"}
   manual:  {schedule: "-", command: "true"}
   off:     {schedule: "@daily", enabled: false, command: "true"}
-`
+` + featureJobs
 
 // write leaves in dir what a leader in its second term leaves when it is killed.
 func write(t *testing.T, s store, dir string) {
@@ -38,19 +38,20 @@ func write(t *testing.T, s store, dir string) {
 	for i := range 100 {
 		jobs += fmt.Sprintf("  idle-%02d: {schedule: '-', command: 'true'}\n", i)
 	}
-	first := s.Daemon(t, "first", jobs+`  retired: {schedule: "@weekly", command: "true"}`)
+	first := s.Daemon(t, "first", jobs+`  retired: {schedule: "@weekly", command: "true"}`+tasks)
 	first.Await(t, "run failed", "failing")
 	first.Await(t, "run failed", "slow")
 	first.Await(t, "tick skipped", "endless")
 	first.Stop(t)
 
-	second := s.Daemon(t, writer, jobs)
+	second := s.Daemon(t, writer, jobs+tasks)
 	second.Await(t, "run succeeded", "often")
 	must(t, control.Pause(ctx, "paused"))
 	id, err := control.Trigger(ctx, "manual")
 	must(t, err)
 	_, err = control.Wait(ctx, id)
 	must(t, err)
+	useFeatures(t, control)
 	daemon.Eventually(t, "the history to have the second term", func() bool {
 		time.Sleep(200 * time.Millisecond)
 		h, err := control.History(ctx)
