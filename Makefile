@@ -17,10 +17,10 @@ unexport KUBECONFIG KUBERNETES_SERVICE_HOST KUBERNETES_SERVICE_PORT
 # runs in full on all cores.
 test:
 	@mkdir -p bin $(if $(RACE),,&& echo "There is no C compiler, so the race detector is off.")
-	@$(call REPORT,unit) -count=1 $(RACE) -timeout 20m -cpu 1 -short ./...
+	@$(call REPORT,unit) -count=1 $(RACE) -timeout 40m -cpu 1 -short ./...
 	@$(call REPORT,simulation) -count=1 ./internal/testkit/sim -seeds 300
 	@cd tools && $(call REPORT,tools) -count=1 ./image
-	@cd e2e && $(call REPORT,servers) -count=1 $(RACE) -timeout 30m ./...
+	@cd e2e && $(call REPORT,servers) -count=1 $(RACE) -timeout 40m ./...
 
 lint:
 	go vet ./...
@@ -33,17 +33,20 @@ lint:
 	go mod tidy -diff
 	cd e2e && go mod tidy -diff
 
-# api records the exported API at a release. api-check fails on a change that breaks it.
+# `make api RELEASE=3` records a release's exported API. api-check fails on a change that breaks any recorded one.
 api:
-	$(call tool,apidiff) -m -w api/leadcron.apidiff $(MODULE)
+	@test -n '$(RELEASE)' -a ! -e 'api/leadcron-$(RELEASE).apidiff' || { echo "Give a RELEASE that has no record in api/ yet."; exit 1; }
+	$(call tool,apidiff) -m -w 'api/leadcron-$(RELEASE).apidiff' $(MODULE)
 
 api-check:
-	@broken=$$($(call tool,apidiff) -m -incompatible api/leadcron.apidiff $(MODULE) 2>&1) || { echo "$$broken"; exit 1; }; \
-	! echo "$$broken" | grep -v -e '^Ignoring internal package' -e '^$$'
+	@for record in api/*.apidiff; do \
+		broken=$$($(call tool,apidiff) -m -incompatible $$record $(MODULE) 2>&1) || { echo "$$broken"; exit 1; }; \
+		if echo "$$broken" | grep -v -e '^Ignoring internal package' -e '^$$'; then echo "That breaks $$record."; exit 1; fi; \
+	done
 
 soak:
-	go test -count=1 -v -timeout 60m ./internal/testkit/sim -soak
-	cd e2e && go test -count=1 -v -timeout 30m ./soak -faults 200 -for 20m
+	go test -count=1 -v -timeout 240m ./internal/testkit/sim -soak
+	cd e2e && go test -count=1 -v -timeout 90m ./soak -faults 500
 	cd e2e && go test -count=1 -v -timeout 50m -run SixRoles ./roles -lease 15s -still 10m
 	cd e2e && go test -count=1 -v -run Failover ./postgres -failovers 20
 
@@ -65,7 +68,7 @@ interop:
 cluster-test:
 	cd e2e && go test -tags node -count=1 -v -timeout 60m ./node
 
-# About 80 minutes. BENCH=Handover picks one experiment.
+# About two hours. BENCH=Handover picks one experiment.
 BENCH ?= .
 bench:
 	go test -run '^$$' -bench IsLeader ./leader

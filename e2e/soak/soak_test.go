@@ -5,7 +5,7 @@
 // fault strikes at least once, on some site, but for those of a replicated etcd.
 // For a long run, with those too:
 //
-//	go test -count=1 -v -timeout 30m ./soak -faults 200 -for 20m
+//	go test -count=1 -v -timeout 90m ./soak -faults 500
 package soak_test
 
 import (

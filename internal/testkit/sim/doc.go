@@ -3,7 +3,7 @@
 //
 //	go test ./internal/testkit/sim                        # 100 seeds
 //	go test ./internal/testkit/sim -seeds 2000 -v         # -v prints the totals
-//	go test ./internal/testkit/sim -soak -v -timeout 30m  # 10,000 seeds, 1,000 terms and 1,000,000 runs
+//	go test ./internal/testkit/sim -soak -v -timeout 4h   # 50,000 seeds, 1,000 terms and 1,000,000 runs
 //
 // Stories play one feature each, with a fault at every step and under seeded storms:
 //

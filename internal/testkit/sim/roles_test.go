@@ -15,18 +15,11 @@ import (
 	"github.com/leadcron/leadcron/scheduler"
 )
 
-// A fleet with several roles costs as much as that many with one, so it gets a quarter of the seeds.
 func TestSimulationOfSeveralRolesKeepsThePromisesAndEndsBalanced(t *testing.T) {
-	n := *seeds / 4
-	if *soak {
-		n = max(n, 2500)
-	} else if testing.Short() {
-		n = min(n, 4)
-	}
 	var mu sync.Mutex
 	reached := map[string]int{}
 	t.Cleanup(func() { reviewServices(t, reached) })
-	for seed := range n {
+	for seed := range fewerSeeds() {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
 			t.Parallel()
 			var s *service

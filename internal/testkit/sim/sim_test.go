@@ -24,7 +24,7 @@ import (
 
 var (
 	seeds = flag.Uint64("seeds", 100, "how many seeds to simulate")
-	soak  = flag.Bool("soak", false, "run at full size: 10,000 seeds, 1,000 terms and 1,000,000 runs")
+	soak  = flag.Bool("soak", false, "run at full size: 50,000 seeds, 1,000 terms and 1,000,000 runs")
 )
 
 func TestMain(m *testing.M) {
@@ -35,11 +35,19 @@ func TestMain(m *testing.M) {
 func seedCount() uint64 {
 	switch {
 	case *soak:
-		return max(*seeds, 10_000)
+		return max(*seeds, 50_000)
 	case testing.Short():
 		return min(*seeds, 20)
 	}
 	return *seeds
+}
+
+// fewerSeeds is the number for a story, or for fleets with several roles, where a seed costs more.
+func fewerSeeds() uint64 {
+	if *soak {
+		return 2500
+	}
+	return seedCount() / 4
 }
 
 func TestSimulationKeepsThePromises(t *testing.T) {

@@ -246,7 +246,7 @@ var storyFaults = slices.DeleteFunc(slices.Concat(harsh, gentle), func(f fault) 
 func TestStoriesHoldThroughStorms(t *testing.T) {
 	var failed atomic.Bool
 	for _, of := range stories {
-		for seed := range seedCount() / 4 {
+		for seed := range fewerSeeds() {
 			t.Run(fmt.Sprint(of.name, "/", seed), func(t *testing.T) {
 				t.Parallel()
 				if failed.Load() && os.Getenv("SIM_STOP_AT") != "" {
