@@ -17,13 +17,14 @@ import (
 var plainFixtures = []string{"v1", "v2"}
 
 // The job "steps" hangs after it has saved a checkpoint, and succeeds only if it gets that back.
+// The window of "follower" is a century, so that its waiting run starts however old the fixture is.
 const featureJobs = `
   steps:
     schedule: "-"
     on-interrupt: resume
     command: 'grep -q halfway "$LEADCRON_CHECKPOINT" || { echo halfway > "$LEADCRON_CHECKPOINT"; sleep 3600; }'
   source:   {schedule: "-", command: echo exported}
-  follower: {after: source, command: sleep 3600}
+  follower: {after: source, catch-up-window: 876000h, command: sleep 3600}
   yearly:   {schedule: "0 0 1 1 *", command: sleep 3600}
   held:     {schedule: "@daily", command: "true"}
 `

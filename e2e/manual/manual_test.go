@@ -108,7 +108,12 @@ func followGoProgram(t *testing.T, section string) {
 	}
 	// This go is the toolchain that runs the test, also if the one on PATH had to fetch it.
 	useToolchain := `PATH="$GOROOT/bin:$PATH"`
-	require := fmt.Sprintf("go mod edit -require github.com/leadcron/leadcron@v0.0.0 && cp %q . && go list -deps . >/dev/null", filepath.Join(clone, "go.sum"))
+	require := strings.Join([]string{
+		fmt.Sprintf("sed -n '/^require (/,/^)/p' %q >> go.mod", filepath.Join(clone, "go.mod")),
+		fmt.Sprintf("cp %q .", filepath.Join(clone, "go.sum")),
+		"go mod edit -require github.com/leadcron/leadcron@v0.0.0",
+		"go list -deps . >/dev/null",
+	}, " && ")
 	section = strings.NewReplacer("/path/to/leadcron", clone, "127.0.0.1:8080", listener.Addr().String(), "go mod tidy", require).Replace(section)
 
 	s := newShell(t, env...)

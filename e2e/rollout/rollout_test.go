@@ -173,11 +173,14 @@ func TestFullLedgerGetsABaseAndGivesItUpAgain(t *testing.T) {
 			t.Parallel()
 			site, jobs := c.site(t), fullJobs(c.limit)
 			old, current := rig.Release{Binary: daemon.FirstRelease(t)}, rig.Release{}
-			// idleJobs leaves out the one that runs each second, and the role, which the first release does not print.
+			// idleJobs leaves out the one that runs each second, and the fields that the first release does not print.
 			idleJobs := func(release rig.Release) []scheduler.JobStatus {
 				status := decode[scheduler.Status](t, site.Operate(t, release, "status", "-o", "json"))
 				for i := range status.Jobs {
 					status.Jobs[i].Role = ""
+					if last := status.Jobs[i].Last; last != nil {
+						last.Final = false
+					}
 				}
 				return slices.DeleteFunc(status.Jobs, func(j scheduler.JobStatus) bool { return j.Name == "each-second" })
 			}
