@@ -151,12 +151,12 @@ func TestSetRefusesWhatNamesNothing(t *testing.T) {
 			return job(name, func(j *scheduler.Job) { j.Schedule, j.After = schedule.Schedule{}, upstream })
 		}
 		for want, err := range map[string]error{
-			`there is no group "db"`:     a.Set(job("x", func(j *scheduler.Job) { j.Group = "db" })),
-			`there is no task "alert"`:   a.Set(job("x", func(j *scheduler.Job) { j.OnFailure = "alert" })),
-			`"export", and there is no such job`:   a.Set(after("x", "export")),
-			"x after y after z after x":  a.Set(after("x", "y"), after("y", "z"), after("z", "x")),
-			"a Schedule or After":        a.Set(job("x", func(j *scheduler.Job) { j.Schedule, j.After = schedule.FixedRate(time.Hour), "x" })),
-			"the limit 0 is not above 0": a.SetGroup("db", 0),
+			`there is no group "db"`:             a.Set(job("x", func(j *scheduler.Job) { j.Group = "db" })),
+			`there is no task "alert"`:           a.Set(job("x", func(j *scheduler.Job) { j.OnFailure = "alert" })),
+			`"export", and there is no such job`: a.Set(after("x", "export")),
+			"x after y after z after x":          a.Set(after("x", "y"), after("y", "z"), after("z", "x")),
+			"a Schedule or After":                a.Set(job("x", func(j *scheduler.Job) { j.Schedule, j.After = schedule.FixedRate(time.Hour), "x" })),
+			"the limit 0 is not above 0":         a.SetGroup("db", 0),
 		} {
 			if err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("got %v, want %q", err, want)
