@@ -95,7 +95,9 @@ func startCluster(t *testing.T) (kubeconfig string) {
 			t.Logf("the end of the node's console:\n%s", console[max(0, len(console)-3000):])
 		}
 		lifeline.Close()
-		<-ended
+		if err := <-ended; err != nil {
+			t.Logf("cluster.sh: %v", err)
+		}
 	})
 	eventually(t, "the machine to start", func() bool {
 		if len(ended) > 0 {
