@@ -10,6 +10,9 @@ import (
 // readDeadlines is how many write deadlines a read of the whole ledger may take.
 const readDeadlines = 3
 
+// ErrHeadMoved makes [Session.Fetch] read again. The backend has answered, so it is no outage.
+var ErrHeadMoved = errors.New("the head changed while the rows were read")
+
 // Fetch repeats a read that the leader cannot work without, until it returns nil
 // or a [retry.Final] error. If it goes on failing, the leader steps down.
 func (s *Session) Fetch(ctx context.Context, read func(context.Context) error) (Effort, error) {

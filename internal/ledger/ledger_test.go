@@ -130,6 +130,24 @@ func TestUnsureWriteLandsOnce(t *testing.T) {
 	}
 }
 
+func TestReadThatAWriteOvertookIsNoOutage(t *testing.T) {
+	for firstError, wantOutage := range map[error]bool{ledger.ErrHeadMoved: false, context.DeadlineExceeded: true} {
+		synctest.Test(t, func(t *testing.T) {
+			tries := 0
+			effort, err := fence(t, faulty.NewServer("r")).Fetch(t.Context(), func(context.Context) error {
+				tries++
+				if tries == 1 {
+					return firstError
+				}
+				return nil
+			})
+			if err != nil || tries != 2 || effort.Outage != wantOutage {
+				t.Errorf("after %q, Fetch made %d tries and returned %+v, %v", firstError, tries, effort, err)
+			}
+		})
+	}
+}
+
 func TestOlderTermCannotWrite(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := faulty.NewServer("r")

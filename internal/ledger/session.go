@@ -195,13 +195,13 @@ func (s *Session) write(ctx context.Context, rows *backend.RowChanges, edit func
 
 // repeat calls try by the Session's policy, and counts its failures.
 func (s *Session) repeat(ctx context.Context, try func(context.Context) error) error {
-	repeated := false
+	var last error
 	return s.policy.Do(ctx, func(ctx context.Context) error {
-		if repeated {
+		if last != nil && !errors.Is(last, ErrHeadMoved) {
 			s.failures.Add(1)
 		}
-		repeated = true
-		return try(ctx)
+		last = try(ctx)
+		return last
 	})
 }
 

@@ -35,8 +35,6 @@ const (
 	storedPercent = 70
 )
 
-var errHeadMoved = errors.New("the head changed while the rows were read")
-
 // Config sets up a [Writer].
 type Config struct {
 	Store   *backend.Store
@@ -215,7 +213,7 @@ func (w *Writer) Read(ctx context.Context) (*jobstate.State, ledger.Effort, erro
 			return retry.Final(err)
 		case err == nil && !bytes.Equal(contents.Ledger.Body, l.Body):
 			w.Session.Notice(ctx, contents.version)
-			return errHeadMoved
+			return ledger.ErrHeadMoved
 		}
 		return err
 	})
