@@ -173,7 +173,7 @@ func (j *judge) indexLedgers() {
 		case e.Kind == Replaced:
 			replaced = e.At
 			j.unsettled = append(j.unsettled, span{e.At, never})
-		case e.Kind == Requested && e.Request.acknowledged():
+		case e.Kind == Requested && e.Request.Acknowledged():
 			j.writes = append(j.writes, span{e.Request.Sent, e.At})
 			// A deposed leader can put back its own old state, which is one more replacement.
 			if e.Request.Sent.After(replaced) && stored >= granted {

@@ -74,7 +74,8 @@ type Request struct {
 }
 
 // acknowledged reports whether r wrote the ledger's head, and its writer was told so.
-func (r *Request) acknowledged() bool { return r.writesLedger() && !r.Failed && !r.Conflict }
+// Acknowledged reports whether r is a write of the head that the backend has confirmed.
+func (r *Request) Acknowledged() bool { return r.writesLedger() && !r.Failed && !r.Conflict }
 
 func (r *Request) writesLedger() bool { return r.Part == faulty.Head && r.Bytes > 0 }
 

@@ -38,12 +38,18 @@ func (m *model) judgeAttempts(r *run) {
 }
 
 // timedOut reports whether an attempt's timeout may have passed by then. A
-// process that froze as the attempt began recorded its start only at the thaw.
+// process that froze as the attempt began recorded its start only at the thaw,
+// and one that froze as it ended has seen the end only at the thaw.
 func (m *model) timedOut(r *run, a *attempt, then time.Time) bool {
 	began := a.started
 	for _, f := range slices.Backward(r.process.frozen) {
 		if f.has(began) {
 			began = f.from
+		}
+	}
+	for _, f := range r.process.frozen {
+		if f.has(then) {
+			then = f.to
 		}
 	}
 	return r.job.Timeout > 0 && then.Sub(began) >= r.job.Timeout

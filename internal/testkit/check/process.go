@@ -76,7 +76,7 @@ func (p *process) addRequest(e *Event, budget int) {
 		return
 	}
 	p.inFlight = append(p.inFlight, span{r.Sent, e.At})
-	if r.acknowledged() {
+	if r.Acknowledged() {
 		p.failing.endAll(e.At)
 	} else if r.Failed && !p.failing.has(never) {
 		p.failing = append(p.failing, span{r.Sent, never})

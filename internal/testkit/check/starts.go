@@ -78,7 +78,7 @@ func (m *model) claimOf(r *run) claim {
 	}
 	c.inherited = i > 0 && !entries[i-1].Mark.Before(r.Tick) || slices.ContainsFunc(m.unsettled, func(s span) bool { return s.has(entries[i].from) })
 	requests := r.process.requests
-	k := slices.IndexFunc(requests, func(e *Event) bool { return e.Request.acknowledged() && !e.At.Before(entries[i].from) })
+	k := slices.IndexFunc(requests, func(e *Event) bool { return e.Request.Acknowledged() && !e.At.Before(entries[i].from) })
 	if k < 0 || requests[k].At.After(r.going.from) {
 		m.fail(P1, r.going.from, "%s started %s before any write since its claim was acknowledged", r.process.name, r.ID)
 		return c

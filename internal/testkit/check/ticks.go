@@ -215,6 +215,10 @@ func (j *judge) balance(at time.Time, a *account, s scheduler.JobStatus) {
 	ticks, exact := series(a.last)
 	if exact && ticks.Period() == 0 && a.next.IsZero() {
 		a.next = ticks.Next(a.last.Mark)
+		// A new job's mark is a millisecond before its beginning, and a tick at the beginning is not owed.
+		if _, before := booked(a.last); before == 0 && a.next.Sub(a.last.Mark) == time.Millisecond {
+			exact, a.next = false, time.Time{}
+		}
 	}
 	exact = exact && (ticks.Period() == 0 || !a.next.IsZero())
 	changed := s.Schedule != a.last.Schedule

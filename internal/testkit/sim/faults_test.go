@@ -68,7 +68,15 @@ var ledgerLosses = []fault{
 		r.crash("", true)
 		r.server.DeleteLedger()
 	}},
-	{"restored ledger", true, func(r *replica, d *dice) { r.after(d.upTo(maxOutage), r.server.BackUpLedger()) }},
+	{"restored ledger", true, func(r *replica, d *dice) {
+		backedUp, restore := time.Now(), r.server.BackUpLedger()
+		r.after(d.upTo(maxOutage), func() {
+			// A leader that gets back the last head it knows sees no restore, but only a damaged base.
+			if r.headAcknowledgedSince(backedUp) {
+				restore()
+			}
+		})
+	}},
 }
 
 // gentle faults are the everyday work of an operator.

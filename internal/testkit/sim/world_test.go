@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing/synctest"
@@ -270,6 +271,15 @@ func (w *world) record(e check.Event) {
 		w.leader = e.Process
 	}
 	w.history.Events = append(w.history.Events, e)
+}
+
+// headAcknowledgedSince reports whether a write of the head was sent after t, and acknowledged.
+func (w *world) headAcknowledgedSince(t time.Time) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.ContainsFunc(w.history.Events, func(e check.Event) bool {
+		return e.Kind == check.Requested && e.Request.Acknowledged() && e.Request.Sent.After(t)
+	})
 }
 
 func (w *world) say(format string, args ...any) {
