@@ -71,12 +71,15 @@ func (m *model) stuckSince(r *run, now time.Time) time.Time {
 
 // judgeStuck checks what a reader of the ledger was told of a job.
 func (m *model) judgeStuck(e entry) {
+	if m.unsettled.has(e.from) { // a restored ledger says what was true at its backup
+		return
+	}
 	claimed := func(c scheduler.RunStatus) bool { return m.claimMayBeStuck(e, c) }
 	if e.Stuck && !slices.ContainsFunc(e.Running, claimed) && !m.leftoverMayBeStuck(e) {
 		m.fail(Health, e.from, "job %s is called stuck, but no run of it is", e.Name)
 	}
 	p := m.leaderOf(e.term)
-	if e.Stuck || p == nil || len(e.Running) == 0 || m.unsettled.has(e.from) {
+	if e.Stuck || p == nil || len(e.Running) == 0 {
 		return
 	}
 	for _, r := range p.runs[slot{job: e.Name}] {

@@ -57,9 +57,8 @@ func (m *model) judgeFirstTicks(job string) {
 	first := m.entries[job][0]
 	p := m.leaderOf(first.term)
 	ticks, countable := series(*first.JobStatus)
-	ledgerKept := !m.unsettled.meet(span{time.Time{}, first.from}) && slices.ContainsFunc(m.ledgers, func(l reading) bool {
-		return termOf(l.Status) < first.term && len(l.Status.Jobs) > 0
-	})
+	oldest := slices.IndexFunc(m.ledgers, func(l reading) bool { return termOf(l.Status) < first.term && len(l.Status.Jobs) > 0 })
+	ledgerKept := oldest >= 0 && !m.unsettled.meet(span{time.Time{}, first.from})
 	if p == nil || !countable || !ledgerKept || first.Disabled || first.Next == nil {
 		return
 	}
@@ -82,8 +81,9 @@ func (m *model) judgeFirstTicks(job string) {
 			given = f.to
 		}
 	}
+	// No tick is owed from before the role's first ledger.
+	seen := m.ledgers[oldest].At.Add(m.maxSkew)
 	// If its clock has jumped since, it may go by either setting.
-	var seen time.Time
 	for _, c := range p.clocks {
 		if c.meets(span{v.from, first.from}) {
 			seen = later(seen, given.Add(c.skew))
