@@ -166,7 +166,7 @@ func costOnPostgres(b *testing.B, _ string, roles int) (cost roleCost) {
 	cost.connections = f.awaitIdle()
 	cost.resident = resident(b, f)
 	cost.renewals = calls(`UPDATE \S*leadcron_records`) * (1 + replicasWithRoles)
-	cost.others = calls(`leadcron_`) - cost.renewals
+	cost.others = calls(`leadcron_[a-z]`) - cost.renewals // the tables, and not the names of prepared statements
 	return cost
 }
 
