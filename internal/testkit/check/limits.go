@@ -65,7 +65,8 @@ func (l *load) add(of slot, job *scheduler.Job, n int) {
 
 // judgeBudget checks what a leader wrote in each minute of its term. The last
 // write of each part may take it over, since a record cannot be written in part.
-// The mailbox is written only as often as operators ask for it.
+// The mailbox is written only as often as operators ask for it, and a head is
+// put back only as often as someone replaces it.
 func (m *model) judgeBudget(t *term) {
 	if m.Setup.WriteBudget == 0 {
 		return
@@ -73,7 +74,9 @@ func (m *model) judgeBudget(t *term) {
 	duty := m.duty(t.process, t.number)
 	var writes []*Request
 	for _, e := range m.process(t.process).requests {
-		if r := e.Request; r.Bytes > 0 && r.Part != faulty.Mailbox && !r.Failed && !r.Conflict && r.Sent.After(duty.from) && r.Sent.Before(duty.to) {
+		r := e.Request
+		exempt := r.Part == faulty.Mailbox || r.Part == faulty.Head && m.unsettled.has(r.Sent)
+		if r.Bytes > 0 && !exempt && !r.Failed && !r.Conflict && r.Sent.After(duty.from) && r.Sent.Before(duty.to) {
 			writes = append(writes, r)
 		}
 	}

@@ -74,11 +74,14 @@ func (m *model) judgeFirstTicks(job string) {
 	if strings.HasPrefix(first.Schedule, "@fixed-rate") { // its first tick waits for a leader
 		return
 	}
-	// The scheduler may have been frozen before it could read the clock.
+	// The scheduler may have been frozen before it could read the clock. A later freeze, between
+	// its readings of the monotonic and the wall clock, makes the job seem that much younger.
 	given := v.from
 	for _, f := range p.frozen {
 		if f.has(given) {
 			given = f.to
+		} else if f.meets(span{given, first.from}) {
+			given = given.Add(f.length())
 		}
 	}
 	// No tick is owed from before the role's first ledger.
