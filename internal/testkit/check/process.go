@@ -162,6 +162,14 @@ func (p *process) nextRequest(t time.Time) time.Time {
 	return never
 }
 
+// nextAcknowledged returns when a write of the head was first acknowledged from t on.
+func (p *process) nextAcknowledged(t time.Time) time.Time {
+	if i := slices.IndexFunc(p.requests, func(e *Event) bool { return e.Request.Acknowledged() && !e.At.Before(t) }); i >= 0 {
+		return p.requests[i].At
+	}
+	return never
+}
+
 // heldUp reports whether a failed try kept its write back for long enough to miss a tick.
 func (p *process) heldUp(failed *Event) bool {
 	i := slices.IndexFunc(p.requests, func(e *Event) bool {

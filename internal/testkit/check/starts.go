@@ -103,8 +103,8 @@ func (m *model) judgeCatchUp(r *run) {
 		m.fail(Starts, start, "%s started %s outside its catch-up-window of %v", p.name, r.ID, r.job.CatchUpWindow)
 	}
 	attended, _ := p.wall(span{broken, start})
-	// A claim that the break held up reaches the ledger only with the next write.
-	queued := span{r.Tick, earlier(p.nextRequest(broken), start)}
+	// A claim that the break held up reaches the ledger only with the next write that works.
+	queued := span{r.Tick, earlier(p.nextAcknowledged(broken), start)}
 	if attended.Sub(dueAt) <= onTime+rounding || m.mayHaveWaited(r.Job, queued, r.ID) || m.mayHaveLackedProcess(r, span{r.Tick, broken}) {
 		return
 	}
