@@ -25,13 +25,20 @@ func newBackfillPlot(s *stage) plot {
 	s.after(tickPeriod, func() {
 		s.insist("backfill", 1, func(ctx context.Context, c *scheduler.Control) error {
 			_, err := c.Backfill(ctx, "export", s.ticks[0].AddDate(-4, 0, 0), s.ticks[0].AddDate(0, -1, 0))
-			if errors.Is(err, scheduler.ErrRefused) { // an earlier try has landed
+			// An earlier try has landed. Until it has started a run, the backend may yet lose that write.
+			if errors.Is(err, scheduler.ErrRefused) && p.hasStarted() {
 				return nil
 			}
 			return err
 		})
 	})
 	return p
+}
+
+func (p *backfillPlot) hasStarted() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.backfills) > 0
 }
 
 func (p *backfillPlot) equip(r *replica) {
