@@ -35,7 +35,7 @@ func BenchmarkYield(b *testing.B) {
 	for _, system := range []struct {
 		name  string
 		start func(_ *testing.B, _ *cluster.Namespace, pod string) (_ contender, stop func())
-	}{{"leadcron", startDaemon}, {"Spring Cloud Kubernetes", startSpring}} {
+	}{{"leadcron", startReplica}, {"Spring Cloud Kubernetes", startSpring}} {
 		ns := cluster.Shared(b).Namespace(b)
 		ns.CreatePod("a")
 		ns.CreatePod("b")
@@ -81,12 +81,13 @@ func startSpring(b *testing.B, ns *cluster.Namespace, pod string) (contender, fu
 	return contender{askToYield, p.lastGrant}, p.kill
 }
 
-// startDaemon shortens yield-backoff, so that a replica is a candidate again by the next trial.
-func startDaemon(b *testing.B, ns *cluster.Namespace, pod string) (contender, func()) {
-	config := daemon.WriteConfig(b, b.TempDir(), "leader: {role: world, yield-backoff: 700ms}\njobs: {job: {schedule: '@yearly', command: 'true'}}")
-	p := daemon.Start(b, config, pod, "--kubeconfig", ns.Kubeconfig(ns.Admin()))
+// startReplica shortens yield-backoff, so that a replica is a candidate again by the next trial.
+func startReplica(b *testing.B, ns *cluster.Namespace, pod string) (contender, func()) {
+	p := daemon.Command{Name: pod, Path: daemon.Build(b, "e2e/bench/replica"), Args: []string{
+		"-identity", pod, "-kubeconfig", ns.Kubeconfig(ns.Admin()), "-backend", "configmap", "-schedule", "@yearly", "-yield-backoff", "700ms",
+	}}.Start(b)
 	lastGrant := func() (at time.Time) {
-		for _, line := range p.Find("leadership granted") {
+		for _, line := range p.Find("OnGranted") {
 			at = line.Time
 		}
 		return at
