@@ -99,6 +99,7 @@ func rolloutLosesNothing(s *service) {
 	if result.ID != run.ID || result.Outcome != scheduler.Succeeded || result.Term <= run.Term {
 		s.t.Errorf("the run %+v ended as %+v", run, result)
 	}
+	eventually(s.t, "the new pod's log", func() bool { return len(s.logged("resumed after step")) > 0 })
 	// A step whose checkpoint the signal has cut off is not counted as done.
 	done, resumed := len(s.logged(`"line":"step `)), s.logged("resumed after step")
 	expected := []string{fmt.Sprint("resumed after step ", done), fmt.Sprint("resumed after step ", done-1)}
