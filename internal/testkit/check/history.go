@@ -73,8 +73,7 @@ type Request struct {
 	Failed, Conflict bool
 }
 
-// acknowledged reports whether r wrote the ledger's head, and its writer was told so.
-// Acknowledged reports whether r is a write of the head that the backend has confirmed.
+// Acknowledged reports whether r wrote the ledger's head, and its writer was told so.
 func (r *Request) Acknowledged() bool { return r.writesLedger() && !r.Failed && !r.Conflict }
 
 func (r *Request) writesLedger() bool { return r.Part == faulty.Head && r.Bytes > 0 }
