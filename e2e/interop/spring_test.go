@@ -29,11 +29,16 @@ func newMixed(t *testing.T) mixed {
 	ns := cluster.Shared(t).Namespace(t)
 	ns.CreatePod("spring")
 	ns.CreatePod("go")
-	return mixed{ns, fleet.New(t), t, ns.ServiceAccount("service", rbacv1.PolicyRule{
+	return mixed{ns, fleet.New(t), t, newAccount(ns)}
+}
+
+// newAccount has the rights of both implementations. It has a token, since Spring cannot read the admin's key.
+func newAccount(ns *cluster.Namespace) *rest.Config {
+	return ns.ServiceAccount("service", rbacv1.PolicyRule{
 		APIGroups: []string{"", "coordination.k8s.io"},
 		Resources: []string{"configmaps", "leases", "pods"},
 		Verbs:     []string{"get", "list", "watch", "create", "update", "patch"},
-	})}
+	})
 }
 
 func (m mixed) start(where kube.Config, c leader.Config) *fleet.Replica {

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/client-go/rest"
+
 	"github.com/leadcron/leadcron/e2e/internal/cluster"
 	"github.com/leadcron/leadcron/e2e/internal/daemon"
 )
@@ -34,14 +36,15 @@ func BenchmarkYield(b *testing.B) {
 	fmt.Println("\n| Yield | Median | Range | Yields that came back to the same replica |\n|---|---|---|---|")
 	for _, system := range []struct {
 		name  string
-		start func(_ *testing.B, _ *cluster.Namespace, pod string) (_ contender, stop func())
+		start func(_ *testing.B, _ *cluster.Namespace, account *rest.Config, pod string) (_ contender, stop func())
 	}{{"leadcron", startReplica}, {"Spring Cloud Kubernetes", startSpring}} {
 		ns := cluster.Shared(b).Namespace(b)
 		ns.CreatePod("a")
 		ns.CreatePod("b")
-		first, stopFirst := system.start(b, ns, "a")
+		account := newAccount(ns)
+		first, stopFirst := system.start(b, ns, account, "a")
 		cluster.Eventually(b, "a leader", func() bool { return !first.lastGrant().IsZero() })
-		second, stopSecond := system.start(b, ns, "b")
+		second, stopSecond := system.start(b, ns, account, "b")
 		times, cameBack := timeYields(b, first, second)
 		stopFirst()
 		stopSecond()
@@ -72,8 +75,8 @@ func timeYields(b *testing.B, leader, follower contender) (times []time.Duration
 	return times, cameBack
 }
 
-func startSpring(b *testing.B, ns *cluster.Namespace, pod string) (contender, func()) {
-	p := startPeer(b, ns, ns.Admin(), pod, "role=world")
+func startSpring(b *testing.B, ns *cluster.Namespace, account *rest.Config, pod string) (contender, func()) {
+	p := startPeer(b, ns, account, pod, "role=world")
 	askToYield := func() {
 		_, err := io.WriteString(p.input, "yield\n")
 		must(b, err)
@@ -82,9 +85,9 @@ func startSpring(b *testing.B, ns *cluster.Namespace, pod string) (contender, fu
 }
 
 // startReplica shortens yield-backoff, so that a replica is a candidate again by the next trial.
-func startReplica(b *testing.B, ns *cluster.Namespace, pod string) (contender, func()) {
+func startReplica(b *testing.B, ns *cluster.Namespace, account *rest.Config, pod string) (contender, func()) {
 	p := daemon.Command{Name: pod, Path: daemon.Build(b, "e2e/bench/replica"), Args: []string{
-		"-identity", pod, "-kubeconfig", ns.Kubeconfig(ns.Admin()), "-backend", "configmap", "-schedule", "@yearly", "-yield-backoff", "700ms",
+		"-identity", pod, "-kubeconfig", ns.Kubeconfig(account), "-backend", "configmap", "-schedule", "@yearly", "-yield-backoff", "700ms",
 	}}.Start(b)
 	lastGrant := func() (at time.Time) {
 		for _, line := range p.Find("OnGranted") {
