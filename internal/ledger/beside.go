@@ -3,6 +3,8 @@ package ledger
 import (
 	"context"
 	"errors"
+
+	"github.com/leadcron/leadcron/internal/retry"
 )
 
 // This file is what a Session offers for requests to the records beside the head.
@@ -11,7 +13,7 @@ import (
 const readDeadlines = 3
 
 // ErrHeadMoved makes [Session.Fetch] read again. The backend has answered, so it is no outage.
-var ErrHeadMoved = errors.New("the head changed while the rows were read")
+var ErrHeadMoved = retry.Again(errors.New("the head changed while the rows were read"))
 
 // Fetch repeats a read that the leader cannot work without, until it returns nil
 // or a [retry.Final] error. If it goes on failing, the leader steps down.

@@ -197,7 +197,7 @@ func (s *Session) write(ctx context.Context, rows *backend.RowChanges, edit func
 func (s *Session) repeat(ctx context.Context, try func(context.Context) error) error {
 	var last error
 	return s.policy.Do(ctx, func(ctx context.Context) error {
-		if last != nil && !errors.Is(last, ErrHeadMoved) {
+		if retry.IsFault(last) {
 			s.failures.Add(1)
 		}
 		last = try(ctx)

@@ -98,6 +98,18 @@ func Final(err error) error {
 	return final{err}
 }
 
+type again struct{ error }
+
+// Again marks an error as an answer that is out of date. [Policy.Do] tries
+// again, and reports no fault.
+func Again(err error) error { return again{err} }
+
+// IsFault reports whether a try that [Policy.Do] repeats has failed.
+func IsFault(err error) bool {
+	_, answered := errors.AsType[again](err)
+	return err != nil && !answered
+}
+
 // Policy says how a request is repeated.
 type Policy struct {
 	// Timeout bounds the first try. It doubles after each try that uses it up,
@@ -121,7 +133,10 @@ func (p Policy) Do(ctx context.Context, try func(context.Context) error) error {
 			p.Fault.Report(nil)
 			return answer.error
 		}
-		if ctx.Err() == nil {
+		switch {
+		case !IsFault(err):
+			p.Fault.Report(nil)
+		case ctx.Err() == nil:
 			p.Fault.Report(err)
 		}
 		if !Sleep(ctx, backoff.Next()) {
