@@ -69,7 +69,7 @@ func TestFailureIsSeenAndRepaired(t *testing.T) {
 		s.await(`export@2020-03-27`, "logs", "export", "-o", "json")
 		s.await(`disk full`, "history", "--since", "1h", "--outcome", "failed")
 
-		s.want(1, `^$`, `no tick at 2020-03-26T23:00:00Z: the first after that is 2020-03-27T01:30:00Z`, "trigger", "export", "--tick", "2020-03-27")
+		s.want(1, `^$`, `no tick at 2020-03-27T00:00:00\+01:00: the first after that is 2020-03-27T02:30:00\+01:00`, "trigger", "export", "--tick", "2020-03-27")
 		s.want(2, `^$`, `--tick: "last tuesday" is not a date`, "trigger", "export", "--tick", "last tuesday")
 		s.want(2, `^$`, `--tick: it is empty`, "trigger", "export", "--tick", "")
 		s.want(1, `^$`, `did you mean "export"`, "backfill", "exprot", "--from", "2020-03-26", "--to", "2020-03-30")

@@ -77,14 +77,13 @@ func (m *model) claimOf(r *run) claim {
 		return c
 	}
 	c.inherited = i > 0 && !entries[i-1].Mark.Before(r.Tick) || slices.ContainsFunc(m.unsettled, func(s span) bool { return s.has(entries[i].from) })
-	requests := r.process.requests
-	k := slices.IndexFunc(requests, func(e *Event) bool { return e.Request.Acknowledged() && !e.At.Before(entries[i].from) })
-	if k < 0 || requests[k].At.After(r.going.from) {
+	acknowledged := r.process.nextAcknowledged(entries[i].from)
+	if acknowledged.After(r.going.from) {
 		m.fail(P1, r.going.from, "%s started %s before any write since its claim was acknowledged", r.process.name, r.ID)
 		return c
 	}
 	// A write can take several requests, and wait for its turn behind others.
-	c.write = span{entries[i].from, requests[k].At}
+	c.write = span{entries[i].from, acknowledged}
 	waits := slices.Concat(r.process.inFlight, r.process.failing, r.process.frozen)
 	slices.SortFunc(waits, func(a, b span) int { return b.from.Compare(a.from) })
 	for _, wait := range waits {

@@ -1,6 +1,7 @@
 package jobstate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -93,13 +94,15 @@ func (a *Applier) whyNoTick(j *JobState, tick time.Time) string {
 	if job == nil || j.Schedule == manualSchedule || job.Schedule.Period() > 0 {
 		return ""
 	}
+	zone := cmp.Or(job.Schedule.Zone(), time.UTC)
+	show := func(t time.Time) string { return t.In(zone).Format(time.RFC3339Nano) }
 	switch next := j.firstTickFrom(job, tick); {
 	case next.Equal(tick):
 		return ""
 	case next.IsZero():
-		return fmt.Sprintf("job %q has no tick at %s, or after that", j.name, tick.Format(time.RFC3339Nano))
+		return fmt.Sprintf("job %q has no tick at %s, or after that", j.name, show(tick))
 	default:
-		return fmt.Sprintf("job %q has no tick at %s: the first after that is %s", j.name, tick.Format(time.RFC3339Nano), next.UTC().Format(time.RFC3339Nano))
+		return fmt.Sprintf("job %q has no tick at %s: the first after that is %s", j.name, show(tick), show(next))
 	}
 }
 
