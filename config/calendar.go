@@ -1,7 +1,9 @@
 package config
 
 import (
+	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/leadcron/leadcron/internal/names"
 	"github.com/leadcron/leadcron/scheduler/schedule"
@@ -76,6 +78,9 @@ func readCalendarFile(v value, path string) *schedule.Calendar {
 }
 
 func parseCalendarFile(v value, path string) (*schedule.Calendar, error) {
+	if strings.Contains(v.text(), "://") { // the message leaves out the URL, which is often the calendar's secret
+		return nil, errors.New("want a file's path, not a URL: download the calendar, and name that file")
+	}
 	data, err := v.p.readFile(CalendarFile, path)
 	if err != nil {
 		return nil, err

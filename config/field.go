@@ -82,13 +82,7 @@ func textKind(read func(value) string) kind[string] {
 
 // nameKind is a name that passes check. want says what it is, for a message.
 func nameKind(check func(string) error, want string) kind[string] {
-	return textKind(func(v value) string {
-		name := v.text()
-		if name == "" || !v.check(check(name), want) {
-			return ""
-		}
-		return name
-	})
+	return textKind(func(v value) string { return v.name(check, want) })
 }
 
 // wordKind is one of choices.

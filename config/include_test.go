@@ -71,6 +71,7 @@ func TestMistakesNameTheFileThatHasThem(t *testing.T) {
 		{"include: ['']", "", "this item is empty"},
 		{"calendars: {h: {file: d/i.yaml}}", "<html>", "i.yaml: this is not an iCalendar file"},
 		{"calendars: {h: {file: absent.ics}}", "", "calendars.h.file: cannot read the file"},
+		{"calendars: {h: {file: 'https://example.com/basic.ics'}}", "", "calendars.h.file: want a file's path, not a URL"},
 		{"calendars: {h: }", "", "needs dates or a file"},
 		{"calendars: {h: [2030-12-25]}", "", "such as dates: [2030-12-25]"},
 		{"calendars: {h: {dates: [2030-12-24, 25.12.2030]}}", "", `1:37: calendars.h.dates: "25.12.2030" is not a date`},

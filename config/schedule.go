@@ -31,7 +31,7 @@ func (j *Job) scheduleKeys() []key {
 		},
 		{
 			name:    "after",
-			field:   plain(&j.After, nameKind(names.CheckJob, "a job's name"), ""),
+			field:   plain(&j.After, textKind(readAfter), ""),
 			meaning: "In place of a schedule: the job whose every success is [followed](tasks.md#chains-after) by a run of this one",
 		},
 		{
@@ -57,6 +57,14 @@ func (j *Job) scheduleKeys() []key {
 			otherwise: "the file's `time-zone`",
 		},
 	}
+}
+
+func readAfter(v value) string {
+	if v.isSet() && v.node.Kind == yaml.SequenceNode {
+		v.fail("a job can follow only one job: name one, without brackets; to wait for several, put those in a chain")
+		return ""
+	}
+	return v.name(names.CheckJob, "a job's name")
 }
 
 func readSchedule(s section, job *Job, fileZone *time.Location) {

@@ -13,6 +13,7 @@ func TestMistakesInTasksGroupsAndFollowUpsNameTheirCause(t *testing.T) {
 		"groups: {db: {}}":                                                     "max-concurrent",
 		"jobs: {a: {after: b, command: x}, b: {after: a, command: x}}":         "after",
 		job("after: b", "schedule: '@daily'"):                                  "after",
+		job("after: [b, c]"):                                                   "can follow only one job",
 		job("command: x", "kubernetes: {from-cron-job: a}"):                    "kubernetes",
 		job("kubernetes: {}"):                                                  "from-cron-job",
 		job("kubernetes: {from-cron-job: a, spec: {" + containers + "}}"):      "from-cron-job",

@@ -170,6 +170,15 @@ func (v value) isBlank() bool {
 	return !v.isSet() || ok && s == ""
 }
 
+// name returns text that passes check. want says what it is, for a message.
+func (v value) name(check func(string) error, want string) string {
+	name := v.text()
+	if name == "" || !v.check(check(name), want) {
+		return ""
+	}
+	return name
+}
+
 // word returns one of choices, given in any case.
 func (v value) word(choices ...string) string {
 	s := v.text()
