@@ -145,7 +145,7 @@ func showBackfillEnd(r *remote, job string, b scheduler.BackfillStatus) error {
 	case b.Stopped != "":
 		return fmt.Errorf("the backfill was stopped: %s", b.Stopped)
 	case b.Failed > 0:
-		return fmt.Errorf("%s did not succeed: see leadcron history %s", countOf(b.Failed, "run"), job)
+		return fmt.Errorf("%s did not succeed: see leadcron history %s, which can lag by some seconds", countOf(b.Failed, "run"), job)
 	}
 	return nil
 }

@@ -43,11 +43,15 @@ func estimateRole(c *config.Config, role string, now time.Time) (sentence string
 	store := budget.Store{FormatOne: c.Leader.LedgerFormat == "1", Rows: c.Leader.Backend == "postgres"}
 	where := "to " + c.Leader.Backend
 	if c.Leader.Backend != "postgres" && c.Leader.Backend != "file" {
+		where = "to Kubernetes"
+		if c.Leader.Backend == "auto" {
+			where = `if the backend "auto" picks Kubernetes`
+		}
 		store.Budget, store.Overhead = c.Leader.WriteBudget, backend.KubernetesWriteOverhead
-		where = fmt.Sprintf("to Kubernetes, where write-budget allows %s", kibibytes(float64(store.Budget)))
+		where += ", where write-budget allows " + kibibytes(float64(store.Budget))
 	}
 	estimate := store.Estimate(load)
-	sentence = fmt.Sprintf("At %s, the leader writes about %s a second %s.", pace(load.Ticks), kibibytes(estimate.Bytes), where)
+	sentence = fmt.Sprintf("At a peak of %s, the leader writes about %s a second %s.", pace(load.Ticks), kibibytes(estimate.Bytes), where)
 
 	const advice = "raise leader.write-budget if etcd has room for it, or use the postgres backend"
 	switch {

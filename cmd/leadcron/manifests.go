@@ -25,11 +25,12 @@ is spelled out is refused. Secrets need not be present here.`,
   leadcron manifests --image registry.example.com/billing-jobs:7 --name billing -n shop -c leadcron.yaml`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			stream, warnings, err := manifests.Generate(o)
+			stream, c, err := manifests.Generate(o)
 			if err != nil {
 				return usageError{err}
 			}
-			warn(cmd, warnings...)
+			warn(cmd, c.Warnings...)
+			warn(cmd, gaps(c)...)
 			if _, err := os.Stat(defaultConfigFile); err == nil && o.ConfigFile == "" {
 				warn(cmd, "these manifests hold a sample config, and not your "+defaultConfigFile+": add -c "+defaultConfigFile)
 			}

@@ -32,6 +32,18 @@ func TestManifestsPrintsOnlyYAMLAndNothingOnAnError(t *testing.T) {
 	}
 }
 
+func TestManifestsWarnsOfAJobThatTheDaemonCannotRun(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "jobs.yaml")
+	if err := os.WriteFile(path, []byte("leader: {role: invoices}\njobs: {send: {schedule: '@daily'}}\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	var stdout, stderr strings.Builder
+	status := execute(t.Context(), []string{"manifests", "--image", "a:1", "-c", path}, &stdout, &stderr)
+	if status != 0 || !strings.Contains(stderr.String(), `job "send" has no command`) {
+		t.Errorf("status %d, stderr %q", status, &stderr)
+	}
+}
+
 func TestManifestsWarnsThatItHasNotReadTheConfigInItsDirectory(t *testing.T) {
 	t.Chdir(t.TempDir())
 	if err := os.WriteFile("leadcron.yaml", []byte("leader: {role: invoices}\n"), 0o600); err != nil {

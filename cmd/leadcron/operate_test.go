@@ -205,12 +205,13 @@ func TestNoLeaderIsSaidPlainly(t *testing.T) {
 func TestAnUnknownJobIsSaidPlainly(t *testing.T) {
 	s := newService(t)
 	s.start().RequireStop()
-	s.write("leader: {backend: file}\njobs:\n  local: {leader-only: false}\n  added: {schedule: '@daily'}\n")
+	s.write("leader: {backend: file}\njobs:\n  local: {leader-only: false}\n  added: {schedule: '@daily'}\ntasks: {mail: {command: x}}\n")
 	s.want(0, ``, `has not loaded these jobs of .*: added\n`, "status")
 	for _, command := range []string{"trigger", "pause", "resume", "history"} {
 		s.want(1, `^$`, `no such leader-only job "digets".*did you mean "digest"`, command, "digets")
 		s.want(1, `^$`, `"nothing-alike".*status lists the jobs`, command, "nothing-alike")
 		s.want(1, `^$`, `runs on every replica`, command, "local")
+		s.want(1, `^$`, `it is a task.*leadcron put`, command, "mail")
 		s.want(1, `^$`, `the latest leader has not loaded it`, command, "added")
 	}
 }

@@ -57,6 +57,9 @@ func (r *remote) explain(ctx context.Context, job string, err error) error {
 	if inFile && !leaderOnly(entry) {
 		return fmt.Errorf("%w: it runs on every replica, so the ledger has no record of it", err)
 	}
+	if _, isTask := r.config.Tasks[job]; isTask && !inFile {
+		return fmt.Errorf("%w: it is a task, which runs only for a stored job or a notification; see leadcron put --help", err)
+	}
 	status, unread := r.all.Status(ctx)
 	switch {
 	case unread != nil:

@@ -77,7 +77,7 @@ func gaps(c *config.Config) []string {
 	for _, name := range slices.Sorted(maps.Keys(c.Jobs)) {
 		switch job := c.Jobs[name]; {
 		case !job.HasAction():
-			list = append(list, fmt.Sprintf("job %q has no command or http: only a Go program with a job of that name can run it", name))
+			list = append(list, fmt.Sprintf("job %q has no command, http or kubernetes: only a Go program with a job of that name can run it", name))
 		case job.Schedule.IsZero() && job.After == "":
 			list = append(list, fmt.Sprintf(`job %q has no schedule, fixed-rate or fixed-delay; to run it only when triggered, write schedule: "-"`, name))
 		}

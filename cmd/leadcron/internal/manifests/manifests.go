@@ -31,9 +31,9 @@ type Options struct {
 	AnyUser bool
 }
 
-// Generate returns a YAML stream, and warnings about the config. Every error is
-// a fault in the options or the config.
-func Generate(o Options) (_ []byte, warnings []string, _ error) {
+// Generate returns a YAML stream, and the config in it, to whose warnings it has
+// added its own. Every error is a fault in the options or the config.
+func Generate(o Options) ([]byte, *config.Config, error) {
 	if err := o.check(); err != nil {
 		return nil, nil, err
 	}
@@ -63,7 +63,7 @@ func Generate(o Options) (_ []byte, warnings []string, _ error) {
 		c.Warnings = append(c.Warnings, "the config has several roles, so the pods may list and watch every Lease and ConfigMap in the election's namespace. "+
 			"Without those two rules, each role has watches of its own")
 	}
-	return out.Bytes(), c.Warnings, nil
+	return out.Bytes(), c.Config, nil
 }
 
 func (o Options) check() error {

@@ -96,13 +96,13 @@ func options(t *testing.T, o manifests.Options, text string) manifests.Options {
 
 func generate(t *testing.T, o manifests.Options, text string) objects {
 	t.Helper()
-	stream, warnings, err := manifests.Generate(options(t, o, text))
+	stream, embedded, err := manifests.Generate(options(t, o, text))
 	must(t, err)
 	if bytes.Contains(stream, []byte("hunter2")) {
 		t.Fatalf("a secret is printed:\n%s", stream)
 	}
 	got := decode(t, stream)
-	got.warnings = warnings
+	got.warnings = embedded.Warnings
 	return got
 }
 
@@ -257,9 +257,9 @@ func TestWhatMayDifferInThePodsIsWarnedOf(t *testing.T) {
 func TestSecretFromAFileIsAllowedWithAWarningToMountIt(t *testing.T) {
 	secret := filepath.Join(t.TempDir(), "token")
 	must(t, os.WriteFile(secret, []byte("hunter2\n"), 0o600))
-	_, warnings, err := manifests.Generate(options(t, manifests.Options{}, "leader: {role: billing}\nhttp:\n  token: ${file:"+secret+"}"))
-	if err != nil || !strings.Contains(strings.Join(warnings, "\n"), "add a volume") {
-		t.Errorf("got %q, %v", warnings, err)
+	got := generate(t, manifests.Options{}, "leader: {role: billing}\nhttp:\n  token: ${file:"+secret+"}")
+	if !strings.Contains(strings.Join(got.warnings, "\n"), "add a volume") {
+		t.Errorf("got %q", got.warnings)
 	}
 }
 
