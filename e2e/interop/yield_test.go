@@ -55,6 +55,9 @@ func BenchmarkYield(b *testing.B) {
 
 func timeYields(b *testing.B, leader, follower contender) (times []time.Duration, cameBack int) {
 	for done := 0; len(times) < yields; done++ {
+		if cameBack > 2*yields {
+			b.Fatalf("%d yields came back to the same replica, and only %d moved", cameBack, len(times))
+		}
 		time.Sleep(quiet)
 		asked := time.Now()
 		leader.askToYield()

@@ -97,9 +97,10 @@ func (s *shell) follow(steps ...step) {
 		}
 		s.expect(step.command, step.text)
 		if start := startsReplica.FindStringSubmatch(step.command); start != nil {
-			// A replica is up before a reader has typed the next command.
+			// A replica is up before a reader has typed the next command. The ledger exists from
+			// the grant on, but has the jobs and their writer only after the scheduler's first write.
 			s.expect("grep -q . "+start[1], "")
-			s.expect("grep -q . .leadcron/*/ledger.json", "")
+			s.expect(`grep -q '"writer"' .leadcron/*/ledger.json`, "")
 		}
 	}
 }
