@@ -79,6 +79,12 @@ func (h *History) becomeFixedDelay(end float64) {
 	h.add(Event{At: at(42), Kind: Ledger, Status: s})
 }
 
+// begin has the job's first mark that long before the tick of second 0, which no ledger counts.
+func (h *History) begin(before time.Duration) {
+	first := &h.event("first ledger").Status.Jobs[0]
+	first.Mark, first.Next = at(0).Add(-before), nil
+}
+
 func TestSoundHistoriesPass(t *testing.T) {
 	for name, change := range map[string]func(*History){
 		"as it is": func(*History) {},
@@ -104,6 +110,7 @@ func TestSoundHistoriesPass(t *testing.T) {
 			h.add(Event{At: at(29), Kind: Revoked, Process: "c", Term: 3, Planned: true}, Event{At: at(32), Kind: Granted, Process: "d", Term: 4})
 		},
 		"a job becomes a fixed delay during a run": func(h *History) { h.becomeFixedDelay(41) },
+		"a job begins at the instant of a tick":    func(h *History) { h.begin(time.Millisecond) },
 		"a tick is in flight": func(h *History) {
 			h.job().Counts[scheduler.Succeeded]--
 			h.job().Running = []scheduler.RunStatus{{Term: 3}, {Term: 3, Triggered: true}}
@@ -154,6 +161,7 @@ func TestEachCheckCanFail(t *testing.T) {
 			h.job().Schedule = "@fixed-rate 1m0s"
 		}},
 		{P2, "but its mark has passed 4", func(h *History) { h.becomeFixedDelay(31) }},
+		{P2, "but its mark has passed 4", func(h *History) { h.begin(2 * time.Millisecond) }},
 		{P2, "fell from", func(h *History) { h.job().Mark = at(-10) }},
 		{P2, "the next tick of j is 00:00:50.000", func(h *History) { h.job().Next = new(at(50)) }},
 		{P2, "reasons for 0 of 1", func(h *History) { h.job().Skips = nil }},

@@ -93,12 +93,28 @@ func (s *script) failOver(until float64) {
 	s.grant(until)
 }
 
+func (s *script) freeze(from, to float64) {
+	s.on(from, Event{Kind: Frozen})
+	s.on(to, Event{Kind: Thawed})
+}
+
+// firstEnter has the role's first ledger, of another job, read at the given second. Term 2
+// begins at second 25, and enters j with no tick before second 30.
+func (s *script) firstEnter(firstLedger float64) {
+	s.Events = slices.DeleteFunc(s.Events, func(e Event) bool { return e.Kind == Ledger })
+	other := &scheduler.Status{Roles: []scheduler.RoleStatus{{Term: 1}}, Jobs: []scheduler.JobStatus{{Name: "other", Disabled: true}}}
+	s.on(firstLedger, Event{Kind: Ledger, Status: other})
+	s.entry.Mark, s.entry.Next = at(25), new(at(30))
+	s.failOver(25)
+}
+
 func TestModelTellsRightFromWrong(t *testing.T) {
 	none := func(j *scheduler.Job) { j.CatchUp = scheduler.CatchUpNone }
 	all := func(j *scheduler.Job) { j.CatchUp = scheduler.CatchUpAll }
 	queue := func(j *scheduler.Job) { j.Overlap = scheduler.OverlapQueue }
 	window := func(j *scheduler.Job) { j.CatchUpWindow = 2 * time.Second }
 	stuck := func(j *scheduler.Job) { j.Overlap, j.StuckAfter = scheduler.OverlapQueue, 3*time.Second }
+	timeout := func(j *scheduler.Job) { j.Timeout = 2 * time.Second }
 	slowWrite := func(s *script) {
 		s.on(12, Event{Kind: Requested, Request: &Request{Part: faulty.Head, Sent: at(9), Bytes: 100}})
 	}
@@ -126,6 +142,11 @@ func TestModelTellsRightFromWrong(t *testing.T) {
 			s.on(10, Event{Kind: Started, Run: runOf(10, 1), Job: &s.job})
 		}, "before any write since its claim was acknowledged"},
 
+		{"a new job loses the ticks of a failover", nil, func(s *script) { s.firstEnter(1) }, "2 were due since a was given it"},
+		{"ticks from before the role's first ledger", nil, func(s *script) { s.firstEnter(21) }, ""},
+		{"a long freeze makes a new job seem younger", nil, func(s *script) { s.freeze(2, 23); s.firstEnter(1) }, ""},
+		{"a short freeze does not", nil, func(s *script) { s.freeze(2, 4); s.firstEnter(1) }, "2 were due since a was given it"},
+
 		{"missed in a failover", none, func(s *script) { s.failOver(12); s.skip(12, 10, "missed") }, ""},
 		{"missed by under a second", none, func(s *script) { s.failOver(10.5); s.skip(10.5, 10, "missed") }, "may not skip"},
 		{"missed behind a slow write", none, func(s *script) { slowWrite(s); s.skip(12, 10, "missed") }, "may not skip"},
@@ -148,6 +169,16 @@ func TestModelTellsRightFromWrong(t *testing.T) {
 
 		{"a failure as a success", nil, func(s *script) { s.start(10, 10); s.end(11, 10, true, scheduler.Succeeded) }, "can only be [failed]"},
 		{"a failure as a timeout", nil, func(s *script) { s.start(10, 10); s.end(11, 10, true, scheduler.TimedOut) }, "can only be [failed]"},
+		{"a timeout in a freeze at the run's end", timeout, func(s *script) {
+			s.start(10, 10)
+			s.freeze(11, 13)
+			s.end(11, 10, true, scheduler.TimedOut)
+		}, ""},
+		{"a timeout after such a freeze", timeout, func(s *script) {
+			s.start(10, 10)
+			s.freeze(11, 11.5)
+			s.end(11, 10, true, scheduler.TimedOut)
+		}, "can only be [failed]"},
 		{"no retry", func(j *scheduler.Job) { j.Retries = 1 }, func(s *script) { s.start(10, 10); s.end(11, 10, true, scheduler.Failed) }, "can only be []"},
 		{"no timeout", func(j *scheduler.Job) { j.Timeout = time.Second }, func(s *script) { s.start(10, 10); s.read(12) }, "at its timeout"},
 		{"a cancellation out of the blue", nil, func(s *script) {
@@ -168,6 +199,21 @@ func TestModelTellsRightFromWrong(t *testing.T) {
 			s.write(3)
 			s.read(4)
 		}, "with a budget of 60"},
+		{"over the budget to undo a restore", nil, func(s *script) {
+			s.Setup.WriteBudget = 1
+			s.write(2)
+			s.on(2.5, Event{Kind: Replaced})
+			s.write(3)
+			s.read(4)
+		}, ""},
+		{"over the budget after that", nil, func(s *script) {
+			s.Setup.WriteBudget = 1
+			s.on(1.5, Event{Kind: Replaced})
+			s.write(2)
+			s.write(3)
+			s.write(3.5)
+			s.read(4)
+		}, "with a budget of 60"},
 
 		{"overdue too soon", nil, func(s *script) { s.entry.Overdue = true; s.read(11) }, "no tick is 30s late"},
 		{"not overdue with no leader", nil, func(s *script) { s.on(5, Event{Kind: Revoked, Term: 1}); s.read(41) }, "is not called overdue"},
@@ -175,6 +221,12 @@ func TestModelTellsRightFromWrong(t *testing.T) {
 		{"overdue in a queue", queue, func(s *script) { s.start(10, 10); s.entry.Overdue = true; s.read(55) }, "waits for a run"},
 		{"stuck", stuck, func(s *script) { s.start(10, 10); s.entry.Stuck = true; s.read(19) }, ""},
 		{"stuck too soon", stuck, func(s *script) { s.start(10, 10); s.entry.Stuck = true; s.read(12) }, "no run of it is"},
+		{"stuck in a restored ledger", stuck, func(s *script) {
+			s.start(10, 10)
+			s.on(11.5, Event{Kind: Replaced})
+			s.entry.Stuck = true
+			s.read(12)
+		}, ""},
 		{"not stuck", stuck, func(s *script) { s.start(10, 10); s.read(19) }, "is not called stuck"},
 		{"not stuck by the default rule", queue, func(s *script) { s.start(10, 10); s.read(75) }, "is not called stuck"},
 		{"no trouble", stuck, func(s *script) { s.start(10, 10); s.on(19, Event{Kind: Troubled}); s.on(20, Event{Kind: Note}) }, "does not call j stuck"},
