@@ -57,6 +57,7 @@ linters:
           list-mode: strict
           allow:
             - bytes
+            - cmp
             - crypto/sha256
             - errors
             - encoding
