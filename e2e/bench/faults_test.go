@@ -2,6 +2,7 @@ package bench
 
 import (
 	"math/rand/v2"
+	"strconv"
 	"sync"
 	"syscall"
 	"testing"
@@ -31,11 +32,13 @@ type victim struct {
 type damage struct {
 	next, sinceRenewal         sample[time.Duration]
 	lost, interrupted, doubled sample[int]
+	// kept counts the leaders that were not replaced. Their trials are not in the samples.
+	kept int
 }
 
 // BenchmarkFaults gives each trial a fleet of its own, since they mostly wait.
 func BenchmarkFaults(b *testing.B) {
-	table("Fault on the leader", "System", "Next leader", "Ticks lost", "Interrupted before their start", "Ticks run twice")
+	table("Fault on the leader", "System", "Next leader", "Ticks lost", "Interrupted before their start", "Ticks run twice", "Not replaced")
 	var crash damage
 	for _, c := range []struct {
 		name    string
@@ -58,7 +61,7 @@ func BenchmarkFaults(b *testing.B) {
 					crash = d
 				}
 			}
-			row(c.name, system, d.next.String(), d.lost.String(), d.interrupted.String(), d.doubled.String())
+			row(c.name, system, d.next.String(), d.lost.String(), d.interrupted.String(), d.doubled.String(), strconv.Itoa(d.kept))
 		}
 	}
 	table("After SIGKILL, from the last renewal to the next OnGranted", "Past the lease")
@@ -86,6 +89,13 @@ func inflictOnMany(b *testing.B, system string, inflict func(victim)) (d damage)
 			time.Sleep(rand.N(4 * time.Second))
 			at := time.Now()
 			inflict(v)
+			// client-go's followers poll, so a frozen leader can wake and renew before they act.
+			if next, _ := v.findGrant(at); next == nil && time.Since(at) > outage+aftermath {
+				mu.Lock()
+				defer mu.Unlock()
+				d.kept++
+				return
+			}
 			lock, err := v.Client.CoordinationV1().Leases(v.Name).Get(b.Context(), "leaders-bench", metav1.GetOptions{})
 			if err != nil {
 				b.Error(err)

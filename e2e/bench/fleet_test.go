@@ -47,15 +47,21 @@ func (f *fleet) add(address string) *daemon.Process {
 // grantAfter waits for the first grant after a time.
 func (f *fleet) grantAfter(since time.Time) (leader *daemon.Process, at time.Time) {
 	daemon.Eventually(f.b, "a grant", func() bool {
-		for _, p := range f.all {
-			for _, line := range p.Find("OnGranted") {
-				if line.Time.After(since) && (leader == nil || line.Time.Before(at)) {
-					leader, at = p, line.Time
-				}
-			}
-		}
+		leader, at = f.findGrant(since)
 		return leader != nil
 	})
+	return leader, at
+}
+
+// findGrant is like grantAfter, but returns nil if there is no such grant yet.
+func (f *fleet) findGrant(since time.Time) (leader *daemon.Process, at time.Time) {
+	for _, p := range f.all {
+		for _, line := range p.Find("OnGranted") {
+			if line.Time.After(since) && (leader == nil || line.Time.Before(at)) {
+				leader, at = p, line.Time
+			}
+		}
+	}
 	return leader, at
 }
 
