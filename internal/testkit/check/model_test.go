@@ -93,6 +93,15 @@ func (s *script) failOver(until float64) {
 	s.grant(until)
 }
 
+func (s *script) readMailbox(sent, answered float64, failed bool) {
+	s.on(answered, Event{Kind: Requested, Request: &Request{Part: faulty.Mailbox, Sent: at(sent), Failed: failed}})
+}
+
+func (s *script) pause(from, to float64) {
+	s.on(from, Event{Kind: Asked, Job: &s.job, Ask: "pause"})
+	s.on(to, Event{Kind: Asked, Job: &s.job, Ask: "resume"})
+}
+
 func (s *script) freeze(from, to float64) {
 	s.on(from, Event{Kind: Frozen})
 	s.on(to, Event{Kind: Thawed})
@@ -151,11 +160,20 @@ func TestModelTellsRightFromWrong(t *testing.T) {
 		{"missed by under a second", none, func(s *script) { s.failOver(10.5); s.skip(10.5, 10, "missed") }, "may not skip"},
 		{"missed behind a slow write", none, func(s *script) { slowWrite(s); s.skip(12, 10, "missed") }, "may not skip"},
 		{"missed behind a failed write", none, func(s *script) { s.failToWrite(10); s.skip(12, 10, "missed") }, ""},
+		{"missed behind a repeated read", none, func(s *script) {
+			s.readMailbox(8, 9, true)
+			s.write(9.5)
+			s.readMailbox(9, 12, false)
+			s.skip(12, 10, "missed")
+		}, ""},
+		{"missed behind a slow read", none, func(s *script) { s.readMailbox(9, 12, false); s.skip(12, 10, "missed") }, "may not skip"},
 		{"started behind a failed write", none, func(s *script) { s.failToWrite(10, 11.5); s.start(13, 10) }, "which was missed"},
 		{"missed with catch-up: all", all, func(s *script) { s.failOver(22); s.skip(22, 10, "missed") }, "may not skip"},
 		{"the latest is skipped", nil, func(s *script) { s.failOver(12); s.skip(12, 10, "missed") }, "may not skip"},
 		{"the latest runs", nil, func(s *script) { s.failOver(22); s.skip(22, 10, "missed"); s.start(22, 20) }, ""},
 		{"an older one runs", nil, func(s *script) { s.failOver(22); s.start(22, 10) }, "is not the latest"},
+		{"the latest was paused", nil, func(s *script) { s.pause(19, 21); s.failOver(22); s.start(22, 10); s.skip(22, 20, "paused") }, ""},
+		{"a pause before both", nil, func(s *script) { s.pause(6, 8); s.failOver(22); s.start(22, 10) }, "is not the latest"},
 		{"too old", window, func(s *script) { s.failOver(13); s.skip(13, 10, "catch-up-window") }, ""},
 		{"not too old", window, func(s *script) { s.failOver(11); s.skip(11, 10, "catch-up-window") }, "may not skip"},
 		{"too old, but started", window, func(s *script) { s.failOver(13); s.start(13, 10) }, "outside its catch-up-window"},

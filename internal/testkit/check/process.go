@@ -3,6 +3,8 @@ package check
 import (
 	"slices"
 	"time"
+
+	"github.com/leadcron/leadcron/internal/testkit/faulty"
 )
 
 // process is what the model knows of one life of a replica.
@@ -153,6 +155,23 @@ func (p *process) before(t time.Time) (early spans) {
 
 // busy returns when the process had a reason to write nothing to the ledger.
 func (p *process) busy() []spans { return []spans{p.absent, p.inFlight, p.failing, p.paced} }
+
+// rereading returns when the process repeated a read that had failed. It plans
+// nothing until the answer comes, even if a write is acknowledged meanwhile.
+func (p *process) rereading() (waits spans) {
+	failed := map[faulty.Part]bool{}
+	for _, e := range p.requests {
+		r := e.Request
+		if r.Bytes > 0 || !r.holdsUpPlans() {
+			continue
+		}
+		if failed[r.Part] {
+			waits = append(waits, span{r.Sent, e.At})
+		}
+		failed[r.Part] = r.Failed
+	}
+	return waits
+}
 
 // nextRequest returns when the first write of the head that was sent after t was answered.
 func (p *process) nextRequest(t time.Time) time.Time {

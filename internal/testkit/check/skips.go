@@ -71,9 +71,7 @@ func (m *model) maySkip(s skip, job scheduler.Job) bool {
 	case "overlap":
 		return m.mayOverlap(s, job)
 	case "paused":
-		// The pause ends by the clock of whoever ends it.
-		asked := m.wasAsked(s.Job, "pause", span{time.Time{}, s.during.to}) && m.wasAsked(s.Job, "resume", span{s.tick.Add(-m.maxSkew), s.during.to})
-		return asked || was(func(e entry) bool { return e.Paused && !s.tick.After(e.to.Add(m.maxSkew)) })
+		return m.pauseEnded(s.Job, s.tick, s.during.to) || was(func(e entry) bool { return e.Paused && !s.tick.After(e.to.Add(m.maxSkew)) })
 	case "disabled":
 		return job.Disabled || was(func(e entry) bool { return e.Disabled })
 	case "schedule-changed":
@@ -85,6 +83,12 @@ func (m *model) maySkip(s skip, job scheduler.Job) bool {
 		return m.foreign.meet(span{time.Time{}, s.during.from}) && !s.tick.After(s.during.from.Add(m.maxSkew))
 	}
 	return false
+}
+
+// pauseEnded reports whether a pause may have ended between a tick and then. No ledger need show
+// such a pause, since one write can begin and end it. It ends by the clock of whoever ends it.
+func (m *model) pauseEnded(job string, tick, then time.Time) bool {
+	return m.wasAsked(job, "pause", span{time.Time{}, then}) && m.wasAsked(job, "resume", span{tick.Add(-m.maxSkew), then})
 }
 
 // mayMiss reports whether catch-up may leave a tick out.
@@ -115,7 +119,7 @@ func (m *model) lastPossibleBreak(s skip) time.Time {
 		breaks = append(breaks, span{v.from, v.from})
 	}
 	if s.Term != 0 {
-		breaks = append(breaks, p.failing...)
+		breaks = slices.Concat(breaks, p.failing, p.rereading())
 	}
 	last := s.during.from
 	for _, b := range breaks {

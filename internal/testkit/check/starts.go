@@ -184,7 +184,8 @@ func (m *model) mayHaveLackedProcess(r *run, s span) bool {
 // newerMayBeVoid reports whether the ticks after a run's may have been ones that were not to run.
 func (m *model) newerMayBeVoid(r *run) bool {
 	since := span{r.Tick.Add(-m.maxSkew), r.going.from}
-	return m.rescheduled(r) || m.anyEntry(r.Job, since, func(e entry) bool { return e.Paused || e.Disabled })
+	stopped := m.anyEntry(r.Job, since, func(e entry) bool { return e.Paused || e.Disabled })
+	return stopped || m.pauseEnded(r.Job, r.Tick, r.going.from) || m.rescheduled(r)
 }
 
 // rescheduled reports whether the job ever had another schedule than the run's.
