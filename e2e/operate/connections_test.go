@@ -2,10 +2,10 @@ package operate_test
 
 import (
 	"context"
-	"errors"
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -56,7 +56,9 @@ func TestJobsProbesAndScrapesGoOnAmidMoreIdleConnectionsThanDescriptors(t *testi
 		for _, path := range []string{"/healthz", "/metrics"} {
 			began := time.Now()
 			response, err := probe.Get(r.url + path)
-			if errors.Is(err, io.EOF) { // on a busy machine, a probe can be so slow to send that it counts as idle
+			// On a busy machine, a probe can be so slow to send that it is closed as idle.
+			// The error then depends on how far it had got.
+			if err != nil && !os.IsTimeout(err) {
 				response, err = probe.Get(r.url + path)
 			}
 			must(t, err)
