@@ -93,6 +93,13 @@ func (s *script) failOver(until float64) {
 	s.grant(until)
 }
 
+// skipLocally has a job for every replica skip a tick for a run that has not started.
+func (s *script) skipLocally(second, tick float64) {
+	s.on(second, Event{Kind: Reported, Result: &scheduler.Result{
+		Job: "j", Tick: at(tick), LastTick: at(tick), Count: 1, Outcome: scheduler.Skipped, Reason: "overlap",
+	}})
+}
+
 func (s *script) readMailbox(sent, answered float64, failed bool) {
 	s.on(answered, Event{Kind: Requested, Request: &Request{Part: faulty.Mailbox, Sent: at(sent), Failed: failed}})
 }
@@ -179,6 +186,8 @@ func TestModelTellsRightFromWrong(t *testing.T) {
 		{"too old, but started", window, func(s *script) { s.failOver(13); s.start(13, 10) }, "outside its catch-up-window"},
 		{"overlap", nil, func(s *script) { s.start(10, 10); s.skip(20, 20, "overlap") }, ""},
 		{"overlap with no run", nil, func(s *script) { s.skip(10, 10, "overlap") }, "may not skip"},
+		{"overlap with a run that a crash forestalls", nil, func(s *script) { s.skipLocally(10, 10); s.on(10, Event{Kind: Crashed}) }, ""},
+		{"overlap before a later crash", nil, func(s *script) { s.skipLocally(10, 10); s.on(10.1, Event{Kind: Crashed}) }, "may not skip"},
 		{"overlap in a queue", queue, func(s *script) { s.start(10, 10); s.skip(20, 20, "overlap") }, "may not skip"},
 		{"no pause", nil, func(s *script) { s.skip(10, 10, "paused") }, "may not skip"},
 		{"not disabled", nil, func(s *script) { s.skip(10, 10, "disabled") }, "may not skip"},

@@ -143,8 +143,8 @@ func (m *model) mayOverlap(s skip, job scheduler.Job) bool {
 	if s.process.going(slot{s.Job, s.Term == 0}).meet(since) {
 		return true
 	}
-	if s.Term == 0 { // ticks that piled up: one of them starts in the same instant
-		return s.process.frozen.meet(since)
+	if s.Term == 0 { // ticks that piled up: one of them starts in the same instant, unless the process dies first
+		return s.process.frozen.meet(since) || m.crashed(s.process.name).Equal(s.during.to)
 	}
 	// Or a run was claimed together with the skip, and starts after it.
 	return m.anyEntry(s.Job, since, func(e entry) bool { return e.term == s.Term && len(e.Running) > 0 })
