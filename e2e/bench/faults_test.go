@@ -90,7 +90,7 @@ func inflictOnMany(b *testing.B, system string, inflict func(victim)) (d damage)
 			at := time.Now()
 			inflict(v)
 			// client-go's followers poll, so a frozen leader can wake and renew before they act.
-			if next, _ := v.findGrant(at); next == nil && time.Since(at) > outage+aftermath {
+			if next, _ := v.findGrant(at); system == clientGo && next == nil && time.Since(at) > outage+aftermath {
 				mu.Lock()
 				defer mu.Unlock()
 				d.kept++
