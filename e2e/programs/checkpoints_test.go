@@ -15,6 +15,29 @@ import (
 
 var exportedPage = regexp.MustCompile(`exported page (\d+) for (export@[\w:.-]+)`)
 
+type page struct {
+	number int
+	runID  string
+}
+
+// exportedPages returns the pages in a log, in order. It leaves out the line that
+// reports an interrupted run, whose error quotes the output.
+func exportedPages(t *testing.T, p *daemon.Process) (pages []page) {
+	t.Helper()
+	for _, line := range p.Find("exported page") {
+		if strings.Contains(line.Text, "run interrupted") {
+			continue
+		}
+		match := exportedPage.FindStringSubmatch(line.Text)
+		number, err := strconv.Atoi(match[1])
+		if err != nil {
+			t.Fatal(err)
+		}
+		pages = append(pages, page{number, match[2]})
+	}
+	return pages
+}
+
 func TestCheckpointExamplesGoOnUnderTheNextLeader(t *testing.T) {
 	for kind, start := range map[string]func(t *testing.T, dir, identity string) *daemon.Process{
 		"Go": func(t *testing.T, dir, _ string) *daemon.Process { return example(t, "checkpoints", dir) },
@@ -26,16 +49,18 @@ func TestCheckpointExamplesGoOnUnderTheNextLeader(t *testing.T) {
 			t.Parallel()
 			dir := t.TempDir()
 			first := start(t, dir, "a")
-			before := exportedPage.FindStringSubmatch(first.Await(t, "exported page 3 ").Text)
+			first.Await(t, "exported page 3 ")
 			first.Stop(t)
 			second := start(t, dir, "b")
 			second.Await(t, "run succeeded")
 			second.Await(t, "exported page 60 ")
-			after := exportedPage.FindStringSubmatch(second.Await(t, "exported page").Text)
-			last := len(first.Find("exported page"))
+
+			before := exportedPages(t, first)
+			last, next := before[len(before)-1], exportedPages(t, second)[0]
 			// A command can be ended between a page and its checkpoint.
-			if page, _ := strconv.Atoi(after[1]); after[2] != before[2] || page != last+1 && (page != last || kind == "Go") {
-				t.Errorf("after %d pages of %s came %q", last, before[2], after[0])
+			repeated := kind == "command" && next.number == last.number
+			if next.runID != last.runID || next.number != last.number+1 && !repeated {
+				t.Errorf("after %+v came %+v", last, next)
 			}
 		})
 	}
