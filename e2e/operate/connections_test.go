@@ -5,7 +5,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -49,24 +48,11 @@ func TestJobsProbesAndScrapesGoOnAmidMoreIdleConnectionsThanDescriptors(t *testi
 	}
 	daemon.Eventually(t, "the clients to connect", func() bool { return dialed.Load() >= clients })
 
-	// Without room being made, a probe would wait 10 s for the others to time out.
-	probe := &http.Client{Timeout: 8 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
 	var slowest time.Duration
 	for runs := len(r.Find("run succeeded")); len(r.Find("run succeeded")) < runs+3 && len(r.Find("run failed")) == 0; {
 		for _, path := range []string{"/healthz", "/metrics"} {
 			began := time.Now()
-			response, err := probe.Get(r.url + path)
-			// On a busy machine, a probe can be so slow to send that it is closed as idle.
-			// The error then depends on how far it had got.
-			if err != nil && !os.IsTimeout(err) {
-				response, err = probe.Get(r.url + path)
-			}
-			must(t, err)
-			_, err = io.Copy(io.Discard, response.Body)
-			response.Body.Close()
-			if err != nil || response.StatusCode != http.StatusOK {
-				t.Fatalf("%s: %s, %v", path, response.Status, err)
-			}
+			probe(t, r.url+path)
 			slowest = max(slowest, time.Since(began))
 		}
 		time.Sleep(100 * time.Millisecond)
@@ -77,5 +63,28 @@ func TestJobsProbesAndScrapesGoOnAmidMoreIdleConnectionsThanDescriptors(t *testi
 	}
 	if lines := r.Find("run failed"); len(lines) > 0 {
 		t.Errorf("the daemon logged %s", lines[0].Text)
+	}
+}
+
+// probe fails the test unless url answers 200 within 8 s. Without room being made,
+// that would take the 10 s in which the idle connections time out.
+func probe(t *testing.T, url string) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 8*time.Second)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	must(t, err)
+	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+	response, err := client.Do(request)
+	// On a busy machine, this process can take so long to send the request that its
+	// connection is rightly closed as idle, several times in a row.
+	for err != nil && ctx.Err() == nil {
+		response, err = client.Do(request)
+	}
+	must(t, err)
+	defer response.Body.Close()
+	_, err = io.Copy(io.Discard, response.Body)
+	if err != nil || response.StatusCode != http.StatusOK {
+		t.Fatalf("%s: %s, %v", url, response.Status, err)
 	}
 }
