@@ -101,7 +101,8 @@ func Final(err error) error {
 type again struct{ error }
 
 // Again marks an error as an answer that is out of date. [Policy.Do] tries
-// again, and reports no fault.
+// again. The answer neither begins a fault nor ends one, since another request
+// of the same try may have failed.
 func Again(err error) error { return again{err} }
 
 // IsFault reports whether a try that [Policy.Do] repeats has failed.
@@ -133,10 +134,7 @@ func (p Policy) Do(ctx context.Context, try func(context.Context) error) error {
 			p.Fault.Report(nil)
 			return answer.error
 		}
-		switch {
-		case !IsFault(err):
-			p.Fault.Report(nil)
-		case ctx.Err() == nil:
+		if IsFault(err) && ctx.Err() == nil {
 			p.Fault.Report(err)
 		}
 		if !Sleep(ctx, backoff.Next()) {

@@ -45,24 +45,23 @@ func TestLastingFaultIsLoggedOnceWithReminders(t *testing.T) {
 	})
 }
 
-func TestAnswerThatIsOutOfDateEndsAFaultAndBeginsNone(t *testing.T) {
+func TestAnswerThatIsOutOfDateNeitherBeginsNorEndsAFault(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		log := logtest.New(t)
 		policy := retry.Policy{Timeout: time.Second, MaxPause: time.Second, Fault: retry.NewFault(log.Logger, "read")}
 		outOfDate := retry.Again(errors.New("moved"))
-		results := []error{outOfDate, errors.New("refused"), outOfDate, nil}
+		results := []error{outOfDate, errors.New("refused"), outOfDate, errors.New("refused"), outOfDate, nil}
 		err := policy.Do(t.Context(), func(context.Context) error {
 			result := results[0]
 			results = results[1:]
-			if result == nil {
-				log.Want(t, 1, "works again")
-			}
+			log.Want(t, 0, "works again")
 			return result
 		})
 		if err != nil || len(results) > 0 {
 			t.Errorf("Do returned %v, with %d tries left", err, len(results))
 		}
 		log.Want(t, 1, "request failed", "refused")
+		log.Want(t, 1, "works again")
 		log.Want(t, 0, "moved")
 	})
 }
