@@ -80,7 +80,7 @@ error goes away, the daemon hands over and exits with 1.`,
 		if err := daemon.Err(); err != nil {
 			return usageError{dig.RootCause(err)}
 		}
-		if len(first.Jobs) == 0 {
+		if len(first.Jobs) == 0 && len(first.Tasks) == 0 {
 			log.Warn("the config has no jobs", "file", *path)
 		}
 		return runDaemon(ctx, daemon, first.ShutdownGrace)

@@ -113,3 +113,18 @@ func TestSecondDaemonTakesOverTheExampleConfig(t *testing.T) {
 	first.Stop(t)
 	second.Await(t, "ran on b in term 2")
 }
+
+func TestDaemonWarnsOfAConfigOnlyIfItHasNeitherJobsNorTasks(t *testing.T) {
+	t.Parallel()
+	for config, want := range map[string]int{
+		"leader: {role: idle}":             1,
+		"tasks: {mail: {command: 'true'}}": 0,
+	} {
+		p := daemon.Start(t, daemon.WriteConfig(t, t.TempDir(), config), "a")
+		p.Await(t, "leadership granted")
+		p.Stop(t)
+		if got := len(p.Find("the config has no jobs")); got != want {
+			t.Errorf("%s: %d warnings, want %d", config, got, want)
+		}
+	}
+}
