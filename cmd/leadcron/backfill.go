@@ -31,8 +31,9 @@ func newBackfillCommand() *cobra.Command {
 		Use:   "backfill JOB --from TIME --to TIME",
 		Short: "Run the ticks of a time that has passed",
 		Long: `Run a job's ticks from one time to another, both included: one at a time, oldest first,
-and after live ticks. A date includes its day, and a time with no offset is in the job's zone.
-The backfill survives a failover, and leaves the schedule alone. cancel stops it.
+and after live ticks. A date includes its day, and a time with no offset is in the zone of
+the job's cron expression, or else in UTC. The backfill survives a failover, and leaves the
+schedule alone. cancel stops it.
 
 With --wait, the exit status is 0 only if every run succeeds. The wait has no limit
 unless --timeout is given, and ending it does not stop the backfill.`,
@@ -50,8 +51,9 @@ unless --timeout is given, and ending it does not stop the backfill.`,
 		if err != nil {
 			return err
 		}
-		first, firstErr := readTick("--from", *from, job, when.First)
-		last, lastErr := readTick("--to", *to, job, when.Last)
+		zone := r.zoneOf(ctx, job)
+		first, firstErr := readTick("--from", *from, zone, when.First)
+		last, lastErr := readTick("--to", *to, zone, when.Last)
 		if err := cmp.Or(firstErr, lastErr); err != nil {
 			return err
 		}
@@ -85,9 +87,17 @@ func (r *remote) findJob(ctx context.Context, name string) (scheduler.JobStatus,
 	return job, r.explain(ctx, name, err)
 }
 
+// zoneOf returns the zone in which to read a time that is given for a job.
+func (r *remote) zoneOf(ctx context.Context, job scheduler.JobStatus) *time.Location {
+	return specjson.ZoneOf(specjson.Timing{Schedule: job.Schedule, After: job.After}, func(name string) (specjson.Timing, error) {
+		before, err := r.JobStatus(ctx, name)
+		return specjson.Timing{Schedule: before.Schedule, After: before.After}, err
+	})
+}
+
 // readTick reads a flag's time in the job's zone.
-func readTick(flag, text string, job scheduler.JobStatus, read func(string, *time.Location) (time.Time, error)) (time.Time, error) {
-	t, err := read(text, specjson.ZoneOf(job.Schedule))
+func readTick(flag, text string, zone *time.Location, read func(string, *time.Location) (time.Time, error)) (time.Time, error) {
+	t, err := read(text, zone)
 	if text == "" {
 		err = errors.New("it is empty")
 	}

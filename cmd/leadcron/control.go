@@ -34,7 +34,7 @@ unless --timeout is given, and ending it does not cancel the run.`,
 	}
 	wait := cmd.Flags().Bool("wait", false, "wait for the run's result")
 	key := cmd.Flags().String("key", "", "a `TEXT` that makes the command safe to repeat: the job runs once for each key")
-	tick := cmd.Flags().String("tick", "", "run it for this passed tick: a `TIME`, in the job's zone unless it has an offset")
+	tick := cmd.Flags().String("tick", "", "run it for this passed tick: a `TIME`, by default in the zone of the job's cron expression, or else in UTC")
 	return throughBackend(cmd, func(ctx context.Context, r *remote, args []string) error {
 		job, options := args[0], scheduler.TriggerOptions{Key: *key}
 		if err := r.narrowTo(ctx, job); err != nil {
@@ -45,7 +45,7 @@ unless --timeout is given, and ending it does not cancel the run.`,
 			if err != nil {
 				return err
 			}
-			options.Tick, err = readTick("--tick", *tick, status, when.First)
+			options.Tick, err = readTick("--tick", *tick, r.zoneOf(ctx, status), when.First)
 			if err != nil {
 				return err
 			}

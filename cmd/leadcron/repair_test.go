@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -30,12 +31,12 @@ jobs:
 
 // onCall runs a test through the backend, and through a replica that is mounted under a prefix.
 // The job export fails for the 27th of a month.
-func onCall(t *testing.T, test func(*testing.T, testService)) {
+func onCall(t *testing.T, config string, test func(*testing.T, testService)) {
 	t.Setenv(tokenVariable, "opensesame")
 	for _, way := range []string{"backend", "url"} {
 		t.Run(way, func(t *testing.T) {
 			s := newServiceAlone(t)
-			s.write(onCallConfig)
+			s.write(config)
 			var handler *app.Handler
 			t.Cleanup(fxtest.New(t, fx.NopLogger, fx.Supply(slog.New(slog.DiscardHandler)), app.Module, app.ConfigFile(s.path), fx.Populate(&handler),
 				app.JobFunc("export", "", func(_ context.Context, run scheduler.Run) error {
@@ -61,7 +62,7 @@ func onCall(t *testing.T, test func(*testing.T, testService)) {
 }
 
 func TestFailureIsSeenAndRepaired(t *testing.T) {
-	onCall(t, func(_ *testing.T, s testService) {
+	onCall(t, onCallConfig, func(_ *testing.T, s testService) {
 		s.want(0, `export`, `^$`, "status", "--check")
 		s.want(1, `export@2020-03-27T01:30:00Z~\w+ failed`, `disk full`, "trigger", "export", "--tick", "2020-03-27 02:30", "--wait")
 		s.want(1, `export`, `needs attention:\n  job "export" is failing: its last run failed: disk full`, "status", "--check")
@@ -81,8 +82,37 @@ func TestFailureIsSeenAndRepaired(t *testing.T) {
 	})
 }
 
+func TestTickOfALaterStageIsReadInTheZoneOfItsChain(t *testing.T) {
+	const stages = `
+  pack: {after: export, role: reports, command: "true"}
+  upload: {after: pack, role: reports, command: "true"}
+`
+	onCall(t, onCallConfig+stages, func(t *testing.T, s testService) {
+		for _, stage := range []string{"export", "pack", "upload"} {
+			s.want(0, stage+`@2020-03-26T01:30:00Z~`, `^$`, "trigger", stage, "--tick", "2020-03-26 02:30")
+		}
+		s.want(0, `hang@2020-03-26T02:30:00Z~`, `^$`, "trigger", "hang", "--tick", "2020-03-26 02:30")
+		if s.url == "" {
+			return
+		}
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, s.url+"api/v1/jobs/upload/trigger?tick=2020-03-25T02:30", nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		request.Header.Set("Authorization", "Bearer opensesame")
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer response.Body.Close()
+		if body, err := io.ReadAll(response.Body); err != nil || !bytes.Contains(body, []byte("upload@2020-03-25T01:30:00Z~")) {
+			t.Errorf("the API answered %s, %v", body, err)
+		}
+	})
+}
+
 func TestJobsArePausedAndCancelled(t *testing.T) {
-	onCall(t, func(_ *testing.T, s testService) {
+	onCall(t, onCallConfig, func(_ *testing.T, s testService) {
 		id := regexp.MustCompile(`hang@\S+`).FindString(s.want(0, ``, `^$`, "trigger", "hang"))
 		s.await(`RUN +AGE.*\nhang@`, "status")
 		s.want(2, `^$`, `ID is empty`, "cancel", "hang", "")
@@ -99,7 +129,7 @@ func TestJobsArePausedAndCancelled(t *testing.T) {
 }
 
 func TestEveryOtherCommandWorksEitherWay(t *testing.T) {
-	onCall(t, func(_ *testing.T, s testService) {
+	onCall(t, onCallConfig, func(_ *testing.T, s testService) {
 		s.want(0, `^stored a, .* @at 2899-12-31T23:00:00Z`, `^$`, "put", "a", "--task", "mail", "--at", "2900-01-01", "--role", "reports", "--payload", "é")
 		s.want(2, `^$`, `UTF-8`, "put", "b", "--task", "mail", "--schedule", "@daily", "--payload", "\xff")
 		s.want(0, `"role": "reports"`, `^$`, "get", "a", "-o", "json")
@@ -117,7 +147,7 @@ func TestEveryOtherCommandWorksEitherWay(t *testing.T) {
 }
 
 func TestWrongURLOrTokenIsNamed(t *testing.T) {
-	onCall(t, func(t *testing.T, s testService) {
+	onCall(t, onCallConfig, func(t *testing.T, s testService) {
 		if s.url == "" {
 			s.want(2, `^$`, `none of the others`, "status", "--url", "http://127.0.0.1:1")
 			return

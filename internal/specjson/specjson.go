@@ -119,19 +119,3 @@ func (j Job) schedule(zoneOfAt *time.Location) (s schedule.Schedule, err error) 
 	}
 	return s.In(zone).WithInitialDelay(delay), err
 }
-
-// ZoneOf returns the zone in which to read a time that is given for a job, from the text of the
-// job's schedule. It is UTC if the text names none, and nil if it names several or cannot be parsed.
-func ZoneOf(scheduleText string) *time.Location {
-	s, err := schedule.Parse(scheduleText)
-	if err != nil {
-		return nil
-	}
-	zone := cmp.Or(s.Parts()[0].Zone(), time.UTC)
-	for _, part := range s.Parts() {
-		if cmp.Or(part.Zone(), time.UTC).String() != zone.String() {
-			return nil
-		}
-	}
-	return zone
-}

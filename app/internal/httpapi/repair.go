@@ -58,7 +58,11 @@ func tickIn(r *http.Request, control *scheduler.Control, name string, read func(
 	if err != nil {
 		return time.Time{}, err
 	}
-	t, err := read(text, specjson.ZoneOf(job.Schedule))
+	zone := specjson.ZoneOf(specjson.Timing{Schedule: job.Schedule, After: job.After}, func(name string) (specjson.Timing, error) {
+		before, err := control.JobStatus(r.Context(), name)
+		return specjson.Timing{Schedule: before.Schedule, After: before.After}, err
+	})
+	t, err := read(text, zone)
 	if err != nil {
 		return time.Time{}, refuse(http.StatusBadRequest, "%s: %w; in a query, a + is written %%2B", name, err)
 	}
