@@ -109,6 +109,14 @@ func (s *script) pause(from, to float64) {
 	s.on(to, Event{Kind: Asked, Job: &s.job, Ask: "resume"})
 }
 
+// skipAndCrash has term 2 skip the tick of second 10 at second 15, and crash before a subscriber hears of the grant.
+func (s *script) skipAndCrash(reason string) {
+	s.on(5, Event{Kind: Revoked, Term: s.term})
+	s.term++
+	s.skip(15, 10, reason)
+	s.on(15, Event{Kind: Crashed})
+}
+
 func (s *script) freeze(from, to float64) {
 	s.on(from, Event{Kind: Frozen})
 	s.on(to, Event{Kind: Thawed})
@@ -193,6 +201,12 @@ func TestModelTellsRightFromWrong(t *testing.T) {
 		{"not disabled", nil, func(s *script) { s.skip(10, 10, "disabled") }, "may not skip"},
 		{"no change of schedule", nil, func(s *script) { s.skip(10, 10, "schedule-changed") }, "may not skip"},
 		{"no foreign leader", nil, func(s *script) { s.failOver(12); s.skip(12, 10, "foreign-leader") }, "may not skip"},
+		{"missed, in a term that nobody heard of", none, func(s *script) { s.skipAndCrash("missed") }, ""},
+		{"a foreign leader before such a term", nil, func(s *script) {
+			s.on(12, Event{Kind: Foreign, Busy: 4 * time.Second})
+			s.skipAndCrash("foreign-leader")
+		}, ""},
+		{"none before such a term", nil, func(s *script) { s.skipAndCrash("foreign-leader") }, "may not skip"},
 
 		{"a failure as a success", nil, func(s *script) { s.start(10, 10); s.end(11, 10, true, scheduler.Succeeded) }, "can only be [failed]"},
 		{"a failure as a timeout", nil, func(s *script) { s.start(10, 10); s.end(11, 10, true, scheduler.TimedOut) }, "can only be [failed]"},

@@ -25,6 +25,10 @@ func (m *model) judgeSkip(e *Event) {
 	for _, tick := range []time.Time{r.Tick, later(r.Tick, r.LastTick)} {
 		s := skip{Result: r, process: p, tick: tick}
 		s.during = span{m.duty(p.name, r.Term).from, m.decided(e, tick)}
+		if r.Term != 0 && m.leaderOf(r.Term) == nil {
+			// The process crashed before a subscriber heard of the grant, so the term had only just begun.
+			s.during.from = s.during.to
+		}
 		_, s.now = p.wall(s.during)
 		versions := m.versionsDuring(p.name, r.Job, s.during)
 		if !slices.ContainsFunc(versions, func(v version) bool { return m.maySkip(s, v.Job) }) {
