@@ -161,6 +161,27 @@ func TestHandoversKeepEveryEntryOfALargeLedger(t *testing.T) {
 	})
 }
 
+// With no leader, an operator writes the job's entry into the head. The next leader has no
+// change of its own for an idle job, and must move that entry all the same.
+func TestPauseWithNoLeaderReachesTheBase(t *testing.T) {
+	withEachBase(t, func(w *world) {
+		jobs := w.beside(300)
+		idle := jobs[7].Name
+		a := w.start("a", jobs...)
+		w.until("30.5s")
+		a.stop()
+		w.must(w.Pause(w.Context(), idle))
+		w.start("b", jobs...)
+		w.until("90.5s")
+		w.wantLedger(2, len(jobs))
+		status, err := w.JobStatus(w.Context(), idle)
+		w.must(err)
+		if !status.Paused {
+			w.Errorf("the pause of %s is lost", idle)
+		}
+	})
+}
+
 func TestLedgerGoesBackToFormat1(t *testing.T) {
 	withEachBase(t, func(w *world) {
 		jobs := w.beside(150)

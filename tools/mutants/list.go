@@ -12,7 +12,7 @@ var (
 // fleet is one test of whole applications in fake time.
 func fleet(name string) tests { return tests{pkg: "./app/apptest", flags: "-test.run=" + name} }
 
-// base is for what no seed of the simulation does to a ledger.
+// base is for what the simulation seldom or never does to a ledger.
 var base = tests{pkg: "./scheduler", flags: "-test.run=Base"}
 
 // story plays one story of the simulation with a fault at every step.
@@ -81,7 +81,7 @@ var mutants = []mutant{
 		edits: []edit{{"scheduler/internal/layout/shards.go", "return !at.before(changed)", "return true"}},
 	},
 	{
-		name: "the head keeps what an operator wrote into it", tests: simulation, want: `(P[12]|starts|skips|requests) at `,
+		name: "the head keeps what an operator wrote into it", tests: base, want: `the pause of \S+ is lost`,
 		edits: []edit{{"scheduler/internal/layout/writer.go", "w.rows.inHead = c.head.entries", ""}},
 	},
 	{
