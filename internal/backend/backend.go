@@ -178,6 +178,9 @@ type Store struct {
 	DeathDetector DeathDetector
 	Readiness     Readiness
 	ForeignLock   ForeignLock
+	// Service says which service uses the role. Only file has it, since no other backend
+	// that processes can share has a default role.
+	Service Record[[]byte]
 	// SetDSN takes a rotated connection string for the same database. Only postgres has it.
 	SetDSN func(dsn string) error
 	// Close frees connections and files.
