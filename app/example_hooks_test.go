@@ -46,11 +46,12 @@ func ExampleApp() {
 	mux := http.NewServeMux()
 	service, err := app.New(
 		app.Logger(slog.New(slog.DiscardHandler)),
-		app.Configure(func(c *config.Config) { c.Leader.Backend = "memory" }),
+		app.Configure(func(c *config.Config) { c.Leader.Backend, c.HTTP.Token = "memory", "opensesame" }),
 		app.TaskFunc("report", func(_ context.Context, run scheduler.Run) error {
 			defer stop()
-			reply := httptest.NewRecorder()
-			mux.ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/cron/api/v1/jobs/"+run.Job, nil))
+			request, reply := httptest.NewRequest(http.MethodGet, "/cron/api/v1/jobs/"+run.Job, nil), httptest.NewRecorder()
+			request.Header.Set("Authorization", "Bearer opensesame")
+			mux.ServeHTTP(reply, request)
 			fmt.Println(run.Job, "runs, and the API answers", reply.Code)
 			return nil
 		}),

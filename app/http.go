@@ -21,6 +21,9 @@ import (
 // http.listen is set; it can also be mounted on the application's own mux:
 //
 //	mux.Handle("/leadcron/", http.StripPrefix("/leadcron", handler))
+//
+// Mounted like that, it shows the status only to those who have http.token, unless
+// http.anonymous gives the right "read" to all.
 type Handler struct{ routes http.Handler }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) { h.routes.ServeHTTP(w, r) }
@@ -61,7 +64,7 @@ func newHandler(p handlerParts) (*Handler, error) {
 	}
 	return &Handler{httpapi.New(httpapi.Config{
 		Roles: served, Scheduler: p.Scheduler, Control: p.Control,
-		Metrics: scrape, Token: s.secrets.currentToken, Log: s.log,
+		Metrics: scrape, Access: s.secrets.currentAccess, Log: s.log,
 		ConfigRefused: p.Counters.ConfigRefused, ElectionDisabled: !s.config.Leader.Enabled,
 		EveryReplicaStatus: p.Counters.StatusOf,
 	})}, nil
@@ -69,7 +72,7 @@ func newHandler(p handlerParts) (*Handler, error) {
 
 func serve(address string, handler http.Handler, log *slog.Logger) fx.Hook {
 	server := &http.Server{
-		Handler: handler, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		Handler: handler, BaseContext: httpapi.ListenerContext, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
 	}
 	done := make(chan struct{})

@@ -1,27 +1,31 @@
 package app
 
 import (
+	"cmp"
 	"sync/atomic"
 
+	"github.com/leadcron/leadcron/app/internal/httpapi"
 	"github.com/leadcron/leadcron/config"
 )
 
 // secrets are the settings outside the jobs that follow a reload.
 type secrets struct {
-	token atomic.Pointer[string]
+	access atomic.Pointer[httpapi.Access]
 	// dsn is the one in use. setDSN is nil unless the backend has one.
 	dsn    string
 	setDSN func(dsn string) error
 }
 
-func (s *secrets) currentToken() string { return *s.token.Load() }
+func (s *secrets) currentAccess() httpapi.Access { return *s.access.Load() }
 
-// rotateSecrets takes over the token and the DSN of c where that is safe. It
-// returns the config of the start, with the ones that are in use now.
+// rotateSecrets takes over the anonymous rights of c, and its token and DSN where that
+// is safe. It returns the config of the start, with the ones that are in use now.
 func (s *setup) rotateSecrets(c *config.Config) *config.Config {
-	// Losing the token would open the API to every reader.
-	if token := c.HTTP.Token; token != "" && token != s.secrets.currentToken() {
-		s.secrets.token.Store(&token)
+	before := s.secrets.currentAccess()
+	// Losing the token would lock every operator out, or open a listener on loopback.
+	access := httpapi.Access{Token: cmp.Or(c.HTTP.Token, before.Token), Anonymous: c.HTTP.Anonymous}
+	s.secrets.access.Store(&access)
+	if access.Token != before.Token {
 		s.log.Info("the new http.token is in use")
 	}
 	if dsn := c.Leader.DSN; dsn != s.secrets.dsn && s.secrets.setDSN != nil {
@@ -33,6 +37,7 @@ func (s *setup) rotateSecrets(c *config.Config) *config.Config {
 		}
 	}
 	running := *s.config
-	running.HTTP.Token, running.Leader.DSN = s.secrets.currentToken(), s.secrets.dsn
+	running.HTTP.Token, running.HTTP.Anonymous = access.Token, access.Anonymous
+	running.Leader.DSN = s.secrets.dsn
 	return &running
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/leadcron/leadcron/app/internal/action"
 	"github.com/leadcron/leadcron/app/internal/configfile"
+	"github.com/leadcron/leadcron/app/internal/httpapi"
 	"github.com/leadcron/leadcron/app/internal/metrics"
 	"github.com/leadcron/leadcron/app/internal/wiring"
 	"github.com/leadcron/leadcron/config"
@@ -68,7 +69,7 @@ func newSetup(lc fx.Lifecycle, g given) (*setup, error) {
 		}
 	}
 	s.complete(s.config)
-	s.secrets.token.Store(new(s.config.HTTP.Token))
+	s.secrets.access.Store(&httpapi.Access{Token: s.config.HTTP.Token, Anonymous: s.config.HTTP.Anonymous})
 	s.secrets.dsn = s.config.Leader.DSN
 	return s, nil
 }

@@ -114,6 +114,10 @@ type HTTP struct {
 	Listen string
 	// Token guards the API and the status page. It is a secret.
 	Token string
+	// Anonymous has the rights of a request without the token: "read", or none. If it is nil there
+	// are none, except that a listener on a loopback address lets anyone read while Token is empty.
+	// It is a pointer so that HTTP stays comparable.
+	Anonymous *[]string
 }
 
 // Group is one entry under "groups".

@@ -21,7 +21,13 @@ func (h *HTTP) keys() []key {
 		{
 			name:    "token",
 			field:   plain(&h.Token, textKind(readToken), ""),
-			meaning: "Guards the status page and the API. Without one they are open to read, and requests that change something are refused",
+			meaning: "Gives every right on the status page and the API. Without one, requests that change something are refused",
+		},
+		{
+			name:      "anonymous",
+			field:     pointer(&h.Anonymous, kind[[]string]{listForm, readRights, showItself[[]string]}, nil),
+			meaning:   "The rights of a request without the token: `[read]` or `[]`. Readers see payloads, output and errors",
+			otherwise: "none; `[read]` on a loopback address with no token set",
 		},
 	}
 }
@@ -42,6 +48,17 @@ func readToken(v value) string {
 		v.warn("no token is set; one that starts with '#' needs quotes")
 	}
 	return v.headerValue()
+}
+
+func readRights(v value) *[]string {
+	if !v.isSet() {
+		return nil
+	}
+	rights := []string{}
+	for _, item := range v.items() {
+		rights = append(rights, item.word("read"))
+	}
+	return &rights
 }
 
 func isPort(s string) bool {

@@ -112,6 +112,8 @@ func (s apiService) refusal(response *http.Response) error {
 	switch err := json.NewDecoder(response.Body).Decode(&body); {
 	case err != nil || body.Error == "":
 		return fmt.Errorf("%s answers with status %d: it is not a leadcron replica, or one of an earlier release", s.base.Redacted(), response.StatusCode)
+	case response.StatusCode == http.StatusUnauthorized && strings.Contains(body.Error, "http.anonymous"): // no token would help
+		return usageError{fmt.Errorf("%s: %s", s.base.Redacted(), body.Error)}
 	case response.StatusCode == http.StatusUnauthorized && s.token == "":
 		return usageError{fmt.Errorf("%s wants its http.token: set %s", s.base.Redacted(), tokenVariable)}
 	case response.StatusCode == http.StatusUnauthorized:

@@ -111,6 +111,7 @@ func (f *fleet) startOf(service string, server *faulty.Server, options ...fx.Opt
 		app.Configure(func(c *settings.Config) {
 			c.Leader.Backend, c.Leader.Role, c.Leader.Identity = "postgres", name, m.instance
 			c.Leader.Enabled = f.config != electionDisabled
+			c.HTTP.Anonymous = &[]string{"read"}
 			c.Groups, c.Leader.Roles, c.Leader.Balance = f.groups, f.roles, false
 		}))
 	must(f.t, m.app.Start(f.t.Context()))

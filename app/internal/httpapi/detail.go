@@ -54,7 +54,7 @@ func (a *api) jobDetail(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	answer := detailReply{ReadOnly: a.Token() == ""}
+	answer := detailReply{ReadOnly: a.Access().Token == ""}
 	answer.Job, err = control.JobStatus(ctx, name)
 	if err != nil {
 		return err

@@ -27,9 +27,9 @@ type Config struct {
 	EveryReplicaStatus func(scheduler.Job) scheduler.JobStatus
 	// ElectionDisabled says that leader.enabled is false.
 	ElectionDisabled bool
-	// Token returns the current one. If that is empty, anyone may read, and nobody may change anything.
-	Token func() string
-	Log   *slog.Logger
+	// Access returns the current settings, which a reload can change.
+	Access func() Access
+	Log    *slog.Logger
 }
 
 type api struct {
@@ -62,7 +62,7 @@ func New(c Config) http.Handler {
 	mux.Handle("GET /metrics", c.Metrics)
 
 	mux.Handle("GET /{$}", a.reader(a.page))
-	mux.Handle("GET /api/v1/leader", a.reader(a.leader))
+	mux.Handle("GET /api/v1/leader", a.probe(a.leader))
 	mux.Handle("GET /api/v1/status", a.reader(a.status))
 	mux.Handle("GET /api/v1/history", a.reader(a.history))
 	mux.Handle("GET /api/v1/history/page", a.reader(a.historyPage))

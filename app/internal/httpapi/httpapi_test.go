@@ -174,7 +174,7 @@ func TestWithoutTheTokenNoRouteChangesAnything(t *testing.T) {
 	}
 }
 
-func TestReadsNeedTheTokenOnlyIfOneIsSet(t *testing.T) {
+func TestAMountedHandlerShowsNothingWithoutTheToken(t *testing.T) {
 	for _, set := range []string{token, ""} {
 		pair(t, set, func(t *testing.T, a, _ replica) {
 			for authorization, right := range map[string]bool{
@@ -189,7 +189,8 @@ func TestReadsNeedTheTokenOnlyIfOneIsSet(t *testing.T) {
 				for _, target := range guarded {
 					got := a.do("GET", target, authorization, "")
 					asked := got.Code == 401 && strings.HasPrefix(got.Header().Get("WWW-Authenticate"), "Basic ")
-					if allowed := right || set == ""; (got.Code == 200) != allowed || asked == allowed {
+					allowed := right && set != "" || set == "" && target == "/api/v1/leader"
+					if (got.Code == 200) != allowed || (got.Code == 401) == allowed || asked != (!allowed && set != "") {
 						t.Errorf("token %q: %s with %q: status %d", set, target, authorization, got.Code)
 					}
 				}
