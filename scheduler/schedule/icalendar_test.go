@@ -184,7 +184,8 @@ func TestZoneThatTheFileDefinesEqualsTheNamedOne(t *testing.T) {
 		file := icalendar(events...)
 		want := excludedTimes(t, strings.ReplaceAll(file, "#", c.named))
 		got := excludedTimes(t, withZone(strings.ReplaceAll(file, "#", c.parameter), c.id, c.observances))
-		if len(want) != 2100 || !slices.Equal(got, want) {
+		// A 02:30 that the clocks skip is the same as that night's 03:30.
+		if len(want) < 2098 || !slices.Equal(got, want) {
 			t.Errorf("%s excludes other times than %s: %d and %d stretches", c.id, c.named, len(got), len(want))
 		}
 	}
@@ -215,28 +216,33 @@ func TestFaultyICalendarIsRefusedWithItsCause(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                     "not an iCalendar file",
 		"<html>Sign in</html>": "not an iCalendar file",
-		strings.TrimSuffix(icalendar("DTSTART:20300105"), "END:VCALENDAR\n"):             "cut short",
-		icalendar("DTSTART:20300105") + icalendar():                                      "not valid iCalendar",
-		icalendar("DTSTART:20300105 SUMMARY:F\xeate"):                                    "line 4 is not UTF-8",
-		icalendar("DTSTART:20300105 DTEND=20300109"):                                     `line 4: "DTEND=20300109" is not of the form`,
-		icalendar("SUMMARY:Fair DTSTART:2030-01-05"):                                     `event 1, "Fair": DTSTART: "2030-01-05" is not a date`,
-		icalendar("DTSTART:20300105", "DTSTART:20300230"):                                `event 2: DTSTART: "20300230"`,
-		icalendar("SUMMARY:Fair"):                                                        "needs one DTSTART",
-		icalendar("DTSTART:20300105 DTEND:20300104"):                                     "ends before it starts",
-		icalendar("DTSTART;TZID=Mars:20300105T090000"):                                   `unknown time zone "Mars"`,
-		icalendar("DTSTART:20300105 EXRULE:FREQ=DAILY"):                                  "EXRULE",
-		icalendar("DTSTART:20300105 RECURRENCE-ID;RANGE=THISANDFUTURE:20300105"):         "RANGE",
-		icalendar("DTSTART" + strings.Repeat(";A=b", 101) + ":20300105"):                 "100 parameters",
-		icalendar("DTSTART:20300105 RDATE;VALUE=PERIOD:20300106T090000Z/PT1H"):           "RDATE that is a period",
-		repeating("FREQ=SECONDLY"):                                                       "at most once a day",
-		repeating("FREQ=DAILY;BYHOUR=1,2"):                                               "at most once a day",
-		repeating("FREQ=YEARLY;BYMONTH=2;BYMONTHDAY=30"):                                 "no date matches",
-		repeating("FREQ=MONTHLY;BYDAY=53MO"):                                             "more weeks than a month",
-		repeating("FREQ=WEEKLY;INTERVAL=9999999999"):                                     "INTERVAL",
-		repeating("FREQ=MONTHLY;BYDAY=MO;BYSETPOS=6,7,8,9,10,11,12"):                     "BYSETPOS takes up to 6",
-		repeating("RSCALE=HEBREW;FREQ=YEARLY"):                                           "RSCALE",
-		icalendar(slices.Repeat([]string{"DTSTART:20300101 RRULE:FREQ=DAILY"}, 20)...):   "500000 occurrences",
-		icalendar(slices.Repeat([]string{"DTSTART:16040301 RRULE:FREQ=YEARLY"}, 200)...): "event 138",
+		strings.TrimSuffix(icalendar("DTSTART:20300105"), "END:VCALENDAR\n"): "cut short",
+		icalendar() + "<html>":                                                             `after calendar 1 of the file: "<html>" is not BEGIN:VCALENDAR`,
+		icalendar() + "BEGIN:VCALENDAR\n":                                                  "cut short",
+		"BEGIN:VCALENDAR\nBEGIN:VEVENT\nDTSTART:20300105\n" + icalendar():                  "not valid iCalendar",
+		"BEGIN:VCALENDAR\nVERSION:2.0\n" + icalendar("DTSTART:20300105"):                   "not valid iCalendar",
+		withProperty(icalendar("DTSTART:20300105T090000"), "X-WR-TIMEZONE:Mars"):           `X-WR-TIMEZONE: unknown time zone "Mars"`,
+		repeating("FREQ=WEEKLY;BYDAY=2MO"):                                                 "needs FREQ=MONTHLY",
+		icalendar("SUMMARY:F\xeate DTSTART:soon"):                                          `event 1, "F\xeate": DTSTART`,
+		icalendar("DTSTART:20300105 DTEND=20300109"):                                       `line 4: "DTEND=20300109" is not of the form`,
+		icalendar("SUMMARY:Fair DTSTART:2030-01-05"):                                       `event 1, "Fair": DTSTART: "2030-01-05" is not a date`,
+		icalendar("DTSTART:20300105", "DTSTART:20300230"):                                  `event 2: DTSTART: "20300230"`,
+		icalendar("SUMMARY:Fair"):                                                          "needs one DTSTART",
+		icalendar("DTSTART:20300105 DTEND:20300104"):                                       "ends before it starts",
+		icalendar("DTSTART;TZID=Mars:20300105T090000"):                                     `unknown time zone "Mars"`,
+		icalendar("DTSTART:20300105 EXRULE:FREQ=DAILY"):                                    "EXRULE",
+		icalendar("DTSTART:20300105 RECURRENCE-ID;RANGE=THISANDPRIOR:20300105"):            "RANGE",
+		icalendar("DTSTART" + strings.Repeat(";A=b", 101) + ":20300105"):                   "100 parameters",
+		icalendar("DTSTART:20300105 RDATE;VALUE=PERIOD:20300106T090000Z/20300106T080000Z"): "RDATE: it ends before it starts",
+		repeating("FREQ=SECONDLY"):                                                         "at most once a day",
+		icalendar("DTSTART:20300105T010000 RRULE:FREQ=DAILY;BYHOUR=1,2"):                   "at most once a day",
+		repeating("FREQ=YEARLY;BYMONTH=2;BYMONTHDAY=30"):                                   "no date matches",
+		repeating("FREQ=MONTHLY;BYDAY=53MO"):                                               "more weeks than a month",
+		repeating("FREQ=WEEKLY;INTERVAL=9999999999"):                                       "INTERVAL",
+		repeating("FREQ=MONTHLY;BYDAY=MO;BYSETPOS=6,7,8,9,10,11,12"):                       "BYSETPOS takes up to 6",
+		repeating("RSCALE=HEBREW;FREQ=YEARLY"):                                             "RSCALE",
+		icalendar(slices.Repeat([]string{"DTSTART:20300101 RRULE:FREQ=DAILY"}, 20)...):     "500000 occurrences",
+		icalendar(slices.Repeat([]string{"DTSTART:16040301 RRULE:FREQ=YEARLY"}, 200)...):   "event 138",
 	} {
 		if _, err := schedule.ParseICalendar([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.100q gives %v, want %q", text, err, want)
@@ -259,6 +265,22 @@ func TestEventWithoutEndExcludesAllTimeBeyondTheHorizon(t *testing.T) {
 	}
 }
 
+func TestSeriesThatTakesNoTimeAtTheHorizonExcludesNothingBeyondIt(t *testing.T) {
+	for _, file := range []string{
+		icalendar("DTSTART:20300105T090000 RRULE:FREQ=YEARLY"),
+		icalendar("UID:a DTSTART:20300105 RRULE:FREQ=YEARLY", "UID:a RECURRENCE-ID;RANGE=THISANDFUTURE:20320105 STATUS:CANCELLED"),
+	} {
+		c, err := schedule.ParseICalendar([]byte(file))
+		if err != nil {
+			t.Fatal(err)
+		}
+		f := schedule.Filter{Except: []*schedule.Calendar{c}}
+		if excluded, _ := f.Excludes(schedule.MustParse("@daily"), instant(t, "2100-06-01T00:00:00Z")); excluded {
+			t.Errorf("%q excludes the middle of 2100", file)
+		}
+	}
+}
+
 // The library that follows rules indexes arrays by what a rule says.
 func TestNoRuleCausesAPanic(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
@@ -268,7 +290,7 @@ func TestNoRuleCausesAPanic(t *testing.T) {
 		rule := "FREQ=" + pick("YEARLY", "YEARLY", "MONTHLY", "WEEKLY") + ";COUNT=40"
 		for range 1 + r.IntN(2) {
 			n := pick("1", "-1", "5", "-5", "12", "31", "53", "-53", "366", "-366", "0")
-			rule += ";" + strings.ReplaceAll(pick("BYDAY=#MO", "BYDAY=#SU", "BYMONTH=#", "BYMONTHDAY=#", "BYYEARDAY=#", "BYWEEKNO=#", "BYSETPOS=#", "INTERVAL=#"), "#", n)
+			rule += ";" + strings.ReplaceAll(pick("BYDAY=#MO", "BYDAY=#SU,FR", "BYMONTH=#", "BYMONTHDAY=#", "BYYEARDAY=#", "BYWEEKNO=#", "BYSETPOS=#", "INTERVAL=#"), "#", n)
 		}
 		if _, err := schedule.ParseICalendar([]byte(icalendar("DTSTART:20300105 RRULE:" + rule))); err == nil {
 			accepted++
