@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/leadcron/leadcron/internal/names"
 	"github.com/leadcron/leadcron/scheduler/schedule"
@@ -45,6 +46,9 @@ func readCalendars(files []section, c *Config) {
 			parts = append(parts, readCalendarFile(s.get("file"), calendar.File))
 		}
 		calendar.Times = schedule.JoinCalendars(parts...)
+		if day, isPast := lastDay(calendar.Times); isPast && calendar.File == "" {
+			s.get("dates").warn("the dates have run out: they exclude nothing after %s, so add the coming ones or remove them", day)
+		}
 		c.Calendars[e.name] = calendar
 	}
 }
@@ -74,7 +78,24 @@ func readCalendarFile(v value, path string) *schedule.Calendar {
 		v.fail("%.700s", err)
 		return schedule.JoinCalendars()
 	}
+	switch day, isPast := lastDay(events); {
+	case day == "":
+		v.warn("the file excludes nothing: it has no event that takes time and is not cancelled")
+	case isPast:
+		v.warn("the file has run out: it excludes nothing after %s, so export it again", day)
+	}
 	return events
+}
+
+// lastDay returns the date on which a calendar ends, or "" if it is empty, and whether
+// that end has passed in every zone that a job could have.
+func lastDay(times *schedule.Calendar) (day string, isPast bool) {
+	end := times.End(time.UTC)
+	if end.IsZero() {
+		return "", false
+	}
+	furthestWest := time.FixedZone("", -12*3600)
+	return end.Add(-time.Millisecond).Format(time.DateOnly), times.End(furthestWest).Before(time.Now())
 }
 
 func parseCalendarFile(v value, path string) (*schedule.Calendar, error) {

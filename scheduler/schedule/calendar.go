@@ -119,6 +119,22 @@ func JoinCalendars(calendars ...*Calendar) *Calendar {
 	return joined.merged()
 }
 
+// End returns the instant from which c excludes nothing more for a job in zone, or the
+// zero time if c is empty. A program can use it to notice a calendar that has run out.
+func (c *Calendar) End(zone *time.Location) time.Time {
+	var ends []time.Time
+	if n := len(c.fixed); n > 0 {
+		ends = append(ends, time.UnixMilli(c.fixed[n-1].end))
+	}
+	if n := len(c.local); n > 0 {
+		ends = append(ends, when.InZone(time.UnixMilli(c.local[n-1].end).UTC(), zone))
+	}
+	if len(ends) == 0 {
+		return time.Time{}
+	}
+	return slices.MaxFunc(ends, time.Time.Compare).In(zone)
+}
+
 func (c *Calendar) merged() *Calendar { return &Calendar{c.local.merged(), c.fixed.merged()} }
 
 // localAt reports whether c.local holds the instant t in zone, and a later instant
