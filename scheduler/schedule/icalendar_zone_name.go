@@ -33,13 +33,16 @@ var (
 		"Hawaii":                       "Pacific/Honolulu",
 		"Indiana":                      "America/Indiana/Indianapolis",
 		"International Date Line West": "Etc/GMT+12",
+		"Nuku'alofa":                   "Pacific/Tongatapu",
 		"Port Louis":                   "Indian/Mauritius",
 		"Saint Pierre and Miquelon":    "America/Miquelon",
 		"Salvador":                     "America/Bahia",
 		"Saskatchewan":                 "America/Regina",
 		"Solomon":                      "Pacific/Guadalcanal",
 		"Sri Jayawardenepura":          "Asia/Colombo",
+		"Turks and Caicos":             "America/Grand_Turk",
 		"West Central Africa":          "Africa/Lagos",
+		"Yukon":                        "America/Whitehorse",
 	}
 )
 
