@@ -11,6 +11,7 @@ import (
 	"github.com/leadcron/leadcron/internal/retry"
 	"github.com/leadcron/leadcron/scheduler/internal/history"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
+	"github.com/leadcron/leadcron/scheduler/internal/layout"
 )
 
 // ErrUnknownRun is a run of which neither the ledger nor the history knows, or a job that has not run yet.
@@ -33,7 +34,7 @@ type Logs struct {
 	Job string `json:"job"`
 	// ID is [Run.ID].
 	ID string `json:"id"`
-	// Outcome is empty while the run is going.
+	// Outcome is empty while the run is going, and until the history has its result.
 	Outcome Outcome `json:"outcome,omitempty"`
 	// Text is up to 16 KiB of UTF-8, from all attempts. It may hold secrets and control characters.
 	Text string `json:"text"`
@@ -76,13 +77,9 @@ func (c *Control) Logs(ctx context.Context, job, id string) (Logs, error) {
 		return Logs{}, err
 	}
 	if !found {
-		return c.logsWithoutResult(ctx, job, id)
+		return c.logsWithoutResult(ctx, query, id)
 	}
-	holder, err := c.For(result.Role)
-	if err != nil {
-		return Logs{}, err
-	}
-	return holder.awaitLogs(ctx, result)
+	return c.awaitLogs(ctx, result)
 }
 
 // findRun returns the newest result with the ID, or of any run if that is empty. However many
@@ -113,24 +110,37 @@ func (c *Control) findRun(ctx context.Context, query HistoryQuery, id string) (_
 	return jobstate.Result{}, false, nil
 }
 
-// logsWithoutResult is for a run that is going, or whose output has outlasted its result.
-func (c *Control) logsWithoutResult(ctx context.Context, job, id string) (Logs, error) {
+// logsWithoutResult is for a run that is going, whose result the history has yet to get, or whose output has outlasted its result.
+func (c *Control) logsWithoutResult(ctx context.Context, query HistoryQuery, id string) (Logs, error) {
+	job := query.Job
 	holder, err := c.ForJob(ctx, job)
 	if err != nil {
 		return Logs{}, err
 	}
-	entry, err := holder.entryOf(ctx, job)
+	contents, err := layout.Read(ctx, holder.store, []string{job})
 	if err != nil {
 		return Logs{}, err
 	}
-	if entry != nil {
+	if entry := contents.State.Jobs[job]; entry != nil {
 		for _, claim := range slices.Backward(entry.Claims) {
 			if id == "" || claim.RunID(job) == id {
 				return Logs{Job: job, ID: claim.RunID(job), Missing: missingRunning}, nil
 			}
 		}
 	}
-	if id == "" {
+	isWritten, err := holder.awaitHistory(ctx, contents, job)
+	if err != nil {
+		return Logs{}, err
+	}
+	result, found, err := c.findRun(ctx, query, id)
+	switch {
+	case err != nil:
+		return Logs{}, err
+	case found:
+		return c.awaitLogs(ctx, result)
+	case !isWritten:
+		return Logs{Job: job, ID: id, Missing: missingPending}, nil
+	case id == "":
 		return Logs{}, fmt.Errorf("%w: job %q has not run yet", ErrUnknownRun, job)
 	}
 	stored, err := holder.loadHistory(ctx)
@@ -143,16 +153,45 @@ func (c *Control) logsWithoutResult(ctx context.Context, job, id string) (Logs, 
 	return Logs{}, fmt.Errorf("%w %.160q: it has not started, or the history no longer has it", ErrUnknownRun, id)
 }
 
-func (c *Control) awaitLogs(ctx context.Context, result jobstate.Result) (Logs, error) {
+// awaitHistory waits until the history has been written up to the job's last run in contents. The ledger
+// keeps only that run, so the ones just before it are nowhere until then. It reports false if it gives up.
+func (c *Control) awaitHistory(ctx context.Context, contents *layout.Contents, job string) (isWritten bool, err error) {
+	entry, isWrittenWithLedger := contents.State.Jobs[job], contents.Writer.HistoryRetention > 0
+	if entry == nil || isWrittenWithLedger {
+		return true, nil
+	}
+	last, hasRun := entry.LastResult(job)
+	if !hasRun || c.store.Clock.Now().Sub(last.Started.Add(last.Duration)) >= outputDelay {
+		return true, nil
+	}
+	pollHistory(ctx, func() (done bool) {
+		var stored *history.Stored
+		stored, err = c.loadHistory(ctx)
+		isWritten = err == nil && stored.IsWrittenUpTo(&last)
+		return isWritten || err != nil
+	})
+	return isWritten, err
+}
+
+func (c *Control) awaitLogs(ctx context.Context, result jobstate.Result) (logs Logs, err error) {
+	holder, err := c.For(result.Role)
+	if err != nil {
+		return Logs{}, err
+	}
+	pollHistory(ctx, func() (done bool) {
+		logs, err = holder.readLogs(ctx, result)
+		return logs.Missing != missingPending || err != nil
+	})
+	return logs, err
+}
+
+// pollHistory calls read until that is done, outputWait has passed or ctx has ended.
+func pollHistory(ctx context.Context, read func() (done bool)) {
 	deadline := time.Now().Add(outputWait)
 	backoff := retry.Backoff{Max: time.Second}
-	for {
-		logs, err := c.readLogs(ctx, result)
-		if err != nil || logs.Missing != missingPending || time.Now().After(deadline) {
-			return logs, err
-		}
-		if !retry.Sleep(ctx, backoff.Next()) {
-			return logs, nil
+	for !read() {
+		if time.Now().After(deadline) || !retry.Sleep(ctx, backoff.Next()) {
+			return
 		}
 	}
 }
