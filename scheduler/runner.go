@@ -16,6 +16,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/leadcron/leadcron/internal/clock"
+	"github.com/leadcron/leadcron/internal/cutoff"
 	"github.com/leadcron/leadcron/internal/retry"
 	"github.com/leadcron/leadcron/internal/runoutput"
 	"github.com/leadcron/leadcron/leader"
@@ -26,6 +27,8 @@ import (
 const (
 	maxRetryBackoff = 5 * time.Minute
 	maxErrorText    = 2 << 10
+	// shutdownLag is how much later a shutdown may reach this process than a run's worker.
+	shutdownLag = 2 * time.Second
 )
 
 var (
@@ -242,6 +245,9 @@ func (r *run) execute() {
 		result.Attempt++
 		result.Outcome, err = jobstate.Failed, errExited // stands if attempt never returns
 		result.Outcome, err = r.attempt()
+		if result.Outcome == jobstate.Failed && cutoff.Is(err) && r.awaitStepDown() {
+			result.Outcome = jobstate.Interrupted
+		}
 		r.endAttemptSpan(err)
 
 		if !r.mayRetry(err) {
@@ -327,6 +333,12 @@ func (rn *runner) stoppedForHandover(err error) bool {
 	return slices.ContainsFunc(reasons, func(reason error) bool { return errors.Is(err, reason) })
 }
 
+// awaitStepDown reports whether a step-down has begun, or begins within shutdownLag.
+func (r *run) awaitStepDown() bool {
+	r.sleep(shutdownLag)
+	return r.runner.termCtx.Err() != nil || r.runner.claimCtx.Err() != nil
+}
+
 // termWasLost reports whether the term has ended in anything but a planned handover.
 func (rn *runner) termWasLost() bool {
 	return errors.Is(context.Cause(rn.termCtx), leader.ErrLost) || errors.Is(context.Cause(rn.runCtx), leader.ErrLost)
@@ -346,6 +358,11 @@ func (r *run) waitForRetry(failure error) bool {
 		pause = min(2*pause, maxRetryBackoff)
 	}
 	r.log().Warn("attempt failed", "attempt", r.result.Attempt, "retry", pause, "err", failure)
+	return r.sleep(pause)
+}
+
+// sleep reports false if a step-down or the end of the run's context has cut it short.
+func (r *run) sleep(pause time.Duration) bool {
 	ctx, cancel := context.WithCancel(&r.ctx)
 	defer cancel()
 	defer context.AfterFunc(r.runner.claimCtx, cancel)()

@@ -24,7 +24,11 @@ const checkpointPoll = 25 * time.Millisecond
 // and is empty at the first start. It saves what the file holds whenever that changes,
 // and at the end. If that fails, run is cancelled, since its work could not be resumed.
 func withCheckpointFile(ctx context.Context, run func(ctx context.Context, path string) error) error {
-	dir, err := os.MkdirTemp("", "leadcron-checkpoint-")
+	temp, err := filepath.Abs(os.TempDir()) // the command has another working directory
+	if err != nil {
+		return fmt.Errorf("making the checkpoint's file: %w", err)
+	}
+	dir, err := os.MkdirTemp(temp, "leadcron-checkpoint-")
 	if err != nil {
 		return fmt.Errorf("making the checkpoint's file: %w", err)
 	}

@@ -37,7 +37,7 @@ const killDelay = 3 * time.Second
 //
 // lifeline gives the backend's Lifeline for a run's context, and may be nil.
 func Command(c config.Command, log *slog.Logger, lifeline func(context.Context) *os.File) func(context.Context, scheduler.Run) error {
-	return command{c, log, killDelay, lifeline}.run
+	return command{Command: c, log: log, killDelay: killDelay, lifeline: lifeline}.run
 }
 
 // ResumableCommand is Command, and gives the command its checkpoint as a file.
@@ -48,7 +48,7 @@ func ResumableCommand(c config.Command, log *slog.Logger, lifeline func(context.
 			withFile.Env = map[string]string{}
 			maps.Copy(withFile.Env, c.Env)
 			withFile.Env["LEADCRON_CHECKPOINT"] = path
-			return Command(withFile, log, lifeline)(ctx, run)
+			return command{Command: withFile, log: log, killDelay: killDelay, lifeline: lifeline, scratch: filepath.Dir(path)}.run(ctx, run)
 		})
 	}
 }
@@ -58,6 +58,8 @@ type command struct {
 	log       *slog.Logger
 	killDelay time.Duration
 	lifeline  func(context.Context) *os.File
+	// scratch is a directory for the watchdog to remove if this process dies, or empty.
+	scratch string
 }
 
 // ending is how a command's run came to an end, apart from its exit status.

@@ -61,7 +61,7 @@ func eventually(t *testing.T, what string, done func() bool) {
 func shell(t *testing.T, script string) (command, *logbook) {
 	book := new(logbook)
 	c := config.Command{Args: []string{"sh", "-c", script}, Dir: t.TempDir()}
-	return command{c, slog.New(slog.NewJSONHandler(book, nil)), time.Minute, nil}, book
+	return command{Command: c, log: slog.New(slog.NewJSONHandler(book, nil)), killDelay: time.Minute}, book
 }
 
 // cancelWhenReady runs c, and cancels it once it has printed "ready".
@@ -206,7 +206,7 @@ func TestBackgroundProcessEndsWithItsRun(t *testing.T) {
 }
 
 func TestWithoutAShellThereIsNoWatchdog(t *testing.T) {
-	orders, dismiss, err := startWatchdog("/leadcron-absent/sh", nil)
+	orders, dismiss, err := startWatchdog("/leadcron-absent/sh", nil, "")
 	if err != nil || orders != io.Discard {
 		t.Fatalf("got %v, %v", orders, err)
 	}

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/net/idna"
 
 	"github.com/leadcron/leadcron/config"
+	"github.com/leadcron/leadcron/internal/cutoff"
 	"github.com/leadcron/leadcron/internal/runoutput"
 	"github.com/leadcron/leadcron/scheduler"
 )
@@ -152,12 +153,16 @@ func send(req *http.Request, r config.Request) (callAgain, error) {
 	}
 	conn, err := via.NewClientConn(req.Context(), req.URL.Scheme, address(req.URL))
 	if err != nil {
-		return callAgain{}, withoutQuotes(req.Context(), err)
+		err = withoutQuotes(req.Context(), err)
+		if isUnderWay := req.Header.Get(checkpointHeader) != ""; isUnderWay { // the service has gone between two steps
+			err = cutoff.LostConnection(err)
+		}
+		return callAgain{}, err
 	}
 	defer conn.Close()
 	resp, err := conn.RoundTrip(req)
 	if err != nil {
-		return callAgain{}, withoutQuotes(req.Context(), err)
+		return callAgain{}, cutoff.LostConnection(withoutQuotes(req.Context(), err))
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode/100 != 2 {
@@ -180,7 +185,7 @@ func awaitSuccess(ctx context.Context, resp *http.Response) error {
 		return errors.New(status)
 	}
 	if _, err := io.Copy(runoutput.From(ctx), io.LimitReader(resp.Body, maxReply)); err != nil {
-		return fmt.Errorf("%s, but the reply broke off: %w", status, withoutQuotes(ctx, err))
+		return fmt.Errorf("%s, but the reply broke off: %w", status, cutoff.LostConnection(withoutQuotes(ctx, err)))
 	}
 	return nil
 }

@@ -33,7 +33,7 @@ func (c command) supervise(ctx context.Context, cmd *exec.Cmd, lifeline *os.File
 	started := sync.OnceFunc(func() { <-starting })
 	defer started()
 
-	orders, dismiss, err := startWatchdog("/bin/sh", lifeline)
+	orders, dismiss, err := startWatchdog("/bin/sh", lifeline, c.scratch)
 	if err != nil {
 		return complete, err
 	}
