@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/leadcron/leadcron/internal/textfile"
@@ -15,6 +16,11 @@ const maxFileBytes = 1 << 20
 
 // secretKeys are the keys under which [Options.SecretsMayBeAbsent] applies.
 var secretKeys = []string{"token", "dsn", "url", "headers", "body", "command", "env", "spec", "ca-file", "cert-file", "key-file"}
+
+// runVariables are set for each run, and so have no value when a config is read.
+var runVariables = []unsetError{
+	"LEADCRON_JOB", "LEADCRON_TICK", "LEADCRON_RUN_ID", "LEADCRON_ATTEMPT", "LEADCRON_TERM", "LEADCRON_TASK", "LEADCRON_PAYLOAD", "LEADCRON_CHECKPOINT",
+}
 
 // absolute resolves a path against the directory of the file that has it.
 func (p *parser) absolute(path string) (string, error) {
@@ -73,6 +79,10 @@ func (p *parser) fileText(path string) (string, error) {
 func (v value) failUnlessAbsent(err error) {
 	unset, isUnset := errors.AsType[unsetError](err)
 	switch {
+	case slices.Contains(runVariables, unset):
+		v.fail("variable %s is set only for a run, and this value is filled in when the config is read. A command that is one string can use it, "+
+			"and a request gets the run in headers such as Leadcron-Job, and the payload as its body", string(unset))
+		return
 	case !v.maySecretBeAbsent:
 	case isUnset:
 		v.warn("variable %s is not set here, so this value is not checked; it must be set where leadcron runs", string(unset))

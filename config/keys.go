@@ -7,8 +7,6 @@ import (
 	"unicode"
 
 	"github.com/agnivade/levenshtein"
-
-	"github.com/leadcron/leadcron/internal/yamlfile"
 )
 
 // The names that each section knows.
@@ -69,9 +67,6 @@ func foldKey(key string) string {
 func (k *keySet) suggest(unknown string) string {
 	shown := shownKey(unknown)
 	folded := foldKey(shown)
-	if strings.ContainsFunc(unknown, yamlfile.IsInvisible) {
-		return "it has a no-break space or another invisible character, so type it and its indentation again"
-	}
 	if head, _, dotted := strings.Cut(folded, "."); dotted && k.byFold[head] != "" {
 		return fmt.Sprintf("indent the rest under %q instead of joining keys with dots", k.byFold[head])
 	}

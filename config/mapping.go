@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/leadcron/leadcron/internal/yamlfile"
 )
 
 // Aliases and variables let a small file stand for a huge one, so reading has
@@ -112,6 +114,10 @@ func (v value) entries(fold func(string) string, example string) []entry {
 				continue
 			}
 			name := key.node.Value
+			if strings.ContainsFunc(name, yamlfile.IsInvisible) {
+				key.fail("the key %s has a no-break space or another invisible character, so type it and its indentation again", quote(shownKey(name)))
+				continue
+			}
 			folded := fold(name)
 			switch first, ok := seen[folded]; {
 			case !ok:

@@ -96,6 +96,8 @@ func (v value) is(kind yaml.Kind, want string) bool {
 		v.fail("YAML reads a leading '!' as a tag, and tags are not supported: put quotes around the value")
 	case n.Tag == "!!null":
 		v.fail("YAML reads a leading '&' as an anchor, and this one has no value: put quotes around it")
+	case n.Kind != kind && strings.ContainsFunc(n.Value, yamlfile.IsInvisible):
+		v.fail("YAML reads this as one text, and it has a no-break space or another invisible character: type an ordinary space after each ':'")
 	case n.Kind != kind:
 		v.fail("%s", want)
 	default:
