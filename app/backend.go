@@ -6,13 +6,10 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"strings"
 
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/leadcron/leadcron/config"
-	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/defaults"
 	"github.com/leadcron/leadcron/internal/pgdsn"
 	"github.com/leadcron/leadcron/leader"
@@ -23,14 +20,14 @@ import (
 
 // BackendOptions is what a config file does not say about its backend.
 type BackendOptions struct {
-	// Kubeconfig is a file's path. It beats REST; with neither, client-go's
-	// usual rules apply.
+	// Kubeconfig is a file's path. It beats REST. With neither, client-go's usual
+	// rules find a kubeconfig, and in a pod leader.cluster says whether it is used.
 	Kubeconfig string
 	// REST is the program's own way to reach Kubernetes, or nil.
 	REST *rest.Config
 	// Postgres is postgres.New, or nil in a program that does not link pgx.
 	Postgres func(dsn, role string) (*leader.Backend, error)
-	// Log is told when the choice of a cluster may be a surprise. It may be nil.
+	// Log is told when a pod uses a kubeconfig. It may be nil.
 	Log *slog.Logger
 }
 
@@ -87,38 +84,10 @@ func openKube(c config.Leader, o BackendOptions, leaseOnly bool) (*leader.Backen
 	if o.REST != nil && o.Kubeconfig == "" {
 		return kube.New(k)
 	}
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = o.Kubeconfig
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
 	var err error
-	k.REST, err = loader.ClientConfig()
-	if err == nil && k.PodNamespace == "" {
-		k.PodNamespace, _, err = loader.Namespace()
-	}
+	k.REST, k.PodNamespace, err = findCluster(c.Cluster, o)
 	if err != nil {
 		return nil, fmt.Errorf("a Kubernetes backend needs a pod or a usable kubeconfig: %w", err)
 	}
-	opened, err := kube.New(k)
-	if err != nil {
-		return nil, err
-	}
-	// A pod may have a KUBECONFIG for the sake of its jobs' commands. client-go
-	// prefers that to the service account, which moves the election with it.
-	if inPod() && namesCluster(loader) && o.Log != nil {
-		o.Log.Warn("the election uses a kubeconfig, not this pod's service account, and so may be held in another cluster",
-			"kubeconfig", strings.Join(rules.GetLoadingPrecedence(), string(os.PathListSeparator)),
-			"lock", backend.Unwrap(opened).Location)
-	}
-	return opened, nil
-}
-
-// namesCluster reports whether the kubeconfig that was loaded selects a server.
-// If it does not, client-go falls back to the pod's service account.
-func namesCluster(loader clientcmd.ClientConfig) bool {
-	loaded, err := loader.RawConfig()
-	if err != nil {
-		return false
-	}
-	current := loaded.Contexts[loaded.CurrentContext]
-	return current != nil && loaded.Clusters[current.Cluster] != nil
+	return kube.New(k)
 }

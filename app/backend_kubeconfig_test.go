@@ -3,6 +3,7 @@ package app_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/leadcron/leadcron/app"
@@ -25,25 +26,61 @@ clusters: [{name: elsewhere, cluster: {server: "https://127.0.0.1:1"}}]
 	return path
 }
 
-func TestKubeconfigInAPodIsLoggedWithItsServer(t *testing.T) {
-	for name, test := range map[string]struct {
-		serviceHost string
-		warnings    int
-	}{
-		"in a pod":      {"127.0.0.1", 1},
-		"outside a pod": {"", 0},
+// podFinding pretends to be a pod of the cluster at host and port, with a kubeconfig in KUBECONFIG.
+func podFinding(t *testing.T, kubeconfig, host, port string) {
+	t.Setenv("KUBECONFIG", kubeconfig)
+	t.Setenv("KUBERNETES_SERVICE_HOST", host)
+	t.Setenv("KUBERNETES_SERVICE_PORT", port)
+}
+
+func TestPodWithAKubeconfigForAnotherServerDoesNotStart(t *testing.T) {
+	for name, text := range map[string]string{
+		"the election":     "leader: {role: world, backend: lease}",
+		"a Kubernetes Job": "leader: {backend: memory}\njobs: {a: {schedule: '-', kubernetes: {from-cron-job: a}}}",
 	} {
-		t.Run(name, func(t *testing.T) {
-			path, log := kubeconfigElsewhere(t), logtest.New(t)
-			t.Setenv("KUBECONFIG", path)
-			t.Setenv("KUBERNETES_SERVICE_HOST", test.serviceHost)
-			opened, err := app.OpenBackend(config.Leader{Backend: "lease", Role: "world"}, app.BackendOptions{Log: log.Logger})
-			if err != nil {
-				t.Fatal(err)
+		path := kubeconfigElsewhere(t)
+		podFinding(t, path, "127.0.0.1", "2")
+		_, err := app.New(app.Logger(logtest.New(t).Logger), configFile(t, text))
+		for _, want := range []string{"leader.cluster", path, "https://127.0.0.1:1"} {
+			if err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("%s: got %v, want an error with %q", name, err, want)
 			}
+		}
+	}
+}
+
+func TestElectionIsHeldInTheClusterThatIsNamed(t *testing.T) {
+	const ofKubeconfig, ofPod = "https://127.0.0.1:1", "this pod's service account"
+	path := kubeconfigElsewhere(t)
+	broken := writeFile(t, filepath.Join(t.TempDir(), "kubeconfig"), "{")
+	absent := filepath.Join(t.TempDir(), "absent")
+	// With no port, client-go finds no service account, whatever machine this is.
+	for name, test := range map[string]struct{ cluster, found, flag, host, port, want string }{
+		"kubeconfig":                 {"kubeconfig", path, "", "127.0.0.1", "2", ofKubeconfig},
+		"kubeconfig, which is lost":  {"kubeconfig", absent, "", "127.0.0.1", "", "no kubeconfig names a server"},
+		"pod":                        {"pod", path, "", "127.0.0.1", "", ofPod},
+		"pod, beside a broken file":  {"pod", broken, "", "127.0.0.1", "", ofPod},
+		"pod, from an operator's PC": {"pod", path, "", "", "", ofKubeconfig},
+		"a flag":                     {"", absent, path, "127.0.0.1", "2", ofKubeconfig},
+		"only the pod":               {"", absent, "", "127.0.0.1", "", ofPod},
+		"one server for both":        {"", path, "", "127.0.0.1", "1", ofKubeconfig},
+		"outside a pod":              {"", path, "", "", "", ofKubeconfig},
+	} {
+		podFinding(t, test.found, test.host, test.port)
+		c, err := config.Parse("c.yaml", []byte("leader: {role: world, backend: lease, cluster: '"+test.cluster+"'}"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		var got string
+		if opened, err := app.OpenBackend(c.Leader, app.BackendOptions{Kubeconfig: test.flag}); err != nil {
+			got = err.Error()
+		} else {
+			got = backend.Unwrap(opened).Location
 			opened.Close()
-			log.Want(t, test.warnings, "level=WARN", "https://127.0.0.1:1", path)
-		})
+		}
+		if !strings.Contains(got, test.want) || strings.Contains(got, "set leader.cluster") {
+			t.Errorf("%s: got %q, want %q", name, got, test.want)
+		}
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"os"
 
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/leadcron/leadcron/config"
 	"github.com/leadcron/leadcron/scheduler"
@@ -23,20 +22,14 @@ func (s *setup) connectForJobs() (*kubejob.Client, error) {
 	if s.overrides != nil {
 		return kubejob.NewClient(&rest.Config{Transport: noCluster{}}, "default")
 	}
-	namespace := os.Getenv("POD_NAMESPACE")
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = s.connect.Kubeconfig
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
 	if s.connect.REST != nil && s.connect.Kubeconfig == "" {
+		namespace := os.Getenv("POD_NAMESPACE")
 		if namespace == "" && inPod() {
-			namespace, _, _ = loader.Namespace() // without one, the default below applies
+			namespace, _, _ = podLoader().Namespace() // without one, the default below applies
 		}
 		return kubejob.NewClient(s.connect.REST, cmp.Or(namespace, s.config.Leader.Namespace, "default"))
 	}
-	cluster, err := loader.ClientConfig()
-	if err == nil && namespace == "" {
-		namespace, _, err = loader.Namespace()
-	}
+	cluster, namespace, err := findCluster(s.config.Leader.Cluster, s.connect)
 	if err != nil {
 		return nil, fmt.Errorf("a Kubernetes Job needs a pod or a usable kubeconfig: %w", err)
 	}

@@ -60,6 +60,9 @@ type Leader struct {
 	Balance bool
 	// Backend is "auto", "configmap", "lease", "postgres", "file" or "memory".
 	Backend string
+	// Cluster says which cluster a pod uses: "pod" for its own, or "kubeconfig". If it is
+	// empty, a pod that finds a kubeconfig for another server does not start.
+	Cluster string
 	// Identity is empty for the pod's name, else host name and pid.
 	Identity string
 	// Namespace is empty for the pod's, else the kubeconfig context's.
@@ -124,6 +127,10 @@ type HTTP struct {
 type Group struct {
 	// MaxConcurrent is above 0.
 	MaxConcurrent int
+	// Role is where all of the group's runs are. PerRole instead gives each role a limit of
+	// its own. One of the two is required if several roles could use the group.
+	Role    string
+	PerRole bool
 }
 
 // Calendar is one entry under "calendars".

@@ -26,7 +26,7 @@ func (l *Leader) keys() []key {
 		{
 			name:      "role",
 			field:     plain(&l.Role, textKind(readRole), ""),
-			meaning:   "What the replicas compete for. Required on every backend but `file` and `memory`, since two services on one role would starve each other",
+			meaning:   "What the replicas compete for. Required on every backend but `file` and `memory`, since two services on one role would starve each other. On `file`, only [one service](roles.md#the-default-role) in a directory may leave it out",
 			otherwise: "`" + defaults.Role + "`",
 		},
 		{
@@ -43,6 +43,12 @@ func (l *Leader) keys() []key {
 			name:    "backend",
 			field:   plain(&l.Backend, wordKind("auto", "configmap", "lease", "postgres", "file", "memory"), "auto"),
 			meaning: "Where lock and ledger are kept. `auto` is `configmap` in a pod or with `--kubeconfig`, else `file`",
+		},
+		{
+			name:      "cluster",
+			field:     plain(&l.Cluster, wordKind("pod", "kubeconfig"), ""),
+			meaning:   "Kubernetes: [which cluster](backends.md#credentials) a pod uses for the election and for Jobs. Required if it also finds a kubeconfig for another server",
+			otherwise: "the pod's",
 		},
 		{
 			name:      "identity",
