@@ -36,6 +36,7 @@ type jobSet struct {
 // definitions are jobs and tasks by name, with the config that they were made from.
 type definitions struct {
 	jobs, tasks map[string]scheduler.Job
+	groups      map[string]scheduler.Group
 	config      *config.Config
 }
 
@@ -74,14 +75,14 @@ func (s *jobSet) apply(c *config.Config) (removed []string, _ error) {
 		return nil, err
 	}
 	// A scheduler that never runs finds what is missing once the old definitions are gone.
-	trial, err := scheduler.New(scheduler.Config{Identity: "trial", Log: s.log})
+	trial, err := scheduler.New(s.setup.withElections(scheduler.Config{Identity: "trial", Log: s.log}, s.roles))
 	if err != nil {
 		return nil, err
 	}
 	if err := install(trial, definitions{config: config.Default()}, next); err != nil {
 		return nil, err
 	}
-	if err := install(s.scheduler, s.applied, next); err != nil { // the backend has its limit on jobs
+	if err := install(s.scheduler, s.applied, next); err != nil { // the program may have set jobs of its own
 		return nil, errors.Join(err, install(s.scheduler, next, s.applied))
 	}
 	if limit := s.limits.MaxCommands(); mostRuns > limit {
@@ -110,8 +111,10 @@ func (s *jobSet) mergeAll(c *config.Config, limited func(config.Job) bool) (defi
 			errs = append(errs, fmt.Errorf("job %q: %w", name, err))
 		}
 		job.StartsProcess = job.StartsProcess || limited(c.Jobs[name])
+		job.Role = s.roleWithGroup(job, c)
 		all.jobs[name] = job
 	}
+	all.groups = groupsOf(all)
 	return all, errors.Join(errs...)
 }
 
@@ -123,10 +126,8 @@ func namesIn(inGo map[string]scheduler.Job, inConfig map[string]config.Job) []st
 
 // install takes a scheduler from one set of definitions to another. What a job refers to comes before it.
 func install(target *scheduler.Scheduler, from, to definitions) error {
-	for name, group := range to.config.Groups {
-		if err := target.SetGroup(name, group.MaxConcurrent); err != nil {
-			return err
-		}
+	if err := target.SetGroups(whileJobsMove(from.groups, to.groups)...); err != nil {
+		return err
 	}
 	if err := installCalendars(target, from.config.Calendars, to.config.Calendars); err != nil {
 		return err
@@ -139,7 +140,8 @@ func install(target *scheduler.Scheduler, from, to definitions) error {
 		return err
 	}
 	target.RemoveTasks(missingFrom(to.tasks, from.tasks)...)
-	return nil
+	target.RemoveGroups(missingFrom(to.groups, from.groups)...)
+	return target.SetGroups(slices.Collect(maps.Values(to.groups))...)
 }
 
 func installCalendars(target *scheduler.Scheduler, from, to map[string]config.Calendar) error {
@@ -155,10 +157,10 @@ func installCalendars(target *scheduler.Scheduler, from, to map[string]config.Ca
 	return errors.Join(errs...)
 }
 
-// missingFrom names the jobs of others that jobs lacks.
-func missingFrom(jobs, others map[string]scheduler.Job) (names []string) {
+// missingFrom returns the names in others that some lacks.
+func missingFrom[T scheduler.Job | scheduler.Group](some, others map[string]T) (names []string) {
 	for name := range others {
-		if _, found := jobs[name]; !found {
+		if _, found := some[name]; !found {
 			names = append(names, name)
 		}
 	}
@@ -180,7 +182,7 @@ func changed(before, after map[string]scheduler.Job, entriesBefore, entriesAfter
 // inheritsOtherwise compares what a job takes from the parts of the config outside its entry.
 // Each load has calendars of its own, so a job with one of those always differs, which does no harm.
 func inheritsOtherwise(a, b scheduler.Job) bool {
-	return a.Schedule.String() != b.Schedule.String() || a.TimeZone.String() != b.TimeZone.String() || a.StartsProcess != b.StartsProcess ||
+	return a.Schedule.String() != b.Schedule.String() || a.TimeZone.String() != b.TimeZone.String() || a.StartsProcess != b.StartsProcess || a.Role != b.Role ||
 		a.OnFailure != b.OnFailure || a.OnSuccess != b.OnSuccess || a.OnRecovery != b.OnRecovery ||
 		!a.NotBefore.Equal(b.NotBefore) || !a.NotAfter.Equal(b.NotAfter) || !slices.Equal(a.Except, b.Except)
 }

@@ -160,13 +160,18 @@ func newScheduler(s *setup, all roles, observe onResult, order *stopOrder, given
 	default:
 		return nil, fmt.Errorf("leader.ledger-format %q is neither auto nor 1", format)
 	}
+	return scheduler.New(s.withElections(c, all))
+}
+
+// withElections returns c with the candidate and the backend of each role, unless there is no election.
+func (s *setup) withElections(c scheduler.Config, all roles) scheduler.Config {
 	if s.config.Leader.Enabled {
 		c.Candidate, c.Backend = all[0].candidate, all[0].backend
 		for _, r := range all[1:] {
 			c.Roles = append(c.Roles, scheduler.Role{Candidate: r.candidate, Backend: r.backend})
 		}
 	}
-	return scheduler.New(c)
+	return c
 }
 
 func newControl(all roles, s *scheduler.Scheduler) *scheduler.Control {

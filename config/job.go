@@ -50,7 +50,7 @@ func (j *Job) policyKeys() []key {
 			name:      "role",
 			field:     plain(&j.Role, nameKind(names.CheckRole, "a role"), ""),
 			meaning:   "The [role](roles.md) whose leader runs the job",
-			otherwise: "the main one",
+			otherwise: "its group's, else the main one",
 		},
 		{
 			name:    "catch-up",
@@ -168,7 +168,7 @@ func readJob(s section, c *Config) Job {
 	readSchedule(s, &job, c.TimeZone)
 	readFilter(s, &job, c)
 	readAction(s, &job)
-	checkJobRole(s, job, c)
+	checkRole(s, job.Role, c)
 	if isFalse(job.LeaderOnly) {
 		checkEveryReplica(s, job)
 	}

@@ -20,10 +20,10 @@ func (l Leader) AllRoles() []string {
 	return all
 }
 
-// RoleOf returns the role that a job's entry names, or else the main one. It cannot
-// know of a role that a Go job sets in its code.
+// RoleOf returns the role that a job's entry names, or else that of its group, or else the
+// main one. It cannot know of a role that a Go job sets in its code.
 func (c *Config) RoleOf(job string) string {
-	return cmp.Or(c.Jobs[job].Role, c.Leader.Role, defaults.Role)
+	return cmp.Or(c.Jobs[job].Role, c.Groups[c.Jobs[job].Group].Role, c.Leader.Role, defaults.Role)
 }
 
 func (l *Leader) showRoles() any {
@@ -54,32 +54,25 @@ func readRoles(s section, l *Leader) {
 	}
 }
 
-func checkJobRole(s section, job Job, c *Config) {
-	if roles := c.Leader.AllRoles(); job.Role != "" && !slices.Contains(roles, job.Role) {
-		s.get("role").fail("there is no role %s, only %s: add it to leader.roles", quote(job.Role), strings.Join(roles, ", "))
+// checkRole reports a section's key "role" if the service has no such role.
+func checkRole(s section, role string, c *Config) {
+	if roles := c.Leader.AllRoles(); role != "" && !slices.Contains(roles, role) {
+		s.get("role").fail("there is no role %s, only %s: add it to leader.roles", quote(role), strings.Join(roles, ", "))
 	}
 }
 
-// checkRolesOfJobs reports what would tie jobs of two roles together. An entry with no action
-// and no role may be that of a Go job, whose role is not known here.
+// hasKnownRole is false for a job on every replica. It is also false for an entry with no
+// action and no role, which may be that of a Go job whose code gives the role.
+func (j Job) hasKnownRole() bool { return (j.Role != "" || j.HasAction()) && !isFalse(j.LeaderOnly) }
+
+// checkRolesOfJobs reports what would tie jobs of two roles together.
 func checkRolesOfJobs(entries []entry, c *Config) {
-	isKnown := func(job Job) bool { return (job.Role != "" || job.HasAction()) && !isFalse(job.LeaderOnly) }
-	roleOfGroup, warned := map[string]string{}, map[string]bool{}
+	entries = slices.DeleteFunc(slices.Clone(entries), func(e entry) bool { return !c.Jobs[e.name].hasKnownRole() })
 	for _, e := range entries {
-		job, role := c.Jobs[e.name], c.RoleOf(e.name)
-		if !isKnown(job) {
-			continue
-		}
-		if job.After != "" && isKnown(c.Jobs[job.After]) && c.RoleOf(job.After) != role {
-			e.key.fail("it is in role %s and comes after %s, which is in role %s: give both the same role", quote(role), quote(job.After), quote(c.RoleOf(job.After)))
-		}
-		if job.Group == "" {
-			continue
-		}
-		roleOfGroup[job.Group] = cmp.Or(roleOfGroup[job.Group], role)
-		if other := roleOfGroup[job.Group]; other != role && !warned[job.Group] {
-			warned[job.Group] = true
-			e.key.warn("group %s has jobs in the roles %s and %s, and its limit holds for each role alone", quote(job.Group), quote(other), quote(role))
+		role, upstream := c.RoleOf(e.name), c.Jobs[e.name].After
+		if upstream != "" && c.Jobs[upstream].hasKnownRole() && c.RoleOf(upstream) != role {
+			e.key.fail("it is in role %s and comes after %s, which is in role %s: give both the same role", quote(role), quote(upstream), quote(c.RoleOf(upstream)))
 		}
 	}
+	checkGroupsOfJobs(entries, c)
 }

@@ -7,10 +7,11 @@ import (
 	"github.com/leadcron/leadcron/internal/names"
 )
 
-// This file reads what ties jobs together: tasks, groups, chains and notifications.
+// This file reads what ties jobs together: tasks, chains and notifications.
 
 func readTasks(files []section, c *Config) {
-	for _, e := range named(files, "tasks", "report: {command: ./report.sh}, where a task's name is its key") {
+	entries := named(files, "tasks", "report: {command: ./report.sh}, where a task's name is its key")
+	for _, e := range entries {
 		e.key.check(names.CheckTask(e.name), "a task's name")
 		s := e.value.section(jobKeys)
 		for _, key := range []string{"schedule", "schedules", "at", "after", "fixed-rate", "fixed-delay", "initial-delay", "not-before", "not-after", "except", "leader-only"} {
@@ -25,36 +26,7 @@ func readTasks(files []section, c *Config) {
 		delete(s.given, "role")
 		c.Tasks[e.name] = readJob(s, c)
 	}
-}
-
-func (g *Group) keys() []key {
-	return []key{{
-		name:      "max-concurrent",
-		field:     plain(&g.MaxConcurrent, countKind, 0),
-		meaning:   "The most runs of the group's jobs that go on at once in each role. Above 0",
-		otherwise: "required",
-	}}
-}
-
-func readGroups(v value, c *Config) {
-	for _, e := range v.entries(exact, "database: {max-concurrent: 10}, where a group's name is its key") {
-		e.key.check(names.CheckGroup(e.name), "a group's name")
-		var group Group
-		s := e.value.section(groupKeys)
-		s.read(group.keys())
-		if limit := s.get("max-concurrent"); limit.isBlank() || limit.count() != nil && group.MaxConcurrent == 0 {
-			s.first("max-concurrent").fail("a group needs a max-concurrent above 0")
-		}
-		c.Groups[e.name] = group
-	}
-}
-
-func (c *Config) showGroups() any {
-	groups := make(map[string]object, len(c.Groups))
-	for name, group := range c.Groups {
-		groups[name] = showAll(group.keys())
-	}
-	return groups
+	checkGroupsOfTasks(entries, c)
 }
 
 // keys takes the reference's text for the default.

@@ -205,15 +205,26 @@ func (c *Control) forgetUnknownInEachRole(ctx context.Context) (forgotten int, _
 }
 
 // putInRole refuses a name that another role has, since a tick would then run in both.
+// A job with no role goes to that of its task's group, or else to the main one.
 func (c *Control) putInRole(ctx context.Context, spec Spec) error {
+	replies := askEach(ctx, c, func(one *Control, ctx context.Context) (*layout.Contents, error) {
+		return layout.Read(ctx, one.store, []string{spec.Name})
+	}, nil)
+	if main := replies[0]; spec.Role == "" && main.err == nil {
+		spec.Role = main.value.State.TasksElsewhere[spec.Task]
+	}
 	target, err := c.For(spec.Role)
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrBadSpec, err)
 	}
-	isTargets := func(found reply[*jobstate.JobState]) bool { return found.control.store.Role == target.store.Role }
+	isTargets := func(found reply[*layout.Contents]) bool { return found.control.store.Role == target.store.Role }
 	var unread error
-	for _, found := range c.entriesOf(ctx, spec.Name, nil) {
-		entry, role := found.value, found.control.store.Role
+	for _, found := range replies {
+		var entry *jobstate.JobState
+		if found.err == nil {
+			entry = found.value.State.Jobs[spec.Name]
+		}
+		role := found.control.store.Role
 		switch {
 		case isTargets(found) && entry != nil && entry.Stored != nil && !entry.Gone():
 			return target.Put(ctx, spec) // the job stays where it is

@@ -204,7 +204,7 @@ func (l *termLoop) step() {
 	l.pin.set(true)
 	l.planning = l.state != nil && l.claimCtx.Err() == nil && l.mayClaim()
 	if l.state != nil && l.inbox != nil {
-		l.state.SetTasksAndGroups(l.shared.taskNames, l.shared.groups)
+		l.state.SetOffer(l.shared.offers[l.table.role])
 		l.state.SetCalendars(l.shared.calendarNames)
 		l.applyRequests()
 		l.expire()

@@ -52,7 +52,7 @@ func (l *termLoop) setTurn(s *slot, decision *jobstate.Decision) {
 // admitToGroups lets in at least one job of each group that has room, even if the batch is full.
 func (l *termLoop) admitToGroups() {
 	for name, g := range l.groups {
-		for len(g.queue) > 0 && g.runs < l.shared.groups[name] {
+		for len(g.queue) > 0 && g.runs < l.shared.groups[name].MaxConcurrent {
 			first := g.queue[0]
 			s := first.slot
 			if s.turn == first && s.job != nil && s.job.StartsProcess && !l.processes.hasRoom() {

@@ -56,6 +56,9 @@ func (l *termLoop) define(s *slot) {
 		return
 	}
 	task := l.shared.tasks[stored.Spec.Task]
+	if l.shared.offers[l.table.role].TasksElsewhere[stored.Spec.Task] != "" {
+		task = nil
+	}
 	except, exceptSince, exceptErr := l.shared.findCalendars(stored.Spec.Calendars())
 	if s.job != nil && s.job.stored == stored && s.job.task == task && slices.Equal(s.job.Except, except) {
 		return
@@ -88,6 +91,11 @@ func (s *slot) dropIdleDefinition() {
 func (l *termLoop) warnOfMissingTask(job, task string) {
 	if l.monotonic.Sub(l.warnedOfTask) >= reminder {
 		l.warnedOfTask = l.monotonic
+		if role := l.shared.offers[l.table.role].TasksElsewhere[task]; role != "" {
+			l.log.Warn("stored jobs do not run, because their task's group is in another role: delete them, and put them there",
+				"job", job, "term", l.term, "task", task, "role_of_group", role)
+			return
+		}
 		l.log.Warn("stored jobs wait for a leader that has their task", "job", job, "term", l.term, "task", task)
 	}
 }

@@ -142,7 +142,11 @@ func (s *Scheduler) Set(jobs ...Job) error {
 	if err := s.checkRoles(jobs); err != nil {
 		return err
 	}
-	err = errors.Join(s.checkChainsStayInRole(jobs), s.checkJobLimit(s.leaderOnlyCountAfter(jobs)), s.checkChains(jobs), s.leaderOnly.shared.Load().checkReferences(jobs, "job"))
+	shared := s.leaderOnly.shared.Load()
+	err = errors.Join(
+		s.checkChainsStayInRole(jobs), s.checkJobLimit(s.leaderOnlyCountAfter(jobs)), s.checkChains(jobs),
+		shared.checkReferences(jobs, "job"), s.checkGroupsOfJobs(shared, jobs),
+	)
 	if err != nil {
 		return err
 	}

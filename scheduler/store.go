@@ -43,7 +43,8 @@ func (c *Control) WithTasks(has func(task string) bool) *Control {
 // an hour putting it unchanged does not run it again. If it does not succeed, it stays for a day.
 //
 // With several roles, Put first reads each one's ledger, and refuses a name that another role
-// has. The Control from [Control.For] spares those reads, and the check.
+// has. A job with no Role goes to that of its task's [Group], if that has one. The Control
+// from [Control.For] spares those reads, and does neither.
 //
 // The errors to expect are [ErrBadSpec], [ErrUnknownTask], [ErrNameTaken], [ErrFull] and [ErrUnsure].
 func (c *Control) Put(ctx context.Context, spec Spec) error {

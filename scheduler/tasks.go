@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/leadcron/leadcron/internal/names"
+	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 )
 
 // sharedDefinitions are what jobs refer to by name. They never change: a Scheduler makes new ones.
@@ -16,8 +16,9 @@ type sharedDefinitions struct {
 	tasks map[string]*definition
 	// taskNames is in order.
 	taskNames []string
-	// groups has each group's limit.
-	groups map[string]int
+	groups    map[string]Group
+	// offers has what each role's leader records of the tasks and groups, by role.
+	offers map[string]jobstate.Offer
 	// calendars are for stored jobs, and calendarNames is in order.
 	calendars     map[string]*namedCalendar
 	calendarNames []string
@@ -34,7 +35,7 @@ func (s *Scheduler) SetTasks(tasks ...Task) error {
 		for _, task := range tasks {
 			next.tasks[task.Name] = define(task, s.leaderOnly.role, nil, next.tasks[task.Name])
 		}
-		return next.checkReferences(tasks, "task")
+		return errors.Join(next.checkReferences(tasks, "task"), s.checkGroupsOfTasks(next, tasks))
 	})
 }
 
@@ -61,28 +62,12 @@ func (s *Scheduler) Tasks() []Task {
 // HasTask reports whether a task is set. It fits [Control.WithTasks].
 func (s *Scheduler) HasTask(name string) bool { return s.leaderOnly.shared.Load().tasks[name] != nil }
 
-// SetGroup adds a group, or changes its limit. At most maxConcurrent runs of the jobs
-// that name it go on at once in each role. Further ticks wait unclaimed, oldest first, also
-// through a failover. A lower limit cancels no run.
-func (s *Scheduler) SetGroup(name string, maxConcurrent int) error {
-	if err := names.CheckGroup(name); err != nil {
-		return err
-	}
-	if maxConcurrent < 1 {
-		return fmt.Errorf("group %q: the limit %d is not above 0", name, maxConcurrent)
-	}
-	return s.changeShared(func(next *sharedDefinitions) error {
-		next.groups[name] = maxConcurrent
-		return nil
-	})
-}
-
 // changeShared lets change work on a copy, which is used unless it fails or changes nothing.
 func (s *Scheduler) changeShared(change func(next *sharedDefinitions) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	old := s.leaderOnly.shared.Load()
-	next := &sharedDefinitions{tasks: map[string]*definition{}, groups: map[string]int{}, calendars: map[string]*namedCalendar{}}
+	next := &sharedDefinitions{tasks: map[string]*definition{}, groups: map[string]Group{}, calendars: map[string]*namedCalendar{}}
 	maps.Copy(next.tasks, old.tasks)
 	maps.Copy(next.groups, old.groups)
 	maps.Copy(next.calendars, old.calendars)
@@ -93,6 +78,10 @@ func (s *Scheduler) changeShared(change func(next *sharedDefinitions) error) err
 		return nil
 	}
 	next.taskNames, next.calendarNames = slices.Sorted(maps.Keys(next.tasks)), slices.Sorted(maps.Keys(next.calendars))
+	next.offers = map[string]jobstate.Offer{}
+	for _, role := range s.roleNames() {
+		next.offers[role] = next.offerOf(role, s.leaderOnly.role)
+	}
 	s.leaderOnly.shared.Store(next)
 	s.leaderOnly.signal()
 	for _, table := range s.furtherTables {
@@ -107,7 +96,7 @@ func (d *sharedDefinitions) checkReferences(jobs []Job, kind string) error {
 	var errs []error
 	for i := range jobs {
 		j := &jobs[i]
-		if j.Group != "" && d.groups[j.Group] == 0 {
+		if j.Group != "" && d.groups[j.Group] == (Group{}) {
 			errs = append(errs, fmt.Errorf("%s %q: there is no group %.80q", kind, j.Name, j.Group))
 		}
 		for _, task := range []string{j.OnFailure, j.OnSuccess, j.OnRecovery} {

@@ -39,7 +39,7 @@ const featureJobs = `
         mv "$LEADCRON_CHECKPOINT.new" "$LEADCRON_CHECKPOINT"
       done
 groups:
-  mail: {max-concurrent: 2}
+  mail: {max-concurrent: 2, per-role: true}
 tasks:
   mail: {group: mail, command: *note}
 `

@@ -138,7 +138,7 @@ var mutants = []mutant{
 	},
 	{
 		name: "a group's limit", tests: story("one-offs"), want: `group: the ledger has`,
-		edits: []edit{{"scheduler/loop_groups.go", "g.runs < l.shared.groups[name]", "g.runs <= l.shared.groups[name]"}},
+		edits: []edit{{"scheduler/loop_groups.go", "g.runs < l.shared.groups[name].MaxConcurrent", "g.runs <= l.shared.groups[name].MaxConcurrent"}},
 	},
 	{
 		name: "a group's results are written with its next claims", tests: writes, want: `FAIL: TestWriteThatFillsAGroup`,

@@ -47,6 +47,8 @@ type State struct {
 	Calendars []string       `json:"calendars,omitempty"`
 	Full      bool           `json:"full,omitempty"`
 	Groups    map[string]int `json:"groups,omitempty"`
+	// TasksElsewhere is that of the leader's [Offer].
+	TasksElsewhere map[string]string `json:"tasksElsewhere,omitempty"`
 
 	Jobs map[string]*JobState `json:"-"`
 	// Answers has the requests that were applied lately, by ID.

@@ -66,10 +66,20 @@ func (s *State) HasTask(name string) bool {
 	return found
 }
 
-// SetTasksAndGroups records what the leader has. tasks must be in order. It keeps both arguments.
-func (s *State) SetTasksAndGroups(tasks []string, groups map[string]int) {
-	if !slices.Equal(s.Tasks, tasks) || !maps.Equal(s.Groups, groups) {
-		s.Tasks, s.Groups = tasks, groups
+// Offer is the tasks and groups that a leader has for its role.
+type Offer struct {
+	// Tasks is in order.
+	Tasks []string
+	// TasksElsewhere has the tasks whose group keeps them to another role, each with that role.
+	TasksElsewhere map[string]string
+	// Groups has each group's limit.
+	Groups map[string]int
+}
+
+// SetOffer records what the leader has. It keeps the slice and the maps.
+func (s *State) SetOffer(o Offer) {
+	if !slices.Equal(s.Tasks, o.Tasks) || !maps.Equal(s.TasksElsewhere, o.TasksElsewhere) || !maps.Equal(s.Groups, o.Groups) {
+		s.Tasks, s.TasksElsewhere, s.Groups = o.Tasks, o.TasksElsewhere, o.Groups
 		s.roleChanged = true
 	}
 }
@@ -134,6 +144,8 @@ func (a *Applier) put(r Request) Answer {
 		return Answer{}
 	case lacking != nil && !r.TaskKnown && !r.Promised:
 		return Answer{Refusal: Clip(lacking.Error(), maxErrorText), Cause: CauseBadSpec}
+	case s.TasksElsewhere[r.Spec.Task] != "" && !r.Promised:
+		return Answer{Refusal: fmt.Sprintf("the task's group is in role %q: put the job there", s.TasksElsewhere[r.Spec.Task]), Cause: CauseBadSpec}
 	case !s.HasTask(r.Spec.Task) && !r.TaskKnown && !r.Promised:
 		return Answer{Refusal: Clip(fmt.Sprintf("the latest leader's tasks are %q", s.Tasks), maxErrorText), Cause: CauseUnknownTask}
 	case !r.Promised && !a.makeRoom(j, r.Spec):
