@@ -65,20 +65,9 @@ error goes away, the daemon hands over and exits with 1.`,
 		tracing, stopTracing := startTracing(ctx, log)
 		defer stopTracing()
 
-		var first *config.Config
-		daemon := fx.New(
-			fx.NopLogger, fx.Supply(log), fx.Provide(func() trace.TracerProvider { return tracing }), app.Module,
-			fx.Supply(fx.Annotated{Name: "leadcron.prints-errors", Target: true}), // so app does not log them too
-			app.ConfigFile(*path), app.Kubeconfig(*kubeconfig), app.Postgres(postgres.New),
-			app.Configure(func(c *config.Config) {
-				c.Leader.Identity, c.HTTP.Listen = cmp.Or(*identity, c.Leader.Identity), cmp.Or(*listen, c.HTTP.Listen)
-				if first == nil {
-					first = c
-				}
-			}),
-		)
-		if err := daemon.Err(); err != nil {
-			return usageError{dig.RootCause(err)}
+		daemon, first, err := buildDaemon(daemonFlags{path: *path, kubeconfig: *kubeconfig, identity: *identity, listen: *listen}, log, tracing)
+		if err != nil {
+			return usageError{err}
 		}
 		if len(first.Jobs) == 0 && len(first.Tasks) == 0 {
 			log.Warn("the config has no jobs", "file", *path)
@@ -86,6 +75,30 @@ error goes away, the daemon hands over and exits with 1.`,
 		return runDaemon(ctx, daemon, first.ShutdownGrace)
 	}
 	return cmd
+}
+
+// daemonFlags are the flags of run that say what the daemon is.
+type daemonFlags struct{ path, kubeconfig, identity, listen string }
+
+// buildDaemon makes every check of the daemon's start, and starts and writes nothing.
+// It returns the config whenever that has loaded, also with an error.
+func buildDaemon(flags daemonFlags, log *slog.Logger, tracing trace.TracerProvider) (*fx.App, *config.Config, error) {
+	var first *config.Config
+	daemon := fx.New(
+		fx.NopLogger, fx.Supply(log), fx.Provide(func() trace.TracerProvider { return tracing }), app.Module,
+		fx.Supply(fx.Annotated{Name: "leadcron.prints-errors", Target: true}), // so app does not log them too
+		app.ConfigFile(flags.path), app.Kubeconfig(flags.kubeconfig), app.Postgres(postgres.New),
+		app.Configure(func(c *config.Config) {
+			c.Leader.Identity, c.HTTP.Listen = cmp.Or(flags.identity, c.Leader.Identity), cmp.Or(flags.listen, c.HTTP.Listen)
+			if first == nil {
+				first = c
+			}
+		}),
+	)
+	if err := daemon.Err(); err != nil {
+		return nil, first, dig.RootCause(err)
+	}
+	return daemon, first, nil
 }
 
 // runDaemon runs until a signal comes or ctx ends, and then hands over.

@@ -3,12 +3,14 @@ package main
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"go.opentelemetry.io/otel/trace/noop"
 
 	"github.com/leadcron/leadcron/config"
 	"github.com/leadcron/leadcron/internal/names"
@@ -23,14 +25,19 @@ Estimate what its jobs write to the backend, and warn if the write budget will d
 With -o json, print the effective config, with defaults filled in and secrets masked.
 
 A secret whose variable or file is absent here is only a warning, unless --require-secrets is given.
-So is a job or task that Go code would have to supply, unless --for-daemon is given.`,
+So is a job or task that Go code would have to supply, unless --for-daemon is given.
+
+--for-daemon puts the daemon together as run does, and stops short of starting it. So it refuses
+whatever run would refuse here, and needs the secrets and, for Kubernetes, a pod or a kubeconfig.
+It connects to nothing, and opens no port. Where those are lacking, as in CI, add --require-secrets=false.`,
 		Example: `  leadcron validate
-  leadcron validate -c jobs.yaml -o json`,
+  leadcron validate -c jobs.yaml -o json
+  leadcron validate --for-daemon`,
 		Args: cobra.MaximumNArgs(1),
 	}
-	path, format := configFlag(cmd), outputFlag(cmd)
-	requireSecrets := cmd.Flags().Bool("require-secrets", false, "fail if a secret's variable or file is absent, as the daemon would")
-	forDaemon := cmd.Flags().Bool("for-daemon", false, "fail if the file needs jobs or tasks from Go code, as the daemon would")
+	path, kubeconfig, format := configFlag(cmd), kubeconfigFlag(cmd), outputFlag(cmd)
+	requireSecrets := cmd.Flags().Bool("require-secrets", false, "fail if a secret's variable or file is absent (default: as --for-daemon)")
+	forDaemon := cmd.Flags().Bool("for-daemon", false, "fail if the daemon would refuse to start")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 1 {
 			if cmd.Flags().Changed("config") {
@@ -38,16 +45,21 @@ So is a job or task that Go code would have to supply, unless --for-daemon is gi
 			}
 			*path = args[0]
 		}
-		c, err := config.Options{SecretsMayBeAbsent: !*requireSecrets}.Load(*path)
+		if !cmd.Flags().Changed("require-secrets") {
+			*requireSecrets = *forDaemon
+		}
+		var (
+			c   *config.Config
+			err error
+		)
+		if *forDaemon && *requireSecrets {
+			c, err = checkAsDaemon(cmd, daemonFlags{path: *path, kubeconfig: *kubeconfig})
+		} else {
+			c, err = checkFile(cmd, *path, config.Options{SecretsMayBeAbsent: !*requireSecrets}, *forDaemon)
+		}
 		if err != nil {
 			return usageError{err}
 		}
-		warn(cmd, c.Warnings...)
-		missing := gaps(c)
-		if *forDaemon && len(missing) > 0 {
-			return usageError{fmt.Errorf("the daemon would not start with %s:\n%s", *path, strings.Join(missing, "\n"))}
-		}
-		warn(cmd, missing...)
 		warn(cmd, excludedJobs(c, time.Now())...)
 		estimate, delays := estimateWrites(c, time.Now())
 		warn(cmd, delays...)
@@ -69,6 +81,34 @@ So is a job or task that Go code would have to supply, unless --for-daemon is gi
 		return err
 	}
 	return cmd
+}
+
+// checkAsDaemon prints a config's warnings, and returns it unless the daemon would refuse to start.
+func checkAsDaemon(cmd *cobra.Command, flags daemonFlags) (*config.Config, error) {
+	_, c, err := buildDaemon(flags, slog.New(slog.DiscardHandler), noop.NewTracerProvider())
+	if c != nil {
+		warn(cmd, c.Warnings...)
+		warn(cmd, gaps(c)...) // the daemon's error may name only the first
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the daemon would not start with %s:\n%w", flags.path, err)
+	}
+	return c, nil
+}
+
+// checkFile is checkAsDaemon for the file alone. With forDaemon, what only Go code could supply is a mistake.
+func checkFile(cmd *cobra.Command, path string, options config.Options, forDaemon bool) (*config.Config, error) {
+	c, err := options.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	warn(cmd, c.Warnings...)
+	missing := gaps(c)
+	if forDaemon && len(missing) > 0 {
+		return nil, fmt.Errorf("the daemon would not start with %s:\n%s", path, strings.Join(missing, "\n"))
+	}
+	warn(cmd, missing...)
+	return c, nil
 }
 
 // gaps lists what the daemon would miss in a file that may be a Go program's.

@@ -144,6 +144,54 @@ func TestValidateForTheDaemonRefusesWhatOnlyGoCodeCouldSupply(t *testing.T) {
 	}
 }
 
+func TestValidateForTheDaemonRefusesWhatTheDaemonDoesInTheSameWords(t *testing.T) {
+	t.Setenv("KUBERNETES_SERVICE_HOST", "")
+	t.Setenv("KUBECONFIG", filepath.Join(t.TempDir(), "absent"))
+	for cause, text := range map[string]string{
+		"LEADCRON_JOB":        `jobs: {a: {schedule: "@daily", http: {url: "http://127.0.0.1:1/${LEADCRON_JOB}"}}}`,
+		"LEADCRON_UNSET":      `http: {token: "${LEADCRON_UNSET}"}`,
+		"postgres backend":    `leader: {role: a, backend: postgres, dsn: "host=127.0.0.1 port=none"}`,
+		"printable text":      `leader: {identity: "a\u200bb"}`,
+		"Kubernetes backend":  `leader: {role: a, backend: lease}`,
+		"a Kubernetes Job ne": `jobs: {a: {schedule: "@daily", kubernetes: {from-cron-job: a}}}`,
+	} {
+		s := testService{t: t, path: filepath.Join(t.TempDir(), "leadcron.yaml")}
+		s.write(text)
+		status, _, stderr := s.run("validate", "--for-daemon")
+		if status != 2 || !strings.Contains(stderr, cause) {
+			t.Errorf("%s: got status %d, %q", text, status, stderr)
+			continue
+		}
+		status, _, ofDaemon := s.run("run")
+		if _, refusal, _ := strings.Cut(ofDaemon, " "); status != 2 || refusal == "" || !strings.Contains(stderr, refusal) {
+			t.Errorf("%s: the daemon has status %d and says %q, and validate says %q", text, status, ofDaemon, stderr)
+		}
+	}
+}
+
+func TestValidateForTheDaemonStartsAndStoresNothing(t *testing.T) {
+	dir := t.TempDir()
+	s := testService{t: t, path: filepath.Join(dir, "leadcron.yaml")}
+	s.write(`jobs: {a: {fixed-rate: 1s, command: touch ran}}`)
+	s.want(0, `is valid: 1 job\n$`, `^$`, "validate", "--for-daemon")
+	if files, err := os.ReadDir(dir); err != nil || len(files) != 1 {
+		t.Errorf("the directory has %v, %v", files, err)
+	}
+}
+
+func TestValidateForTheDaemonCanDoWithoutItsSurroundings(t *testing.T) {
+	const away = "leader: {role: a, backend: lease}\nhttp: {token: '${LEADCRON_UNSET}'}\n"
+	for jobs, want := range map[string]int{
+		`jobs: {a: {schedule: "@daily", command: x}}`:                                        0,
+		`jobs: {a: {schedule: "@daily"}}`:                                                    2,
+		`jobs: {a: {schedule: "@daily", http: {url: "http://127.0.0.1:1/${LEADCRON_JOB}"}}}`: 2,
+	} {
+		if status, _, stderr := validateText(t, away+jobs, "--for-daemon", "--require-secrets=false"); status != want {
+			t.Errorf("%s: got status %d, %q", jobs, status, stderr)
+		}
+	}
+}
+
 func TestValidateNamesAJobWhoseTicksAreAllExcluded(t *testing.T) {
 	status, _, stderr := validateText(t, `jobs: {over: {schedule: "@daily", command: x, not-after: 2020-01-01}, later: {schedule: "@daily", command: x, not-before: 2900-01-01}}`)
 	if status != 0 || strings.Count(stderr, "warning:") != 1 || !strings.Contains(stderr, `"over": its bounds`) {
