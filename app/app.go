@@ -54,6 +54,7 @@ type parts struct {
 	StopOrder   *stopOrder
 	Counters    *metrics.Counters
 	Setup       *setup
+	Connection  connection
 	Roles       roles
 	Election    *Election
 	Scheduler   *scheduler.Scheduler
@@ -85,6 +86,9 @@ func run(p parts) error {
 		if _, err := p.Roles.find(w.role); err != nil {
 			return fmt.Errorf("work %q: %w", w.name, err)
 		}
+	}
+	if claim := p.Connection.claim; claim != nil {
+		p.Lifecycle.Append(p.StartErrors.reporting(fx.StartHook(claim.takeAtStart)))
 	}
 	if s.overrides == nil {
 		if s.config.HTTP.Listen != "" {

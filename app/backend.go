@@ -27,6 +27,9 @@ type BackendOptions struct {
 	REST *rest.Config
 	// Postgres is postgres.New, or nil in a program that does not link pgx.
 	Postgres func(dsn, role string) (*leader.Backend, error)
+	// ConfigFile, unless it is empty, is the path that the config was read from. The file
+	// backend's default role is then refused if another service uses it.
+	ConfigFile string
 	// Log is told when a pod uses a kubeconfig. It may be nil.
 	Log *slog.Logger
 }
@@ -47,6 +50,15 @@ func identityOf(c config.Leader) string {
 // network I/O, and never falls back to another backend. The backend is the main
 // role's: its ForRole gives those of the further ones.
 func OpenBackend(c config.Leader, o BackendOptions) (*leader.Backend, error) {
+	opened, err := openBackend(c, o)
+	if err != nil || o.ConfigFile == "" {
+		return opened, err
+	}
+	conn, err := guardDefaultRole(opened, c, o.ConfigFile)
+	return conn.Backend, err
+}
+
+func openBackend(c config.Leader, o BackendOptions) (*leader.Backend, error) {
 	kind := c.Backend
 	if kind == "auto" {
 		kind = "file"

@@ -108,25 +108,34 @@ func (s *setup) complete(c *config.Config) {
 
 // connection is the main role's backend. It is a type of this package's own, so that
 // it cannot clash with one that the application provides.
-type connection struct{ Backend *leader.Backend }
+type connection struct {
+	Backend *leader.Backend
+	// claim is nil unless the role is the file backend's default one.
+	claim *roleClaim
+}
 
-func newConnection(lc fx.Lifecycle, s *setup, counters *metrics.Counters) (conn connection, err error) {
+func newConnection(lc fx.Lifecycle, s *setup, counters *metrics.Counters) (connection, error) {
 	c := s.config.Leader
 	if s.overrides != nil {
-		conn.Backend = counters.Instrument(s.overrides.Backend(cmp.Or(c.Role, defaults.Role)))
-		return conn, nil
+		return connection{Backend: counters.Instrument(s.overrides.Backend(cmp.Or(c.Role, defaults.Role)))}, nil
 	}
 	if !c.Enabled {
 		c.Backend = "memory"
 	}
-	if conn.Backend, err = OpenBackend(c, s.connect); err == nil {
-		conn.Backend = counters.Instrument(conn.Backend)
-		if set := backend.Unwrap(conn.Backend).SetDSN; set != nil {
-			s.secrets.setDSN = func(dsn string) error { return set(pgdsn.WithSchema(dsn, c.Schema)) }
-		}
-		lc.Append(fx.StopHook(conn.Backend.Close))
+	opened, err := openBackend(c, s.connect)
+	if err != nil {
+		return connection{}, err
 	}
-	return conn, err
+	conn, err := guardDefaultRole(opened, c, s.path)
+	if err != nil {
+		return connection{}, err
+	}
+	conn.Backend = counters.Instrument(conn.Backend)
+	if set := backend.Unwrap(conn.Backend).SetDSN; set != nil {
+		s.secrets.setDSN = func(dsn string) error { return set(pgdsn.WithSchema(dsn, c.Schema)) }
+	}
+	lc.Append(fx.StopHook(conn.Backend.Close))
+	return conn, nil
 }
 
 func (s *setup) electorConfig() leader.Config {

@@ -93,7 +93,7 @@ func (r *remote) openBackend(kubeconfig string) (disconnect func(), _ error) {
 		return nil, usageError{errors.New("the memory backend cannot be reached from another process: give a replica's HTTP API with --url")}
 	}
 	log := slog.New(slog.NewTextHandler(r.cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-	opened, err := app.OpenBackend(r.config.Leader, app.BackendOptions{Kubeconfig: kubeconfig, Postgres: postgres.New, Log: log})
+	opened, err := app.OpenBackend(r.config.Leader, app.BackendOptions{ConfigFile: r.path, Kubeconfig: kubeconfig, Postgres: postgres.New, Log: log})
 	if err != nil {
 		return nil, usageError{err}
 	}
