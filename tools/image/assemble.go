@@ -46,6 +46,8 @@ func assemble(base v1.Image, platform v1.Platform, program string, binary []byte
 	settings := &config.Config
 	settings.User = fmt.Sprint(user, ":", user)
 	settings.Entrypoint, settings.Cmd = []string{"/usr/local/bin/" + program}, nil
+	// The base's stop signal and health check are for the program that it would run.
+	settings.StopSignal, settings.Healthcheck = "SIGTERM", nil
 	settings.ExposedPorts = map[string]struct{}{"8080/tcp": {}}
 	if !slices.ContainsFunc(settings.Env, func(variable string) bool { return strings.HasPrefix(variable, "PATH=") }) {
 		settings.Env = append(settings.Env, defaultPath)

@@ -128,3 +128,18 @@ func TestALocalBaseOfAnotherArchitectureIsRefused(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestTheImageStopsOnSIGTERMAndHasNoHealthCheckOfItsBase(t *testing.T) {
+	base, err := mutate.Config(baseFor(t, "amd64"), v1.Config{
+		StopSignal:  "SIGQUIT",
+		Healthcheck: &v1.HealthConfig{Test: []string{"CMD", "php-fpm-healthcheck"}},
+	})
+	must(t, err)
+	image, err := assemble(base, v1.Platform{OS: "linux", Architecture: "amd64"}, daemon, nil)
+	must(t, err)
+	config, err := image.ConfigFile()
+	must(t, err)
+	if c := config.Config; c.StopSignal != "SIGTERM" || c.Healthcheck != nil {
+		t.Errorf("the stop signal is %q, and the health check %+v", c.StopSignal, c.Healthcheck)
+	}
+}
