@@ -21,9 +21,12 @@ import (
 const lastExportTimeout = 2 * time.Second
 
 // startTracing exports spans as the OTEL_ variables say. stop sends those that are left.
-// A wrong variable only turns tracing off: these are often set for all of a cluster's pods.
+// A wrong variable is ignored, or at worst turns tracing off: these are often set for all of a cluster's pods.
 func startTracing(ctx context.Context, log *slog.Logger) (_ trace.TracerProvider, stop func()) {
-	env := otlp.Environment(os.Getenv)
+	env, ignored := otlp.Environment(os.Getenv).WithoutBadValues()
+	for _, err := range ignored {
+		log.Warn("a variable of tracing is ignored", "err", err)
+	}
 	if !env.AsksForExport() {
 		return noop.NewTracerProvider(), func() {}
 	}

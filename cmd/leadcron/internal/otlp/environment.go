@@ -6,9 +6,11 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -19,6 +21,9 @@ import (
 const (
 	defaultEndpoint = "http://localhost:4318"
 	defaultTimeout  = 10 * time.Second
+
+	forTraces     = "OTEL_EXPORTER_OTLP_TRACES_"
+	forAllSignals = "OTEL_EXPORTER_OTLP_"
 )
 
 // Environment looks up a variable, as [os.Getenv] does.
@@ -26,28 +31,62 @@ type Environment func(name string) string
 
 // setting prefers the variable for traces to the one for all signals.
 func (env Environment) setting(name string) string {
-	return strings.TrimSpace(cmp.Or(env("OTEL_EXPORTER_OTLP_TRACES_"+name), env("OTEL_EXPORTER_OTLP_"+name)))
+	return cmp.Or(strings.TrimSpace(env(forTraces+name)), strings.TrimSpace(env(forAllSignals+name)))
 }
 
 // AsksForExport reports whether an endpoint or an exporter is named, and not turned off.
 func (env Environment) AsksForExport() bool {
-	exporter := env("OTEL_TRACES_EXPORTER")
-	if strings.EqualFold(env("OTEL_SDK_DISABLED"), "true") || strings.EqualFold(exporter, "none") {
+	exporter := strings.TrimSpace(env("OTEL_TRACES_EXPORTER"))
+	if isOneOf(env("OTEL_SDK_DISABLED"), "true") || isOneOf(exporter, "none") {
 		return false
 	}
 	return exporter != "" || env.setting("ENDPOINT") != ""
 }
 
-// NewClient names each variable that is wrong. It repeats no header or URL, and contacts nothing.
+// WithoutBadValues returns an environment in which each unknown choice and each timeout that is no
+// number is unset, and a warning for each. OpenTelemetry's specification asks for that.
+func (env Environment) WithoutBadValues() (_ Environment, warnings []error) {
+	ignored := map[string]bool{}
+	check := func(name, want string, isGood func(string) bool) {
+		if value := strings.TrimSpace(env(name)); value != "" && !isGood(value) {
+			ignored[name] = true
+			warnings = append(warnings, fmt.Errorf("%s is %.40q: want %s", name, value, want))
+		}
+	}
+	check("OTEL_SDK_DISABLED", "true or false", func(v string) bool { return isOneOf(v, "true", "false") })
+	check("OTEL_TRACES_EXPORTER", "otlp or none", func(v string) bool { return isOneOf(v, "otlp", "none") })
+	for _, prefix := range []string{forTraces, forAllSignals} {
+		// NewClient refuses grpc: its endpoint is no place to send HTTP requests to.
+		check(prefix+"PROTOCOL", "http/protobuf", func(v string) bool { return isOneOf(v, "http/protobuf", "grpc") })
+		check(prefix+"COMPRESSION", "gzip or none", func(v string) bool { return isOneOf(v, "gzip", "none") })
+		check(prefix+"TIMEOUT", "a number of milliseconds", func(v string) bool {
+			_, err := parseTimeout(v)
+			return err == nil
+		})
+	}
+	return func(name string) string {
+		if ignored[name] {
+			return ""
+		}
+		return env(name)
+	}, warnings
+}
+
+// isOneOf compares in any case.
+func isOneOf(value string, choices ...string) bool {
+	return slices.Contains(choices, strings.ToLower(strings.TrimSpace(value)))
+}
+
+// NewClient names each variable without which no span could arrive, if it is wrong.
+// It repeats no header or URL, and contacts nothing.
 func (env Environment) NewClient() (*Client, error) {
 	address, addressErr := env.url()
 	headers, headersErr := env.headers()
-	timeout, timeoutErr := env.timeout()
 	secure, tlsErr := env.tls()
-	if err := errors.Join(env.checkChoices(), addressErr, headersErr, timeoutErr, tlsErr); err != nil {
+	if err := errors.Join(env.checkProtocol(), addressErr, headersErr, tlsErr); err != nil {
 		return nil, err
 	}
-	c := &Client{url: address, headers: headers, timeout: timeout, gzip: env.setting("COMPRESSION") == "gzip"}
+	c := &Client{url: address, headers: headers, timeout: env.timeout(), gzip: isOneOf(env.setting("COMPRESSION"), "gzip")}
 	c.headers.Set("Content-Type", "application/x-protobuf")
 	if c.gzip {
 		c.headers.Set("Content-Encoding", "gzip")
@@ -60,18 +99,11 @@ func (env Environment) NewClient() (*Client, error) {
 	return c, nil
 }
 
-func (env Environment) checkChoices() error {
-	var errs []error
-	if exporter := env("OTEL_TRACES_EXPORTER"); exporter != "" && !strings.EqualFold(exporter, "otlp") {
-		errs = append(errs, fmt.Errorf("OTEL_TRACES_EXPORTER is %.40q: want otlp or none", exporter))
+func (env Environment) checkProtocol() error {
+	if isOneOf(env.setting("PROTOCOL"), "grpc") {
+		return errors.New("OTEL_EXPORTER_OTLP_PROTOCOL is grpc: want http/protobuf, which receivers serve on port 4318")
 	}
-	if protocol := env.setting("PROTOCOL"); protocol != "" && protocol != "http/protobuf" {
-		errs = append(errs, fmt.Errorf("OTEL_EXPORTER_OTLP_PROTOCOL is %.40q: want http/protobuf, which receivers serve on port 4318", protocol))
-	}
-	if compression := env.setting("COMPRESSION"); compression != "" && compression != "gzip" && compression != "none" {
-		errs = append(errs, fmt.Errorf("OTEL_EXPORTER_OTLP_COMPRESSION is %.40q: want gzip or none", compression))
-	}
-	return errors.Join(errs...)
+	return nil
 }
 
 // url takes the endpoint for traces as it is, and adds the traces' path to the one for all signals.
@@ -80,7 +112,7 @@ func (env Environment) url() (string, error) {
 	if err != nil || endpoint.Scheme != "http" && endpoint.Scheme != "https" || endpoint.Host == "" {
 		return "", errors.New("OTEL_EXPORTER_OTLP_ENDPOINT is not a URL such as http://collector:4318")
 	}
-	if env("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") == "" {
+	if strings.TrimSpace(env(forTraces+"ENDPOINT")) == "" {
 		endpoint = endpoint.JoinPath("v1", "traces")
 	}
 	return endpoint.String(), nil
@@ -103,13 +135,18 @@ func (env Environment) headers() (http.Header, error) {
 	return headers, nil
 }
 
-func (env Environment) timeout() (time.Duration, error) {
-	text := env.setting("TIMEOUT")
-	millis, err := strconv.ParseUint(cmp.Or(text, "0"), 10, 31)
+func (env Environment) timeout() time.Duration {
+	timeout, err := parseTimeout(env.setting("TIMEOUT"))
 	if err != nil {
-		return 0, fmt.Errorf("OTEL_EXPORTER_OTLP_TIMEOUT is %.40q: want a number of milliseconds", text)
+		return defaultTimeout
 	}
-	return cmp.Or(time.Duration(millis)*time.Millisecond, defaultTimeout), nil
+	return timeout
+}
+
+// parseTimeout reads milliseconds, where 0 means no limit.
+func parseTimeout(text string) (time.Duration, error) {
+	millis, err := strconv.ParseUint(text, 10, 31)
+	return time.Duration(cmp.Or(millis, math.MaxInt32)) * time.Millisecond, err
 }
 
 func (env Environment) tls() (*tls.Config, error) {

@@ -14,7 +14,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"strconv"
 	"time"
 
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
@@ -47,6 +46,7 @@ func (c *Client) Stop(context.Context) error {
 }
 
 // UploadTraces sends one batch. It tries again until the timeout if the receiver is busy or out of reach.
+// If the receiver takes only some spans, or takes all with a warning, that is an error too, and none is sent again.
 func (c *Client) UploadTraces(ctx context.Context, spans []*tracepb.ResourceSpans) error {
 	body, err := c.encode(spans)
 	if err != nil {
@@ -96,15 +96,17 @@ func (c *Client) post(ctx context.Context, body []byte) error {
 		return err
 	}
 	defer reply.Body.Close()
-	_, _ = io.Copy(io.Discard, io.LimitReader(reply.Body, maxReply)) // so that the connection is used again
+	answer, _ := io.ReadAll(io.LimitReader(reply.Body, maxReply)) // the status counts, even if the body is cut off
 	if reply.StatusCode/100 == 2 {
+		if err := partialSuccess(answer); err != nil {
+			return fmt.Errorf("sending spans to %s: %w", request.URL.Host, err)
+		}
 		return nil
 	}
 	refusal := fmt.Errorf("sending spans to %s: status %d %s", request.URL.Host, reply.StatusCode, http.StatusText(reply.StatusCode))
 	switch reply.StatusCode {
 	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		seconds, _ := strconv.ParseUint(reply.Header.Get("Retry-After"), 10, 16) // 0 if there is none
-		return passingFault{refusal, time.Duration(seconds) * time.Second}
+		return passingFault{refusal, retryAfter(reply.Header.Get("Retry-After"), time.Now())}
 	}
 	return refusal
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 )
@@ -54,12 +55,37 @@ func TestUploadFollowsTheVariablesAndTriesAgainIfTheReceiverIsBusy(t *testing.T)
 
 func TestWrongVariableIsNamedWithoutItsSecret(t *testing.T) {
 	for name, value := range map[string]string{
-		"ENDPOINT": "collector:4318/s3cret", "HEADERS": "Bearer s3cret", "TIMEOUT": "5s", "PROTOCOL": "grpc",
-		"COMPRESSION": "zip", "CERTIFICATE": "missing.pem", "CLIENT_KEY": "missing.pem", "OTEL_TRACES_EXPORTER": "zipkin",
+		"ENDPOINT": "collector:4318/s3cret", "HEADERS": "Bearer s3cret", "PROTOCOL": "grpc",
+		"CERTIFICATE": "missing.pem", "CLIENT_KEY": "missing.pem",
 	} {
 		_, err := environmentOf(map[string]string{name: value}).NewClient()
 		if err == nil || !strings.Contains(err.Error(), name) || strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("%s=%s: got %v", name, value, err)
+		}
+	}
+}
+
+func TestABadTimeoutCountsAsUnsetAndZeroIsNoLimit(t *testing.T) {
+	for _, c := range []struct {
+		variables map[string]string
+		want      time.Duration
+	}{
+		{map[string]string{"TIMEOUT": "5s"}, 10 * time.Second},
+		{map[string]string{"TRACES_TIMEOUT": "-1", "TIMEOUT": "250"}, 250 * time.Millisecond},
+		{map[string]string{"TIMEOUT": "0"}, (1<<31 - 1) * time.Millisecond},
+	} {
+		env, _ := environmentOf(c.variables).WithoutBadValues()
+		if got := env.timeout(); got != c.want {
+			t.Errorf("%v: got %v, want %v", c.variables, got, c.want)
+		}
+	}
+}
+
+func TestRetryAfterIsReadAsSecondsOrADate(t *testing.T) {
+	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	for header, want := range map[string]time.Duration{"7": 7 * time.Second, "Tue, 01 Jan 2030 00:00:09 GMT": 9 * time.Second, "": 0, "soon": 0} {
+		if got := retryAfter(header, now); got != want {
+			t.Errorf("%q: got %v, want %v", header, got, want)
 		}
 	}
 }
