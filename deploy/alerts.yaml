@@ -187,12 +187,14 @@ groups:
           description: Its runs take longer than its schedule allows. Make them faster or rarer, or change its overlap or catch-up.
 
       # Over a quarter of the ticks were dropped in the last 30 min. That window is
-      # shorter than "for", so the ticks of one outage are no alert. The second half
+      # shorter than "for", so the ticks of one outage are no alert. The second part
       # is for rarer jobs: some ticks on each of two days, and over a quarter in all.
+      # The last two parts say the same of tasks. Their counters differ between replicas,
+      # since each replica keeps the counts of the stored jobs that it has seen deleted.
       - alert: LeadcronJobDroppingTicks
         expr: |
           4 * (
-            max by (namespace, job, role, job_name) (leadcron_job_dropped_ticks_total)
+            max by (namespace, job, role, job_name) (leadcron_job_dropped_ticks_total{job_name!~"task:.*"})
             - max by (namespace, job, role, job_name) (leadcron_job_dropped_ticks_total offset 30m)
           ) > (
             max by (namespace, job, role, job_name) (leadcron_job_ticks_total)
@@ -200,7 +202,7 @@ groups:
           ) > 0
           or (
             4 * (
-              max by (namespace, job, role, job_name) (leadcron_job_dropped_ticks_total)
+              max by (namespace, job, role, job_name) (leadcron_job_dropped_ticks_total{job_name!~"task:.*"})
               - max by (namespace, job, role, job_name) (leadcron_job_dropped_ticks_total offset 2d)
             ) > (
               max by (namespace, job, role, job_name) (leadcron_job_ticks_total)
@@ -210,6 +212,14 @@ groups:
               > max by (namespace, job, role, job_name) (leadcron_job_dropped_ticks_total offset 1d)
             and max by (namespace, job, role, job_name) (leadcron_job_dropped_ticks_total offset 1d)
               > max by (namespace, job, role, job_name) (leadcron_job_dropped_ticks_total offset 2d)
+          )
+          or 4 * sum by (namespace, job, role, job_name) (increase(leadcron_job_dropped_ticks_total{job_name=~"task:.*"}[30m]))
+            > sum by (namespace, job, role, job_name) (increase(leadcron_job_ticks_total{job_name=~"task:.*"}[30m]))
+          or (
+            4 * sum by (namespace, job, role, job_name) (increase(leadcron_job_dropped_ticks_total{job_name=~"task:.*"}[2d]))
+              > sum by (namespace, job, role, job_name) (increase(leadcron_job_ticks_total{job_name=~"task:.*"}[2d]))
+            and sum by (namespace, job, role, job_name) (increase(leadcron_job_dropped_ticks_total{job_name=~"task:.*"}[1d])) > 0
+            and sum by (namespace, job, role, job_name) (increase(leadcron_job_dropped_ticks_total{job_name=~"task:.*"}[1d] offset 1d)) > 0
           )
         for: 40m
         labels:

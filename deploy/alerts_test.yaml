@@ -96,3 +96,17 @@ tests:
       - {series: 'leadcron_has_leader{instance="worker", role="billing"}', values: 1+0x10}
     alert_rule_test:
       - {alertname: LeadcronElectionDisabled, eval_time: 10m}
+
+  - name: a task that drops half its ticks stays an alert when a replica with lower counts takes over
+    interval: 1m
+    input_series:
+      - {series: 'leadcron_job_dropped_ticks_total{instance="a", role="billing", job_name="task:report"}', values: 1000+1x49 stale}
+      - {series: 'leadcron_job_ticks_total{instance="a", role="billing", job_name="task:report"}', values: 2000+2x49 stale}
+      - {series: 'leadcron_job_dropped_ticks_total{instance="b", role="billing", job_name="task:report"}', values: _x50 10+1x20}
+      - {series: 'leadcron_job_ticks_total{instance="b", role="billing", job_name="task:report"}', values: _x50 20+2x20}
+      - {series: 'leadcron_job_dropped_ticks_total{instance="a", role="billing", job_name="task:mail"}', values: 1000+1x70}
+      - {series: 'leadcron_job_ticks_total{instance="a", role="billing", job_name="task:mail"}', values: 2000+10x70}
+    promql_expr_test:
+      - expr: count by (job_name) (ALERTS{alertname="LeadcronJobDroppingTicks", alertstate="firing"})
+        eval_time: 70m
+        exp_samples: [{labels: '{job_name="task:report"}', value: 1}]

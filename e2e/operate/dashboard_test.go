@@ -26,13 +26,18 @@ type prometheus struct {
 	url string
 }
 
+// startPrometheus scrapes the targets three times over, as services that differ only in their namespace or name.
 func startPrometheus(t *testing.T, binary string, targets []string) prometheus {
 	dir := t.TempDir()
 	config := fmt.Sprintf(`
 global: {scrape_interval: 1s}
 scrape_configs:
   - job_name: billing
-    static_configs: [{targets: ["%s"], labels: {namespace: shop}}]
+    static_configs:
+      - {targets: ["%s"], labels: {namespace: shop}}
+      - {targets: ["%[1]s"], labels: {namespace: staging}}
+  - job_name: invoices
+    static_configs: [{targets: ["%[1]s"], labels: {namespace: shop}}]
 `, strings.Join(targets, `", "`))
 	must(t, os.WriteFile(filepath.Join(dir, "prometheus.yml"), []byte(config), 0o600))
 	address := freeAddress(t)
@@ -120,7 +125,7 @@ func TestEachQueryOfTheDashboardGivesSeries(t *testing.T) {
 	must(t, run(filepath.Dir(config), daemon.Leadcron(t), "put", "tenant-7", "--task", "report", "--schedule", "@every 1s"))
 	server := startPrometheus(t, binary, targets)
 	for _, sign := range []string{
-		`min(count_over_time(leadcron_term[1m])) >= 5 and count(up == 1) == 2`, `leadcron_job_stuck == 1`,
+		`min(count_over_time(leadcron_term[1m])) >= 5 and count(up == 1) == 6`, `count(leadcron_job_stuck == 1) == 6`,
 		`increase(leadcron_runs_total{job_name="sync"}[1m]) > 0`, `increase(leadcron_runs_total{job_name="export"}[1m]) > 0`,
 	} {
 		daemon.Eventually(t, sign, func() bool {
@@ -165,6 +170,7 @@ func TestEachQueryOfTheDashboardGivesSeries(t *testing.T) {
 					continue
 				}
 				values[panel.Title] = found[0].Value[1]
+				wantServicesApart(t, panel.Title, target.LegendFormat, found)
 				for _, label := range legendLabel.FindAllStringSubmatch(target.LegendFormat, -1) {
 					if found[0].Metric[label[1]] == "" {
 						t.Errorf("%s: the legend has %s, and the series is %v", panel.Title, label[0], found[0].Metric)
@@ -178,5 +184,22 @@ func TestEachQueryOfTheDashboardGivesSeries(t *testing.T) {
 		if values[title] != want {
 			t.Errorf("%s is %v, want %s", title, values[title], want)
 		}
+	}
+}
+
+// wantServicesApart requires that a series about a role, a replica, a job, a task or a group is one service's, and says whose.
+func wantServicesApart(t *testing.T, title, legend string, found []series) {
+	t.Helper()
+	shown := map[string]bool{}
+	for _, s := range found {
+		m := s.Metric
+		if m["role"]+m["instance"]+m["job_name"]+m["task"]+m["group"] != "" && (m["namespace"] == "" || m["job"] == "") {
+			t.Errorf("%s: the series %v merges services", title, m)
+		}
+		name := legendLabel.ReplaceAllStringFunc(legend, func(label string) string { return m[strings.Trim(label, "{}")] })
+		if shown[name] {
+			t.Errorf("%s: two series are called %q", title, name)
+		}
+		shown[name] = true
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"maps"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -34,6 +35,10 @@ type collector struct {
 	Sources
 	descs     []*prometheus.Desc
 	shortlist shortlist
+
+	// scraping lets one scrape run at a time, so that taskTicks sees the ledger's states in order.
+	scraping  sync.Mutex
+	taskTicks map[string]taskTicks
 
 	// Of the role and the replica.
 	leader, hasLeader, foreignLeader, term, backendUp *prometheus.Desc
@@ -106,6 +111,8 @@ func (c *collector) Describe(out chan<- *prometheus.Desc) {
 }
 
 func (c *collector) Collect(metrics chan<- prometheus.Metric) {
+	c.scraping.Lock()
+	defer c.scraping.Unlock()
 	out, own := sink(metrics), c.ownJobs()
 	if !c.Further {
 		out.flag(c.configRefused, c.Counters.ConfigRefused())

@@ -35,6 +35,7 @@ func (c *collector) collectStored(out sink, status scheduler.Status) {
 			byTask[job.Task] = append(byTask[job.Task], job)
 		}
 	}
+	ticks := map[string]taskTicks{}
 	for task, jobs := range byTask {
 		page, _ := scheduler.Status{Jobs: jobs}.Page(scheduler.StatusQuery{Limit: 1}) // the query is a good one
 		for state, n := range page.Totals {
@@ -42,13 +43,39 @@ func (c *collector) collectStored(out sink, status scheduler.Status) {
 				out.gauge(c.storedJobs, float64(n), task, state)
 			}
 		}
-		var dropped, ran int64
-		for i := range jobs {
-			dropped += droppedTicks(&jobs[i])
-			ran += ranTicks(&jobs[i])
-		}
-		c.collectDropped(out, taskPrefix+task, dropped, ran)
+		ticks[task] = c.taskTicks[task].updated(jobs)
+		c.collectDropped(out, taskPrefix+task, ticks[task].total.dropped, ticks[task].total.ran)
 	}
+	c.taskTicks = ticks
+}
+
+// tickCounts is how many ticks were dropped, and how many ran.
+type tickCounts struct{ dropped, ran int64 }
+
+// taskTicks adds up the ticks of a task's stored jobs. The ledger forgets a job's counts
+// when the job is deleted, and a counter must not fall, so the total is kept here.
+type taskTicks struct {
+	total tickCounts
+	// seen has each job's counts at the last scrape.
+	seen map[string]tickCounts
+}
+
+// updated adds what the jobs have counted since the last scrape.
+func (t taskTicks) updated(jobs []scheduler.JobStatus) taskTicks {
+	next := taskTicks{total: t.total, seen: map[string]tickCounts{}}
+	for i := range jobs {
+		job := &jobs[i]
+		now, before := tickCounts{droppedTicks(job), ranTicks(job)}, t.seen[job.Name]
+		if now.dropped < before.dropped || now.ran < before.ran { // it was deleted, and stored anew
+			before = tickCounts{}
+		}
+		next.total.dropped += now.dropped - before.dropped
+		next.total.ran += now.ran - before.ran
+		if now != (tickCounts{}) {
+			next.seen[job.Name] = now
+		}
+	}
+	return next
 }
 
 func (c *collector) collectGroups(out sink, groups []scheduler.GroupStatus) {

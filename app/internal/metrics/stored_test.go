@@ -34,3 +34,35 @@ func TestStoredJobsAreCountedByTaskAndGroup(t *testing.T) {
 		time.Sleep(time.Minute)
 	})
 }
+
+func TestATasksCountersDoNotFallWhenItsStoredJobsAreDeleted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var leading http.Handler
+		fleet := apptest.Start(t, 1, service, fx.Invoke(func(h *app.Handler) { leading = h }), app.TaskFunc("report", work(90*time.Second, nil)))
+		control := fleet.Control()
+		must := func(err error) {
+			if err != nil {
+				t.Fatal(err)
+			}
+		}
+		// Each hour, a job runs at minute 5 and skips minute 6 for the overlap.
+		put := func(name string) {
+			must(control.Put(t.Context(), scheduler.Spec{Name: name, Task: "report", Schedule: schedule.MustParse("5,6 * * * *")}))
+		}
+		wantAt := func(clock string, dropped, ticks int) {
+			t.Helper()
+			apptest.SleepUntil(t, clock)
+			want(t, leading, fmt.Sprint(`job_dropped_ticks_total{job_name=task:report} `, dropped), fmt.Sprint(`job_ticks_total{job_name=task:report} `, ticks))
+		}
+		put("a")
+		put("b")
+		wantAt("00:10:00", 2, 4)
+		must(control.Delete(t.Context(), "a"))
+		wantAt("00:20:00", 2, 4)
+		wantAt("01:10:00", 3, 6)
+		must(control.Delete(t.Context(), "b"))
+		wantAt("01:20:00", 3, 6)
+		put("a")
+		wantAt("02:10:00", 4, 8)
+	})
+}
