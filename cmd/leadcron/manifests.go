@@ -1,7 +1,9 @@
 package main
 
 import (
+	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -19,8 +21,10 @@ contacted.
 
 The config is embedded with its variables left in, and so are the files that it
 includes, its calendars, and the scripts beside it that its commands run. The
-pods fill the variables from an optional Secret called NAME; a token or DSN that
-is spelled out is refused. Secrets need not be present here.`,
+pods fill the variables from an optional Secret called NAME; a token, DSN or
+password that is spelled out is refused. Secrets need not be present here.
+
+The status page and the API need a token. Standard error says how to give one.`,
 		Example: `  leadcron manifests --image registry.example.com/leadcron:1.0 | kubectl apply -f -
   leadcron manifests --image registry.example.com/billing-jobs:7 --name billing -n shop -c leadcron.yaml`,
 		Args: cobra.NoArgs,
@@ -30,10 +34,13 @@ is spelled out is refused. Secrets need not be present here.`,
 				return usageError{err}
 			}
 			warn(cmd, c.Warnings...)
-			warn(cmd, gaps(c)...)
+			if missing := gaps(c); len(missing) > 0 {
+				return usageError{fmt.Errorf("the daemon would not start with %s:\n%s", o.ConfigFile, strings.Join(missing, "\n"))}
+			}
 			if _, err := os.Stat(defaultConfigFile); err == nil && o.ConfigFile == "" {
 				warn(cmd, "these manifests hold a sample config, and not your "+defaultConfigFile+": add -c "+defaultConfigFile)
 			}
+			fmt.Fprint(cmd.ErrOrStderr(), howToGetIn(o))
 			_, err = cmd.OutOrStdout().Write(stream)
 			return err
 		},
@@ -45,4 +52,17 @@ is spelled out is refused. Secrets need not be present here.`,
 	cmd.Flags().BoolVar(&o.AnyUser, "any-user", false, "leave the pods' user to the image or the cluster, as OpenShift requires")
 	_ = cmd.MarkFlagRequired("image")
 	return cmd
+}
+
+// howToGetIn takes options that have been checked, so their names are safe in a shell.
+func howToGetIn(o manifests.Options) string {
+	kubectl := "kubectl"
+	if o.Namespace != "" {
+		kubectl += " -n " + o.Namespace
+	}
+	return fmt.Sprintf(`The status page and the API need a token. With http.token set to ${LEADCRON_TOKEN:} in the config, run once:
+  %[1]s create secret generic %[2]s --from-literal=LEADCRON_TOKEN="$(openssl rand -hex 32)"
+  %[1]s rollout restart deploy/%[2]s
+This needs none: %[1]s exec deploy/%[2]s -- leadcron status
+`, kubectl, o.Name)
 }

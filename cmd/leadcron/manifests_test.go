@@ -17,8 +17,8 @@ func TestManifestsPrintsOnlyYAMLAndNothingOnAnError(t *testing.T) {
 		status         int
 		stdout, stderr string
 	}{
-		{[]string{"--image", "a:1"}, 0, "[leaders-leadcron]", ""},
-		{[]string{"--image", "a:1", "--name", "b", "-n", "c"}, 0, "name: b\n  namespace: c\n", ""},
+		{[]string{"--image", "a:1"}, 0, "[leaders-leadcron]", "kubectl create secret generic leadcron --from-literal=LEADCRON_TOKEN="},
+		{[]string{"--image", "a:1", "--name", "b", "-n", "c"}, 0, "name: b\n  namespace: c\n", "kubectl -n c rollout restart deploy/b"},
 		{[]string{"--image", "a:1", "-c", path}, 0, "[leaders-invoices]", "warning: " + path},
 		{nil, 2, "", `"image" not set`},
 		{[]string{"--image", "a:1", "--name", "B"}, 2, "", `name "B"`},
@@ -32,14 +32,14 @@ func TestManifestsPrintsOnlyYAMLAndNothingOnAnError(t *testing.T) {
 	}
 }
 
-func TestManifestsWarnsOfAJobThatTheDaemonCannotRun(t *testing.T) {
+func TestManifestsRefusesAJobThatTheDaemonCannotRun(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "jobs.yaml")
 	if err := os.WriteFile(path, []byte("leader: {role: invoices}\njobs: {send: {schedule: '@daily'}}\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	var stdout, stderr strings.Builder
 	status := execute(t.Context(), []string{"manifests", "--image", "a:1", "-c", path}, &stdout, &stderr)
-	if status != 0 || !strings.Contains(stderr.String(), `job "send" has no command`) {
+	if status != 2 || stdout.Len() > 0 || !strings.Contains(stderr.String(), `job "send" has no command`) {
 		t.Errorf("status %d, stderr %q", status, &stderr)
 	}
 }

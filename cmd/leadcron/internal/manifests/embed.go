@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -75,11 +74,7 @@ func embed(o Options) (_ *embedded, err error) {
 }
 
 var (
-	// reference is a file's text, or a variable whose default, if any, is empty or another such.
-	reference = regexp.MustCompile(`^(?:\$\{file:[^}]+\}|(\$\{[-\w.]+(:-?)?)+\}+)$`)
-	// credentials is an Authorization header whose secret part is a variable.
-	credentials = regexp.MustCompile(`^(\w+ +)?` + reference.String()[1:])
-	fold        = strings.NewReplacer("-", "", "_", "")
+	fold = strings.NewReplacer("-", "", "_", "")
 	// certificates holds the keys, folded, that name a file which is not embedded.
 	certificates = []string{"cafile", "certfile", "keyfile"}
 	// shaping holds the keys, folded, that the objects are built from.
@@ -92,6 +87,8 @@ func (e *embedded) inspect(source, text string) error {
 	type place struct {
 		node  *yaml.Node
 		inJob bool
+		// under is the key that the node stands under, folded.
+		under string
 	}
 	var (
 		errs    []error
@@ -104,13 +101,20 @@ func (e *embedded) inspect(source, text string) error {
 		}
 		visited[p] = true
 		for i, child := range p.node.Content {
-			child, inJob := resolve(child), p.inJob
+			next := place{resolve(child), p.inJob, p.under}
 			if p.node.Kind == yaml.MappingNode && i%2 == 1 {
 				key := resolve(p.node.Content[i-1])
-				errs = append(errs, e.inspectValue(source, key, child, inJob))
-				inJob = inJob || strings.EqualFold(key.Value, "jobs") || strings.EqualFold(key.Value, "tasks")
+				name := fold.Replace(strings.ToLower(key.Value))
+				e.warnOfValue(source, key, next.node, p.inJob)
+				errs = append(errs, checkSecret(source, nameOfValue(p.node, key, p.under), next.node, p.under, p.inJob))
+				next.inJob = p.inJob || name == "jobs" || name == "tasks"
+				if key.Value != "<<" {
+					next.under = name
+				}
+			} else if p.node.Kind == yaml.SequenceNode {
+				errs = append(errs, checkSecret(source, p.under, next.node, "", true))
 			}
-			visit(place{child, inJob})
+			visit(next)
 		}
 	}
 	for dec := yaml.NewDecoder(strings.NewReader(text)); ; {
@@ -122,30 +126,23 @@ func (e *embedded) inspect(source, text string) error {
 	}
 }
 
-func (e *embedded) inspectValue(source string, key, value *yaml.Node, inJob bool) error {
+// warnOfValue notes a value that will not be the same in the pods, or not suit them.
+func (e *embedded) warnOfValue(source string, key, value *yaml.Node, inJob bool) {
 	name, text := fold.Replace(strings.ToLower(key.Value)), strings.TrimSpace(value.Value)
 	if text == "" || value.Tag == "!!null" {
-		return nil
+		return
 	}
 	at := fmt.Sprintf("%s:%d:%d: %s", source, value.Line, value.Column, key.Value)
-	const advice = "%s is spelled out, and a ConfigMap is no place for a secret: write %s, with no default, and put that key in the pods' Secret"
 	if name != "command" && strings.Contains(text, "${file:") || slices.Contains(certificates, name) {
 		e.Warnings = append(e.Warnings, at+" names a file, which the manifests do not mount: add a volume for it")
 	}
 	switch {
-	case name == "authorization" && !credentials.MatchString(text):
-		return fmt.Errorf(advice, at, "Bearer ${API_TOKEN}")
 	case inJob:
-	case name == "token" && !reference.MatchString(text):
-		return fmt.Errorf(advice, at, "${LEADCRON_TOKEN}")
-	case name == "dsn" && !reference.MatchString(text):
-		return fmt.Errorf(advice, at, "${DATABASE_URL}")
 	case name == "identity" && !strings.Contains(text, "${"):
 		e.Warnings = append(e.Warnings, at+" is the same in every pod: leave it out, for the pod's name")
 	case slices.Contains(shaping, name) && strings.Contains(text, "${"):
 		e.Warnings = append(e.Warnings, at+" holds a variable: the manifests fit the value that it has here, so the pods need the same")
 	}
-	return nil
 }
 
 func resolve(n *yaml.Node) *yaml.Node { return cmp.Or(n.Alias, n) }

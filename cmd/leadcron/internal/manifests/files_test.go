@@ -28,7 +28,7 @@ func TestPodsGetTheIncludedFilesAndCalendarsButNoSecret(t *testing.T) {
 	dir := writeTree(t, map[string]string{
 		"my.yaml":         "leader: {role: r}\ninclude: ['*.yaml', jobs.d/*.yaml]\nhttp: {token: '${file:token}'}",
 		"b.yaml":          "jobs: {b: {except: h}}",
-		"jobs.d/a.yaml":   "calendars: {h: {file: ../Feiertage ä.ics}}\ntasks: {t: {command: x, env: {token: plain}}}\njobs: {a: {}}",
+		"jobs.d/a.yaml":   "calendars: {h: {file: ../Feiertage ä.ics}}\ntasks: {t: {command: x, env: {dsn: plain}}}\njobs: {a: {}}",
 		"Feiertage ä.ics": noEvents,
 		"token":           "hunter2",
 	})
