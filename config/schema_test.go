@@ -27,8 +27,33 @@ func TestChartsSchemaHoldsTheConfigs(t *testing.T) {
 	root := configSchema()
 	definitions := root.Definitions
 	root.Dialect, root.Definitions, definitions["config"] = "", nil, root
+	refuseConvertedText(definitions)
 	chart["definitions"] = json.RawMessage(strings.ReplaceAll(indented(t, definitions), `"#/properties/`, `"#/definitions/config/properties/`))
 	wantGenerated(t, chartSchemaPath, indented(t, chart))
+}
+
+// refuseConvertedText narrows the config's schema for Helm. Helm reads values as YAML 1.1, so by the time
+// that the chart sees 1.10, NO or 0755, it is 1.1, false or 493, and what was written is lost.
+func refuseConvertedText(definitions map[string]*schema) {
+	definitions["text"] = &schema{Type: []string{"string", "null"}}
+
+	// A name is converted too, and then made text again.
+	for _, section := range definitions {
+		for _, key := range section.Properties {
+			if key.Patterns["."] != nil {
+				key.Names = &schema{Not: &schema{Pattern: `^(true|false|[-+]?[0-9]+(\.[0-9]+)?(e[-+][0-9]+)?)$`}}
+			}
+		}
+	}
+
+	// Elsewhere in a JobSpec, leadcron itself refuses a number in place of text.
+	words := &schema{Items: ref("text")}
+	definitions["JobSpec"].AllOf = []*schema{ref("JobSpecPart")}
+	definitions["JobSpecPart"] = &schema{
+		Properties: map[string]*schema{"command": words, "args": words},
+		Patterns:   map[string]*schema{".": ref("JobSpecPart")},
+		Items:      ref("JobSpecPart"),
+	}
 }
 
 func indented[T any](t *testing.T, value T) string {
@@ -75,6 +100,8 @@ type schema struct {
 	MinItems    int                `json:"minItems,omitempty"`
 	AllOf       []*schema          `json:"allOf,omitempty"`
 	AnyOf       []*schema          `json:"anyOf,omitempty"`
+	Not         *schema            `json:"not,omitempty"`
+	Names       *schema            `json:"propertyNames,omitempty"`
 	Required    []string           `json:"required,omitempty"`
 	Properties  map[string]*schema `json:"properties,omitempty"`
 	Patterns    map[string]*schema `json:"patternProperties,omitempty"`

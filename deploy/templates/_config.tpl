@@ -1,30 +1,69 @@
-{{- define "leadcron.labels" -}}
-app.kubernetes.io/name: leadcron
-app.kubernetes.io/instance: {{ .Release.Name | quote }}
-{{- end }}
-
-{{- define "leadcron.metadata" -}}
-name: {{ .Release.Name | quote }}
-namespace: {{ .Release.Namespace | quote }}
-labels:
-  {{- include "leadcron.labels" . | nindent 2 }}
-{{- end }}
-
-{{/* The config that the pods get, as YAML. */}}
+{{/* The text of the config that the pods get. */}}
 {{- define "leadcron.config" -}}
-{{- $config := deepCopy .Values.config }}
-{{- $leader := merge (default dict $config.leader) (dict "role" .Release.Name "container" "leadcron") }}
-{{- include "leadcron.refuseSecret" (list "config.leader.dsn" $leader.dsn) }}
-{{- include "leadcron.refuseSecret" (list "config.http.token" (default dict $config.http).token) }}
-{{- toYaml (set $config "leader" $leader) }}
+{{- $given := default dict .Values.config }}
+{{- $defaults := dict "leader" (dict "role" (include "leadcron.defaultRole" .) "container" "leadcron") "http" (dict "token" "${LEADCRON_TOKEN:}") }}
+{{- /* Without this, a reload would take a config whose last job is gone for a half-written file. */}}
+{{- $_ := set $defaults "jobs" dict }}
+{{- $config := deepCopy $given }}
+{{- range $name, $section := $defaults }}
+  {{- $_ := set $config $name (merge (default dict (get $config $name)) $section) }}
+{{- end }}
+{{- if .Values.configFile }}
+  {{- include "leadcron.completedFile" (list (include "leadcron.unixText" .Values.configFile) $given $config) }}
+{{- else }}
+  {{- toYaml $config }}
+{{- end }}
 {{- end }}
 
-{{/* Takes a key's name and its value. */}}
-{{- define "leadcron.refuseSecret" -}}
-{{- $value := default "" (index . 1) | toString }}
-{{- if and $value (not (regexMatch `^(\$\{file:[^}]+\}|(\$\{[-\w.]+(:-?)?)+\}+)$` $value)) }}
-  {{- fail (printf "%s is spelled out, and a ConfigMap is no place for a secret: write ${VARIABLE} or ${file:PATH}, and see envSecret and mountedSecrets" (index . 0)) }}
+{{/*
+Takes the text of configFile, the value `config`, and that value with the chart's defaults. It adds the sections that
+the file lacks to its end, so that its text and its line numbers stay as they are.
+*/}}
+{{- define "leadcron.completedFile" -}}
+{{- $text := index . 0 }}
+{{- $file := fromYaml $text }}
+{{- with $file.Error }}
+  {{- fail (printf "configFile: want the text of a config, as from --set-file configFile=leadcron.yaml: %s" .) }}
 {{- end }}
+{{- $added := dict }}
+{{- range $name, $section := index . 2 }}
+  {{- if not (hasKey $file $name) }}
+    {{- $_ := set $added $name $section }}
+  {{- else if get (index $ 1) $name }}
+    {{- fail (printf "%s is in both config and configFile: keep it in one" $name) }}
+  {{- end }}
+{{- end }}
+{{- if $added }}
+  {{- $text = print (trimSuffix "\n" $text) "\n" (toYaml $added) }}
+{{- end }}
+{{- $completed := fromYaml $text }}
+{{- range $name, $_ := $added }}
+  {{- if not (hasKey $completed $name) }}
+    {{- fail (printf "the chart cannot add %s to configFile, which is not one YAML document in block style: write that section in the file" $name) }}
+  {{- end }}
+{{- end }}
+{{- if not ($completed.leader).role }}
+  {{- fail "configFile has a leader section, so give it a role: two services on a default role would starve each other" }}
+{{- end }}
+{{- trimSuffix "\n" $text }}
+{{- end }}
+
+{{/* Takes a file's text, and gives it with the line ends of Linux and no byte order mark. */}}
+{{- define "leadcron.unixText" -}}
+{{ replace "\r\n" "\n" . | trimPrefix "\ufeff" }}
+{{- end }}
+
+{{/* The content of those files that a config can include, as YAML, by path. */}}
+{{- define "leadcron.includedFiles" -}}
+{{- $documents := dict }}
+{{- range $path, $text := .Values.files }}
+  {{- if regexMatch `(?i)\.(ya?ml|json)$` $path }}
+    {{- $document := fromYaml $text }}
+    {{- with $document.Error }}{{ fail (printf "files: %s: %s" $path .) }}{{ end }}
+    {{- $_ := set $documents $path $document }}
+  {{- end }}
+{{- end }}
+{{- toYaml $documents }}
 {{- end }}
 
 {{/*
@@ -59,7 +98,7 @@ The chart must see what the pods will, so it refuses a variable and the key's ot
 
 {{/* The seconds of shutdown-grace, and 20 more to end the runs that are left, settle the ledger and release the lock. */}}
 {{- define "leadcron.terminationSeconds" -}}
-{{- $grace := include "leadcron.setting" (list .Values.config "shutdown-grace" "10s") }}
+{{- $grace := include "leadcron.setting" (list (include "leadcron.config" . | fromYaml) "shutdown-grace" "10s") }}
 {{- if not (regexMatch `^(\d+[hms])+$` $grace) }}
   {{- fail (printf "config.shutdown-grace: write %s in whole hours, minutes and seconds, such as 1m30s" $grace) }}
 {{- end }}

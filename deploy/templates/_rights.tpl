@@ -10,19 +10,12 @@
     {{- fail (printf "config.leader.backend: pods do not share the %s backend, so each would run every job" $backend) }}
   {{- end }}
   {{- $namespace := include "leadcron.setting" (list $config.leader "namespace" "") | default $own }}
-  {{- include "leadcron.addRules" (list $rules $namespace (include "leadcron.electionRules" (list $config.leader $backend $namespace .Release))) }}
+  {{- include "leadcron.addRules" (list $rules $namespace (include "leadcron.electionRules" (list $config.leader $backend $namespace .))) }}
   {{- include "leadcron.addRules" (list $rules $own (include "leadcron.podRules" .)) }}
 {{- end }}
 
 {{- /* Whoever may create Jobs can read the namespace's Secrets, so only a config with such an action gets that right. */}}
-{{- $documents := list $config }}
-{{- range $path, $text := .Values.files }}
-  {{- if regexMatch `(?i)\.(ya?ml|json)$` $path }}
-    {{- $document := fromYaml $text }}
-    {{- with $document.Error }}{{ fail (printf "files: %s: %s" $path .) }}{{ end }}
-    {{- $documents = append $documents $document }}
-  {{- end }}
-{{- end }}
+{{- $documents := prepend (include "leadcron.includedFiles" . | fromYaml | values) $config }}
 {{- $keepsAny := include "leadcron.isOn" (list $config "keep-output") }}
 {{- $cronJobs := dict }}
 {{- $readsLogs := dict }}
@@ -51,10 +44,11 @@
 {{- $_ := set $rules $namespace (concat (default list (get $rules $namespace)) (fromYamlArray (index . 2))) }}
 {{- end }}
 
-{{/* Takes the leader section, its backend and namespace, and the release. */}}
+{{/* Takes the leader section, its backend and namespace, and the top-level context. */}}
 {{- define "leadcron.electionRules" -}}
 {{- $leader := index . 0 }}
-{{- $release := index . 3 }}
+{{- $top := index . 3 }}
+{{- $name := include "leadcron.name" $top }}
 {{- $shared := include "leadcron.setting" (list $leader "config-map-name" "leaders") }}
 {{- $leaseName := include "leadcron.setting" (list $leader "lease-name" "") }}
 {{- $role := include "leadcron.setting" (list $leader "role" "") }}
@@ -70,8 +64,8 @@
     {{- $configMaps = append $configMaps (printf "%s-base-%02d" $lease .) }}
   {{- end }}
 {{- end }}
-{{- if and (eq (index . 2) $release.Namespace) (has $release.Name $configMaps) }}
-  {{- fail (printf "the election writes to the ConfigMap %s, so it cannot hold the config too: choose another name for the release" $release.Name) }}
+{{- if and (eq (index . 2) $top.Release.Namespace) (has $name $configMaps) }}
+  {{- fail (printf "the election writes to the ConfigMap %s, so it cannot hold the config too: choose another name for the release" $name) }}
 {{- end }}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: {{ toJson $leases }}, verbs: [get, list, watch, update]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}

@@ -1,5 +1,4 @@
-{{- $leader := (include "leadcron.config" . | fromYaml).leader }}
-{{- $secret := default .Release.Name .Values.envSecret }}
+{{- $config := include "leadcron.config" . | fromYaml }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -8,80 +7,55 @@ spec:
   replicas: {{ .Values.replicas }}
   selector:
     matchLabels:
-      {{- include "leadcron.labels" . | nindent 6 }}
+      {{- include "leadcron.selectorLabels" . | nindent 6 }}
   template:
     metadata:
-      labels:
-        {{- include "leadcron.labels" . | nindent 8 }}
+      labels: {{ include "leadcron.labels" (list . .Values.podLabels) }}
       annotations:
         # The pods reload their jobs, but read these keys only when they start.
-        leadcron/settings: {{ pick .Values.config "leader" "http" "log" "keep-output" "shutdown-grace" | toJson | sha256sum | trunc 16 | quote }}
+        leadcron/settings: {{ pick $config "leader" "http" "log" "keep-output" "shutdown-grace" | toJson | sha256sum | trunc 16 | quote }}
         {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
     spec:
-      serviceAccountName: {{ .Release.Name | quote }}
+      serviceAccountName: {{ include "leadcron.accountName" . | quote }}
       automountServiceAccountToken: {{ include "leadcron.rules" . | fromYaml | empty | not }}
-      # A Service called leadcron would add LEADCRON_* variables.
-      enableServiceLinks: false
       terminationGracePeriodSeconds: {{ include "leadcron.terminationSeconds" . }}
-      securityContext: {{ toJson .Values.podSecurityContext }}
-      imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
-      nodeSelector: {{ toJson .Values.nodeSelector }}
-      tolerations: {{ toJson .Values.tolerations }}
+      {{- include "leadcron.podSettings" . | nindent 6 }}
+      {{- with .Values.affinity }}
+      affinity: {{ toJson . }}
+      {{- end }}
       topologySpreadConstraints:
+        {{- range .Values.topologySpreadConstraints }}
+        - {{ toJson . }}
+        {{- else }}
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels:
-              {{- include "leadcron.labels" . | nindent 14 }}
+              {{- include "leadcron.selectorLabels" . | nindent 14 }}
+        {{- end }}
+      {{- with .Values.initContainers }}
+      initContainers: {{ toJson . }}
+      {{- end }}
       containers:
-        - name: {{ include "leadcron.setting" (list $leader "container" "") | quote }}
-          image: {{ required "image is required: build one with make image" .Values.image | quote }}
-          {{- with .Values.imagePullPolicy }}
-          imagePullPolicy: {{ . }}
-          {{- end }}
-          command: [leadcron]
+        - name: {{ include "leadcron.setting" (list $config.leader "container" "leadcron") | quote }}
+          {{- include "leadcron.containerSettings" . | nindent 10 }}
           args: [run, -c, /etc/leadcron/leadcron.yaml, --listen, ":8080"]
-          # So that kubectl exec needs no -c to run leadcron status.
-          workingDir: /etc/leadcron
           env:
-            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
-            - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
-            {{- range .Values.env }}
-            - {{ toJson . }}
-            {{- end }}
+            {{- include "leadcron.env" . | nindent 12 }}
           envFrom:
-            - secretRef: {name: {{ quote $secret }}, optional: {{ empty .Values.envSecret }}}
+            {{- include "leadcron.envFrom" . | nindent 12 }}
           ports:
             - {name: http, containerPort: 8080}
           livenessProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 10, timeoutSeconds: 2, failureThreshold: 6}
           readinessProbe: {httpGet: {path: /readyz, port: http}, periodSeconds: 3, timeoutSeconds: 2, failureThreshold: 3}
-          resources: {{ toJson .Values.resources }}
-          securityContext: {{ toJson .Values.securityContext }}
-          volumeMounts:
-            - {name: config, mountPath: /etc/leadcron, readOnly: true}
-            - {name: tmp, mountPath: /tmp}
-            {{- range $i, $name := .Values.mountedSecrets }}
-            - {name: secret-{{ $i }}, mountPath: {{ print "/run/secrets/" $name | quote }}, readOnly: true}
-            {{- end }}
-      volumes:
-        - name: config
-          configMap:
-            name: {{ .Release.Name | quote }}
-            items:
-              - {key: leadcron.yaml, path: leadcron.yaml}
-              {{- range $path, $_ := .Values.files }}
-              - {key: {{ include "leadcron.keyOf" $path | quote }}, path: {{ quote $path }}}
-              {{- end }}
-              {{- range $path, $_ := .Values.scripts }}
-              - {key: {{ include "leadcron.keyOf" $path | quote }}, path: {{ quote $path }}, mode: 0755}
-              {{- end }}
-        - {name: tmp, emptyDir: {}}
-        {{- range $i, $name := .Values.mountedSecrets }}
-        - {name: secret-{{ $i }}, secret: {secretName: {{ quote $name }}}}
+        {{- range .Values.extraContainers }}
+        - {{ toJson . }}
         {{- end }}
+      volumes:
+        {{- include "leadcron.volumes" (list . (include "leadcron.name" .)) | nindent 8 }}
 ---
 apiVersion: v1
 kind: Service
@@ -89,7 +63,7 @@ metadata:
   {{- include "leadcron.metadata" . | nindent 2 }}
 spec:
   selector:
-    {{- include "leadcron.labels" . | nindent 4 }}
+    {{- include "leadcron.selectorLabels" . | nindent 4 }}
   ports:
     - {name: http, port: 8080, targetPort: http}
 ---
@@ -100,6 +74,6 @@ metadata:
 spec:
   selector:
     matchLabels:
-      {{- include "leadcron.labels" . | nindent 6 }}
+      {{- include "leadcron.selectorLabels" . | nindent 6 }}
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow

@@ -27,7 +27,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	code := cluster.Run(m)
+	code := cluster.RunWith(m, cluster.Options{Controllers: true})
 	daemon.RemoveBinaries()
 	os.Exit(code)
 }
@@ -117,6 +117,25 @@ func podOf(t *testing.T, stream string) corev1.PodTemplateSpec {
 	return ofKind[appsv1.Deployment](t, stream, "Deployment")["shop/billing"].Spec.Template
 }
 
+// mountedConfig returns a directory with what the pods find in /etc/leadcron.
+func mountedConfig(t *testing.T, stream string) string {
+	return mount(t, podOf(t, stream).Spec.Volumes[0].ConfigMap, ofKind[corev1.ConfigMap](t, stream, "ConfigMap")["shop/billing"].Data)
+}
+
+// mount writes a ConfigMap's data to a new directory, as a kubelet would.
+func mount(t *testing.T, volume *corev1.ConfigMapVolumeSource, data map[string]string) (dir string) {
+	dir = t.TempDir()
+	for _, item := range volume.Items {
+		path, mode := filepath.Join(dir, item.Path), os.FileMode(0o644)
+		if item.Mode != nil {
+			mode = os.FileMode(*item.Mode)
+		}
+		must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		must(t, os.WriteFile(path, []byte(data[item.Key]), mode))
+	}
+	return dir
+}
+
 func TestThePodsGetTheConfigItsFilesAndScriptsAsText(t *testing.T) {
 	const command = "echo '{{ .Release.Name }}'\n---\n: \"a\""
 	stream := render(t, `
@@ -125,15 +144,7 @@ config:
   jobs: {digest: {schedule: "@daily", retries: 3, command: `+quote(t, command)+`}}
 files: {jobs.d/a.yaml: "jobs: {report: {schedule: '@hourly', command: ./bin/report.sh}}"}
 scripts: {bin/report.sh: "\ufeff#!/bin/sh\r\n"}`)
-	dir, data := t.TempDir(), ofKind[corev1.ConfigMap](t, stream, "ConfigMap")["shop/billing"].Data
-	for _, item := range podOf(t, stream).Spec.Volumes[0].ConfigMap.Items {
-		path, mode := filepath.Join(dir, item.Path), os.FileMode(0o644)
-		if item.Mode != nil {
-			mode = os.FileMode(*item.Mode)
-		}
-		must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-		must(t, os.WriteFile(path, []byte(data[item.Key]), mode))
-	}
+	dir := mountedConfig(t, stream)
 	c, err := config.Load(filepath.Join(dir, "leadcron.yaml"))
 	must(t, err)
 	equal(t, "role and jobs", fmt.Sprint(c.Leader.Role, " ", len(c.Jobs)), "billing 2")
@@ -147,6 +158,12 @@ func TestOnlyAChangeThatNeedsARestartReplacesThePods(t *testing.T) {
 	if reflect.DeepEqual(podOf(t, render(t, "config: {log: {level: debug}}")), before) {
 		t.Error("a new log level leaves the pods as they are")
 	}
+}
+
+// A reload refuses a file that has lost all its jobs, unless it says so.
+func TestAConfigWithNoJobsSaysSo(t *testing.T) {
+	text := ofKind[corev1.ConfigMap](t, render(t, ""), "ConfigMap")["shop/billing"].Data["leadcron.yaml"]
+	equal(t, "jobs: {} is in "+text, strings.Contains(text, "\njobs: {}\n"), true)
 }
 
 func TestWrongValuesAreRefusedWithTheirCause(t *testing.T) {
@@ -179,7 +196,7 @@ func TestMonitoringHasTheShippedRulesAndDashboard(t *testing.T) {
 		Spec              json.RawMessage
 	}
 	equal(t, "by default", strings.Contains(render(t, ""), "monitoring.coreos.com"), false)
-	stream := render(t, "serviceMonitor: {enabled: true, labels: {release: main}}\nprometheusRule: {enabled: true}\ndashboard: {enabled: true}")
+	stream := render(t, "serviceMonitor: {enabled: true, labels: {release: main}}\nprometheusRule: {enabled: true, allNamespaces: true}\ndashboard: {enabled: true}")
 
 	rules, err := os.ReadFile("../../deploy/alerts.yaml")
 	must(t, err)
@@ -204,10 +221,12 @@ func TestMonitoringHasTheShippedRulesAndDashboard(t *testing.T) {
 func TestARealServerTakesTheChartAndPutsItsRenewalsInWorkloadLow(t *testing.T) {
 	ns := cluster.Shared(t).Namespace(t)
 	const values = "image: a\nmountedSecrets: [webhook]\nconfig: {tasks: {a: {kubernetes: {from-cron-job: a}}}}"
-	notes, err := helm.Run(t, "install", "billing", values, "--kubeconfig", ns.Kubeconfig(ns.Admin()), "--namespace", ns.Name)
+	notes, err := helm.Run(t, "install", "billing", values, "--kubeconfig", ns.Kubeconfig(ns.Admin()), "--namespace", ns.Name, "--no-hooks")
 	must(t, err)
-	if !strings.Contains(notes, "can thereby read every Secret") {
-		t.Errorf("the notes are:\n%s", notes)
+	for _, want := range []string{"can thereby read every Secret", "create secret generic billing --from-literal=LEADCRON_TOKEN=", "port-forward service/billing 8080"} {
+		if !strings.Contains(notes, want) {
+			t.Errorf("the notes lack %q:\n%s", want, notes)
+		}
 	}
 
 	level, err := ns.Client.FlowcontrolV1().PriorityLevelConfigurations().Get(t.Context(), "workload-low", metav1.GetOptions{})

@@ -14,6 +14,8 @@ import (
 	"github.com/leadcron/leadcron/scheduler"
 )
 
+const token = "token-of-the-test"
+
 // The lease is so long that no takeover can come from its end, and no slow pod misses a renewal.
 const values = `
 image: ` + currentImage + `
@@ -58,9 +60,12 @@ func TestOnARealNode(t *testing.T) {
 	t.Run("chart", func(t *testing.T) {
 		s := newService(t, kubeconfig, "billing")
 		s.kubectl("create", "secret", "generic", "greeting", "--from-literal=text=hello")
+		s.kubectl("create", "secret", "generic", "billing", "--from-literal=LEADCRON_TOKEN="+token)
 		s.install(values)
 		s.follow(s.awaitRollout())
 		t.Run("script and secret", func(t *testing.T) { scriptReadsItsSecret(s.during(t)) })
+		t.Run("token", func(t *testing.T) { readNeedsTheToken(s.during(t)) })
+		t.Run("mistyped schedule", func(t *testing.T) { mistypedScheduleChangesNothing(s.during(t)) })
 		t.Run("reload", func(t *testing.T) { editReloads(s.during(t)) })
 		t.Run("rollout", func(t *testing.T) { rolloutLosesNothing(s.during(t)) })
 		t.Run("Jobs", func(t *testing.T) { jobsEndWithTheirCause(s.during(t)) })
@@ -74,6 +79,40 @@ func scriptReadsItsSecret(s *service) {
 	s.awaitResult("tick")
 	s.kubectl("exec", "deploy/billing", "--", "leadcron", "trigger", "hello", "--wait")
 	eventually(s.t, "the script's greeting", func() bool { return len(s.logged(`"hello, leadcron"`)) == 1 })
+}
+
+// readNeedsTheToken asks a pod's own address, as any other pod could.
+func readNeedsTheToken(s *service) {
+	pod := s.pods()[0]
+	for _, c := range []struct{ path, header, want string }{
+		{"/api/v1/status", "Accept: */*", " 401 "},
+		{"/api/v1/leader", "Accept: */*", `"billing"`},
+		{"/api/v1/status", "Authorization: Bearer " + token, `"steps"`},
+	} {
+		// wget prints the status of a refusal, and then fails.
+		const get = `wget -q -O - --header "$0" "$1" 2>&1 || true`
+		answer := s.kubectl("exec", pod.Name, "--", "sh", "-c", get, c.header, "http://"+pod.Status.PodIP+":8080"+c.path)
+		if !strings.Contains(answer, c.want) {
+			s.t.Errorf("%s with %s: got %q, want %q", c.path, c.header, answer, c.want)
+		}
+	}
+}
+
+// mistypedScheduleChangesNothing also changes the log's level, which would replace the pods.
+func mistypedScheduleChangesNothing(s *service) {
+	objects := func() string {
+		return s.kubectl("get", "configmap", "billing", "-o", "jsonpath={.metadata.resourceVersion}") + " " +
+			s.kubectl("get", "deployment", "billing", "-o", "jsonpath={.metadata.generation}") + " " + strings.Join(s.awaitRollout(), " ")
+	}
+	before := objects()
+	mistyped := strings.Replace(values, "log: {", "log: {level: debug, ", 1) + `    added: {schedule: "@hourli", command: ["true"]}`
+	if err := s.tryInstall(mistyped); err == nil || !strings.Contains(err.Error(), "leadcron.yaml:") || !strings.Contains(err.Error(), "@hourli") {
+		s.t.Errorf("the upgrade gave %v", err)
+	}
+	if after := objects(); after != before {
+		s.t.Errorf("the ConfigMap's version, the Deployment's generation and the pods were %s, and are %s", before, after)
+	}
+	s.awaitResult("tick")
 }
 
 func editReloads(s *service) {

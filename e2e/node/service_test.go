@@ -66,15 +66,21 @@ func (s *service) apply(manifests string) {
 
 func (s *service) install(values string) {
 	s.t.Helper()
-	_, err := helm.Run(s.t, "upgrade", s.name, values, "--install", "--kubeconfig", s.kubeconfig, "--namespace", s.name)
-	must(s.t, err)
+	must(s.t, s.tryInstall(values))
+}
+
+// tryInstall returns an error with all that Helm has printed on standard error.
+func (s *service) tryInstall(values string) error {
+	s.t.Helper()
+	_, err := helm.Run(s.t, "upgrade", s.name, values, "--install", "--kubeconfig", s.kubeconfig, "--namespace", s.name, "--timeout", patience.String())
+	return err
 }
 
 // pods returns the Deployment's, those that are being deleted too.
 func (s *service) pods() []corev1.Pod {
 	s.t.Helper()
 	var list corev1.PodList
-	must(s.t, json.Unmarshal([]byte(s.kubectl("get", "pods", "-l", "app.kubernetes.io/name", "-o", "json")), &list))
+	must(s.t, json.Unmarshal([]byte(s.kubectl("get", "pods", "-l", "app.kubernetes.io/name,!job-name", "-o", "json")), &list))
 	return list.Items
 }
 

@@ -10,12 +10,18 @@ import (
 	"github.com/leadcron/leadcron/e2e/internal/conda"
 )
 
-// chart is the chart's path from a package of tests.
-const chart = "../../deploy"
+// Chart is the chart's path from a package of tests.
+const Chart = "../../deploy"
 
 // Run runs a command such as "template" for a release, with values in YAML. Helm
 // finds no cluster unless flags give it a kubeconfig.
 func Run(t testing.TB, command, release, values string, flags ...string) (stdout string, _ error) {
+	t.Helper()
+	return RunOn(t, Chart, command, release, values, flags...)
+}
+
+// RunOn is [Run] for another chart, such as a parent of the project's.
+func RunOn(t testing.TB, chart, command, release, values string, flags ...string) (stdout string, _ error) {
 	t.Helper()
 	var stderr strings.Builder
 	cmd := exec.Command(conda.Program(t, "helm", "kubernetes-helm", "4.2.0"), append([]string{command, release, chart, "--values", "-"}, flags...)...)
