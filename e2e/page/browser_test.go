@@ -27,12 +27,13 @@ import (
 var screenshots = flag.String("screenshots", "", "save screenshots in this `directory`")
 
 func TestMain(m *testing.M) {
-	_ = flag.Set("test.parallel", "4") // the tests mostly wait; the command line overrides this
+	_ = flag.Set("test.parallel", "32") // the tests mostly wait; the command line overrides this
 	defer daemon.RemoveBinaries()
+	defer shared.stop()
 	m.Run()
 }
 
-// tab is a browser's only page. Its methods fail the test.
+// tab is a window's only page. Its methods fail the test.
 type tab struct {
 	// roles are the further ones of the service that open starts.
 	roles *[]string
@@ -47,26 +48,20 @@ type tab struct {
 
 func newTab(t *testing.T) *tab {
 	t.Parallel()
-	return startBrowser(t)
+	return openTab(t)
 }
 
-// startBrowser starts one that can reach only the loopback address.
-func startBrowser(t testing.TB) *tab {
-	browser, err := chromium()
-	if err != nil && os.Getenv("CI") != "true" {
-		t.Skip(err)
-	} else if err != nil {
-		t.Fatal(err)
-	}
-	options := append(slices.Concat(chromedp.DefaultExecAllocatorOptions[:], browser), chromedp.DisableGPU,
-		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
-		chromedp.WSURLReadTimeout(2*time.Minute))
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
-	ctx, stopBrowser := chromedp.NewExecAllocator(ctx, options...)
-	ctx, closeTab := chromedp.NewContext(ctx)
+// openTab opens a window that shares no password, cache or connection with another.
+func openTab(t testing.TB) *tab {
+	browser := shared.need(t)
+	ctx, cancel := context.WithTimeout(browser, 10*time.Minute)
+	ctx, closeTab := chromedp.NewContext(ctx, chromedp.WithNewBrowserContext())
 	b := &tab{t: t, ctx: ctx}
 	var wg sync.WaitGroup
-	t.Cleanup(func() { closeTab(); stopBrowser(); cancel(); wg.Wait() })
+	t.Cleanup(func() { closeTab(); cancel(); wg.Wait() })
+	// Otherwise only one of the windows has the focus.
+	_, err := chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
+	must(t, err)
 	b.do(chromedp.EmulateViewport(1180, 900))
 	b.scheme("light")
 	messages := chromedp.Console(ctx)
@@ -124,31 +119,39 @@ func (b *tab) count(selector string) int {
 	return eval[int](b, `document.querySelectorAll(%q).length`, selector)
 }
 
-func (b *tab) text(selector string) string {
+// texts has one for each element.
+func (b *tab) texts(selector string) []string {
 	b.t.Helper()
-	return eval[string](b, `[...document.querySelectorAll(%q)].map(e => e.textContent).join("\n").replaceAll("\u00a0", " ")`, selector)
+	return eval[[]string](b, `[...document.querySelectorAll(%q)].map(e => e.textContent.replaceAll("\u00a0", " "))`, selector)
+}
+
+// poll waits until done. It asks less often than daemon.Eventually would, since each question keeps the browser busy.
+func (b *tab) poll(what string, done func() bool) {
+	b.t.Helper()
+	daemon.Eventually(b.t, what, func() bool {
+		if done() {
+			return true
+		}
+		time.Sleep(130 * time.Millisecond)
+		return false
+	})
 }
 
 // await waits for an element that has all the texts.
 func (b *tab) await(selector string, texts ...string) {
 	b.t.Helper()
-	var got string
+	var got []string
 	found := false
 	defer func() {
 		if !found {
-			b.t.Logf("%s has %.2000q", selector, got)
+			b.t.Logf("%s has %.2000q", selector, strings.Join(got, "\n"))
 			b.wantQuietConsole()
 		}
 	}()
-	daemon.Eventually(b.t, fmt.Sprintf("%s with %q", selector, texts), func() bool {
-		time.Sleep(80 * time.Millisecond)
-		got = b.text(selector)
-		for _, text := range texts {
-			if !strings.Contains(got, text) {
-				return false
-			}
-		}
-		return b.count(selector) > 0
+	b.poll(fmt.Sprintf("%s with %q", selector, texts), func() bool {
+		got = b.texts(selector)
+		isMissing := func(text string) bool { return !strings.Contains(strings.Join(got, "\n"), text) }
+		return len(got) > 0 && !slices.ContainsFunc(texts, isMissing)
 	})
 	found = true
 }
@@ -156,10 +159,7 @@ func (b *tab) await(selector string, texts ...string) {
 // awaitTrue waits for a JavaScript expression to hold.
 func (b *tab) awaitTrue(format string, args ...any) {
 	b.t.Helper()
-	daemon.Eventually(b.t, fmt.Sprintf(format, args...), func() bool {
-		time.Sleep(80 * time.Millisecond)
-		return eval[bool](b, "Boolean("+format+")", args...)
-	})
+	b.poll(fmt.Sprintf(format, args...), func() bool { return eval[bool](b, "Boolean("+format+")", args...) })
 }
 
 // want checks a JavaScript expression once.
@@ -190,14 +190,25 @@ func (b *tab) openDaemon(replica *daemon.Process, password string) {
 // shootBoth takes the whole page in light and in dark.
 func (b *tab) shootBoth(name string) {
 	b.t.Helper()
+	if *screenshots == "" {
+		return
+	}
 	b.scheme("dark")
 	b.shoot(name+"-dark", chromedp.FullScreenshot(100))
 	b.scheme("light")
 	b.shoot(name, chromedp.FullScreenshot(100))
 }
 
+func (b *tab) awaitFrame() {
+	b.t.Helper()
+	_, err := chromedp.Run(b.ctx, chromedp.Evaluate[float64](`new Promise(requestAnimationFrame)`, chromedp.EvalAwaitPromise))
+	must(b.t, err)
+}
+
 func (b *tab) wantNoSidewaysScroll(width int) {
 	b.t.Helper()
+	// The page hears of a new size only with the next frame.
+	b.awaitFrame()
 	if got := eval[int](b, `document.documentElement.scrollWidth`); got > width {
 		b.t.Errorf("the page is %d px wide on a screen of %d", got, width)
 	}

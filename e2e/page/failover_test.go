@@ -58,17 +58,17 @@ func TestThePageFollowsAFailoverAndDrawsItsCatchUp(t *testing.T) {
 	b.await("#summary", "billing-1", "Term 2")
 	first.Kill()
 
-	b.do(chromedp.Click(chromedp.CSS(`#ranges [data-value="1m"]`)))
+	b.click(`#ranges [data-value="1m"]`)
 	b.await("#timeline .replica", "billing-0", "billing-1")
 	b.await(`#timeline .term[data-text^="Term 1"] .unsure`)
 	b.await(`#timeline .run.succeeded[data-text^="sync-orders"][data-text$="billing-1 · term 2"] .late`)
 	b.await(`#timeline .run.skipped[data-text^="refresh-rates"][data-text*="nobody could run it in time"]`)
-	daemon.Eventually(t, "each tick of the backlog to be drawn", func() bool { return b.count(`.run[data-text^="sync-orders"] .late`) >= 3 })
+	b.poll("each tick of the backlog to be drawn", func() bool { return b.count(`.run[data-text^="sync-orders"] .late`) >= 3 })
 	b.await("#terms", "still leading", "not recorded")
 	b.wantQuietConsole()
 
 	linger(12 * time.Second)
-	b.do(chromedp.Click(chromedp.CSS(`#ranges [data-value="Auto"]`)))
+	b.click(`#ranges [data-value="Auto"]`)
 	if *screenshots != "" {
 		bottom := eval[int64](b, `Math.ceil(document.getElementById("legend").getBoundingClientRect().bottom) + 14`)
 		b.do(chromedp.EmulateViewport(1180, bottom, chromedp.EmulateScale(1.5)))
@@ -80,9 +80,7 @@ func TestThePageFollowsAFailoverAndDrawsItsCatchUp(t *testing.T) {
 	b.shoot("failover-dark", chromedp.FullScreenshot(100))
 
 	b.do(chromedp.EmulateViewport(360, 740))
-	daemon.Eventually(t, "the timeline to fit a phone", func() bool {
-		return eval[bool](b, `document.getElementById("timeline").getBBox().width <= 360`)
-	})
+	b.awaitTrue(`document.getElementById("timeline").getBBox().width <= 360`)
 	b.wantNoSidewaysScroll(360)
 	b.shoot("failover-phone", chromedp.FullScreenshot(100))
 

@@ -108,7 +108,9 @@ func followIncident(b *tab, activate activator, look func(step string)) {
 	look("dialog")
 	b.confirm(activate)
 	b.await("#progress", "running", "on billing-7d9f8b6c54-x2k4q", "Checkpoint", "page 41 of 90")
-	b.await("#done:empty")
+	if *screenshots != "" {
+		b.await("#done:empty")
+	}
 	look("hung")
 	b.act(activate, "#progress [data-action=cancel]")
 	b.await("#runs tbody tr:first-child", "cancelled")

@@ -1,8 +1,6 @@
 package page_test
 
 import (
-	"time"
-
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 )
@@ -22,7 +20,7 @@ func (b *tab) awaitVisible(selector string) {
 	b.awaitTrue(`document.querySelector(%q)?.checkVisibility()`, selector)
 }
 
-// click uses the mouse. It repeats a click that a refresh has moved the element away from.
+// click uses the mouse. If a refresh moves the element away from under it, the page does not get that click, and another follows.
 func (b *tab) click(selector string) {
 	b.t.Helper()
 	for range 5 {
@@ -31,7 +29,12 @@ func (b *tab) click(selector string) {
 			const element = document.querySelector(%[1]q);
 			element.scrollIntoView({block: "center"});
 			window.wasHit = false;
-			addEventListener("click", event => { window.wasHit = Boolean(event.target.closest(%[1]q)); }, {once: true, capture: true});
+			addEventListener("click", event => {
+				window.wasHit = Boolean(event.target.closest(%[1]q));
+				if (window.wasHit) return;
+				event.preventDefault();
+				event.stopImmediatePropagation();
+			}, {once: true, capture: true});
 			const box = element.getBoundingClientRect();
 			return [box.x + box.width / 2, box.y + box.height / 2];
 		})()`, selector)
@@ -101,8 +104,7 @@ func (b *tab) goBack() {
 // awaitRefresh returns after a further answer has been drawn.
 func (b *tab) awaitRefresh() {
 	b.t.Helper()
-	time.Sleep(time.Second) // the header shows whole seconds
-	b.awaitTrue(`document.getElementById("served").textContent !== %q`, b.text("#served"))
+	b.awaitTrue(`document.getElementById("served").textContent.replaceAll("\u00a0", " ") !== %q`, b.texts("#served")[0])
 }
 
 func (b *tab) usePhone() {

@@ -45,7 +45,10 @@ func (b *tab) open(identity string, jobs ...fx.Option) service {
 		handler = b.wrap(mux)
 	}
 	server := httptest.NewServer(handler)
-	b.t.Cleanup(server.Close)
+	b.t.Cleanup(func() {
+		server.CloseClientConnections() // a read of output may be waiting for the history
+		server.Close()
+	})
 	daemon.Eventually(b.t, "the jobs to be in the ledger", func() bool {
 		status, err := s.Control.Status(b.t.Context())
 		return err == nil && len(status.Jobs) == len(jobs)
@@ -82,17 +85,21 @@ func TestAThousandJobsStayUsable(t *testing.T) {
 
 	rows := func(want int) {
 		t.Helper()
-		daemon.Eventually(t, fmt.Sprint(want, " rows"), func() bool { return b.count("#jobs tbody tr") == want })
+		b.awaitTrue(`document.querySelectorAll("#jobs tbody tr").length === %d`, want)
 	}
 	rows(25)
-	b.do(chromedp.Click(chromedp.CSS("[data-more=jobs]")))
+	b.click("[data-more=jobs]")
 	rows(100)
-	b.do(chromedp.Click(chromedp.CSS("[data-value=Paused]")))
+	b.click("[data-value=Paused]")
 	b.await("#jobs", "tenant-0500", "paused")
 	rows(1)
-	b.do(chromedp.Click(chromedp.CSS("#filters [data-value=All]")), chromedp.SendKeys(chromedp.CSS("#search"), "T-099"))
+	b.click("#filters [data-value=All]")
+	b.click("#search")
+	b.typeInto("#search", "T-099")
 	rows(10)
-	b.do(chromedp.Click(chromedp.CSS("#jobs [data-job=tenant-0999]")), chromedp.Reload())
+	b.click("#jobs [data-job=tenant-0999]")
+	b.await("#job-name", "tenant-0999")
+	b.do(chromedp.Reload())
 	b.await("#job-name", "tenant-0999")
 	b.await("#runs", "succeeded")
 	b.wantQuietConsole()

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -79,6 +81,36 @@ func TestLinksAndBackWorkInAnOpenTab(t *testing.T) {
 	b.await("#overview:not([hidden]) #jobs", "export")
 }
 
+func TestALinkToAnotherJobsRunIsNotSoughtInTheJobThatIsShown(t *testing.T) {
+	b := newTab(t)
+	slow := make(chan struct{})
+	b.wrap = func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if strings.HasSuffix(r.URL.Path, "/export/detail") {
+				select {
+				case <-slow:
+				case <-r.Context().Done():
+				}
+			}
+			next.ServeHTTP(w, r)
+		})
+	}
+	s := b.open("a", app.JobFunc("digest", "-", returning(nil)), app.JobFunc("export", "-", returning(nil)))
+	id, err := s.Control.Trigger(t.Context(), "export")
+	must(t, err)
+	_, err = s.Control.Wait(t.Context(), id)
+	must(t, err)
+	b.goTo("#job=digest")
+	b.await("#job-name", "digest")
+
+	b.goTo("#" + url.Values{"job": {"export"}, "run": {id}}.Encode())
+	b.await("#problem:not([hidden])", "slow to answer")
+	b.want("no run under the job that has none", `document.getElementById("output-card").hidden`)
+	close(slow)
+	b.await("#output-run", id, "succeeded")
+	b.wantQuietConsole()
+}
+
 func TestHistoryThatWasNotKeptIsMarked(t *testing.T) {
 	b := newTab(t)
 	s := b.open("a", app.JobFunc("busy", "* * * * * *", returning(nil)), app.JobFunc("idle", "@yearly", returning(nil)))
@@ -119,7 +151,7 @@ func TestAFrozenReplicaGetsAWarningThatStaysInSight(t *testing.T) {
 func TestARefreshLeavesFocusAndSelectionWithTheirRows(t *testing.T) {
 	b := newTab(t)
 	s := b.open("a",
-		app.JobFunc("alpha", "@fixed-rate 200ms", returning(nil)), app.JobFunc("beta", "-", returning(nil)),
+		app.JobFunc("alpha", "@yearly", returning(nil)), app.JobFunc("beta", "-", returning(nil)),
 		app.JobFunc("gamma", "-", returning(errors.New("no route to host"))))
 	b.tabTo("#jobs [data-job=gamma]")
 	eval[bool](b, `getSelection().selectAllChildren(document.querySelector("#jobs [data-key=beta] code")), true`)
@@ -132,6 +164,8 @@ func TestARefreshLeavesFocusAndSelectionWithTheirRows(t *testing.T) {
 	// Newer results push this one off the table, but not while it is selected.
 	b.await("#results .error")
 	eval[bool](b, `getSelection().selectAllChildren(document.querySelector("#results .error")), true`)
+	_, err = s.Control.Backfill(t.Context(), "alpha", longAgo.AddDate(-20, 0, 0), longAgo)
+	must(t, err)
 	b.await("#results tbody tr:nth-child(16)", "gamma")
 	b.want("the selection on the error", `String(getSelection()) === "no route to host"`)
 	eval[bool](b, `getSelection().removeAllRanges(), true`)
@@ -157,14 +191,13 @@ func TestAnUnknownPastIsNotCalledEmpty(t *testing.T) {
 	replica := daemon.Start(t, config, "a", "--listen", "127.0.0.1:0")
 	b.openDaemon(replica, "")
 	b.await("#jobs", "succeeded")
-	daemon.Eventually(t, "the page to meet the damaged history", func() bool {
+	b.poll("the page to meet the damaged history", func() bool {
 		// The leader's next write may replace it.
 		must(t, os.WriteFile(filepath.Join(dir, ".leadcron", "billing", "history.json"), []byte("{damaged"), 0o600))
-		time.Sleep(200 * time.Millisecond)
-		return strings.Contains(b.text("#problem"), "The history cannot be read")
+		return eval[bool](b, `document.getElementById("problem").textContent.includes("The history cannot be read")
+			&& document.getElementById("terms-foot").textContent === "Not known, since the history cannot be read."
+			&& document.querySelector("#timeline .not-kept") !== null`)
 	})
-	b.await("#terms-foot", "Not known, since the history cannot be read.")
-	b.await("#timeline .not-kept")
 
 	config = daemon.WriteConfig(t, t.TempDir(), "leader: {role: billing, enabled: false}\n"+jobs)
 	b.openDaemon(daemon.Start(t, config, "b", "--listen", "127.0.0.1:0"), "")

@@ -19,7 +19,7 @@ func TestThePageShowsEachRole(t *testing.T) {
 	b.await("#roles", "leader · a", "reports · a · 1 in trouble", "mail · a")
 	b.await("#jobs", "invoices")
 
-	b.do(chromedp.Click(`#roles [data-role="reports"]`))
+	b.click(`#roles [data-role="reports"]`)
 	b.await("#role", "reports")
 	b.await("#jobs", "export", "the disk is full")
 	b.await("#results", "export")

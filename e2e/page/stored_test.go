@@ -110,7 +110,7 @@ func TestALargeStoreShowsItsFirstJobsBeforeItIsCounted(t *testing.T) {
 func BenchmarkPageOpens(b *testing.B) {
 	const jobs, trials = 100_000, 5
 	config := startWithStoredJobs(b, jobs)
-	browser := startBrowser(b)
+	browser := openTab(b)
 	browser.noteMilestones()
 
 	var cold, coldCounts, warm, warmCounts, oneJob []time.Duration

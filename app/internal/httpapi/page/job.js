@@ -19,16 +19,18 @@ const OUTCOMES = { All: "", Failed: "failed", "Timed out": "timed-out", Interrup
 async function load() {
   const name = chosen("job");
   const role = chosen("role");
+  // The address may name another job's run while this data is still shown.
+  const chosenRun = chosen("run");
   const unknownAsNull = error => error.status === 404 ? null : Promise.reject(error);
   const [detail, history] = await Promise.all([
     get(jobPath(name, "detail"), { role }).catch(unknownAsNull),
     loadHistory({ role, job: name, outcome: OUTCOMES[chosenAmong("outcome", OUTCOMES)], limit: rowLimit("runs") }),
   ]);
-  if (detail) return { ...detail, name, history, now: Date.parse(detail.now), job: toJob(detail.job) };
+  if (detail) return { ...detail, name, chosenRun, history, now: Date.parse(detail.now), job: toJob(detail.job) };
   if (history.fault?.status === 404) history.fault = null;
   const status = await get("status", { role, limit: 1, quick: true });
   const shownRole = status.roles.find(other => other.role === role) ?? status.roles[0];
-  return { name, history, now: Date.parse(status.now), replica: status.replica, role: shownRole };
+  return { name, chosenRun, history, now: Date.parse(status.now), replica: status.replica, role: shownRole };
 }
 
 const fact = (name, ...content) => html("div", { "data-key": name }, html("dt", {}, name), html("dd", {}, content));

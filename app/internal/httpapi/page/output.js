@@ -2,7 +2,6 @@
 // A read of output can take 10 s, so it goes on beside the view's refreshes.
 
 import { actionButton } from "actions.js";
-import { chosen } from "address.js";
 import { get, jobPath } from "api.js";
 import { byId, html, isHeld, show } from "dom.js";
 import { fullError, outcomeBadge, replicaName, small } from "parts.js";
@@ -21,10 +20,10 @@ const RETRY_PAUSE = 2 * SECOND;
 // the latest read. readAfter is when to read its output again, in performance.now()'s terms.
 let shown = null;
 
-// pickRun returns the ID in the address, or else the job's last run. It does not
+// pickRun returns the ID that the address named, or else the job's last run. It does not
 // go on to a newer run while the reader has the focus or selected text in this one.
-function pickRun({ name, job, history }) {
-  if (chosen("run")) return chosen("run");
+function pickRun({ name, chosenRun, job, history }) {
+  if (chosenRun) return chosenRun;
   const isBeingRead = isHeld(byId("output-run")) || isHeld(byId("output"));
   if (shown?.job === name && isBeingRead) return shown.id;
   return job?.last?.id ?? history.results.find(result => result.id)?.id;
@@ -96,7 +95,7 @@ export function drawOutput(data) {
   if (performance.now() >= shown.readAfter) readOutput(shown, data.role.role);
 
   const mayRunAgain = result && data.job && !data.job.disabled;
-  show(byId("output-title"), chosen("run") ? "Run" : "Last run");
+  show(byId("output-title"), data.chosenRun ? "Run" : "Last run");
   show(byId("output-buttons"), mayRunAgain && actionButton("run", "Run this tick again", { ...data, tick: result.tick }));
   drawRun();
   return id;
