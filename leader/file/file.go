@@ -6,6 +6,8 @@
 // overwrites what they have written since. On Unix the next leader follows a
 // crash at once, without waiting for the lease.
 //
+// New files and directories are closed to other users. To share them with a group,
+// make Config.Dir beforehand, with that group and the mode 770, or 750 for reading.
 // A write keeps the mode and group of the file that it replaces, and also its
 // owner if the writer is root.
 //
@@ -75,6 +77,7 @@ func New(c Config) (*leader.Backend, error) {
 		History:       history,
 		Shards:        shards,
 		Mailbox:       mailbox,
+		Service:       durable("service"),
 		DeathDetector: deathDetector,
 		Lifeline:      deathDetector.lifeline.Load,
 		ForRole: func(role string) (*backend.Store, error) {
