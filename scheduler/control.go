@@ -28,7 +28,8 @@ var (
 	ErrNoLeader   = errors.New("no leadcron replica leads")
 	// ErrBadRequest is a request or a query that makes no sense, whatever the job's state. Nothing was changed.
 	ErrBadRequest = errors.New("bad request")
-	// ErrRefused is a request that the job's state rules out. Nothing was changed.
+	// ErrRefused is a request that the job's state rules out, or for which the backend's
+	// user lacks a right. Nothing was changed.
 	ErrRefused = errors.New("refused")
 	// ErrUnsure says that the request may have been recorded, or may yet be. It is safe to
 	// repeat any request but a trigger that has no key.
@@ -218,7 +219,7 @@ func (c *Control) Yield(ctx context.Context) (RoleStatus, error) {
 		l.Yield = true
 		return nil
 	})
-	if errors.Is(err, errBusy) {
+	if errors.Is(err, errBusy) || isDenial(err) { // the mailbox takes a lesser right
 		r := c.newRequest(jobstate.RequestYield, "")
 		r.Term = asked.Term
 		_, err = c.send(ctx, r)
@@ -258,9 +259,14 @@ func (c *Control) send(ctx context.Context, r jobstate.Request) (jobstate.Answer
 		return answer, fmt.Errorf("%w: %w: %s", ErrRefused, errorsByCause[answer.Cause], answer.Refusal)
 	case answer.Refusal != "":
 		return answer, fmt.Errorf("%w: %s", ErrRefused, answer.Refusal)
+	case isDenial(err):
+		return answer, fmt.Errorf("%w: %w", ErrRefused, err)
 	}
 	return answer, err
 }
+
+// isDenial reports whether a request has changed nothing, because the backend does not allow it.
+func isDenial(err error) bool { return backend.IsDenied(err) && !errors.Is(err, ErrUnsure) }
 
 // load reads the whole ledger.
 func (c *Control) load(ctx context.Context) (*layout.Contents, error) {

@@ -69,6 +69,8 @@ func Request(ctx context.Context, store *backend.Store, edit func(l *Ledger) err
 		switch {
 		case err == nil:
 			return nil
+		case backend.IsDenied(err) && !seen:
+			return err
 		case !errors.Is(err, backend.ErrConflict):
 			return fmt.Errorf("%w: %w", ErrUnsure, err)
 		case try > 1: // the leader is writing often

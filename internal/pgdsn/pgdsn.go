@@ -1,6 +1,6 @@
-// Package pgdsn carries the config's leader.schema to the postgres backend
-// inside the DSN, since app opens that backend with only a DSN and a role. It
-// does not import pgx.
+// Package pgdsn is what the config and the postgres backend share about a DSN, without
+// pgx. It checks a DSN's settings. It also carries the config's leader.schema inside
+// the DSN, since app opens that backend with only a DSN and a role.
 package pgdsn
 
 import (
@@ -14,19 +14,26 @@ const SchemaSetting = "leadcron_schema"
 
 // WithSchema adds schema to a DSN of either form. If schema or the DSN is
 // empty, it returns the DSN as it is.
-func WithSchema(dsn, schema string) string {
+func WithSchema(dsn, schema string) string { return With(dsn, SchemaSetting, schema) }
+
+// With is [WithSchema] for any setting that the DSN does not have.
+func With(dsn, name, value string) string {
 	trimmed := strings.TrimSpace(dsn)
-	if schema == "" || trimmed == "" || strings.HasPrefix(trimmed, "jdbc:") {
+	if value == "" || trimmed == "" || strings.HasPrefix(trimmed, "jdbc:") {
 		return dsn
 	}
-	if strings.HasPrefix(trimmed, "postgres://") || strings.HasPrefix(trimmed, "postgresql://") {
+	if isURL(trimmed) {
 		// PostgreSQL's URLs do not read '+' as a space.
-		value := strings.ReplaceAll(url.QueryEscape(schema), "+", "%20")
-		return trimmed + separator(trimmed) + SchemaSetting + "=" + value
+		value = strings.ReplaceAll(url.QueryEscape(value), "+", "%20")
+		return trimmed + separator(trimmed) + name + "=" + value
 	}
 	// It goes first, because a last pair with no value would take it for its value.
-	value := strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(schema)
-	return SchemaSetting + "='" + value + "' " + trimmed
+	value = strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(value)
+	return name + "='" + value + "' " + trimmed
+}
+
+func isURL(dsn string) bool {
+	return strings.HasPrefix(dsn, "postgres://") || strings.HasPrefix(dsn, "postgresql://")
 }
 
 // separator returns what must come between a URL and one more setting.

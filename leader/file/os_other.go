@@ -22,5 +22,7 @@ func syncDir(string) error { return nil }
 
 func cannotBeSynced(error) bool { return true }
 
+func isReadOnly(error) bool { return false }
+
 // ownerOf finds none, so files get the access that the system gives them.
 func ownerOf(fs.FileInfo) (uid, gid int, ok bool) { return 0, 0, false }

@@ -46,6 +46,8 @@ func cannotBeSynced(err error) bool {
 	return false
 }
 
+func isReadOnly(err error) bool { return errors.Is(err, unix.EROFS) }
+
 func ownerOf(info fs.FileInfo) (uid, gid int, ok bool) {
 	stat, ok := info.Sys().(*syscall.Stat_t)
 	if !ok {

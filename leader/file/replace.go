@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io/fs"
 	mathrand "math/rand/v2"
 	"os"
@@ -73,6 +74,9 @@ func (r *record) try(ctx context.Context, old, version backend.Version, data []b
 func (r *record) draft(data []byte) (string, error) {
 	path := filepath.Join(r.dir, r.name+"."+rand.Text()+draftSuffix)
 	f, err := create(path)
+	if errors.Is(err, fs.ErrPermission) || isReadOnly(err) {
+		err = backend.Denied(fmt.Errorf("this user lacks the right to write in %s: %w", r.dir, err))
+	}
 	if err != nil {
 		return path, err
 	}

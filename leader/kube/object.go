@@ -102,6 +102,8 @@ func (o *object[T]) put(ctx context.Context, next T) (T, error) {
 		return got, nil
 	case apierrors.IsConflict(err) && exists(next), apierrors.IsNotFound(err) && exists(next), apierrors.IsAlreadyExists(err):
 		err = backend.ErrConflict
+	case apierrors.IsForbidden(err):
+		err = backend.Denied(err)
 	}
 	return got, o.fault(verb, err)
 }

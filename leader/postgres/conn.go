@@ -5,10 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/leadcron/leadcron/internal/backend"
 )
 
 // The statements that open a transaction. What they set ends with it, so a
@@ -30,7 +33,7 @@ const describeServer = `SELECT pg_is_in_recovery(), current_setting('transaction
 
 var (
 	errStandby       = errors.New("the server is a standby")
-	errReadOnly      = errors.New("the server is read-only")
+	errReadOnly      = backend.Denied(errors.New("the server is read-only, or is so for this user"))
 	errNotReplicated = errors.New("the wait for the synchronous standby was cancelled, so a failover could lose the write")
 )
 
@@ -122,6 +125,8 @@ type statement struct {
 	args []string
 	// keyed is set by byKey.
 	keyed bool
+	// takesName says that the arguments are names in the database. Others are ASCII or JSON.
+	takesName bool
 }
 
 // transact runs the statements as one transaction, and returns the result of
@@ -130,6 +135,20 @@ type statement struct {
 // It sends all in one go, commit included, so a replica that freezes holds no
 // lock in the database.
 func (c *conn) transact(ctx context.Context, statements ...statement) (*pgconn.Result, error) {
+	statements = c.escapeArguments(statements)
+	result, err := c.send(ctx, statements)
+	if c.mustReadInUTF8(result, err) {
+		result, err = c.send(ctx, slices.Concat([]statement{{sql: useUTF8}}, statements))
+	}
+	if err != nil {
+		return nil, err
+	}
+	unescapeRows(result)
+	return result, nil
+}
+
+// send is transact, with arguments and rows as the server takes and gives them.
+func (c *conn) send(ctx context.Context, statements []statement) (*pgconn.Result, error) {
 	keyed := statements[0].keyed
 	opening, columns := []statement{{sql: setIsolation}, {sql: setDurability}}, 3
 	if keyed {
@@ -142,7 +161,7 @@ func (c *conn) transact(ctx context.Context, statements ...statement) (*pgconn.R
 	results, err := c.pg.ExecBatch(ctx, &batch).ReadAll()
 	if lostPrepared(err) && c.prepared != nil {
 		c.prepared = nil
-		return c.transact(ctx, statements...)
+		return c.send(ctx, statements)
 	}
 
 	row, rowErr := onlyRow(results, 1, columns)

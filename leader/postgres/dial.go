@@ -149,8 +149,10 @@ func (d *dialer) try(ctx context.Context, settings *settings, t target) outcome 
 		o.conn, o.err = d.open(ctx, settings, t)
 		return o
 	}
-	ips, err := settings.LookupFunc(ctx, t.host.name)
-	o.err = err
+	ips := settings.addresses[t.host.String()]
+	if ips == nil {
+		ips, o.err = settings.LookupFunc(ctx, t.host.name)
+	}
 	for _, ip := range ips {
 		o.ips = append(o.ips, target{t.host, ip})
 	}

@@ -16,17 +16,15 @@ import (
 	"github.com/leadcron/leadcron/internal/pgdsn"
 )
 
-var (
-	errSyntax = errors.New("the DSN is neither a postgres:// URL nor keyword=value pairs; " +
-		"in a URL, percent-encode a password's special characters, and in pairs, put it in single quotes")
-	settingName = regexp.MustCompile(`^[\w.]+$`)
-)
+var settingName = regexp.MustCompile(`^[\w.]+$`)
 
 // settings is what a DSN says, with the environment and the files that it names.
 type settings struct {
 	*pgconn.Config
 	// schema is the config's leader.schema, or empty.
 	schema string
+	// addresses has the DSN's hostaddr, by host and port. Such a host is not looked up.
+	addresses map[string][]string
 }
 
 // parseDSN reads the passfile and the certificates anew at each call. It keeps
@@ -34,27 +32,28 @@ type settings struct {
 // recognise, and a mistyped DSN is where it cannot.
 func parseDSN(dsn string) (*settings, error) {
 	dsn = strings.TrimSpace(dsn) // a secret often ends in a newline
-	if dsn == "" {
-		return nil, errors.New("the DSN is empty")
+	given, err := pgdsn.Parse(dsn)
+	if err != nil {
+		return nil, err
 	}
-	if strings.HasPrefix(dsn, "jdbc:") {
-		return nil, errors.New(`the DSN is a JDBC URL; remove "jdbc:" from its start`)
+	if err := given.Check(); err != nil {
+		return nil, err
 	}
 	// This parser drops the pool_* settings of a DSN that a service shares with us.
-	pooled, err := pgxpool.ParseConfig(dsn)
+	pooled, err := pgxpool.ParseConfig(withHostOfAddress(dsn, given))
 	if err != nil {
 		return nil, withoutDSN(err)
 	}
 	config := &pooled.ConnConfig.Config
 	if misread(dsn, config) {
-		return nil, errSyntax
+		return nil, pgdsn.ErrSyntax
 	}
-	if config.RuntimeParams["application_name"] == "" {
-		config.RuntimeParams["application_name"] = "leadcron"
-	}
-	schema := config.RuntimeParams[pgdsn.SchemaSetting]
+	s := &settings{Config: config, schema: config.RuntimeParams[pgdsn.SchemaSetting]}
 	delete(config.RuntimeParams, pgdsn.SchemaSetting)
-	return &settings{Config: config, schema: schema}, nil
+	if err := s.applyLibpqSettings(); err != nil {
+		return nil, err
+	}
+	return s, nil
 }
 
 // host is one entry of a DSN's list of hosts.
@@ -67,11 +66,16 @@ type host struct {
 
 func (h host) String() string { return net.JoinHostPort(h.name, strconv.Itoa(int(h.port))) }
 
+// ways returns those of all hosts, in the DSN's order.
+func (s *settings) ways() []*pgconn.FallbackConfig {
+	first := &pgconn.FallbackConfig{Host: s.Host, Port: s.Port, TLSConfig: s.TLSConfig}
+	return append([]*pgconn.FallbackConfig{first}, s.Fallbacks...)
+}
+
 // hosts returns the hosts in the DSN's order.
 func (s *settings) hosts() []host {
-	first := &pgconn.FallbackConfig{Host: s.Host, Port: s.Port, TLSConfig: s.TLSConfig}
 	var hosts []host
-	for _, way := range append([]*pgconn.FallbackConfig{first}, s.Fallbacks...) {
+	for _, way := range s.ways() {
 		i := slices.IndexFunc(hosts, func(h host) bool { return h.name == way.Host && h.port == way.Port })
 		if i < 0 {
 			i = len(hosts)
@@ -92,7 +96,11 @@ func (s *settings) namesSearchPath() bool {
 func (s *settings) location(schema string) string {
 	var hosts []string
 	for _, h := range s.hosts() {
-		hosts = append(hosts, h.String())
+		name := h.String()
+		if addresses := s.addresses[name]; addresses != nil {
+			name += " (" + strings.Join(addresses, " ") + ")"
+		}
+		hosts = append(hosts, name)
 	}
 	// With no database named, the server takes the user's name.
 	location := fmt.Sprintf("database %s at %s", cmp.Or(s.Database, s.User), strings.Join(hosts, ","))
@@ -112,12 +120,12 @@ func (s *settings) samePlaceAs(other *settings) bool {
 func withoutDSN(err error) error {
 	parse, ok := errors.AsType[*pgconn.ParseConfigError](err)
 	if !ok {
-		return errSyntax
+		return pgdsn.ErrSyntax
 	}
 	parse.ConnString = ""
 	reason, ok := strings.CutPrefix(parse.Error(), "cannot parse ``: ")
 	if !ok || strings.HasPrefix(reason, "failed to parse as") { // its details quote the DSN
-		return errSyntax
+		return pgdsn.ErrSyntax
 	}
 	return errors.New("the DSN is not valid: " + reason)
 }

@@ -46,7 +46,7 @@ func (m mailbox) Post(ctx context.Context, letters []backend.Letter) error {
 	if err == nil && len(result.Rows) == 0 {
 		return backend.ErrFull
 	}
-	return err
+	return nameRight(err, "INSERT on leadcron_requests")
 }
 
 func (m mailbox) Remove(ctx context.Context, ids []string) error {

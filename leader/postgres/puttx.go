@@ -57,22 +57,25 @@ func (o Options) PutTx(ctx context.Context, tx pgx.Tx, role string, spec jobspec
 
 // selectForPut finds the role's entry and a job's, in a ledger of either format. An entry
 // in the head wins over a row. These are what docs/formats.md gives.
+//
+// No job's text may fail the caller's transaction. PostgreSQL's JSON operators refuse the escape
+// of NUL, and of a character that the database's encoding lacks, so the statement turns each
+// such escape into a harmless one. It returns bytes, which the connection's encoding leaves alone.
 const selectForPut = `
 	SELECT
-		coalesce(
+		convert_to(coalesce(
 			CASE head->>'format' WHEN '1' THEN
 				json_build_object('tasks', head->'body'->'tasks', 'calendars', head->'body'->'calendars', 'full', head->'body'->'full')
 			ELSE head->'body'->'recent'->'' END::text,
-			(SELECT value FROM {entries} WHERE role = $1 AND name = ''), '{}'),
-		coalesce(
+			(SELECT value FROM {entries} WHERE role = $1 AND name = ''), '{}'), getdatabaseencoding()),
+		convert_to(coalesce(
 			(head->'body'->(CASE head->>'format' WHEN '1' THEN 'jobs' ELSE 'recent' END)->$2::text)::text,
-			(SELECT value FROM {entries} WHERE role = $1 AND name = $2), 'null')
-	FROM (SELECT (SELECT replace(value, '\u0000', '\u0020') FROM {records} WHERE role = $1 AND record = 'ledger')::json AS head OFFSET 0) AS ledger`
+			(SELECT value FROM {entries} WHERE role = $1 AND name = $2), 'null'), getdatabaseencoding())
+	FROM (SELECT (SELECT replace(value, E'\\u', E'\\/') FROM {records} WHERE role = $1 AND record = 'ledger')::json AS head OFFSET 0) AS ledger`
 
-// checkPut makes the leader's checks now, since nobody waits for its answer. The statement
-// replaces each escaped NUL, as in an error's text, because PostgreSQL's JSON operators refuse one.
+// checkPut makes the leader's checks now, since nobody waits for its answer.
 func (o Options) checkPut(ctx context.Context, tx pgx.Tx, t table, role, name string, spec jobspec.Encoded) error {
-	var roleEntry, jobEntry string
+	var roleEntry, jobEntry []byte
 	if err := tx.QueryRow(ctx, t.expand(selectForPut).sql, role, name).Scan(&roleEntry, &jobEntry); err != nil {
 		return err
 	}
@@ -83,10 +86,10 @@ func (o Options) checkPut(ctx context.Context, tx pgx.Tx, t table, role, name st
 			UnknownSince time.Time       `json:"unknownSince"`
 		}
 	)
-	if err := json.Unmarshal([]byte(roleEntry), &offer); err != nil {
+	if err := json.Unmarshal(roleEntry, &offer); err != nil {
 		return fmt.Errorf("the ledger is damaged: %w", err)
 	}
-	if err := json.Unmarshal([]byte(jobEntry), &job); err != nil {
+	if err := json.Unmarshal(jobEntry, &job); err != nil {
 		return fmt.Errorf("the ledger is damaged: %w", err)
 	}
 	isStored := job != nil && job.Stored != nil
@@ -116,6 +119,6 @@ func postPut(ctx context.Context, tx pgx.Tx, t table, role, name string, spec jo
 	if err != nil {
 		return err
 	}
-	_, err = tx.Exec(ctx, t.expand(insertLetter).sql, role, rand.Text()[:12], string(letter))
+	_, err = tx.Exec(ctx, t.expand(insertLetter).sql, role, rand.Text()[:12], escape(string(letter)))
 	return err
 }

@@ -157,8 +157,17 @@ func consumeAndNotify(letters []string, args *arguments) string {
 		SELECT pg_notify('` + channel + `', role || '/' || record), pg_notify('` + channel + `', role || '/` + mailboxRecord + `') FROM written`
 }
 
-// timestamp cuts off what is below a microsecond, which the server would round.
-func timestamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000000Z") }
+// timestamp cuts off what is below a microsecond, which the server would round. No result
+// is from before the year 1 or after 9999, so such a time is only ever a bound.
+func timestamp(t time.Time) string {
+	switch t = t.UTC(); {
+	case t.Year() < 1:
+		return "-infinity"
+	case t.Year() > 9999:
+		return "infinity"
+	}
+	return t.Format("2006-01-02T15:04:05.000000Z")
+}
 
 // Load is one statement, and so sees one instant. Only the head's row has a version.
 func (r *rows) Load(ctx context.Context, only []string) (snapshot, backend.Entries, error) {

@@ -81,7 +81,7 @@ func (t table) prepareRows(ctx context.Context, c *conn) error {
 	if !noTable(err) {
 		return markForbidden(err)
 	}
-	create := []statement{{sql: lockCreation}, {sql: findSchema, args: []string{t.name}}, {sql: createRowTables}}
+	create := []statement{{sql: lockCreation}, {sql: findSchema, args: []string{t.name}, takesName: true}, {sql: createRowTables}}
 	_, err = c.transact(ctx, create...)
 	if noTable(err) { // no replica has run yet
 		if err := t.create(ctx, c); err != nil {
@@ -98,10 +98,22 @@ func (t table) prepareRows(ctx context.Context, c *conn) error {
 
 // markForbidden turns a missing table or right into [backend.ErrForbidden].
 func markForbidden(err error) error {
+	if noTable(err) || lacksRight(err) {
+		return fmt.Errorf("%w: %w", backend.ErrForbidden, err)
+	}
+	return err
+}
+
+func lacksRight(err error) bool {
 	const insufficientPrivilege = "42501"
 	e, ok := errors.AsType[*pgconn.PgError](err)
-	if noTable(err) || ok && e.Code == insufficientPrivilege {
-		return fmt.Errorf("%w: %w", backend.ErrForbidden, err)
+	return ok && e.Code == insufficientPrivilege
+}
+
+// nameRight adds to a write's refusal the right that it needs, which the server does not say.
+func nameRight(err error, right string) error {
+	if lacksRight(err) {
+		return backend.Denied(fmt.Errorf("%w; the user needs SELECT and %s", err, right))
 	}
 	return err
 }

@@ -113,7 +113,7 @@ func (t table) update(ctx context.Context, c *conn, k key, old, next backend.Ver
 	if noTable(err) {
 		return backend.ErrConflict
 	}
-	return err
+	return nameRight(err, "UPDATE on "+tableName)
 }
 
 // insert returns [backend.ErrConflict] if the row exists.

@@ -53,6 +53,8 @@ type delivery struct {
 	mayBePosted, posted bool
 	// wasFull says that the mailbox had no room for them.
 	wasFull bool
+	// denial is why this process may not use the mailbox of a leader that reads it, or nil.
+	denial  error
 	answers map[string]jobstate.Answer
 }
 
@@ -80,6 +82,8 @@ func (d *delivery) conclude(err error) error {
 		return ledger.ErrUnsure
 	case d.mayBePosted && !errors.Is(err, ledger.ErrUnsure):
 		return fmt.Errorf("%w: %w", ledger.ErrUnsure, err)
+	case d.denial != nil && backend.IsDenied(err) && !errors.Is(err, ledger.ErrUnsure):
+		return d.denial // that right is enough, and allows less than the one to write the ledger
 	}
 	return err
 }
@@ -134,7 +138,12 @@ func (d *delivery) post(ctx context.Context) (roundTrip time.Duration, _ error) 
 	switch {
 	case l.Term == 0 && d.sender.pacer != nil:
 		return roundTrip, d.leaveForFirstLeader(ctx, box)
-	case !readsMailbox(l, notes) || boxErr != nil:
+	case !readsMailbox(l, notes):
+		return roundTrip, nil
+	case backend.IsDenied(boxErr):
+		d.denial = boxErr
+		return roundTrip, nil
+	case boxErr != nil:
 		return roundTrip, nil
 	}
 	return roundTrip, d.postRequests(ctx, box, l.Term)
@@ -149,7 +158,10 @@ func (d *delivery) postRequests(ctx context.Context, box backend.Mailbox, term u
 	}
 	err = d.postLetters(ctx, box, letters)
 	d.posted, d.wasFull = err == nil, errors.Is(err, backend.ErrFull)
-	d.mayBePosted = !errors.Is(err, backend.ErrForbidden) && !d.wasFull
+	d.mayBePosted = !backend.IsDenied(err) && !d.wasFull
+	if backend.IsDenied(err) {
+		d.denial = err
+	}
 	return nil
 }
 

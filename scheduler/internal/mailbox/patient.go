@@ -99,7 +99,7 @@ func (d *delivery) leaveForFirstLeader(ctx context.Context, box backend.Mailbox)
 	case errors.Is(err, backend.ErrFull):
 		answer = jobstate.Answer{Refusal: "too many requests are waiting for the role's first leader", Cause: jobstate.CauseFull}
 	case err != nil:
-		d.mayBePosted = !errors.Is(err, backend.ErrForbidden)
+		d.mayBePosted = !backend.IsDenied(err)
 		return err
 	}
 	for _, r := range promised {

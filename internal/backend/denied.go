@@ -1,0 +1,18 @@
+package backend
+
+import "errors"
+
+// denial is an error from [Denied].
+type denial struct{ error }
+
+func (d denial) Unwrap() error { return d.error }
+
+// Denied marks the error of a write that the store does not allow this process, and
+// that so wrote nothing. The error's text names what is missing. Unlike [ErrForbidden]
+// it is a fault, since a leader cannot do without the record.
+func Denied(err error) error { return denial{err} }
+
+// IsDenied reports whether err is from [Denied], or is [ErrForbidden].
+func IsDenied(err error) bool {
+	return errors.As(err, new(denial)) || errors.Is(err, ErrForbidden)
+}
