@@ -49,6 +49,7 @@ type HistoryGap struct {
 	//   - "successes-dropped": results other than failures have made room for newer ones.
 	//   - "failures-dropped": so have runs that failed, timed out or were interrupted.
 	//   - "crash": a leader did not live to write its last results.
+	//   - "unwritten": the leader has yet to write them, which takes some seconds.
 	//   - "unreadable": one of several roles could not be read.
 	Reason string `json:"reason"`
 	// Role is empty in a service with one role.
@@ -221,7 +222,11 @@ func (c *Control) gaps(ctx context.Context, contents *layout.Contents, stored *h
 	if lock, err := c.store.Lock.Load(ctx); err == nil && !l.Released && !isHeld(lock.Value, now) {
 		latest.End = now
 	}
-	return stored.Gaps(q, latest)
+	gaps := stored.Gaps(q, latest)
+	if gap, found := stored.Unwritten(q, contents.State, latest); found && latest.End.IsZero() {
+		gaps = append(gaps, gap)
+	}
+	return gaps
 }
 
 func exportResults(results []jobstate.Result) []Result {

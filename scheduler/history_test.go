@@ -133,7 +133,7 @@ func TestHistorySaysWhatACrashMayHaveLost(t *testing.T) {
 		w.until("40s")
 		w.wantGaps(scheduler.HistoryQuery{}, "crash to 40s from 10s")
 		w.start("b", job)
-		w.until("50s")
+		w.until("51s")
 		w.wantGaps(scheduler.HistoryQuery{}, "crash to 40s from 10s")
 		w.wantGaps(scheduler.HistoryQuery{Until: w.began.Add(9 * time.Second)})
 	})

@@ -19,6 +19,7 @@ const (
 	GapSuccessesDropped = "successes-dropped"
 	GapFailuresDropped  = "failures-dropped"
 	GapCrash            = "crash"
+	GapUnwritten        = "unwritten"
 )
 
 // Gaps returns where the record may lack results that match q. latest is the ledger's

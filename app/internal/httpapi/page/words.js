@@ -54,6 +54,8 @@ export function describeGap({ from, to, reason }) {
       return `Results from before ${clock(to)} have expired.`;
     case "crash":
       return `Results from ${clock(from)} to ${clock(to)} may be missing, since a leader ended before it wrote them.`;
+    case "unwritten":
+      return `Results from ${clock(from)} to ${clock(to)} may be missing for a few seconds, until the leader has written them.`;
     case "failures-dropped":
       return `Up to ${clock(to)}, some failures were dropped to make room.`;
     case "successes-dropped":
