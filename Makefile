@@ -72,6 +72,7 @@ cluster-test:
 BENCH ?= .
 bench:
 	go test -run '^$$' -bench IsLeader ./leader
+	go test -run '^$$' -bench Masking -benchtime 3x ./app/internal/action
 	cd e2e && go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 180m ./bench
 	cd e2e && go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 20m ./page
 

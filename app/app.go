@@ -32,6 +32,7 @@ import (
 
 	"github.com/leadcron/leadcron/app/internal/metrics"
 	"github.com/leadcron/leadcron/bus"
+	"github.com/leadcron/leadcron/internal/secret"
 	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler"
 )
@@ -145,7 +146,7 @@ func workHook(p parts) fx.Hook {
 // runScheduler gives up the role if the scheduler fails, since a leader without
 // one would keep every replica from running jobs.
 func runScheduler(ctx context.Context, p parts) {
-	err := p.Scheduler.Run(ctx)
+	err := p.Scheduler.Run(secret.Into(ctx, &p.Setup.secrets.known))
 	if err == nil {
 		return
 	}

@@ -64,7 +64,7 @@ func newHandler(p handlerParts) (*Handler, error) {
 	}
 	return &Handler{httpapi.New(httpapi.Config{
 		Roles: served, Scheduler: p.Scheduler, Control: p.Control,
-		Metrics: scrape, Access: s.secrets.currentAccess, Log: s.log,
+		Metrics: scrape, Access: s.secrets.currentAccess, Secrets: &s.secrets.known, Log: s.log,
 		ConfigRefused: p.Counters.ConfigRefused, ElectionDisabled: !s.config.Leader.Enabled,
 		EveryReplicaStatus: p.Counters.StatusOf,
 	})}, nil

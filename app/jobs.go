@@ -82,6 +82,7 @@ func (s *jobSet) apply(c *config.Config) (removed []string, _ error) {
 	if err := install(trial, definitions{config: config.Default()}, next); err != nil {
 		return nil, err
 	}
+	s.setup.secrets.learn(c)
 	if err := install(s.scheduler, s.applied, next); err != nil { // the program may have set jobs of its own
 		return nil, errors.Join(err, install(s.scheduler, next, s.applied))
 	}

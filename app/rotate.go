@@ -2,14 +2,18 @@ package app
 
 import (
 	"cmp"
+	"os"
 	"sync/atomic"
 
 	"github.com/leadcron/leadcron/app/internal/httpapi"
 	"github.com/leadcron/leadcron/config"
+	"github.com/leadcron/leadcron/internal/secret"
 )
 
-// secrets are the settings outside the jobs that follow a reload.
+// secrets are those of a config, and the settings outside the jobs that follow a reload.
 type secrets struct {
+	// known are masked in the log and in all that runs leave behind.
+	known  secret.Set
 	access atomic.Pointer[httpapi.Access]
 	// dsn is the one in use. setDSN is nil unless the backend has one.
 	dsn    string
@@ -17,6 +21,13 @@ type secrets struct {
 }
 
 func (s *secrets) currentAccess() httpapi.Access { return *s.access.Load() }
+
+// learn is called before any job of c can run. Commands inherit the environment, so its secrets count too.
+func (s *secrets) learn(c *config.Config) {
+	ofConfig := c.Secrets()
+	s.known.Use(append(secret.InEnvironment(os.Environ()), ofConfig...))
+	s.known.Withhold(secret.VariablesWithToken(os.Environ(), c.HTTP.Token, ofConfig))
+}
 
 // rotateSecrets takes over the anonymous rights of c, and its token and DSN where that
 // is safe. It returns the config of the start, with the ones that are in use now.

@@ -61,6 +61,7 @@ func newSetup(lc fx.Lifecycle, g given) (*setup, error) {
 		log: log, path: string(g.Path), edit: g.Edit, overrides: g.Overrides, config: config.Default(), limits: action.ReadLimits(),
 		connect: BackendOptions{Kubeconfig: string(g.Kubeconfig), REST: g.REST, Postgres: g.Postgres, Log: log},
 	}
+	logqueue.Mask(log, &s.secrets.known)
 	s.jobClient = sync.OnceValues(s.connectForJobs)
 	if s.path != "" {
 		if err := s.readFile(); err != nil {

@@ -38,7 +38,7 @@ func (c *Command) keys() []key {
 		{
 			name:    "output",
 			field:   plain(&c.Output, wordKind("lines", "raw"), "lines"),
-			meaning: "Each line that the command prints is logged, or its two streams go unchanged to leadcron's own",
+			meaning: "Each line that the command prints is logged, or its two streams go to leadcron's own, with only secrets changed",
 		},
 	}
 }

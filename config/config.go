@@ -43,6 +43,9 @@ type Config struct {
 	// Warnings point at what is allowed but may not be meant. Each starts with
 	// file, line and column.
 	Warnings []string
+
+	// filledSecrets are the texts of files and variables that [Config.Secrets] has.
+	filledSecrets []string
 }
 
 // Leader is the "leader" section: one field for each key.

@@ -36,7 +36,15 @@ func (name unsetError) Error() string {
 type sources struct {
 	variable func(name string) (text string, isSet bool)
 	file     func(path string) (string, error)
+	// filled, unless it is nil, is told of each text that is filled in.
+	filled func(fill)
+	// forKubelet leaves the result with $$ for each dollar sign that was written so, or
+	// was filled in. The kubelet reads a container's variables once more, and makes one of two.
+	forKubelet bool
 }
+
+// fill is the text of a variable or, if variable is empty, of a file.
+type fill struct{ variable, text string }
 
 // expand fills in ${NAME}, ${NAME:default} (for an unset variable, as in
 // Spring) and ${NAME:-default} (also for an empty one, as in a shell) and
@@ -64,8 +72,12 @@ func (e *expander) text(s string, depth int) {
 			return
 		}
 		if !strings.HasPrefix(after, "{") {
+			var doubled bool
+			s, doubled = strings.CutPrefix(after, "$")
 			e.out.WriteByte('$')
-			s = strings.TrimPrefix(after, "$")
+			if doubled && e.from.forKubelet {
+				e.out.WriteByte('$')
+			}
 			continue
 		}
 		end := closingBrace(after)
@@ -93,7 +105,7 @@ func (e *expander) reference(ref string, depth int) {
 	}
 	switch text, isSet := e.from.variable(name); {
 	case isSet && (text != "" || !alsoIfEmpty):
-		e.out.WriteString(text)
+		e.fill(fill{name, text})
 	case !hasDefault:
 		e.errs = append(e.errs, unsetError(name))
 	case depth == maxNesting:
@@ -126,8 +138,18 @@ func (e *expander) file(path string, depth int) {
 		if err != nil {
 			e.errs = append(e.errs, err)
 		}
-		e.out.WriteString(text)
+		e.fill(fill{text: text})
 	}
+}
+
+func (e *expander) fill(f fill) {
+	if e.from.filled != nil {
+		e.from.filled(f)
+	}
+	if e.from.forKubelet {
+		f.text = strings.ReplaceAll(f.text, "$", "$$")
+	}
+	e.out.WriteString(f.text)
 }
 
 // closingBrace returns the index of the '}' that matches s[0], or -1.

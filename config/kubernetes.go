@@ -2,6 +2,8 @@ package config
 
 import (
 	"encoding/json"
+	"errors"
+	"os"
 	"strconv"
 
 	"go.yaml.in/yaml/v3"
@@ -19,7 +21,7 @@ func (k *KubernetesJob) keys() []key {
 		{
 			name:    "spec",
 			field:   field{form: form{name: "JobSpec"}, read: k.readSpec, show: k.showSpec},
-			meaning: "A batch/v1 JobSpec, as under a Job's `spec`. Variables are filled in, except in a `command` and in `args`",
+			meaning: "A batch/v1 JobSpec, as under a Job's `spec`. Variables are filled in, except in a `command` and in `args`. A `${file:PATH}` is refused: use `secretKeyRef`",
 		},
 		{
 			name:    "from-cron-job",
@@ -73,7 +75,7 @@ func (k *KubernetesJob) readSpec(v value) {
 	if !v.is(yaml.MappingNode, "want keys and values, such as template: ...") {
 		return
 	}
-	data, err := json.Marshal(v.specValue(0, false))
+	data, err := json.Marshal(v.specValue(0, specField))
 	if !v.check(err, "a JobSpec") {
 		return
 	}
@@ -91,9 +93,36 @@ func (k *KubernetesJob) readSpec(v value) {
 	}
 }
 
-// specValue returns a part of a JobSpec as JSON has it. asWritten leaves
-// variables to the container's shell and to the kubelet.
-func (v value) specValue(depth int, asWritten bool) any {
+// specPart says how the variables in a part of a JobSpec are filled in.
+type specPart int
+
+const (
+	specField specPart = iota
+	// specCommand is a command or its arguments, whose variables are left to the container's shell and to the kubelet.
+	specCommand
+	// specEnv is a container's list of variables, and specEnvValue the value of one.
+	specEnv
+	specEnvValue
+)
+
+// child returns the kind of the part under a key.
+func (p specPart) child(key string) specPart {
+	switch {
+	case key == "command", key == "args":
+		return specCommand
+	case key == "env":
+		return specEnv
+	case key == "value" && p == specEnv:
+		return specEnvValue
+	}
+	return specField
+}
+
+var errFileInSpec = errors.New("a file's text would stand in each Job and its pods, for all who may read those: " +
+	"put it in a Secret, and give the container valueFrom.secretKeyRef or a volume")
+
+// specValue returns a part of a JobSpec as JSON has it.
+func (v value) specValue(depth int, part specPart) any {
 	switch {
 	case !v.isSet() || !v.spend(nodeCost):
 		return nil
@@ -103,16 +132,16 @@ func (v value) specValue(depth int, asWritten bool) any {
 	case v.node.Kind == yaml.MappingNode:
 		fields := map[string]any{}
 		for _, e := range v.entries(exact, "name: value") {
-			fields[e.name] = e.value.specValue(depth+1, e.name == "command" || e.name == "args")
+			fields[e.name] = e.value.specValue(depth+1, part.child(e.name))
 		}
 		return fields
 	case v.node.Kind == yaml.SequenceNode:
 		items := make([]any, len(v.node.Content))
 		for i, node := range v.node.Content {
-			items[i] = v.child(strconv.Itoa(i), node).specValue(depth+1, asWritten)
+			items[i] = v.child(strconv.Itoa(i), node).specValue(depth+1, part)
 		}
 		return items
-	case asWritten:
+	case part == specCommand:
 		text, _ := v.literal()
 		return text
 	case v.node.Tag == "!!int", v.node.Tag == "!!float", v.node.Tag == "!!bool":
@@ -120,6 +149,8 @@ func (v value) specValue(depth int, asWritten bool) any {
 		v.check(v.node.Decode(&scalar), "a number")
 		return scalar
 	}
-	text, _ := v.expanded()
+	v.holdsSecrets = part == specEnvValue
+	noFile := func(string) (string, error) { return "", errFileInSpec }
+	text, _ := v.expandedFrom(sources{variable: os.LookupEnv, file: noFile, forKubelet: part == specEnvValue})
 	return text
 }

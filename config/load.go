@@ -2,7 +2,9 @@ package config
 
 import (
 	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -32,11 +34,12 @@ func (o Options) parse(name string, data []byte, read func(value) *Config) (*Con
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	l := &load{
-		options:   o.withDefaults(),
-		zones:     map[string]*time.Location{},
-		secrets:   map[string]string{},
-		fromFile:  map[*yaml.Node]bool{},
-		proofread: map[*yaml.Node]bool{},
+		options:       o.withDefaults(),
+		zones:         map[string]*time.Location{},
+		secrets:       map[string]string{},
+		filledSecrets: map[string]bool{},
+		fromFile:      map[*yaml.Node]bool{},
+		proofread:     map[*yaml.Node]bool{},
 	}
 	p := l.parserOf(name, dir)
 	c := read(value{p: p, node: p.document(data)})
@@ -44,6 +47,7 @@ func (o Options) parse(name string, data []byte, read func(value) *Config) (*Con
 		return nil, err
 	}
 	c.Warnings = l.warningTexts()
+	c.filledSecrets = slices.Sorted(maps.Keys(l.filledSecrets))
 	return c, nil
 }
 

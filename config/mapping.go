@@ -32,6 +32,8 @@ type load struct {
 	zones   map[string]*time.Location
 	// secrets holds the text of each ${file:PATH} so far, by absolute path.
 	secrets map[string]string
+	// filledSecrets holds the texts of files and variables that are to be masked.
+	filledSecrets map[string]bool
 	// fromFile holds the values that such text was filled into.
 	fromFile map[*yaml.Node]bool
 	// proofread holds the parts of commands that were searched for lookalikes.
@@ -162,6 +164,7 @@ func (v value) section(known *keySet) section {
 	for _, e := range entries {
 		if name, ok := known.byFold[foldKey(e.name)]; ok {
 			e.value.maySecretBeAbsent = v.p.options.SecretsMayBeAbsent && slices.Contains(secretKeys, name)
+			e.value.holdsSecrets = slices.Contains(maskedKeys, name)
 			s.given[name] = e
 		} else if !strings.HasPrefix(e.name, "x-") {
 			e.key.fail("unknown key %s: %s", quote(shownKey(e.name)), known.suggest(e.name))

@@ -16,6 +16,7 @@ const mask = "***"
 // visible.
 func (c *Config) Redacted() *Config {
 	r := *c
+	r.filledSecrets = nil
 	r.Leader.DSN, r.HTTP.Token = masked(c.Leader.DSN), masked(c.HTTP.Token)
 	r.Jobs, r.Tasks = redactedJobs(c.Jobs), redactedJobs(c.Tasks)
 	return &r

@@ -46,6 +46,7 @@ func checkTLS(s section, r *Request) {
 	if !hasCert || !hasKey {
 		return
 	}
+	s.p.filledSecrets[string(key)] = true
 	if _, err := tls.X509KeyPair(cert, key); err != nil {
 		s.get("cert-file").fail("cert-file and key-file are not a certificate and its key: %.300s", err)
 	}

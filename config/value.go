@@ -23,6 +23,8 @@ type value struct {
 	node *yaml.Node // nil if absent; never an alias
 	// maySecretBeAbsent holds under the secretKeys, if the Options allow it.
 	maySecretBeAbsent bool
+	// holdsSecrets says that what is filled in here is to be masked.
+	holdsSecrets bool
 }
 
 // at is the value of another node under the same path.
@@ -123,26 +125,35 @@ func (v value) literal() (string, bool) {
 
 // expanded returns a scalar with its variables filled in.
 func (v value) expanded() (string, bool) {
+	return v.expandedFrom(sources{variable: os.LookupEnv, file: v.textOfFile})
+}
+
+func (v value) expandedFrom(from sources) (string, bool) {
 	s, ok := v.literal()
 	if !ok || !strings.Contains(s, "$") {
 		return s, ok
 	}
-	file := func(path string) (string, error) {
-		v.p.fromFile[v.node] = true
-		text, err := v.p.fileText(path)
-		if err == nil && text == "" {
-			v.warn("the file %s is empty", quote(path))
-		}
-		return text, err
-	}
-	s, errs := expand(s, sources{variable: os.LookupEnv, file: file}, budget-v.p.spent)
+	var fills []fill
+	from.filled = func(f fill) { fills = append(fills, f) }
+	s, errs := expand(s, from, budget-v.p.spent)
 	for _, err := range errs {
 		v.failUnlessAbsent(err)
 	}
 	if !v.spend(len(s)) || len(errs) > 0 {
 		return "", false
 	}
+	v.noteSecrets(fills, s)
 	return s, true
+}
+
+// textOfFile returns what a ${file:path} in v stands for.
+func (v value) textOfFile(path string) (string, error) {
+	v.p.fromFile[v.node] = true
+	text, err := v.p.fileText(path)
+	if err == nil && text == "" {
+		v.warn("the file %s is empty", quote(path))
+	}
+	return text, err
 }
 
 // verbatim is expanded, with a warning for a variable in another notation.

@@ -2,10 +2,12 @@ package scheduler
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"strconv"
 
 	"github.com/leadcron/leadcron/internal/logqueue"
+	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 )
 
 // This file is how a run's output is gathered.
@@ -35,6 +37,12 @@ func (r *run) noteAttempt() {
 	if !r.output.IsEmpty() {
 		r.output.Note("attempt " + strconv.Itoa(r.result.Attempt))
 	}
+}
+
+// errorText returns an attempt's error as it is stored and sent. It is masked before it is cut, which could split a secret.
+func (r *run) errorText(err error) string {
+	text := fmt.Sprint(err) // Sprint survives a nil pointer in an error
+	return jobstate.Clip(r.runner.secrets.Mask(text), maxErrorText)
 }
 
 // keepOutput puts the output in the result of a run that has ended, and gives it to the history.

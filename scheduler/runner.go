@@ -19,6 +19,7 @@ import (
 	"github.com/leadcron/leadcron/internal/cutoff"
 	"github.com/leadcron/leadcron/internal/retry"
 	"github.com/leadcron/leadcron/internal/runoutput"
+	"github.com/leadcron/leadcron/internal/secret"
 	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/internal/remote"
@@ -53,6 +54,8 @@ type runner struct {
 	middleware     []Middleware
 	tracer         trace.Tracer
 	discardsOutput bool
+	// secrets are masked in all that a run leaves behind.
+	secrets *secret.Set
 
 	// claimCtx ends when no more ticks may be claimed: at the start of a step-down.
 	claimCtx context.Context
@@ -82,6 +85,7 @@ type runner struct {
 func (rn *runner) setContexts(claimCtx, held, values context.Context) {
 	cancellable, cancel := context.WithCancelCause(withValues{held, values})
 	rn.claimCtx, rn.runCtx, rn.cancelRuns = claimCtx, checkedContext{cancellable, held}, cancel
+	rn.secrets = secret.From(rn.runCtx)
 }
 
 // withValues is a context that also has the values of another.
@@ -231,6 +235,7 @@ func (r *run) execute() {
 	result.ID, result.Identity, result.Term = r.RunID(r.job.Name), rn.identity, rn.term
 	result.Task = r.job.policy().Task()
 	r.output.Discards = rn.discardsOutput || r.job.DiscardOutput
+	r.output.Secrets = rn.secrets
 	var err error
 	defer func() { r.finish(err) }() // also if the job calls runtime.Goexit
 
@@ -377,7 +382,7 @@ func (r *run) finish(err error) {
 	if r.called() {
 		result.Duration = max(0, rn.clock.Now().Sub(result.Started))
 		if err != nil {
-			result.Error = jobstate.Clip(fmt.Sprint(err), maxErrorText) // Sprint survives a nil pointer in an error
+			result.Error = r.errorText(err)
 		}
 		if result.Outcome == jobstate.Interrupted {
 			r.judgeInterruption()

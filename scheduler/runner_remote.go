@@ -79,7 +79,7 @@ func (r *run) newAttempt() *remote.Attempt {
 		SavePlace: func(ctx context.Context, place string) error {
 			return r.save(ctx, jobstate.Progress{Attempt: run.Attempt, Place: place})
 		},
-		SetObstacle: func(reason string) { r.obstacle.Store(&reason) },
+		SetObstacle: func(reason string) { r.obstacle.Store(new(r.runner.secrets.Mask(reason))) },
 	}
 }
 

@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -10,7 +9,6 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/leadcron/leadcron/internal/traceparent"
-	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 )
 
 // This file gives a run and its attempts their spans. Only the run's goroutine uses them.
@@ -114,6 +112,6 @@ func (r *run) endSpan(span trace.Span, err error) {
 	}
 	span.SetAttributes(attribute.String("leadcron.outcome", string(r.result.Outcome)))
 	if err != nil {
-		span.SetStatus(codes.Error, jobstate.Clip(fmt.Sprint(err), maxErrorText))
+		span.SetStatus(codes.Error, r.errorText(err))
 	}
 }

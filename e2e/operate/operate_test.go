@@ -83,7 +83,7 @@ func TestThePrintedManifestsAreEnoughToOperateTwoReplicas(t *testing.T) {
 
 	pod, err := s.Client.CoreV1().Pods(s.Name).Get(t.Context(), "billing-1", metav1.GetOptions{})
 	must(t, err)
-	if e := s.awaitEvent("billing-1", "RunFailed"); e.InvolvedObject.UID != pod.UID || e.Type != corev1.EventTypeWarning || !strings.Contains(e.Message, "disk full") {
+	if e := s.awaitEvent("billing-1", "RunFailed"); e.InvolvedObject.UID != pod.UID || e.Type != corev1.EventTypeWarning || !strings.Contains(e.Message, "run broken@") || strings.Contains(e.Message, "disk full") {
 		t.Errorf("got %+v", e)
 	}
 	s.awaitEvent("billing-0", "LeadershipGranted")

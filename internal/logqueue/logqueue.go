@@ -1,7 +1,7 @@
 // Package logqueue keeps a log that has stalled, such as a pipe that nobody
 // reads, from stalling the program. Lines wait in a bounded queue, and one
 // goroutine hands them to the real handler in order. Lines that do not fit are
-// dropped and counted.
+// dropped and counted. Secrets are masked on the way.
 package logqueue
 
 import (
@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/leadcron/leadcron/internal/secret"
 )
 
 const (
@@ -44,6 +46,23 @@ func Bulk(log *slog.Logger) *slog.Logger {
 	return slog.New(h)
 }
 
+// Mask has secrets masked in all that goes through log's queue. Without it, only the passwords of URLs are.
+func Mask(log *slog.Logger, secrets *secret.Set) {
+	if h, wrapped := log.Handler().(handler); wrapped {
+		h.queue.secrets.Store(secrets)
+	}
+}
+
+// Verbatim returns a logger for lines that are masked already, and are not searched again.
+func Verbatim(log *slog.Logger) *slog.Logger {
+	h, wrapped := log.Handler().(handler)
+	if !wrapped {
+		return log
+	}
+	h.verbatim = true
+	return slog.New(h)
+}
+
 // Flush waits until the lines so far are written. It gives up if the log has
 // stalled, and after 2 s in any case.
 func Flush(log *slog.Logger) {
@@ -63,9 +82,10 @@ func Dropped(log *slog.Logger) int64 {
 }
 
 type handler struct {
-	target slog.Handler
-	queue  *queue
-	bulk   bool
+	target   slog.Handler
+	queue    *queue
+	bulk     bool
+	verbatim bool
 }
 
 func (h handler) Enabled(ctx context.Context, level slog.Level) bool {
@@ -73,7 +93,7 @@ func (h handler) Enabled(ctx context.Context, level slog.Level) bool {
 }
 
 func (h handler) WithAttrs(attrs []slog.Attr) slog.Handler {
-	h.target = h.target.WithAttrs(attrs)
+	h.target = h.target.WithAttrs(h.queue.secrets.Load().MaskAttrs(attrs))
 	return h
 }
 
@@ -87,20 +107,22 @@ func (h handler) Handle(ctx context.Context, record slog.Record) error {
 		h.queue.dropped.Add(1)
 		return nil
 	}
-	h.queue.add(&line{ctx, h.target, record.Clone()})
+	h.queue.add(&line{ctx, h.target, record.Clone(), h.verbatim})
 	return nil
 }
 
 type line struct {
-	ctx    context.Context
-	target slog.Handler
-	record slog.Record
+	ctx      context.Context
+	target   slog.Handler
+	record   slog.Record
+	verbatim bool
 }
 
 // queue holds a goroutine only while it holds lines.
 type queue struct {
 	root    slog.Handler
 	dropped atomic.Int64
+	secrets atomic.Pointer[secret.Set]
 
 	mu sync.Mutex
 	// lines starts with the one that is being written, since the time in writing.
@@ -128,12 +150,15 @@ func (q *queue) add(l *line) {
 
 func (q *queue) drain(first *line) {
 	for l := first; l != nil; l = q.next() {
-		l.write()
+		l.write(q.secrets.Load())
 	}
 }
 
-func (l *line) write() {
+func (l *line) write(secrets *secret.Set) {
 	defer func() { _ = recover() }() // there is nowhere to report a broken log
+	if !l.verbatim {
+		l.record = secrets.MaskRecord(l.record)
+	}
 	_ = l.target.Handle(l.ctx, l.record)
 }
 
@@ -152,7 +177,7 @@ func (q *queue) next() *line {
 		notice := slog.NewRecord(q.writing, slog.LevelError, "log lines were dropped, because the log was not being read", 0)
 		notice.AddAttrs(slog.Int64("lines", dropped-q.announced))
 		q.announced = dropped
-		q.lines = append(q.lines, &line{context.Background(), q.root, notice})
+		q.lines = append(q.lines, &line{context.Background(), q.root, notice, true})
 	}
 	if len(q.lines) == 0 {
 		q.lines = nil

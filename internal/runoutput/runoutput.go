@@ -7,10 +7,15 @@ import (
 	"strings"
 	"sync"
 	"unicode/utf8"
+
+	"github.com/leadcron/leadcron/internal/secret"
 )
 
 // Limit is how many bytes of a run's output are kept.
 const Limit = 16 << 10
+
+// held is how many a Tail holds at least. Those before the Limit show where a secret begins.
+const held = Limit + secret.Reach
 
 // Key is the context key of a run's *Tail.
 type Key struct{}
@@ -27,10 +32,12 @@ func From(ctx context.Context) *Tail {
 type Tail struct {
 	// Discards says that nothing may be kept. Set it before the first write.
 	Discards bool
+	// Secrets are masked in the text. Set it before the first write.
+	Secrets *secret.Set
 
 	mu      sync.Mutex
 	written int64
-	// end has up to twice the limit, so that few writes must move it.
+	// end has up to twice what must be held, so that few writes must move it.
 	end []byte
 }
 
@@ -42,9 +49,9 @@ func (t *Tail) Write(p []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.written += int64(len(p))
-	kept := p[max(0, len(p)-Limit):]
-	if len(t.end)+len(kept) > 2*Limit {
-		t.end = append(t.end[:0], t.end[len(t.end)-Limit:]...)
+	kept := p[max(0, len(p)-held):]
+	if len(t.end)+len(kept) > 2*held {
+		t.end = append(t.end[:0], t.end[len(t.end)-held:]...)
 	}
 	t.end = append(t.end, kept...)
 	return len(p), nil
@@ -66,13 +73,14 @@ func (t *Tail) IsEmpty() bool {
 	return t.written == 0
 }
 
-// Text returns what is kept as UTF-8 without NUL, which every backend can store,
+// Text returns what is kept, masked, as UTF-8 without NUL, which every backend can store,
 // and whether its beginning is missing.
 func (t *Tail) Text() (text string, truncated bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	const replacement = string(utf8.RuneError)
-	text = strings.ToValidUTF8(End(string(t.end), Limit), replacement)
+	start := len(t.end) - len(End(string(t.end), Limit))
+	text = strings.ToValidUTF8(string(t.Secrets.MaskPart(t.end, start, len(t.end))), replacement)
 	text = strings.ReplaceAll(text, "\x00", replacement)
 	return End(text, Limit), t.written > Limit || len(text) > Limit
 }

@@ -4,19 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/leadcron/leadcron/config"
-	"github.com/leadcron/leadcron/internal/logqueue"
-	"github.com/leadcron/leadcron/internal/runoutput"
+	"github.com/leadcron/leadcron/internal/secret"
 	"github.com/leadcron/leadcron/internal/traceparent"
 	"github.com/leadcron/leadcron/scheduler"
 )
@@ -80,22 +77,13 @@ func (c command) run(ctx context.Context, run scheduler.Run) error {
 	if err := ended(ctx); err != nil {
 		return err
 	}
-	cmd, err := c.prepare(run)
+	cmd, err := c.prepare(run, secret.From(ctx))
 	if err != nil {
 		return err
 	}
 	log := c.log.With("job", run.Job, "tick", run.Tick, "run", run.ID)
-	kept := runoutput.From(ctx)
-	last := tail{withheld: kept.Discards}
-	stdout := &lineWriter{log: logqueue.Bulk(log), tail: &last, stream: "stdout"}
-	stderr := &lineWriter{log: logqueue.Bulk(log), tail: &last, stream: "stderr"}
-	cmd.Stdout, cmd.Stderr = io.MultiWriter(kept, stdout), io.MultiWriter(kept, stderr)
-	if c.Output == "raw" {
-		stdout.log, stderr.log = slog.New(slog.DiscardHandler), slog.New(slog.DiscardHandler)
-		cmd.Stdout, cmd.Stderr = io.MultiWriter(cmd.Stdout, rawStdout), io.MultiWriter(cmd.Stderr, rawStderr)
-		defer rawStdout.flush()
-		defer rawStderr.flush()
-	}
+	output := newOutput(ctx, log, c.Output == "raw")
+	cmd.Stdout, cmd.Stderr = output.stdout.masked, output.stderr.masked
 	cmd.Env = append(cmd.Env, traceparent.Environ(ctx)...)
 
 	var lifeline *os.File
@@ -103,8 +91,7 @@ func (c command) run(ctx context.Context, run scheduler.Run) error {
 		lifeline = c.lifeline(ctx)
 	}
 	how, err := c.supervise(ctx, cmd, lifeline)
-	stdout.flush()
-	stderr.flush()
+	output.flush()
 	switch how {
 	case killedLeftovers:
 		log.Warn("command left a process running in the background, which was killed: to let it finish, set background: wait")
@@ -113,16 +100,16 @@ func (c command) run(ctx context.Context, run scheduler.Run) error {
 	}
 	switch {
 	case how == cancelled && cmd.ProcessState != nil: // even with status 0, its work was cut short
-		return last.explain(fmt.Errorf("%v (%w)", cmd.ProcessState, ended(ctx)))
+		return output.tail.explain(fmt.Errorf("%v (%w)", cmd.ProcessState, ended(ctx)))
 	case errors.Is(err, exec.ErrNotFound) && c.Args[0] == "sh":
 		return fmt.Errorf("%w: without a shell, give the command as a list", err)
 	case err != nil:
-		return last.explain(err)
+		return output.tail.explain(err)
 	}
 	return nil
 }
 
-func (c command) prepare(run scheduler.Run) (*exec.Cmd, error) {
+func (c command) prepare(run scheduler.Run, secrets *secret.Set) (*exec.Cmd, error) {
 	if len(c.Args) == 0 {
 		return nil, errors.New("the command is empty")
 	}
@@ -132,7 +119,7 @@ func (c command) prepare(run scheduler.Run) (*exec.Cmd, error) {
 	}
 	cmd := exec.Command(c.program(), c.Args[1:]...)
 	cmd.Dir = c.Dir
-	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(e string) bool { return strings.HasPrefix(e, "LEADCRON_TOKEN=") })
+	cmd.Env = slices.DeleteFunc(cmd.Environ(), secrets.Withholds)
 	for name, value := range c.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}

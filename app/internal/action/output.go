@@ -2,11 +2,17 @@ package action
 
 import (
 	"bytes"
+	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"strings"
 	"sync"
 	"unicode/utf8"
+
+	"github.com/leadcron/leadcron/internal/logqueue"
+	"github.com/leadcron/leadcron/internal/runoutput"
+	"github.com/leadcron/leadcron/internal/secret"
 )
 
 const (
@@ -14,6 +20,50 @@ const (
 	maxTail    = 1500
 	maxSummary = 200
 )
+
+// output is where a command's two streams go: masked, to the run's output, the log and the error.
+type output struct {
+	stdout, stderr stream
+	tail           tail
+}
+
+type stream struct {
+	// masked is what the command writes to.
+	masked *secret.Writer
+	lines  lineWriter
+	// raw is nil unless the stream goes to leadcron's own, in place of the log.
+	raw *rawStream
+}
+
+func newOutput(ctx context.Context, log *slog.Logger, raw bool) *output {
+	kept := runoutput.From(ctx)
+	o := &output{tail: tail{withheld: kept.Discards}}
+	if raw {
+		log = slog.New(slog.DiscardHandler)
+		o.stdout.raw, o.stderr.raw = &rawStdout, &rawStderr
+	}
+	log = logqueue.Verbatim(logqueue.Bulk(log))
+	for name, s := range map[string]*stream{"stdout": &o.stdout, "stderr": &o.stderr} {
+		s.lines = lineWriter{log: log, tail: &o.tail, stream: name}
+		writers := []io.Writer{kept, &s.lines}
+		if raw {
+			writers = append(writers, s.raw)
+		}
+		s.masked = secret.From(ctx).Writer(io.MultiWriter(writers...))
+	}
+	return o
+}
+
+// flush passes on the unfinished lines of a command that has ended.
+func (o *output) flush() {
+	for _, s := range []*stream{&o.stdout, &o.stderr} {
+		s.masked.Flush()
+		s.lines.flush()
+		if s.raw != nil {
+			s.raw.flush()
+		}
+	}
+}
 
 // lineWriter logs one stream of a command, line by line.
 type lineWriter struct {

@@ -9,7 +9,7 @@ import (
 	"github.com/leadcron/leadcron/internal/logqueue"
 )
 
-// This file passes a command's output through unchanged. It goes through a log's queue,
+// This file passes a command's masked output through. It goes through a log's queue,
 // so that a stream which nobody reads cannot keep a run from ending.
 
 var rawStdout, rawStderr = newRawStream(os.Stdout), newRawStream(os.Stderr)
@@ -18,7 +18,7 @@ var rawStdout, rawStderr = newRawStream(os.Stdout), newRawStream(os.Stderr)
 type rawStream struct{ queue *slog.Logger }
 
 func newRawStream(to io.Writer) rawStream {
-	return rawStream{logqueue.Bulk(logqueue.Wrap(slog.New(rawHandler{to})))}
+	return rawStream{logqueue.Verbatim(logqueue.Bulk(logqueue.Wrap(slog.New(rawHandler{to}))))}
 }
 
 func (s rawStream) Write(p []byte) (int, error) {

@@ -76,7 +76,8 @@ func (a *api) jobDetail(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	for _, checkpoint := range entry.Checkpoints {
-		answer.Checkpoints = append(answer.Checkpoints, checkpointReply{checkpoint.RunID, checkpoint.Saved, checkpoint.Data})
+		data := a.Secrets.MaskPart(checkpoint.Data, 0, len(checkpoint.Data))
+		answer.Checkpoints = append(answer.Checkpoints, checkpointReply{checkpoint.RunID, checkpoint.Saved, data})
 	}
 	definition := a.definitionOf(answer.Job, own)
 	answer.OnFailure, answer.OnSuccess, answer.OnRecovery = definition.OnFailure, definition.OnSuccess, definition.OnRecovery

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/leadcron/leadcron/app/internal/cache"
+	"github.com/leadcron/leadcron/internal/secret"
 	"github.com/leadcron/leadcron/internal/specjson"
 	"github.com/leadcron/leadcron/scheduler"
 )
@@ -29,7 +30,9 @@ type Config struct {
 	ElectionDisabled bool
 	// Access returns the current settings, which a reload can change.
 	Access func() Access
-	Log    *slog.Logger
+	// Secrets are masked in checkpoints, which have to be stored as they are.
+	Secrets *secret.Set
+	Log     *slog.Logger
 }
 
 type api struct {

@@ -83,7 +83,8 @@ func (r *Reporter) Handlers() []bus.Handler {
 	}
 }
 
-// Observe reports a run that failed, timed out or was interrupted. It never blocks.
+// Observe reports a run that failed, timed out or was interrupted. It never blocks. The error is
+// left out, since it quotes the run's output, and far more people may read Events than the ledger.
 func (r *Reporter) Observe(result scheduler.Result) {
 	var reason string
 	switch result.Outcome {
@@ -99,7 +100,7 @@ func (r *Reporter) Observe(result scheduler.Result) {
 	if at, ok := r.reported[result.Job]; ok && time.Since(at) < jobQuiet {
 		return
 	}
-	queued := r.add(r.failures, reason, true, "run %s %s on %s: %.*s", result.ID, result.Outcome, result.Identity, maxErrorText, result.Error)
+	queued := r.add(r.failures, reason, true, "run %s %s on %s: leadcron history %s says why", result.ID, result.Outcome, result.Identity, result.Job)
 	if queued {
 		maps.DeleteFunc(r.reported, func(_ string, at time.Time) bool { return time.Since(at) >= jobQuiet })
 		r.reported[result.Job] = time.Now()

@@ -84,14 +84,14 @@ func TestTermsAndBadRunsAreReportedUpToTheLastRevocation(t *testing.T) {
 		f := start(t, accept)
 		stepDown := f.lead(t)
 		for _, outcome := range []scheduler.Outcome{scheduler.Succeeded, scheduler.Skipped, scheduler.Cancelled, scheduler.TimedOut, scheduler.Interrupted} {
-			f.Observe(scheduler.Result{Job: string(outcome), ID: "x@1", Identity: "b", Outcome: outcome, Error: "why"})
+			f.Observe(scheduler.Result{Job: string(outcome), ID: "x@1", Identity: "b", Outcome: outcome, Error: "exit status 1: its output"})
 		}
 		stepDown()
 		f.stop()
 		want := []string{
 			"LeadershipGranted false a leads role billing in term 1",
-			"RunFailed true run x@1 timed-out on b: why",
-			"RunInterrupted true run x@1 interrupted on b: why",
+			"RunFailed true run x@1 timed-out on b: leadcron history timed-out says why",
+			"RunInterrupted true run x@1 interrupted on b: leadcron history interrupted says why",
 			"LeadershipRevoked false a no longer leads role billing, after term 1: the replica is shutting down",
 		}
 		if got := f.sent(); !slices.Equal(got, want) {

@@ -3,6 +3,7 @@ package importer
 import (
 	"regexp"
 	"strconv"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -49,16 +50,18 @@ func jobsToKeep(spec cronJobSpec) uint32 {
 var (
 	// expandable matches the dollar signs that a config would not keep as they are.
 	expandable = regexp.MustCompile(`\$+\{|\$\$+`)
+	// loneBeforeBrace matches each "$$", and each "${" that is left.
+	loneBeforeBrace = regexp.MustCompile(`\$[${]`)
 	// kubectl reads YAML 1.1, in which these words are booleans.
 	oldTrue  = regexp.MustCompile(`^(y|Y|yes|Yes|YES|on|On|ON)$`)
 	oldFalse = regexp.MustCompile(`^(n|N|no|No|NO|off|Off|OFF)$`)
 )
 
 // specScalar returns a value of a JobSpec in the form in which a config reads it back unchanged.
-func specScalar(key string, scalar *yaml.Node) *yaml.Node {
+func specScalar(keys string, scalar *yaml.Node) *yaml.Node {
 	isPlain := scalar.Style == 0
 	switch {
-	case key == "command" || key == "args": // a config expands nothing in these
+	case strings.HasSuffix(keys, "/command"), strings.HasSuffix(keys, "/args"): // a config expands nothing in these
 		return text(scalar.Value)
 	case scalar.Tag == "!!int", scalar.Tag == "!!float", scalar.Tag == "!!bool", scalar.Tag == "!!null":
 		return plain(scalar.Value)
@@ -66,6 +69,8 @@ func specScalar(key string, scalar *yaml.Node) *yaml.Node {
 		return plain("true")
 	case isPlain && oldFalse.MatchString(scalar.Value):
 		return plain("false")
+	case strings.HasSuffix(keys, "/env/value"): // a config leaves $$ to the kubelet
+		return text(loneBeforeBrace.ReplaceAllStringFunc(scalar.Value, func(match string) string { return strings.Replace(match, "${", "$${", 1) }))
 	}
 	return text(expandable.ReplaceAllStringFunc(scalar.Value, escape))
 }

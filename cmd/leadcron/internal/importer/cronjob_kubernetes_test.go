@@ -47,7 +47,9 @@ spec:
 
 func TestKubernetesJobHasTheSpecThatKubectlReads(t *testing.T) {
 	var want batchv1.CronJob
-	if err := kubeyaml.Unmarshal([]byte(awkward), &want); err != nil {
+	// In a variable's value, the kubelet makes "${" of both "${" and "$${".
+	equivalent := strings.Replace(awkward, "${B} $$${B}", "$${B} $$$${B}", 1)
+	if err := kubeyaml.Unmarshal([]byte(equivalent), &want); err != nil {
 		t.Fatal(err)
 	}
 	got := mustImport(t, awkward, asJobs)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"regexp"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -90,22 +91,22 @@ func hasKey(node *yaml.Node, key string) bool {
 }
 
 // flattened returns a copy of node with no alias, merge key, comment or null value.
-// change gives the copy of each scalar that is not a key, and is told the nearest key above it.
-func flattened(node *yaml.Node, key string, change func(key string, scalar *yaml.Node) *yaml.Node) *yaml.Node {
+// change gives the copy of each scalar that is not a key, and is told the keys above it, as in "/env/value".
+func flattened(node *yaml.Node, keys string, change func(keys string, scalar *yaml.Node) *yaml.Node) *yaml.Node {
 	node = resolved(node)
 	if node.Kind == yaml.ScalarNode {
-		return change(key, node)
+		return change(keys, node)
 	}
 	out := &yaml.Node{Kind: node.Kind, Line: node.Line}
 	if node.Kind == yaml.SequenceNode {
 		for _, item := range node.Content {
-			out.Content = append(out.Content, flattened(item, key, change))
+			out.Content = append(out.Content, flattened(item, keys, change))
 		}
 		return out
 	}
 	for _, e := range entriesOf(node) {
 		if resolved(e.value).Tag != "!!null" {
-			out.Content = append(out.Content, text(e.key), flattened(e.value, e.key, change))
+			out.Content = append(out.Content, text(e.key), flattened(e.value, keys+"/"+url.PathEscape(e.key), change))
 		}
 	}
 	return out
