@@ -66,7 +66,7 @@ func newHandler(p handlerParts) (*Handler, error) {
 		Roles: served, Scheduler: p.Scheduler, Control: p.Control,
 		Metrics: scrape, Access: s.secrets.currentAccess, Secrets: &s.secrets.known, Log: s.log,
 		ConfigRefused: p.Counters.ConfigRefused, ElectionDisabled: !s.config.Leader.Enabled,
-		EveryReplicaStatus: p.Counters.StatusOf,
+		EveryReplicaStatus: p.Counters.StatusOf, TimeZone: s.timeZone.Load,
 	})}, nil
 }
 

@@ -210,6 +210,7 @@ func (r *reloader) apply(next reading, c *config.Config) error {
 		return err
 	}
 	r.lastGood = next
+	s.timeZone.Store(c.TimeZone)
 	running := s.rotateSecrets(c)
 	if keys := needRestart(running, c); len(keys) > 0 {
 		s.log.Warn("config changes need a restart", "keys", strings.Join(keys, ", "))

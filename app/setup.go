@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/fx"
@@ -49,6 +50,8 @@ type setup struct {
 	limits    action.Limits
 	connect   BackendOptions
 	overrides *wiring.Overrides
+	// timeZone is the config's, and follows a reload.
+	timeZone atomic.Pointer[time.Location]
 	// jobClient connects on first use.
 	jobClient func() (*kubejob.Client, error)
 }
@@ -70,6 +73,7 @@ func newSetup(lc fx.Lifecycle, g given) (*setup, error) {
 		}
 	}
 	s.complete(s.config)
+	s.timeZone.Store(s.config.TimeZone)
 	s.secrets.access.Store(&httpapi.Access{Token: s.config.HTTP.Token, Anonymous: s.config.HTTP.Anonymous})
 	s.secrets.dsn = s.config.Leader.DSN
 	return s, nil

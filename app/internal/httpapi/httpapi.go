@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+	"time"
 
 	"golang.org/x/time/rate"
 
@@ -28,6 +29,8 @@ type Config struct {
 	EveryReplicaStatus func(scheduler.Job) scheduler.JobStatus
 	// ElectionDisabled says that leader.enabled is false.
 	ElectionDisabled bool
+	// TimeZone returns the config's, in which a time is read that has no offset and is about no single job.
+	TimeZone func() *time.Location
 	// Access returns the current settings, which a reload can change.
 	Access func() Access
 	// Secrets are masked in checkpoints, which have to be stored as they are.
@@ -69,6 +72,7 @@ func New(c Config) http.Handler {
 	mux.Handle("GET /api/v1/status", a.reader(a.status))
 	mux.Handle("GET /api/v1/history", a.reader(a.history))
 	mux.Handle("GET /api/v1/history/page", a.reader(a.historyPage))
+	mux.Handle("GET /api/v1/time-zone", a.reader(a.timeZone))
 	mux.Handle("GET /api/v1/terms", a.reader(a.terms))
 	mux.Handle("GET /api/v1/jobs/{name}/logs", a.reader(a.logs))
 

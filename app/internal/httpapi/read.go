@@ -52,6 +52,11 @@ func (a *api) info(w http.ResponseWriter, _ *http.Request) {
 	reply(w, http.StatusOK, map[string]election{"leaderElection": info})
 }
 
+func (a *api) timeZone(w http.ResponseWriter, _ *http.Request) error {
+	reply(w, http.StatusOK, map[string]string{"zone": a.TimeZone().String()})
+	return nil
+}
+
 // limitIn returns a query's limit, or 0 if it has none.
 func limitIn(parameters url.Values) (int, error) {
 	given := parameters.Get("limit")
