@@ -3,8 +3,8 @@ package importer
 import (
 	"cmp"
 	"errors"
-	"regexp"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
