@@ -59,6 +59,8 @@ type Control struct {
 	sender, storeSender *mailbox.Sender
 	// These are nil unless WithTasks and WithCalendars have set them.
 	hasTask, hasCalendar *func(name string) bool
+	// roleOfTask is nil unless WithTaskRoles has set it.
+	roleOfTask *func(task string) string
 	// roles is nil unless WithRoles has set it. It has a Control for each role, the main one first.
 	roles *[]*Control
 	// amongSeveral says that this is one of those.

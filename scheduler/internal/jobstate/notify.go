@@ -93,7 +93,7 @@ func (j *JobState) post(kind, task string, n notification, now time.Time) {
 	}
 	s, name := j.owner, notificationName(kind, j.name)
 	before := s.Jobs[name]
-	if before != nil && before.Stored == nil || before == nil && s.byteLimit > 0 && s.size() > s.byteLimit {
+	if before != nil && before.Stored == nil && !before.Unknown() || before == nil && s.byteLimit > 0 && s.size() > s.byteLimit {
 		s.Unnotified = append(s.Unnotified, j.name) // a configured job has the name, or the ledger is full
 		return
 	}
@@ -105,7 +105,7 @@ func (j *JobState) post(kind, task string, n notification, now time.Time) {
 		at, stored.Repeat = pending, before.Stored.Repeat
 		stored.PutAt = before.Stored.PutAt // so it keeps its place in a group's queue
 		n.Count += before.Stored.Count
-	case before != nil && kind != jobspec.OnSuccess:
+	case before != nil && before.Stored != nil && kind != jobspec.OnSuccess:
 		// The mark is the tick of the last one that was sent. One that was withdrawn is no repeat.
 		stored.Repeat = before.Stored.Repeat
 		if !before.Stored.Deleted {
