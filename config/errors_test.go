@@ -44,6 +44,7 @@ func TestEachMistakeGetsOneErrorWithItsPlaceAndCause(t *testing.T) {
 		{job("http: {url: 'http://x', headers: {A: b, a: c}}"), "3:45", "twice"},
 		{"jobs:\n  a:\n  schedule: '@daily'", "3:3", "indent it"},
 		{"jobs:\n  my job: {}", "2:3", "job name"},
+		{"jobs:\n  on-failure.export: {}", "2:3", "kept for notifications"},
 		{"leader: {{ .Values.leader }}", "1:10", "template"},
 		{"jobs:\n- name: a", "2:1", "a job's name is its key"},
 		{job("<<: 3"), "3:9", "alias of a mapping"},

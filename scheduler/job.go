@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/leadcron/leadcron/internal/defaults"
+	"github.com/leadcron/leadcron/internal/jobspec"
 	"github.com/leadcron/leadcron/internal/names"
 	"github.com/leadcron/leadcron/scheduler/internal/remote"
 	"github.com/leadcron/leadcron/scheduler/schedule"
@@ -127,7 +128,7 @@ const (
 
 // complete fills in the defaults, and reports all that is wrong.
 func (j *Job) complete() error {
-	if err := names.CheckJob(j.Name); err != nil {
+	if err := jobspec.CheckConfiguredName(j.Name); err != nil {
 		return err
 	}
 	if j.After != "" && j.Schedule.IsZero() {

@@ -79,6 +79,9 @@ func (l *termLoop) leaveForLater(requests []jobstate.Request) {
 
 func (l *termLoop) answer(r jobstate.Request, answer jobstate.Answer) {
 	l.hasAnswered = true
+	if entry := l.state.Jobs[r.Job]; r.Promised && entry != nil && entry.Shadowed != nil {
+		l.warnOfShadowedJob(r.Job)
+	}
 	if r.ChangesStore() && answer.Refusal == "" && l.commits.consumesLetters() {
 		l.state.Consume(r.ID)
 		return

@@ -50,7 +50,7 @@ func (l *termLoop) define(s *slot) {
 	}
 	if s.configured != nil || stored == nil {
 		if s.configured != nil && stored != nil && s.job != s.configured {
-			l.log.Warn("a configured job has the name of a stored one, which does not run meanwhile", "job", s.name, "term", l.term)
+			l.warnOfShadowedJob(s.name)
 		}
 		s.job = s.configured
 		return
@@ -86,6 +86,10 @@ func (s *slot) dropIdleDefinition() {
 	if s.configured == nil && len(s.runs) == 0 && s.turn == nil {
 		s.job = nil
 	}
+}
+
+func (l *termLoop) warnOfShadowedJob(job string) {
+	l.log.Warn("a configured job has the name of a stored one, which does not run meanwhile", "job", job, "term", l.term)
 }
 
 func (l *termLoop) warnOfMissingTask(job, task string) {

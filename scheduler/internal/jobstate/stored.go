@@ -136,8 +136,14 @@ func (a *Applier) put(r Request) Answer {
 		return Answer{Refusal: Clip(err.Error(), maxErrorText), Cause: CauseBadSpec}
 	}
 	lacking := r.Spec.CheckCalendars(s.Calendars)
+	stored := &Stored{Spec: r.Spec, PutAt: earlier(r.At, a.now).Truncate(time.Millisecond), Traceparent: r.Traceparent}
+	isConfigured := j != nil && j.Stored == nil && !j.Unknown()
 	switch {
-	case j != nil && j.Stored == nil && !j.Unknown():
+	case isConfigured && r.Promised: // its sender would not hear of a refusal
+		j.Shadowed = stored
+		j.touchUrgently()
+		return Answer{}
+	case isConfigured:
 		return Answer{Refusal: "the latest leader has it from its config or its code", Cause: CauseNameTaken}
 	case j != nil && j.isAlready(r.Spec):
 		j.touchUrgently() // the answer must not rest on a write that was only seen
@@ -151,7 +157,6 @@ func (a *Applier) put(r Request) Answer {
 	case !r.Promised && !a.makeRoom(j, r.Spec):
 		return Answer{Refusal: a.limits.whyFull(), Cause: CauseFull}
 	}
-	stored := &Stored{Spec: r.Spec, PutAt: earlier(r.At, a.now).Truncate(time.Millisecond), Traceparent: r.Traceparent}
 	if j != nil && j.keepsItsTicks(r.Spec) {
 		stored.PutAt = j.Stored.PutAt
 	}
