@@ -1,10 +1,12 @@
 package scheduler_test
 
 import (
+	"bytes"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/scheduler"
 )
 
@@ -31,5 +33,27 @@ func TestPutThatWasAcceptedIsKeptIfAConfiguredJobHasItsName(t *testing.T) {
 		if len(w.runs) != 1 || w.runs[0].Payload != "owed" {
 			t.Errorf("the runs were %+v", w.runs)
 		}
+	})
+}
+
+func TestNotificationTakesItsNameFromAJobThatIsNoLongerConfigured(t *testing.T) {
+	inWorld(t, func(w *world) {
+		// An earlier release let a job have such a name.
+		earlier := w.job("-", 0)
+		earlier.Name = "on-xxxxxxx.export"
+		a := w.start("a", earlier)
+		w.until("10s")
+		a.stop()
+		record := backend.Unwrap(w.Backend()).Ledger
+		head, err := record.Load(w.Context())
+		w.must(err)
+		_, err = record.Swap(w.Context(), head.Version, bytes.ReplaceAll(head.Value, []byte("on-xxxxxxx."), []byte("on-failure.")))
+		w.must(err)
+
+		inbox, job := w.newInbox(nil), w.export(1)
+		job.OnFailure = "tell"
+		w.start("b", job)
+		w.until("2m")
+		inbox.want("1m0s failure 1")
 	})
 }
