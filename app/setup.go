@@ -193,7 +193,7 @@ func newControl(all roles, s *scheduler.Scheduler) *scheduler.Control {
 	for _, r := range all[1:] {
 		further = append(further, r.backend)
 	}
-	return scheduler.NewControl(all[0].backend).WithRoles(further...).WithTasks(s.HasTask).WithCalendars(s.HasCalendar)
+	return scheduler.NewControl(all[0].backend).WithRoles(further...).WithTasks(s.HasTask).WithTaskRoles(s.RoleOfTask).WithCalendars(s.HasCalendar)
 }
 
 // zeroIsNone turns the file's 0 into what a Go config means by none.

@@ -65,7 +65,7 @@ func (c *Control) each() []*Control {
 	controls := make([]*Control, len(*c.roles))
 	for i, role := range *c.roles {
 		one := *role
-		one.hasTask, one.hasCalendar, one.amongSeveral = c.hasTask, c.hasCalendar, true
+		one.hasTask, one.hasCalendar, one.roleOfTask, one.amongSeveral = c.hasTask, c.hasCalendar, c.roleOfTask, true
 		controls[i] = &one
 	}
 	return controls

@@ -67,6 +67,15 @@ func (s *Scheduler) RemoveGroups(names ...string) {
 	})
 }
 
+// RoleOfTask returns the Role of a task's group, or "" if there is none. It fits [Control.WithTaskRoles].
+func (s *Scheduler) RoleOfTask(name string) string {
+	shared := s.leaderOnly.shared.Load()
+	if shared.tasks[name] == nil {
+		return ""
+	}
+	return shared.groups[shared.tasks[name].Group].Role
+}
+
 func (s *Scheduler) checkGroup(g Group) error {
 	if err := names.CheckGroup(g.Name); err != nil {
 		return err

@@ -35,6 +35,27 @@ func (c *Control) WithTasks(has func(task string) bool) *Control {
 	return &with
 }
 
+// WithTaskRoles returns a Control whose Put knows which role has a task's [Group] even if the latest
+// leader does not, as before the first term or in a rollout. roleOf returns "" for a task that can
+// run in any role. The Control of app.Module has [Scheduler.RoleOfTask].
+func (c *Control) WithTaskRoles(roleOf func(task string) string) *Control {
+	with := *c
+	with.roleOfTask = &roleOf
+	return &with
+}
+
+// roleFor returns the role of a job's task, if the caller knows of one, or else the job's own.
+func (c *Control) roleFor(spec Spec) (string, error) {
+	var ofTask string
+	if c.roleOfTask != nil {
+		ofTask = (*c.roleOfTask)(spec.Task)
+	}
+	if ofTask != "" && spec.Role != "" && spec.Role != ofTask {
+		return "", fmt.Errorf("%w: job %q of task %q: the task's group is in role %q: put the job there", ErrBadSpec, spec.Name, spec.Task, ofTask)
+	}
+	return cmp.Or(ofTask, spec.Role), nil
+}
+
 // Put stores a job, or replaces the one of its name. It works on any replica, with or
 // without a leader. Putting what is stored already changes nothing, so a call is safe to repeat.
 // Before a role's first term, the job shows in Get, List and Status only once a replica has led.
@@ -49,6 +70,10 @@ func (c *Control) WithTasks(has func(task string) bool) *Control {
 // The errors to expect are [ErrBadSpec], [ErrUnknownTask], [ErrNameTaken], [ErrFull] and [ErrUnsure].
 func (c *Control) Put(ctx context.Context, spec Spec) error {
 	encoded, err := jobspec.Encode(spec)
+	if err != nil {
+		return err
+	}
+	spec.Role, err = c.roleFor(spec)
 	if err != nil {
 		return err
 	}

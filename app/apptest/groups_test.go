@@ -109,3 +109,19 @@ func TestGroupPerRoleHasItsLimitInEachAndAStoredJobOutsideAGroupsRoleWaits(t *te
 		}
 	})
 }
+
+func TestPutBeforeAnyTermGoesToTheRoleOfItsTasksGroup(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		putAtStart := fx.Invoke(func(control *scheduler.Control) error {
+			if err := control.Put(t.Context(), reportSpec("astray", "c")); !errors.Is(err, scheduler.ErrBadSpec) {
+				t.Errorf("a put in another role got %v", err)
+			}
+			return control.Put(t.Context(), reportSpec("early", ""))
+		})
+		fleet := apptest.Start(t, 1, withGroup(t, "role: b", reportTask), putAtStart)
+		apptest.SleepUntil(t, "00:02:30")
+		if runs := fleet.Runs("early"); len(runs) != 1 || runs[0].Role != "b" {
+			t.Errorf("the runs were %v", runs)
+		}
+	})
+}

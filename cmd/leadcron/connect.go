@@ -106,7 +106,7 @@ func (r *remote) openBackend(kubeconfig string) (disconnect func(), _ error) {
 		disconnect()
 		return nil, usageError{err}
 	}
-	r.all = backendService{all}
+	r.all = backendService{all.WithTaskRoles(func(task string) string { return r.config.Groups[r.config.Tasks[task].Group].Role })}
 	if store := backend.Unwrap(opened); r.fellToFiles(store.Kind) && os.Getenv("KUBECONFIG") != "" {
 		warn(r.cmd, fmt.Sprintf(`using the file backend in %s, although KUBECONFIG is set: for Kubernetes, add --kubeconfig "$KUBECONFIG" or set leader.backend`, store.Location))
 	}
