@@ -107,7 +107,7 @@ func (j *Job) policyKeys() []key {
 			name:      "stuck-after",
 			field:     pointer(&j.StuckAfter, positiveKind("leave it out for the default rule"), nil),
 			meaning:   "When a run is reported as stuck. It is not ended. Above 0",
-			otherwise: "once it has lasted a minute and through two further ticks, or ignores its cancellation",
+			otherwise: "once it has lasted a minute and through two further ticks, or two days with no `timeout`, or ignores its cancellation",
 		},
 		{
 			name:      "keep-output",

@@ -70,7 +70,8 @@ type Job struct {
 
 	// StuckAfter is how long a run may last before it is reported as stuck, which
 	// does not cancel it. By default that is when it has lasted a minute and through
-	// two further ticks. A run that ignores its cancellation for 4 s is stuck in any case.
+	// two further ticks, or for two days with no Timeout. A run that ignores its
+	// cancellation for 4 s is stuck in any case.
 	StuckAfter time.Duration
 	// StartsProcess makes each run count toward [Config.MaxProcesses].
 	StartsProcess bool

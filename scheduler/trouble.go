@@ -9,6 +9,9 @@ import (
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 )
 
+// longestRun is when a run with no limit of its own is stuck, however rare its job's ticks are.
+const longestRun = 48 * time.Hour
+
 // Trouble is a fault that stops a job and yet gives no result.
 type Trouble struct {
 	Job string
@@ -70,6 +73,7 @@ func (l *termLoop) whyStuck(r *run, job *definition) string {
 	if r.Adopted || r.job.policy().Resume {
 		earlier = max(r.ClaimedAt.Sub(r.Began()), 0)
 	}
+	age := l.monotonic.Sub(r.began) + earlier
 	obstacle := r.obstacle.Load()
 	timeout := r.timeoutAt.Load()
 	switch {
@@ -79,10 +83,12 @@ func (l *termLoop) whyStuck(r *run, job *definition) string {
 		return "it ignores its cancellation"
 	case timeout != nil && l.monotonic.Sub(*timeout) >= lifecycle.StopWait:
 		return "it ignores its timeout"
-	case job.policy().Outlasted(r.Due.Add(r.lateness-earlier), l.monotonic.Sub(r.began)+earlier):
+	case job.policy().Outlasted(r.Due.Add(r.lateness-earlier), age):
 		return "it has outlasted stuck-after"
 	case job.After != "" && job.StuckAfter == 0 && l.monotonic.Sub(r.began) >= time.Minute && l.followUpsWaiting(job.Name) >= 2:
 		return "it has outlasted two further successes of " + job.After
+	case job.StuckAfter == 0 && r.job.Timeout == 0 && age >= longestRun:
+		return "it has lasted two days, with no timeout or stuck-after"
 	}
 	return ""
 }

@@ -57,6 +57,32 @@ func TestHungRunIsReportedAsStuckUntilItEnds(t *testing.T) {
 	}
 }
 
+func TestHungRunOfARareJobIsStuckAfterTwoDays(t *testing.T) {
+	inWorld(t, func(w *world) {
+		var jobs []scheduler.Job
+		for name, change := range map[string]func(*scheduler.Job){
+			"once":         func(j *scheduler.Job) { j.Schedule = schedule.At(time.Now().Add(time.Minute)) },
+			"monthly":      func(*scheduler.Job) {},
+			"long-timeout": func(j *scheduler.Job) { j.Timeout = 100 * time.Hour },
+			"long-limit":   func(j *scheduler.Job) { j.StuckAfter = 100 * time.Hour },
+		} {
+			job := w.job("1 0 1 * *", 60*time.Hour)
+			job.Name = name
+			change(&job)
+			jobs = append(jobs, job)
+		}
+		a := w.start("a", jobs...)
+		w.until("48h")
+		if troubles := a.Troubles(); len(troubles) > 0 {
+			w.Errorf("just before two days, the troubles are %v", troubles)
+		}
+		w.until("48h2m")
+		if troubles := a.Troubles(); len(troubles) != 2 || troubles[0].Job != "monthly" || troubles[1].Job != "once" {
+			w.Errorf("after two days, the troubles are %v", troubles)
+		}
+	})
+}
+
 type scheduleFunc func(time.Time) time.Time
 
 func (f scheduleFunc) Next(t time.Time) time.Time { return f(t) }
