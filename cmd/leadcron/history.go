@@ -115,6 +115,8 @@ func describeGap(gap scheduler.HistoryGap) string {
 		return fmt.Sprintf("up to %s, some results other than failures were dropped to make room", stamp(gap.To))
 	case "failures-dropped":
 		return fmt.Sprintf("up to %s, some failures were dropped to make room", stamp(gap.To))
+	case "unwritten":
+		return fmt.Sprintf("results from %s to %s may be missing for a few seconds, until the leader has written them", stamp(gap.From), stamp(gap.To))
 	}
 	return fmt.Sprintf("results from %s to %s may be missing, since a leader ended before it wrote them", stamp(gap.From), stamp(gap.To))
 }
