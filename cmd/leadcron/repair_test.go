@@ -171,10 +171,15 @@ func TestMistakeInAJobLocksNoOperatorOut(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, mistake := range []string{"  new: {schedule: '61 * * * *'}", "  new: {http: {url: '${file:absent}'}}", "  new: {command: ["} {
+	const refused = `  a replica would refuse the config file: .*\n`
+	for mistake, finding := range map[string]string{
+		"  new: {schedule: '61 * * * *'}":                       refused,
+		"  new: {command: [":                                    refused,
+		"  new: {schedule: '-', http: {url: '${file:absent}'}}": "", // the replicas may have the file
+	} {
 		s.write(string(good) + mistake)
 		s.want(0, `^paused digest`, `only the leader section`, "pause", "digest")
-		s.want(1, `digest`, `needs attention:\n  role "leader" has no leader`, "status", "--check")
+		s.want(1, `digest`, `needs attention:\n`+finding+`  role "leader" has no leader`, "status", "--check")
 	}
 	s.write(string(bytes.Replace(good, []byte("backend: file"), []byte("backend: fiel"), 1)))
 	s.want(2, `^$`, `fiel`, "status")

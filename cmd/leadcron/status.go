@@ -41,7 +41,13 @@ the backend could be read, unless --check is given.`,
 	cmd.Flags().StringVar(&q.State, "state", "", "show the jobs in this `STATE`: a word of that column, stored, failing, or attention for any trouble")
 	cmd.Flags().IntVarP(&q.Limit, "limit", "n", 0, "show up to `N` jobs (default and most: 10000)")
 	cmd.Flags().StringVar(&q.After, "after", "", "show the page that follows this `JOB`")
-	check := cmd.Flags().Bool("check", false, "exit with 1 if a job needs attention, or a role has no leader")
+	check := cmd.Flags().Bool("check", false, "exit with 1, and say why, if anything holds that would fire an alert")
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if !*check || cmd.Flags().Changed("url") {
+			return nil
+		}
+		return checkElection(cmd.Flag("config").Value.String())
+	}
 	return throughBackend(cmd, func(ctx context.Context, r *remote, args []string) error {
 		if len(args) == 1 {
 			q.Job = args[0]
@@ -72,7 +78,7 @@ func showStatus(ctx context.Context, r *remote, q scheduler.StatusQuery, check b
 	if err != nil || !check {
 		return err
 	}
-	return r.check(status, q)
+	return r.check(ctx, status, q)
 }
 
 func (r *remote) warnOfStatus(status scheduler.Status, page scheduler.StatusPage) {
@@ -99,23 +105,40 @@ func (r *remote) warnOfStatus(status scheduler.Status, page scheduler.StatusPage
 }
 
 func (r *remote) warnOfRole(role scheduler.RoleStatus, status scheduler.Status) {
-	prefix := ""
-	if r.hasSeveralRoles() {
-		prefix = ofRole(role.Role)
-	}
 	if role.MissingRight != "" {
-		warn(r.cmd, prefix+"the ledger works without its base or its mailbox, so it costs more and ticks may start late: "+role.MissingRight)
+		warn(r.cmd, r.describeMissingRight(role))
 	}
 	if why := r.leaderless(role); why != "" {
 		warn(r.cmd, why)
 	}
 	if missing := r.unloaded(role.Role, status); len(missing) > 0 && role.Error == "" {
-		who := "the latest leader"
-		if role.Term == 0 {
-			who = "no leader has written the ledger, so leadcron"
-		}
-		warn(r.cmd, fmt.Sprintf("%s%s has not loaded these jobs of %s: %.400s", prefix, who, r.path, strings.Join(missing, ", ")))
+		warn(r.cmd, r.describeUnloaded(role, missing))
 	}
+}
+
+// aboutRole begins a message with the role, if there are several.
+func (r *remote) aboutRole(role scheduler.RoleStatus, message string) string {
+	if r.hasSeveralRoles() {
+		return ofRole(role.Role) + message
+	}
+	return message
+}
+
+func (r *remote) describeMissingRight(role scheduler.RoleStatus) string {
+	return r.aboutRole(role, "the ledger works without its base or its mailbox, so it costs more and ticks may start late: "+role.MissingRight)
+}
+
+func (r *remote) describeUnloaded(role scheduler.RoleStatus, jobs []string) string {
+	who := "the latest leader"
+	if role.Term == 0 {
+		who = "no leader has written the ledger, so leadcron"
+	}
+	return r.aboutRole(role, hasNotLoaded(who, r.path, jobs))
+}
+
+// hasNotLoaded is about the jobs of source, which is a file or a replica.
+func hasNotLoaded(who, source string, jobs []string) string {
+	return fmt.Sprintf("%s has not loaded these jobs of %s: %.400s", who, source, strings.Join(jobs, ", "))
 }
 
 func printStatus(out io.Writer, status scheduler.StatusPage) error {

@@ -1,28 +1,52 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/leadcron/leadcron/config"
 	"github.com/leadcron/leadcron/scheduler"
 )
 
-// This file picks out what needs attention.
+// This file picks out what needs attention: whatever fires an alert of deploy/alerts.yaml if it lasts.
 
-// namedInCheck is how many jobs the verdict of --check names.
-const namedInCheck = 10
+const (
+	// namedInCheck is how many jobs the verdict of --check names.
+	namedInCheck = 10
+	// jobsWithoutBase is the most jobs that lose little without the ledger's base, as in the alert LeadcronMissingRight.
+	jobsWithoutBase = 100
+	// longGroupWait is as in the alert LeadcronGroupNotDraining.
+	longGroupWait = 5 * time.Minute
+)
 
-func needingAttention(status scheduler.Status, q scheduler.StatusQuery) scheduler.StatusPage {
-	q.State, q.Limit, q.After = "attention", 0, ""
-	page, _ := status.Page(q) // the rest of the query has been checked
-	return page
+// picked returns all jobs in a state that the query's Job, Search and Task pick, however many pages they fill.
+func picked(jobs []scheduler.JobStatus, q scheduler.StatusQuery, state string) (all []scheduler.JobStatus) {
+	q.State, q.Limit, q.After = state, 0, ""
+	for {
+		page, _ := scheduler.Status{Jobs: jobs}.Page(q) // the rest of the query has been checked
+		all = append(all, page.Jobs...)
+		if page.Next == "" {
+			return all
+		}
+		q.After = page.Next
+	}
+}
+
+// namesPicked is picked for configured jobs of which only the names are known.
+func namesPicked(names []string, q scheduler.StatusQuery) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		return len(picked([]scheduler.JobStatus{{Name: name}}, q, "all")) == 0
+	})
 }
 
 // attentionFirst keeps the order otherwise.
 func attentionFirst(page scheduler.Status) []scheduler.JobStatus {
-	first := needingAttention(page, scheduler.StatusQuery{}).Jobs
+	first := picked(page.Jobs, scheduler.StatusQuery{}, "attention")
 	isFirst := map[[2]string]bool{}
 	for _, j := range first {
 		isFirst[[2]string{j.Role, j.Name}] = true
@@ -31,35 +55,126 @@ func attentionFirst(page scheduler.Status) []scheduler.JobStatus {
 	return append(first, rest...)
 }
 
-// check returns an error that lists what is wrong, or nil.
-func (r *remote) check(status scheduler.Status, q scheduler.StatusQuery) error {
+// check returns an error that lists what is wrong, or nil. Of jobs and their groups, it looks at those that q picks.
+func (r *remote) check(ctx context.Context, status scheduler.Status, q scheduler.StatusQuery) error {
 	var problems []string
-	for _, role := range status.Roles {
-		if why := r.leaderless(role); why != "" {
-			problems = append(problems, why)
+	if api, throughReplica := r.service.(apiService); throughReplica {
+		view, err := api.replicaView(ctx)
+		if err != nil {
+			return err
 		}
+		problems = view.problems(q)
+		if view.ElectionDisabled { // it has no leader and no ledger
+			return verdict(problems)
+		}
+	} else {
+		problems = r.problemsOfConfig(status, q)
 	}
-	page := needingAttention(status, q)
-	for _, j := range page.Jobs[:min(len(page.Jobs), namedInCheck)] {
-		problems = append(problems, describeTrouble(j))
+	for _, role := range status.Roles {
+		problems = append(problems, r.problemsOfRole(role, status)...)
 	}
-	if more := page.Matching["attention"] - namedInCheck; more > 0 {
-		problems = append(problems, fmt.Sprintf("and %d more; status --state attention lists them", more))
+	problems = append(problems, firstProblems(describeTroubles(status.Jobs, q), "status --state attention lists them")...)
+	problems = append(problems, longQueues(status, q)...)
+
+	dropping, err := r.droppingTicks(ctx, picked(status.Jobs, q, "all"))
+	if err != nil {
+		problems = append(problems, "the history cannot be read, so it is not known whether ticks are being dropped: "+err.Error())
 	}
+	return verdict(append(problems, firstProblems(dropping, "status counts each job's skipped ticks")...))
+}
+
+func verdict(problems []string) error {
 	if len(problems) == 0 {
 		return nil
 	}
-	return errors.New("needs attention:\n  " + strings.Join(problems, "\n  "))
+	text := "needs attention:"
+	for _, problem := range problems {
+		text += "\n  " + inert(problem)
+	}
+	return errors.New(text)
+}
+
+// firstProblems says where to find the rest, if there are too many.
+func firstProblems(problems []string, rest string) []string {
+	if len(problems) <= namedInCheck {
+		return problems
+	}
+	return append(problems[:namedInCheck:namedInCheck], fmt.Sprintf("and %d more; %s", len(problems)-namedInCheck, rest))
+}
+
+// checkElection comes before the backend is opened, since a config with no election has none.
+func checkElection(path string) error {
+	if leader, err := config.LoadLeader(path); err == nil && !leader.Enabled {
+		return verdict([]string{fmt.Sprintf("the election is disabled in %s, so no leader-only job runs", path)})
+	}
+	return nil
+}
+
+// problemsOfConfig says what a replica with the command's config file would report.
+func (r *remote) problemsOfConfig(status scheduler.Status, q scheduler.StatusQuery) (problems []string) {
+	if r.hasOnlyLeader {
+		// A secret that is absent here need not be so where the replicas run.
+		if _, err := (config.Options{SecretsMayBeAbsent: true}).Load(r.path); err != nil {
+			problems = append(problems, "a replica would refuse the config file: "+strings.Join(strings.Fields(err.Error()), " "))
+		}
+	}
+	for _, role := range status.Roles {
+		missing := slices.DeleteFunc(namesPicked(r.unloaded(role.Role, status), q), func(name string) bool {
+			enabled := r.config.Jobs[name].Enabled
+			return enabled != nil && !*enabled
+		})
+		if len(missing) > 0 && role.Error == "" {
+			problems = append(problems, r.describeUnloaded(role, missing))
+		}
+	}
+	return problems
+}
+
+func (r *remote) problemsOfRole(role scheduler.RoleStatus, status scheduler.Status) (problems []string) {
+	if why := r.leaderless(role); why != "" {
+		problems = append(problems, why)
+	}
+	if role.MissingRight == "" {
+		return problems
+	}
+	page, _ := status.Page(scheduler.StatusQuery{Role: role.Role, Limit: 1}) // the query is a good one
+	if page.Totals["all"] > jobsWithoutBase {
+		problems = append(problems, r.describeMissingRight(role))
+	}
+	return problems
+}
+
+// longQueues describes the groups in which a job that q picks waits, if the wait there is long.
+func longQueues(status scheduler.Status, q scheduler.StatusQuery) (problems []string) {
+	queued := picked(status.Jobs, q, "queued")
+	for _, g := range status.Groups {
+		isInGroup := func(j scheduler.JobStatus) bool { return j.QueuedIn == g.Name && (g.Role == "" || g.Role == j.Role) }
+		if wait := time.Since(g.OldestQueued); wait > longGroupWait && slices.ContainsFunc(queued, isInGroup) {
+			problems = append(problems, fmt.Sprintf("%sa tick has waited for %s in group %q, which has %s queued",
+				ofRole(g.Role), span(wait), g.Name, countOf(g.Queued, "job")))
+		}
+	}
+	return problems
+}
+
+// describeTroubles has a text for each job that q picks and that needs attention.
+func describeTroubles(jobs []scheduler.JobStatus, q scheduler.StatusQuery) (problems []string) {
+	for _, j := range picked(jobs, q, "attention") {
+		problems = append(problems, describeTrouble(j))
+	}
+	return problems
 }
 
 func describeTrouble(j scheduler.JobStatus) string {
 	text := fmt.Sprintf("job %q is %s", j.Name, state(j))
-	page, _ := scheduler.Status{Jobs: []scheduler.JobStatus{j}}.Page(scheduler.StatusQuery{})
-	if page.Totals["failing"] == 0 {
+	if why := cmp.Or(j.StuckReason, j.ScheduleError, j.Moving); why != "" {
+		text += ": " + why
+	}
+	if len(picked([]scheduler.JobStatus{j}, scheduler.StatusQuery{}, "failing")) == 0 {
 		return text
 	}
 	if state(j) == "idle" {
 		text = fmt.Sprintf("job %q is failing", j.Name)
 	}
-	return inert(fmt.Sprintf("%s: its last run %s: %s", text, j.Last.Outcome, j.Last.Error+j.Last.Reason))
+	return fmt.Sprintf("%s: its last run %s: %s", text, j.Last.Outcome, j.Last.Error+j.Last.Reason)
 }

@@ -126,8 +126,17 @@ var causes = map[string][]scenario{
 		first, _ := f.startTwo(app.JobFunc("report", "1 0 * * *", takes(time.Hour)))
 		f.crash(first)
 	})},
-	"Runs fail in a job that runs on every replica":               {running(report(fails, everyReplica))},
-	"Ticks are skipped over and over, since a run is still going": {runningLong(report(takes(90 * time.Second)))},
+	"Runs fail in a job that runs on every replica": {running(report(fails, everyReplica))},
+	"Ticks are skipped over and over, since a run is still going": {
+		runningLong(report(takes(90 * time.Second))),
+		runningLong(report(takes(90*time.Minute), func(j *scheduler.Job) { j.StuckAfter = 24 * time.Hour })),
+		faked(func(f *fleet) {
+			f.startTwo(app.TaskFunc("task", takes(90*time.Second)))
+			f.put("* * * * *")
+			f.config = "leader: {backend: file, role: billing}\n"
+			f.pass(time.Hour)
+		}),
+	},
 	"Ticks are missed over and over, since no replica is up at that time": {faked(func(f *fleet) {
 		f.recording.interval = 5 * time.Minute
 		nightly := app.JobFunc("report", "20 0 * * *", takes(0), func(j *scheduler.Job) { j.CatchUp = scheduler.CatchUpNone })
@@ -222,6 +231,7 @@ var causes = map[string][]scenario{
 	"The job was removed from every replica": {faked(func(f *fleet) {
 		f.startTwo(report(fails))
 		f.stopAll()
+		f.config = "leader: {backend: file, role: billing}\n"
 		f.startTwo()
 	})},
 }

@@ -63,6 +63,7 @@ func (s site) settle(r replica, series, value string) sight {
 		return len(captured(`(?m)^(`+series+`)\{.* `+value+`$`, scrape)) > 0
 	})
 	seen := sight{printed: s.status(), recording: newRecording(time.Minute)}
+	seen.checked, seen.checkedByURL = check(s.t, append([]string{"-c", s.config}, s.flags...)...), check(s.t, "--url", r.url)
 	for range settling / time.Minute {
 		seen.add(map[target]string{{name, r.Name}: scrape})
 	}
@@ -174,7 +175,7 @@ func configIsRefused(t *testing.T) sight {
 	s := onFiles(t, oneJob)
 	r := s.start("a")
 	r.Await(t, "run succeeded")
-	must(t, os.WriteFile(s.config, []byte("jobs: [\n"), 0o600))
+	must(t, os.WriteFile(s.config, []byte(strings.Replace(read(t, s.config), "* * * * * *", "61 * * * *", 1)), 0o600))
 	r.Signal(t, syscall.SIGHUP)
 	seen := s.settle(r, "leadcron_config_refused", "1")
 	seen.served = r.call("GET /api/v1/status", "", 200)

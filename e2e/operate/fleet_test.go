@@ -30,6 +30,8 @@ import (
 type sight struct {
 	// printed is both streams of leadcron status, and served a replica's /api/v1/status.
 	printed, served string
+	// checked is the verdict of status --check on the backend, and checkedByURL through a replica, if one runs.
+	checked, checkedByURL *verdict
 	*recording
 }
 
@@ -68,6 +70,7 @@ const statusConfig = "leader: {backend: file, role: billing}\njobs:\n  report: {
 func inFakeTime(t *testing.T, scenario func(*fleet)) sight {
 	var seen sight
 	var end ending
+	var answered answers
 	synctest.Test(t, func(t *testing.T) {
 		f := &fleet{
 			t: t, server: faulty.NewServer(name), recording: newRecording(30 * time.Second),
@@ -78,11 +81,19 @@ func inFakeTime(t *testing.T, scenario func(*fleet)) sight {
 		time.Sleep(7 * time.Second) // so that no scrape falls on a tick
 		scenario(f)
 		seen.recording, end = f.recording, f.ending()
-		if len(f.members) > 0 {
-			seen.served = f.members[len(f.members)-1].get("/api/v1/status")
+		for _, m := range slices.Backward(f.members) {
+			if m.job == name {
+				seen.served, answered = m.get("/api/v1/status"), m.answersToCheck()
+				break
+			}
 		}
 	})
-	seen.printed = end.status(t)
+	config := end.copyToFiles(t)
+	seen.printed = printedBy(exec.Command(daemon.Leadcron(t), "status", "-c", config))
+	seen.checked = check(t, "-c", config)
+	if answered != nil {
+		seen.checkedByURL = answered.check(t, end.at)
+	}
 	return seen
 }
 
@@ -154,10 +165,12 @@ func (f *fleet) pass(d time.Duration) {
 	}
 }
 
-func (m *member) get(path string) string {
+func (m *member) get(path string) string { return m.answer(path).Body.String() }
+
+func (m *member) answer(path string) *httptest.ResponseRecorder {
 	response := httptest.NewRecorder()
 	m.handler.ServeHTTP(response, httptest.NewRequest(http.MethodGet, path, nil))
-	return response.Body.String()
+	return response
 }
 
 func (f *fleet) control() *scheduler.Control { return scheduler.NewControl(f.server.Backend()) }
@@ -177,9 +190,9 @@ func (f *fleet) edit(record backend.Record[[]byte], pattern, replacement string)
 
 // ending is the backend's records at the end of a scenario.
 type ending struct {
-	at     time.Time
-	lock   backend.Lock
-	ledger []byte
+	at              time.Time
+	lock            backend.Lock
+	ledger, history []byte
 	// shards are copied as they are, so their times stay in the past.
 	shards [][]byte
 	config string
@@ -191,7 +204,9 @@ func (f *fleet) ending() ending {
 	must(f.t, err)
 	ledger, err := store.Ledger.Load(f.t.Context())
 	must(f.t, err)
-	end := ending{at: time.Now(), lock: lock.Value, ledger: ledger.Value, config: f.config}
+	history, err := store.History.Load(f.t.Context())
+	must(f.t, err)
+	end := ending{at: time.Now(), lock: lock.Value, ledger: ledger.Value, history: history.Value, config: f.config}
 	for _, record := range store.Shards {
 		shard, err := record.Load(f.t.Context())
 		must(f.t, err)
@@ -202,14 +217,23 @@ func (f *fleet) ending() ending {
 
 var fakeInstant = regexp.MustCompile(`2000-\d\d-\d\dT[\d:.]+Z`)
 
-// status runs the real command on a copy of the records, with their times moved to the present.
-func (e ending) status(t *testing.T) string {
+// movedToPresent shifts each time in a record by as much as has passed since then.
+func movedToPresent(t *testing.T, record []byte, then time.Time) []byte {
+	shift := time.Since(then)
+	return fakeInstant.ReplaceAllFunc(record, func(text []byte) []byte {
+		instant, err := time.Parse(time.RFC3339Nano, string(text))
+		must(t, err)
+		return instant.Add(shift).AppendFormat(nil, time.RFC3339Nano)
+	})
+}
+
+// copyToFiles returns a config with which the real command reads a copy of the records, with their times moved to the present.
+func (e ending) copyToFiles(t *testing.T) (config string) {
 	dir := t.TempDir()
-	command := exec.Command(daemon.Leadcron(t), "status", "-c", daemon.WriteConfig(t, dir, e.config))
 	files, err := file.New(file.Config{Dir: filepath.Join(dir, ".leadcron"), Role: name})
 	must(t, err)
 	defer files.Close()
-	store, shift := backend.Unwrap(files), time.Since(e.at)
+	store := backend.Unwrap(files)
 
 	if e.at.Sub(e.lock.Renewed) < e.lock.Lease {
 		e.lock.Renewed, e.lock.Lease = time.Now(), time.Hour // nobody renews the copy
@@ -217,11 +241,11 @@ func (e ending) status(t *testing.T) string {
 		must(t, err)
 	}
 	if e.ledger != nil {
-		_, err = store.Ledger.Swap(t.Context(), backend.Missing, fakeInstant.ReplaceAllFunc(e.ledger, func(text []byte) []byte {
-			instant, err := time.Parse(time.RFC3339Nano, string(text))
-			must(t, err)
-			return instant.Add(shift).AppendFormat(nil, time.RFC3339Nano)
-		}))
+		_, err = store.Ledger.Swap(t.Context(), backend.Missing, movedToPresent(t, e.ledger, e.at))
+		must(t, err)
+	}
+	if e.history != nil {
+		_, err = store.History.Swap(t.Context(), backend.Missing, movedToPresent(t, e.history, e.at))
 		must(t, err)
 	}
 	for i, shard := range e.shards {
@@ -230,7 +254,7 @@ func (e ending) status(t *testing.T) string {
 			must(t, err)
 		}
 	}
-	return printedBy(command)
+	return daemon.WriteConfig(t, dir, e.config)
 }
 
 // printedBy returns both streams, whatever the exit status.

@@ -68,6 +68,14 @@ func TestNoJobStopsSilently(t *testing.T) {
 				} else {
 					seen.wantFiring(t, quoted(certain), quoted(possible))
 				}
+				if seen.checkedByURL != nil {
+					seen.checkedByURL.wantCauses(t, quoted(certain)...)
+				}
+				if !strings.HasPrefix(says, "API:") && !strings.HasPrefix(says, "nothing") {
+					// Only the replica that tried a write knows that it failed.
+					inBackend := slices.DeleteFunc(quoted(certain), func(alert string) bool { return alert == "LeadcronLedgerUnwritable" })
+					seen.checked.wantCauses(t, inBackend...)
+				}
 			})
 		}
 	}
@@ -112,6 +120,8 @@ func TestAHealthyFleetFiresNothingThroughFailoversAndARollout(t *testing.T) {
 		t.Errorf("the role has not reached a new replica:\n%s", seen.printed)
 	}
 	seen.wantNoneEverFired(t)
+	seen.checked.wantCauses(t)
+	seen.checkedByURL.wantCauses(t)
 }
 
 func TestTheMissedTicksAndTheShrinkingBacklogOfOneOutageAreNoAlert(t *testing.T) {
@@ -181,4 +191,29 @@ func TestDroppedLogLinesAreAnAlert(t *testing.T) {
 		f.pass(5 * time.Minute)
 	})
 	seen.wantFiring(t, []string{"LeadcronLogDropped"}, nil)
+	seen.checkedByURL.wantCauses(t, "LeadcronLogDropped")
+}
+
+func TestDroppedTicksOfAJobOnEveryReplicaAreAnAlert(t *testing.T) {
+	t.Parallel()
+	seen := runningLong(report(takes(90*time.Second), everyReplica))(t)
+	seen.wantFiring(t, []string{"LeadcronJobDroppingTicks"}, nil)
+	seen.checkedByURL.wantCauses(t, "LeadcronJobDroppingTicks")
+}
+
+func TestAConfigFileThatAReplicaRefusesFailsTheCheckOnTheBackendToo(t *testing.T) {
+	t.Parallel()
+	configIsRefused(t).checked.wantCauses(t, "LeadcronConfigRefused")
+}
+
+func TestTheMissedTicksOfOneOutagePassTheCheck(t *testing.T) {
+	t.Parallel()
+	seen := inFakeTime(t, func(f *fleet) {
+		f.startTwo(healthy)
+		f.stopAll()
+		f.pass(20 * time.Minute)
+		f.startTwo(healthy)
+	})
+	seen.checked.wantCauses(t)
+	seen.checkedByURL.wantCauses(t)
 }

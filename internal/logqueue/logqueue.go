@@ -81,6 +81,16 @@ func Dropped(log *slog.Logger) int64 {
 	return 0
 }
 
+// LastDrop returns when a line of log was last dropped, or the zero time.
+func LastDrop(log *slog.Logger) time.Time {
+	if h, wrapped := log.Handler().(handler); wrapped {
+		if at := h.queue.lastDrop.Load(); at != nil {
+			return *at
+		}
+	}
+	return time.Time{}
+}
+
 type handler struct {
 	target   slog.Handler
 	queue    *queue
@@ -104,7 +114,7 @@ func (h handler) WithGroup(name string) slog.Handler {
 
 func (h handler) Handle(ctx context.Context, record slog.Record) error {
 	if h.bulk && !h.queue.waitUntilAtMost(context.Background(), bulkCapacity) {
-		h.queue.dropped.Add(1)
+		h.queue.drop()
 		return nil
 	}
 	h.queue.add(&line{ctx, h.target, record.Clone(), h.verbatim})
@@ -120,9 +130,10 @@ type line struct {
 
 // queue holds a goroutine only while it holds lines.
 type queue struct {
-	root    slog.Handler
-	dropped atomic.Int64
-	secrets atomic.Pointer[secret.Set]
+	root     slog.Handler
+	dropped  atomic.Int64
+	secrets  atomic.Pointer[secret.Set]
+	lastDrop atomic.Pointer[time.Time]
 
 	mu sync.Mutex
 	// lines starts with the one that is being written, since the time in writing.
@@ -134,11 +145,16 @@ type queue struct {
 	announced int64
 }
 
+func (q *queue) drop() {
+	q.dropped.Add(1)
+	q.lastDrop.Store(new(time.Now()))
+}
+
 func (q *queue) add(l *line) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if len(q.lines) >= capacity {
-		q.dropped.Add(1)
+		q.drop()
 		return
 	}
 	q.lines = append(q.lines, l)

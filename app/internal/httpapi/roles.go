@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/leadcron/leadcron/app/internal/cache"
+	"github.com/leadcron/leadcron/app/internal/metrics"
 	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler"
 )
@@ -18,7 +19,8 @@ type Role struct {
 	// Status is shared with the metrics.
 	Status *cache.Value[scheduler.Status]
 	// First comes from [NewFirstJobs].
-	First *cache.Value[*scheduler.Status]
+	First  *cache.Value[*scheduler.Status]
+	Recent *metrics.Recent
 }
 
 // findRole returns the main role for an empty name.

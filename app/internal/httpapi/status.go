@@ -6,11 +6,16 @@ import (
 	"time"
 
 	"github.com/leadcron/leadcron/app/internal/health"
+	"github.com/leadcron/leadcron/internal/dropping"
+	"github.com/leadcron/leadcron/internal/logqueue"
 	"github.com/leadcron/leadcron/scheduler"
 )
 
 // maxNames bounds a list of names in a reply. It is the most jobs that the first release held.
 const maxNames = 10_000
+
+// logDropMemory is how long a dropped log line is reported, as in the alert LeadcronLogDropped.
+const logDropMemory = 10 * time.Minute
 
 // statusReply is a [scheduler.StatusPage], and what only the answering replica knows.
 type statusReply struct {
@@ -26,10 +31,15 @@ type statusReply struct {
 	EveryReplicaTroubles []troubleReply `json:"everyReplicaTroubles,omitempty"`
 	// EveryReplicaFailures has those that are enabled, and whose last run on this replica failed.
 	EveryReplicaFailures []failureReply `json:"everyReplicaFailures,omitempty"`
+	// EveryReplicaDropping has those that drop their ticks over and over, by name.
+	EveryReplicaDropping map[string]dropping.Share `json:"everyReplicaDropping,omitempty"`
+	// WriteFaults has the latest error for each role whose ledger this replica keeps failing to write.
+	WriteFaults map[string]string `json:"writeFaults,omitempty"`
 	// UnknownToLeader names this replica's jobs that no leader runs.
 	UnknownToLeader  []string  `json:"unknownToLeader,omitempty"`
 	ConfigRefused    bool      `json:"configRefused,omitempty"`
 	ElectionDisabled bool      `json:"electionDisabled,omitempty"`
+	LogDropped       bool      `json:"logDropped,omitempty"`
 	Replica          replica   `json:"replica"`
 	Now              time.Time `json:"now"`
 }
@@ -82,6 +92,7 @@ func (a *api) status(w http.ResponseWriter, r *http.Request) error {
 	}
 	answer := statusReply{
 		StatusPage: page, Partial: partial, ConfigRefused: a.ConfigRefused(), ElectionDisabled: a.ElectionDisabled,
+		WriteFaults: a.writeFaults(query.Role), LogDropped: time.Since(logqueue.LastDrop(a.Log)) < logDropMemory,
 		Replica: role.replica(), Now: time.Now().UTC(),
 	}
 	own := a.Scheduler.Jobs()
@@ -103,9 +114,22 @@ func (a *api) status(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
+// writeFaults is about one role, or all for an empty name.
+func (a *api) writeFaults(only string) map[string]string {
+	faults := map[string]string{}
+	for _, role := range a.Roles {
+		name := role.Elector.Role()
+		if err := role.Recent.WriteFault(); err != nil && (only == "" || only == name) {
+			faults[name] = err.Error()
+		}
+	}
+	return faults
+}
+
 // addEveryReplicaJobs describes those among own, which no ledger has.
 func (a *api) addEveryReplicaJobs(answer *statusReply, own []scheduler.Job) {
 	failures := []scheduler.Outcome{scheduler.Failed, scheduler.TimedOut, scheduler.Interrupted}
+	answer.EveryReplicaDropping = map[string]dropping.Share{}
 	for _, job := range own {
 		if !job.EveryReplica {
 			continue
@@ -114,6 +138,9 @@ func (a *api) addEveryReplicaJobs(answer *statusReply, own []scheduler.Job) {
 		last := a.EveryReplicaStatus(job).Last
 		if !job.Disabled && last != nil && slices.Contains(failures, last.Outcome) {
 			answer.EveryReplicaFailures = append(answer.EveryReplicaFailures, failureReply{job.Name, last.Outcome, last.Error})
+		}
+		if share, isDropping := dropping.Judge(a.Roles[0].Recent.ResultsOf(job.Name), answer.Now); isDropping {
+			answer.EveryReplicaDropping[job.Name] = share
 		}
 	}
 	for _, trouble := range a.Scheduler.Troubles() {

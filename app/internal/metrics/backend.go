@@ -46,6 +46,9 @@ func failed(ctx context.Context, err error) bool {
 func (f faults) count(ctx context.Context, operation string, err error) error {
 	if failed(ctx, err) {
 		f.backendErrors.WithLabelValues(f.record, operation).Inc()
+		if operation == "write" && (f.record == "ledger" || f.record == "base") {
+			f.recent.noteWriteFault(err)
+		}
 	}
 	if err == nil && operation == "write" {
 		f.backendWrites.WithLabelValues(f.record).Inc()

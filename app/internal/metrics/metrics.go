@@ -24,6 +24,7 @@ type Counters struct {
 	renewal, lateness          prometheus.Histogram
 	configRefused              atomic.Bool
 	jobs                       *tallies
+	recent                     Recent
 }
 
 // NewCounters returns Counters that are not registered anywhere.
@@ -77,6 +78,7 @@ func (c *Counters) StatusOf(job scheduler.Job) scheduler.JobStatus {
 // Observe counts a result.
 func (c *Counters) Observe(r scheduler.Result) {
 	c.jobs.add(r)
+	c.recent.noteResult(r)
 	if hasTimes(r) && !r.Triggered {
 		c.lateness.Observe(max(0, r.Started.Sub(r.Tick)).Seconds())
 	}

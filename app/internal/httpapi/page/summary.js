@@ -59,6 +59,7 @@ function nextTickTile({ partial, soonest }) {
 function notices(data) {
   const { role, unknownToLeader, everyReplicaTroubles = [], everyReplicaFailures = [] } = data;
   const { identity } = data.replica;
+  const writeFault = new Map(Object.entries(data.writeFaults ?? {})).get(role.role);
   const stuck = everyReplicaTroubles.filter(job => job.stuck);
   const broken = everyReplicaTroubles.filter(job => job.scheduleError);
   const moreFailures = everyReplicaFailures.slice(MAX_ERRORS);
@@ -69,6 +70,8 @@ function notices(data) {
   return [
     role.error && notice("role", "This role's lock or ledger cannot be read.", fullError(role.error)),
     role.missingRight && notice("right", "The ledger works without its base or its mailbox, so it costs more and ticks may start late.", fullError(role.missingRight)),
+    writeFault && notice("write", `The writes of ${identity} to the ledger keep failing, and no tick starts without one.`, fullError(writeFault)),
+    data.logDropped && notice("log", `${identity} drops log lines, because its log is not being read.`),
     data.configRefused && notice("config", `${identity} refuses its config file, and runs the last good one. Its log names the cause.`),
     unknownToLeader && notice("unknown", `${whyUnknown}: ${firstNames(unknownToLeader)}`),
     stuck.length > 0 && notice("stuck", `Stuck on ${identity}: ${names(stuck)}`),

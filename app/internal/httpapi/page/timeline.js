@@ -127,7 +127,8 @@ function timesWithNoLeader(terms, { from, to, x, height }) {
 function unknownTimes({ job, runs }, history, now) {
   if (job && !job.last && !job.skips) return []; // the ledger says that it never had a result
   if (history.fault) return [{ to: now, text: "The history cannot be read." }];
-  const times = history.gaps.map(gap => {
+  // What is unwritten comes within seconds, and a band for it would flicker in every job's row.
+  const times = history.gaps.filter(gap => gap.reason !== "unwritten").map(gap => {
     let { to } = gap;
     if (job && gap.reason.endsWith("-dropped")) {
       // A job loses its oldest results first, and its failures apart from the rest.
