@@ -24,7 +24,7 @@ import (
 	"github.com/leadcron/leadcron/scheduler"
 )
 
-// maxReply is how much of a reply is awaited. Its end is the run's output.
+// maxReply bounds a reply's headers, and what is read of a body whose status has failed the attempt.
 const maxReply = 1 << 20
 
 // failedReplyWait is how long the body of a reply is awaited whose status has failed the attempt already.
@@ -184,7 +184,8 @@ func awaitSuccess(ctx context.Context, resp *http.Response) error {
 	case resp.StatusCode/100 != 2:
 		return errors.New(status)
 	}
-	if _, err := io.Copy(runoutput.From(ctx), io.LimitReader(resp.Body, maxReply)); err != nil {
+	// However long the reply is, a service that is still sending is still at work.
+	if _, err := io.Copy(runoutput.From(ctx), resp.Body); err != nil {
 		return fmt.Errorf("%s, but the reply broke off: %w", status, cutoff.LostConnection(withoutQuotes(ctx, err)))
 	}
 	return nil

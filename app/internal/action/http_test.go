@@ -5,14 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/leadcron/leadcron/config"
+	"github.com/leadcron/leadcron/internal/cutoff"
 )
 
 // serve returns a request to handler that has a secret in every part.
@@ -87,16 +90,46 @@ func TestRequestIsNotResentWhenAConnectionBreaks(t *testing.T) {
 	}
 }
 
-func TestEndlessReplyIsCutShort(t *testing.T) {
+// A service that reports its progress in the reply is still at work until that ends.
+func TestALongReplyThatBreaksOffIsNoSuccess(t *testing.T) {
 	r := serve(t, func(w http.ResponseWriter, _ *http.Request) {
-		for chunk := make([]byte, 64<<10); ; {
+		_, _ = w.Write(make([]byte, 3<<20))
+		panic(http.ErrAbortHandler)
+	})
+	if err := HTTP(r, false)(t.Context(), aRun); !strings.Contains(fmt.Sprint(err), "the reply broke off") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAnEndlessReplyIsReadUntilTheRunIsCancelled(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	r := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		chunk := make([]byte, 1<<20)
+		for sent := 0; ; sent++ {
 			if _, err := w.Write(chunk); err != nil {
 				return
 			}
+			if sent == 64 { // more than the sockets hold
+				cancel()
+			}
 		}
 	})
-	if err := HTTP(r, false)(t.Context(), aRun); err != nil {
-		t.Error(err)
+	if err := HTTP(r, false)(ctx, aRun); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAServiceThatGoesAwayBetweenTwoStepsHasLostItsConnection(t *testing.T) {
+	gone := config.Request{Method: "POST", URL: "http://127.0.0.1"}
+	usual := transport
+	defer func() { transport = usual }()
+	transport = &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return nil, syscall.ECONNREFUSED }}
+
+	for checkpoint, want := range map[string]bool{"": false, "page 2": true} {
+		if _, err := call(t.Context(), gone, aRun, checkpoint); !errors.Is(err, syscall.ECONNREFUSED) || cutoff.Is(err) != want {
+			t.Errorf("at the checkpoint %q: got %v, want a refusal whose cutoff.Is is %t", checkpoint, err, want)
+		}
 	}
 }
 
