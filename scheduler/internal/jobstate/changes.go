@@ -26,6 +26,9 @@ type Limits struct {
 // bulk is how many bytes of payloads are enough for one write, of urgent changes and of the others.
 func (l Limits) bulk() int { return max(l.Record/5, 1) }
 
+// inOneRecord reports whether the head holds all entries. No write succeeds then while they exceed Bytes by much.
+func (l Limits) inOneRecord() bool { return l.Bytes < l.Record }
+
 func (l Limits) whyFull() string {
 	if l.StoredJobs == 0 {
 		return "the store is full, or holds as many new jobs as it can until a leader takes them"
@@ -64,7 +67,7 @@ func (s *State) TakeChanges(limits Limits) (map[string][]byte, error) {
 	if err := s.take(entries, room); err != nil || s.size() <= limits.Bytes {
 		return entries, err
 	}
-	s.shrink(limits.Bytes)
+	s.shrink(limits)
 	return entries, s.take(entries, room)
 }
 
@@ -84,7 +87,7 @@ func (s *State) take(entries map[string][]byte, room *writeRoom) error {
 			continue
 		default:
 			room.jobs--
-			room.bulk -= j.bulk()
+			room.bulk -= j.bulkWithPartners()
 		}
 		if err := s.takeEntry(j, entries, &scratch); err != nil {
 			return err
@@ -160,7 +163,7 @@ func (j *JobState) touch() {
 func (j *JobState) touchUrgently() {
 	j.touch()
 	if j.change != changedUrgently {
-		j.owner.urgentBulk += j.bulk()
+		j.owner.urgentBulk += j.bulkWithPartners()
 	}
 	j.change = changedUrgently
 }
@@ -179,6 +182,17 @@ func (j *JobState) bulk() int {
 		return 0
 	}
 	return j.Stored.Spec.Bulk()
+}
+
+// bulkWithPartners adds the payloads that a write of the job takes along, such as its notification's.
+func (j *JobState) bulkWithPartners() int {
+	size := j.bulk()
+	for _, partner := range j.partners {
+		if partner.change == changed { // an urgent one is counted already
+			size += partner.bulk()
+		}
+	}
+	return size
 }
 
 func (s *State) size() int { return s.roleBytes + s.jobBytes }

@@ -9,6 +9,9 @@ import "time"
 // A search that gave up gets further as time passes.
 const searchAgainAfter = 24 * time.Hour
 
+// maxYear is the last that JSON can hold.
+const maxYear = 9999
+
 // Exclusion tells a reader of the ledger, who has no calendars, that a job's next
 // ticks are not meant to run. It tells the next leader too, so that an edit of a
 // calendar or a bound does not bring back a tick whose time has passed.
@@ -68,6 +71,9 @@ func (p *planner) recordExclusion() {
 		return
 	}
 	allowed, gaveUp := p.job.Filter.FirstAllowed(p.job.Schedule, state.Next)
+	if gaveUp.Year() > maxYear { // no tick is left that the ledger could hold
+		gaveUp = time.Time{}
+	}
 	found := Exclusion{From: state.Next, Until: later(allowed, gaveUp), Unsure: !gaveUp.IsZero(), searchedFor: p.job, searchedAt: p.Now}
 	if old != nil && old.Until.Equal(found.Until) && old.Unsure == found.Unsure {
 		state.Excluded = &found // what is stored stays the same, so this needs no write

@@ -115,6 +115,9 @@ func (s *State) NewApplier(now time.Time, term uint64, limits Limits) *Applier {
 // which the job's next Plan acts. Unless the caller keeps the answer with
 // [State.SetAnswer], nothing shows that the request was applied.
 func (a *Applier) Apply(r Request) Answer {
+	if r.ChangesStore() {
+		defer a.measure(r.Job)
+	}
 	switch {
 	case r.Kind == RequestYield:
 		return Answer{}
@@ -122,6 +125,8 @@ func (a *Applier) Apply(r Request) Answer {
 		return Answer{Refusal: "the request has waited too long for a leader that reads the mailbox"}
 	case r.Kind == RequestForgetUnknown:
 		return a.forgetUnknown()
+	case a.overflows(r):
+		return Answer{Refusal: whyNoRoom(r), Cause: CauseFull}
 	case r.Kind == RequestPut:
 		return a.put(r)
 	}
