@@ -97,6 +97,23 @@ func rotatedPassfileIsReadAgain(t *testing.T, p place) {
 	watch(t.Context(), t, s.Lock)
 }
 
+func TestEachHostGetsItsOwnPasswordFromThePassfile(t *testing.T) {
+	t.Parallel()
+	servers := []*pgserver.Server{pgserver.Start(t), pgserver.Start(t)}
+	var entries string
+	for i, server := range servers {
+		server.Exec(t, fmt.Sprintf("ALTER SYSTEM SET default_transaction_read_only = %t", i == 0))
+		server.Exec(t, fmt.Sprintf("CREATE USER ann SUPERUSER PASSWORD 'secret%d'; SELECT pg_reload_conf()", i))
+		entries += fmt.Sprintf("%s:*:ann:secret%d\n", server.Addr(), i)
+	}
+	servers[0].Await(t, "SELECT current_setting('default_transaction_read_only') = 'on'")
+	passfile := filepath.Join(t.TempDir(), "pgpass")
+	must(t, os.WriteFile(passfile, []byte(entries), 0o600))
+	dsn := fmt.Sprintf("postgres://ann@%s,%s/postgres?sslmode=disable&passfile=%s", servers[0].Addr(), servers[1].Addr(), passfile)
+	_, err := open(t, dsn, "world").Ledger.Swap(t.Context(), backend.Missing, []byte("1"))
+	must(t, err)
+}
+
 func idleFollowersHoldOneConnectionEach(t *testing.T, p place) {
 	const followers = 10
 	f := fleet.New(t)

@@ -4,7 +4,9 @@
 package pgdsn
 
 import (
+	"maps"
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -16,7 +18,7 @@ const SchemaSetting = "leadcron_schema"
 // empty, it returns the DSN as it is.
 func WithSchema(dsn, schema string) string { return With(dsn, SchemaSetting, schema) }
 
-// With is [WithSchema] for any setting that the DSN does not have.
+// With is [WithSchema] for any setting. It takes the place of one that the DSN has.
 func With(dsn, name, value string) string {
 	trimmed := strings.TrimSpace(dsn)
 	if value == "" || trimmed == "" || strings.HasPrefix(trimmed, "jdbc:") {
@@ -27,10 +29,19 @@ func With(dsn, name, value string) string {
 		value = strings.ReplaceAll(url.QueryEscape(value), "+", "%20")
 		return trimmed + separator(trimmed) + name + "=" + value
 	}
-	// It goes first, because a last pair with no value would take it for its value.
-	value = strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(value)
-	return name + "='" + value + "' " + trimmed
+	settings, err := parsePairs(trimmed)
+	if err != nil {
+		return dsn // whoever reads it reports that
+	}
+	settings[name] = value
+	var pairs []string
+	for _, keyword := range slices.Sorted(maps.Keys(settings)) {
+		pairs = append(pairs, keyword+"='"+quoting.Replace(settings[keyword])+"'")
+	}
+	return strings.Join(pairs, " ")
 }
+
+var quoting = strings.NewReplacer(`\`, `\\`, `'`, `\'`)
 
 func isURL(dsn string) bool {
 	return strings.HasPrefix(dsn, "postgres://") || strings.HasPrefix(dsn, "postgresql://")

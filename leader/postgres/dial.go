@@ -166,6 +166,7 @@ func (d *dialer) open(ctx context.Context, settings *settings, t target) (*conn,
 	config.Host, config.Port = t.host.name, t.host.port
 	config.TLSConfig, config.Fallbacks = t.host.ways[0].TLSConfig, t.host.ways[1:]
 	config.LookupFunc = func(context.Context, string) ([]string, error) { return []string{t.ip}, nil }
+	config.Password = settings.passwordFor(t.host)
 	if d.credentials != nil {
 		user, password, err := d.credentials(ctx, t.host.String())
 		if err != nil {

@@ -21,6 +21,7 @@ var settingName = regexp.MustCompile(`^[\w.]+$`)
 // settings is what a DSN says, with the environment and the files that it names.
 type settings struct {
 	*pgconn.Config
+	dsn string
 	// schema is the config's leader.schema, or empty.
 	schema string
 	// addresses has the DSN's hostaddr, by host and port. Such a host is not looked up.
@@ -48,7 +49,7 @@ func parseDSN(dsn string) (*settings, error) {
 	if misread(dsn, config) {
 		return nil, pgdsn.ErrSyntax
 	}
-	s := &settings{Config: config, schema: config.RuntimeParams[pgdsn.SchemaSetting]}
+	s := &settings{Config: config, dsn: dsn, schema: config.RuntimeParams[pgdsn.SchemaSetting]}
 	delete(config.RuntimeParams, pgdsn.SchemaSetting)
 	if err := s.applyLibpqSettings(); err != nil {
 		return nil, err

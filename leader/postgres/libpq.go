@@ -13,7 +13,20 @@ import (
 	"github.com/leadcron/leadcron/internal/pgdsn"
 )
 
-// This file carries out the settings that psql takes and pgx does not read.
+// This file makes a DSN mean what it does to psql, where pgx differs.
+
+// passwordFor returns a host's own entry in the passfile. pgx reads only that of the
+// first host, which stays the password of any host that has none.
+func (s *settings) passwordFor(h host) string {
+	if h.name == s.Host && h.port == s.Port {
+		return s.Password
+	}
+	alone, err := pgconn.ParseConfig(pgdsn.With(pgdsn.With(s.dsn, "host", h.name), "port", strconv.Itoa(int(h.port))))
+	if err != nil {
+		return s.Password // a file has changed since the DSN was read, and the next try reports it
+	}
+	return cmp.Or(alone.Password, s.Password)
+}
 
 // withHostOfAddress lets hostaddr stand for the host if nothing names one. pgx would
 // otherwise take a local socket, and set up no TLS.
