@@ -75,7 +75,7 @@ func (e *expander) text(s string, depth int) {
 			var doubled bool
 			s, doubled = strings.CutPrefix(after, "$")
 			e.out.WriteByte('$')
-			if doubled && e.from.forKubelet {
+			if doubled && e.from.forKubelet && !strings.HasPrefix(s, "{") { // the kubelet leaves "${" alone
 				e.out.WriteByte('$')
 			}
 			continue

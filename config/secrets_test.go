@@ -56,6 +56,7 @@ func TestAContainersVariableIsEscapedForTheKubelet(t *testing.T) {
 		"${V}":           "a$$$$b$$(HOME)$$",
 		"$(OTHER)/x":     "$(OTHER)/x",
 		"$$(OTHER) $$$$": "$$(OTHER) $$$$",
+		"$${V}":          "${V}",
 		"${UNSET:5$$}":   "5$$",
 	} {
 		c, err := Parse("leadcron.yaml", jobWithVariable(written))

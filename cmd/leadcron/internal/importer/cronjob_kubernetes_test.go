@@ -47,9 +47,7 @@ spec:
 
 func TestKubernetesJobHasTheSpecThatKubectlReads(t *testing.T) {
 	var want batchv1.CronJob
-	// In a variable's value, the kubelet makes "${" of both "${" and "$${".
-	equivalent := strings.Replace(awkward, "${B} $$${B}", "$${B} $$$${B}", 1)
-	if err := kubeyaml.Unmarshal([]byte(equivalent), &want); err != nil {
+	if err := kubeyaml.Unmarshal([]byte(awkward), &want); err != nil {
 		t.Fatal(err)
 	}
 	got := mustImport(t, awkward, asJobs)
