@@ -183,7 +183,8 @@ func changed(before, after map[string]scheduler.Job, entriesBefore, entriesAfter
 // inheritsOtherwise compares what a job takes from the parts of the config outside its entry.
 // Each load has calendars of its own, so a job with one of those always differs, which does no harm.
 func inheritsOtherwise(a, b scheduler.Job) bool {
-	return a.Schedule.String() != b.Schedule.String() || a.TimeZone.String() != b.TimeZone.String() || a.StartsProcess != b.StartsProcess || a.Role != b.Role ||
+	return a.Schedule.String() != b.Schedule.String() || a.TimeZone.String() != b.TimeZone.String() ||
+		a.Schedule.Zone().String() != b.Schedule.Zone().String() || a.StartsProcess != b.StartsProcess || a.Role != b.Role ||
 		a.OnFailure != b.OnFailure || a.OnSuccess != b.OnSuccess || a.OnRecovery != b.OnRecovery ||
 		!a.NotBefore.Equal(b.NotBefore) || !a.NotAfter.Equal(b.NotAfter) || !slices.Equal(a.Except, b.Except)
 }
