@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
+	"github.com/leadcron/leadcron/scheduler/internal/remote"
 )
 
 // This file is the part of a termLoop that finds the jobs which need a plan, asks
@@ -100,11 +101,12 @@ func (l *termLoop) plan(s *slot, groupRoom int) {
 		l.planRemoved(s)
 		return
 	}
-	if s.job.Remote != nil && l.mayRunHere(s) {
-		s.job.Remote.Attend(l.remote)
+	if s.job.Remote != nil {
+		l.attendRemote(s)
 	}
 	situation, decision := l.situationOf(s), &l.decision
 	situation.GroupRoom = groupRoom
+	situation.Target = remote.TargetOf(s.job.Remote)
 	if s.job.StartsProcess {
 		situation.ProcessRoom = l.processes.reserve(maxProcessesAtOnce)
 	}

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"sync/atomic"
@@ -21,7 +22,7 @@ func (r *run) followRemote() error {
 	if r.Adopted {
 		result.Started = r.Began()
 	}
-	attempt := r.newAttempt()
+	attempt := r.newAttempt(r.Target)
 	attempt.Adopted, attempt.Place = r.Adopted, r.Place
 	for {
 		err := r.followAttempt(ctx, attempt)
@@ -43,10 +44,11 @@ func (r *run) followRemote() error {
 		}
 		// The next leader must know of the attempt before its work can exist.
 		result.Attempt++
-		if r.save(ctx, jobstate.Progress{Attempt: result.Attempt}) != nil {
+		target := remote.TargetOf(r.job.Remote)
+		if r.save(ctx, jobstate.Progress{Attempt: result.Attempt, Target: target}) != nil {
 			return r.detach()
 		}
-		attempt = r.newAttempt()
+		attempt = r.newAttempt(target)
 	}
 }
 
@@ -71,11 +73,14 @@ func (r *run) followAttempt(term context.Context, attempt *remote.Attempt) (err 
 	})
 }
 
-func (r *run) newAttempt() *remote.Attempt {
+func (r *run) newAttempt(target string) *remote.Attempt {
 	run := r.describe()
 	return &remote.Attempt{
 		Term: r.runner.remote, Job: run.Job, Task: run.Task, RunID: run.ID, Number: run.Attempt, Output: &r.output,
-		Timeout: r.job.Timeout, Cancelled: r.endRemote,
+		Timeout: r.job.Timeout, Cancelled: r.endRemote, ClaimedAt: r.Began(), Target: target,
+		SaveTarget: func(ctx context.Context, target string) error {
+			return r.save(ctx, jobstate.Progress{Attempt: run.Attempt, Target: target})
+		},
 		SavePlace: func(ctx context.Context, place string) error {
 			return r.save(ctx, jobstate.Progress{Attempt: run.Attempt, Place: place})
 		},
@@ -102,6 +107,18 @@ func outcomeOfRemote(err error) jobstate.Outcome {
 		return jobstate.Interrupted
 	}
 	return jobstate.Failed
+}
+
+// attendRemote comes before each plan of a job with remote work. So the ledger's
+// origin is stored no later than the first claim for such work.
+func (l *termLoop) attendRemote(s *slot) {
+	if l.state.Origin == "" {
+		l.state.SetOrigin(rand.Text())
+	}
+	l.remote.SetOrigin(l.state.Origin)
+	if l.mayRunHere(s) {
+		s.job.Remote.Attend(l.remote)
+	}
 }
 
 // noteOpenRuns tells remote actions of the claims in a state that was just read.

@@ -50,6 +50,7 @@ type Claim struct {
 	Checkpoint     []byte    `json:"checkpoint,omitempty"`
 	CheckpointedAt time.Time `json:"checkpointed,omitzero"`
 	Attempt        int       `json:"attempt,omitempty"`
+	Target         string    `json:"target,omitempty"`
 	Place          string    `json:"place,omitempty"`
 
 	rest jsonext.Fields

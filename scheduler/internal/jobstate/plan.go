@@ -33,6 +33,8 @@ type Situation struct {
 	ProcessRoom int
 	// GroupRoom is how many more the job may start in its group, if it has one.
 	GroupRoom int
+	// Target is where the job's remote work is to begin, if it has any.
+	Target string
 
 	Place Place
 }
@@ -231,6 +233,7 @@ func (p *planner) report(r Result) {
 // own makes a new claim the planning leader's.
 func (p *planner) own(claim *Claim) {
 	claim.Term, claim.ClaimedAt, claim.Remote, claim.Group = p.Term, p.Now, p.job.Remote, p.job.Group
+	claim.Target = p.Target
 }
 
 // planTriggers serves the pending triggers in order. A pause does not stop them.

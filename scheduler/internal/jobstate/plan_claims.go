@@ -69,6 +69,7 @@ func (p *planner) planUnownedClaim(i int) (removed bool) {
 	case !p.hasRoom(claim.ClaimedAt):
 	default:
 		state.reclaim(i, p.job, p.Term, p.Now)
+		state.Claims[i].Target = p.Target
 		p.start(state.startAgain(p.job, state.Claims[i]))
 	}
 	return false

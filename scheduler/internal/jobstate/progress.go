@@ -11,10 +11,10 @@ import (
 type Progress struct {
 	// Checkpoint is that of a run in the leader's process.
 	Checkpoint []byte
-	// Attempt and Place are those of remote work. Place says where that attempt's
-	// work is, and is empty until the work is known to exist.
-	Attempt int
-	Place   string
+	// Attempt, Target and Place are those of remote work. Target says where that attempt's
+	// work is to begin. Once the work is known to exist, Place says where, and Target is empty.
+	Attempt       int
+	Target, Place string
 }
 
 // ErrNotClaimed says that a run's claim is no longer in the ledger, or is a later term's.
@@ -42,7 +42,7 @@ func (s *State) SaveProgress(job *Job, claim *Claim, progress Progress, limits L
 	if !c.Remote {
 		j.setCheckpoint(i, progress.Checkpoint, now)
 	}
-	c.Attempt, c.Place = progress.Attempt, progress.Place
+	c.Attempt, c.Target, c.Place = progress.Attempt, progress.Target, progress.Place
 	j.touchUrgently()
 	return nil
 }

@@ -38,6 +38,9 @@ const (
 type State struct {
 	// Identity names the leader that wrote the State last, and so made its claims.
 	Identity string `json:"identity,omitempty"`
+	// Origin is a random name for this ledger, which marks the remote work that its leaders
+	// begin. It is empty until a leader has a job with such work.
+	Origin string `json:"origin,omitempty"`
 	// Finished holds the results of the latest triggers, for those who wait.
 	Finished []Result `json:"finished,omitempty"`
 	// ForgottenUntil says that a job with no entry may have run up to this time.
@@ -132,6 +135,12 @@ func (s *State) SetIdentity(identity string) {
 		s.Identity = identity
 		s.roleChanged = true
 	}
+}
+
+// SetOrigin gives the ledger its Origin.
+func (s *State) SetOrigin(origin string) {
+	s.Origin = origin
+	s.roleChanged = true
 }
 
 // SetForgottenUntil records that ticks up to t may have run with no trace in the

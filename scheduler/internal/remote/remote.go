@@ -25,6 +25,20 @@ type Action interface {
 	Follow(ctx context.Context, a *Attempt) error
 }
 
+// Targeted is an Action whose work can begin in several places.
+type Targeted interface {
+	// Target says where new work begins. A claim records it, so that all leaders use the same.
+	Target() string
+}
+
+// TargetOf returns "" for an Action that is nil or not [Targeted].
+func TargetOf(a Action) string {
+	if targeted, ok := a.(Targeted); ok {
+		return targeted.Target()
+	}
+	return ""
+}
+
 // How an attempt can end, other than by success or failure.
 var (
 	ErrLeft      = errors.New("the work is left to the next leader")
@@ -38,6 +52,8 @@ type Attempt struct {
 	Term *Term
 	// Task is empty for a job that is not a stored one.
 	Job, Task, RunID string
+	// ClaimedAt is when the run was first claimed. It tells apart two runs with one ID, as after a rewind.
+	ClaimedAt time.Time
 	// Number counts from 1.
 	Number int
 	// Environ describes the run, as NAME=value.
@@ -51,6 +67,10 @@ type Attempt struct {
 
 	// Adopted says that an earlier leader may have begun the work, or may yet do so.
 	Adopted bool
+	// Target is where the work is to begin: what SaveTarget has stored for this attempt, or else the
+	// Action's target when the attempt was claimed. It is empty in a claim of the second release.
+	Target     string
+	SaveTarget func(ctx context.Context, target string) error
 	// Place is what SavePlace has stored for this attempt, or empty. SavePlace
 	// returns once no later leader will find it empty.
 	Place     string
@@ -70,8 +90,9 @@ type Term struct {
 
 	background sync.WaitGroup
 
-	mu   sync.Mutex
-	open map[string]bool
+	mu     sync.Mutex
+	origin string
+	open   map[string]bool
 }
 
 // NewTerm returns a Term with no open run.
@@ -84,6 +105,20 @@ func (t *Term) Go(f func()) { t.background.Go(f) }
 
 // Wait waits for all that Go has started.
 func (t *Term) Wait() { t.background.Wait() }
+
+// SetOrigin is called before any Action sees the Term.
+func (t *Term) SetOrigin(origin string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.origin = origin
+}
+
+// Origin names the ledger. It tells this service's work from that of another with the same role.
+func (t *Term) Origin() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.origin
+}
 
 // Open notes a run that the ledger has a claim for.
 func (t *Term) Open(runID string) {
