@@ -36,8 +36,7 @@ func (s site) bindToKubelet(job string) *boundPod {
 		},
 	}, metav1.CreateOptions{})
 	must(s.t, err)
-	binding := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, Target: corev1.ObjectReference{Kind: "Node", Name: s.Name}}
-	must(s.t, s.Client.CoreV1().Pods(s.Name).Bind(s.t.Context(), binding, metav1.CreateOptions{}))
+	s.bind(pod.Name, s.Name)
 	return pod
 }
 
@@ -59,10 +58,7 @@ func TestLogOfAPodThatRanOutOfTimeIsReadWhileItEnds(t *testing.T) {
 	leader := s.lead()
 	job := s.trigger(leader, 1)
 	pod := s.bindToKubelet(job)
-	s.setPod(job, func(status *corev1.PodStatus) {
-		status.Phase = corev1.PodRunning
-		status.ContainerStatuses = []corev1.ContainerStatus{{Name: "main", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}}
-	})
+	s.setPod(job, runs)
 	daemon.Eventually(t, "a request for the log", pod.logWasRead.Load)
 	s.setPod(job, exits(143, "Error"))
 	leader.Await(t, "timed-out")

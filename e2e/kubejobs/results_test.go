@@ -4,10 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/leadcron/leadcron/e2e/internal/daemon"
@@ -60,53 +58,6 @@ func TestPodThatCannotStartMakesTheRunStuckUntilItDoes(t *testing.T) {
 	daemon.Eventually(t, "the run not to be stuck", func() bool { return !strings.Contains(s.operate("status"), "stuck") })
 	s.setPod(job, succeeds)
 	leader.Await(t, "run succeeded")
-}
-
-func TestQuotaIsAFailureThatQuotesIt(t *testing.T) {
-	for _, limited := range []corev1.ResourceName{"count/jobs.batch", "pods"} {
-		t.Run(string(limited), func(t *testing.T) {
-			s := newSite(t, onePod)
-			quotas := s.Client.CoreV1().ResourceQuotas(s.Name)
-			quota := &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Name: "team"}}
-			quota.Spec.Hard = corev1.ResourceList{limited: resource.MustParse("0")}
-			_, err := quotas.Create(t.Context(), quota, metav1.CreateOptions{})
-			must(t, err)
-			daemon.Eventually(t, "the quota to apply", func() bool {
-				quota, err = quotas.Get(t.Context(), "team", metav1.GetOptions{})
-				return err == nil && len(quota.Status.Used) > 0
-			})
-			leader := s.lead()
-			s.operate("trigger", "export")
-			leader.Await(t, "run failed", "exceeded quota: team")
-		})
-	}
-}
-
-func TestRefusalByAdmissionIsAFailureThatQuotesIt(t *testing.T) {
-	s := newSite(t, onePod)
-	policy := &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: metav1.ObjectMeta{Name: s.Name}}
-	policy.Spec.Validations = []admissionv1.Validation{{Expression: "false", Message: "images must be signed"}}
-	policy.Spec.MatchConstraints = &admissionv1.MatchResources{
-		NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: s.Name}},
-		ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: admissionv1.RuleWithOperations{
-			Operations: []admissionv1.OperationType{admissionv1.Create},
-			Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}},
-		}}},
-	}
-	binding := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: policy.ObjectMeta}
-	binding.Spec.PolicyName, binding.Spec.ValidationActions = s.Name, []admissionv1.ValidationAction{admissionv1.Deny}
-	_, err := s.Client.AdmissionregistrationV1().ValidatingAdmissionPolicies().Create(t.Context(), policy, metav1.CreateOptions{})
-	must(t, err)
-	_, err = s.Client.AdmissionregistrationV1().ValidatingAdmissionPolicyBindings().Create(t.Context(), binding, metav1.CreateOptions{})
-	must(t, err)
-	probe := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "none"}}}}
-	daemon.Eventually(t, "the policy to apply", func() bool {
-		_, err := s.Client.CoreV1().Pods(s.Name).Create(t.Context(), probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-		return err != nil && strings.Contains(err.Error(), "images must be signed")
-	})
-	leader := s.lead()
-	s.operate("trigger", "export")
-	leader.Await(t, "run failed", "its pod was refused", "images must be signed")
 }
 
 func TestDeletedJobIsInterruptedAndNotMadeAgain(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"net"
 	"net/http"
 	"time"
 
@@ -95,7 +96,9 @@ func (a *api) getJob(ctx context.Context, namespace, name string) (*batchv1.Job,
 // jobPatch is what a leader changes in a Job that exists.
 type jobPatch struct {
 	Metadata struct {
-		Annotations map[string]string `json:"annotations"`
+		// UID makes the server refuse the patch for another Job of that name.
+		UID         types.UID         `json:"uid"`
+		Annotations map[string]string `json:"annotations,omitempty"`
 	} `json:"metadata"`
 	Spec struct {
 		ActiveDeadlineSeconds *int64 `json:"activeDeadlineSeconds,omitempty"`
@@ -107,6 +110,20 @@ func (a *api) patchJob(ctx context.Context, namespace, name string, patch jobPat
 	body, _ := json.Marshal(patch) // text and numbers always encode
 	job := &batchv1.Job{}
 	return job, a.send(ctx, a.batch.Patch(types.MergePatchType).Namespace(namespace).Resource("jobs").Name(name).Body(body), job)
+}
+
+// stopJob makes the Job controller end the Job and its pods, through a deadline that has passed.
+// Unlike a deletion, that leaves the name taken and the reason for an adopter. why is empty for a timeout.
+func (a *api) stopJob(ctx context.Context, job *batchv1.Job, why string) error {
+	var patch jobPatch
+	patch.Metadata.UID = job.UID
+	if why != "" {
+		patch.Metadata.Annotations = map[string]string{stopAnnotation: why}
+	}
+	// The deadline of a suspended Job does not count.
+	patch.Spec.ActiveDeadlineSeconds, patch.Spec.Suspend = new(int64(0)), new(false)
+	_, err := a.patchJob(ctx, job.Namespace, job.Name, patch)
+	return err
 }
 
 // deleteJob deletes the Job's pods too, and never another Job of its name.
@@ -126,10 +143,28 @@ func (a *api) getCronJob(ctx context.Context, namespace, name string) (*batchv1.
 	return cronJob, a.send(ctx, a.batch.Get().Namespace(namespace).Resource("cronjobs").Name(name), cronJob)
 }
 
-func (a *api) listPods(ctx context.Context, job *batchv1.Job) ([]corev1.Pod, error) {
-	pods := &corev1.PodList{}
-	err := a.send(ctx, a.core.Get().Namespace(job.Namespace).Resource("pods").Param("labelSelector", runLabel+"="+job.Name), pods)
-	return pods.Items, err
+func (a *api) listPods(ctx context.Context, namespace, job string) ([]*corev1.Pod, error) {
+	list := &corev1.PodList{}
+	err := a.send(ctx, a.core.Get().Namespace(namespace).Resource("pods").Param("labelSelector", runLabel+"="+job), list)
+	pods := make([]*corev1.Pod, len(list.Items))
+	for i := range pods {
+		pods[i] = &list.Items[i]
+	}
+	return pods, err
+}
+
+// listJobEvents returns the Events of each Job that has or had this name.
+func (a *api) listJobEvents(ctx context.Context, namespace, name string) ([]corev1.Event, error) {
+	events := &corev1.EventList{}
+	request := a.core.Get().Namespace(namespace).Resource("events").Param("fieldSelector", "involvedObject.kind=Job,involvedObject.name="+name)
+	err := a.send(ctx, request, events)
+	return events.Items, err
+}
+
+// wasNotSent reports whether a request has failed for want of a connection.
+func wasNotSent(err error) bool {
+	failed, ok := errors.AsType[*net.OpError](err)
+	return ok && failed.Op == "dial"
 }
 
 // isRefusal reports whether the server has answered a request with a no that a

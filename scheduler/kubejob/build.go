@@ -1,20 +1,15 @@
 package kubejob
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/leadcron/leadcron/scheduler/internal/remote"
 )
 
 // The labels of a Job and of its pods, and the annotations of a Job. They are a stored format.
@@ -26,6 +21,12 @@ const (
 	runLabel = "leadcron/run"
 
 	runIDAnnotation = "leadcron/run-id"
+	// originAnnotation names the ledger, and claimAnnotation is when the run was first claimed in it.
+	// A Job of the second release has neither.
+	originAnnotation = "leadcron/origin"
+	claimAnnotation  = "leadcron/claimed"
+	// deadlineAnnotation is when the attempt's timeout ends.
+	deadlineAnnotation = "leadcron/deadline"
 	// termAnnotation is the term that created the Job.
 	termAnnotation = "leadcron/term"
 	keepAnnotation = "leadcron/keep"
@@ -38,31 +39,27 @@ const (
 	stoppedByCancel = "cancelled"
 )
 
-// maxNameStem leaves room, within a host name's 63 characters, for the hash, the attempt and a pod's index.
-const maxNameStem = 32
+// Each Job has a TTL, since policies ask for one and since no leader may come to clean it up.
+// It is long, because a Job that the cluster deletes while there is no leader loses its result.
+const (
+	// defaultTTL is for a template that has none.
+	defaultTTL = 30 * 24 * time.Hour
+	leastTTL   = 7 * 24 * time.Hour
+)
 
-var notInName = regexp.MustCompile(`[^a-z0-9]+`)
-
-// nameOf returns the name of an attempt's Job. It is a stored format.
-func nameOf(a *remote.Attempt) string {
-	stem := notInName.ReplaceAllString(strings.ToLower(a.Job), "-")
-	stem = strings.Trim(stem[:min(len(stem), maxNameStem)], "-")
-	sum := sha256.Sum256([]byte(a.Term.Role + "/" + a.RunID))
-	name := fmt.Sprintf("%s-%x", stem, sum[:8])
-	if a.Number > 1 {
-		name += "-" + strconv.Itoa(a.Number)
-	}
-	return name
-}
+// trackingKeys are the labels and the annotation by which Argo CD knows an application's
+// objects. It prunes one that has them and is not in git, unless that has an owner, as a pod does.
+var trackingKeys = []string{"app.kubernetes.io/instance", "argocd.argoproj.io/instance", "argocd.argoproj.io/tracking-id"}
 
 // labelValue drops what a name may end in, and a label may not.
 func labelValue(name string) string { return strings.TrimRight(name, "-_.") }
 
 // buildJob returns an attempt's Job. It changes nothing of from.
-func buildJob(from *batchv1.JobTemplateSpec, t Template, a *remote.Attempt) *batchv1.Job {
+func (f *follower) buildJob(from *batchv1.JobTemplateSpec) *batchv1.Job {
+	a := f.attempt
 	from = from.DeepCopy()
 	job := &batchv1.Job{Spec: from.Spec}
-	job.Name, job.Namespace = nameOf(a), t.Namespace
+	job.Name, job.Namespace = f.name, f.site.namespace
 
 	labels := map[string]string{roleLabel: a.Term.Role, jobLabel: labelValue(a.Job), runLabel: job.Name}
 	if a.Task != "" {
@@ -71,17 +68,16 @@ func buildJob(from *batchv1.JobTemplateSpec, t Template, a *remote.Attempt) *bat
 	job.Labels = with(from.Labels, labels)
 	job.Spec.Template.Labels = with(job.Spec.Template.Labels, labels)
 	job.Annotations = with(from.Annotations, map[string]string{
-		runIDAnnotation: a.RunID, termAnnotation: strconv.FormatUint(a.Term.Number, 10), keepAnnotation: strconv.Itoa(t.Keep),
+		runIDAnnotation: a.RunID, termAnnotation: strconv.FormatUint(a.Term.Number, 10), keepAnnotation: strconv.Itoa(f.template.Keep),
+		originAnnotation: a.Term.Origin(), claimAnnotation: claimOf(a),
 	})
-
-	if ttl := job.Spec.TTLSecondsAfterFinished; ttl != nil {
-		metav1.SetMetaDataAnnotation(&job.ObjectMeta, ttlAnnotation, strconv.Itoa(int(*ttl)))
-		job.Spec.TTLSecondsAfterFinished = nil
+	for _, key := range trackingKeys {
+		delete(job.Labels, key)
+		delete(job.Annotations, key)
 	}
-	// The cluster enforces the timeout, so that it holds while there is no leader.
-	timeout := int64(math.Ceil(a.Timeout.Seconds()))
-	if own := job.Spec.ActiveDeadlineSeconds; timeout > 0 && (own == nil || *own > timeout) {
-		job.Spec.ActiveDeadlineSeconds = &timeout
+	setTTL(job)
+	if !f.deadline.IsZero() {
+		setDeadline(job, f.deadline)
 	}
 
 	pod := &job.Spec.Template.Spec
@@ -91,6 +87,25 @@ func buildJob(from *batchv1.JobTemplateSpec, t Template, a *remote.Attempt) *bat
 	addVariables(pod.InitContainers, a.Environ)
 	addVariables(pod.Containers, a.Environ)
 	return job
+}
+
+// setTTL leaves a short TTL of the template to the leader, which waits until the result is recorded.
+func setTTL(job *batchv1.Job) {
+	ttl := int32(defaultTTL.Seconds())
+	if own := job.Spec.TTLSecondsAfterFinished; own != nil {
+		job.Annotations[ttlAnnotation] = strconv.Itoa(int(*own))
+		ttl = max(*own, int32(leastTTL.Seconds()))
+	}
+	job.Spec.TTLSecondsAfterFinished = &ttl
+}
+
+// setDeadline tells later leaders, and also the cluster, so that it holds while there is no leader.
+func setDeadline(job *batchv1.Job, deadline time.Time) {
+	job.Annotations[deadlineAnnotation] = deadline.UTC().Format(time.RFC3339Nano)
+	left := max(int64(math.Ceil(time.Until(deadline).Seconds())), 0)
+	if own := job.Spec.ActiveDeadlineSeconds; own == nil || *own > left {
+		job.Spec.ActiveDeadlineSeconds = &left
+	}
 }
 
 func with(base, more map[string]string) map[string]string {

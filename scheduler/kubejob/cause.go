@@ -1,6 +1,7 @@
 package kubejob
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,80 +10,60 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// This file reads from a Job, its pods and its Events why it has failed or does not get on.
+// This file reads from a Job and its pods whether they have ended, and why they have failed.
 
 // finishOf returns the condition that says how a Job has ended, or nil.
 func finishOf(job *batchv1.Job) *batchv1.JobCondition {
+	return trueCondition(job, batchv1.JobComplete, batchv1.JobFailed)
+}
+
+// isEnding reports whether a Job's outcome is decided. Since Kubernetes 1.31, it finishes only when its pods have ended.
+func isEnding(job *batchv1.Job) bool {
+	return finishOf(job) != nil || trueCondition(job, batchv1.JobFailureTarget, batchv1.JobSuccessCriteriaMet) != nil
+}
+
+func trueCondition(job *batchv1.Job, kinds ...batchv1.JobConditionType) *batchv1.JobCondition {
 	for i, c := range job.Status.Conditions {
-		if (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed) && c.Status == corev1.ConditionTrue {
+		if slices.Contains(kinds, c.Type) && c.Status == corev1.ConditionTrue {
 			return &job.Status.Conditions[i]
 		}
 	}
 	return nil
 }
 
-func anyAlive(pods []*corev1.Pod) bool {
-	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
-		return pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
+// failedOfDeletion reports whether a Job began to fail only after someone had deleted it. A
+// deletion in the foreground takes the pods first, and the controller counts them as failed.
+func failedOfDeletion(job *batchv1.Job) bool {
+	failure := trueCondition(job, batchv1.JobFailureTarget, batchv1.JobFailed)
+	return failure != nil && job.DeletionTimestamp != nil && !failure.LastTransitionTime.Before(job.DeletionTimestamp)
+}
+
+func isSuspended(job *batchv1.Job) bool { return job.Spec.Suspend != nil && *job.Spec.Suspend }
+
+// isStopped reports whether a leader has ended the Job.
+func isStopped(job *batchv1.Job) bool {
+	deadline := job.Spec.ActiveDeadlineSeconds
+	return job.Annotations[stopAnnotation] != "" || deadline != nil && *deadline == 0
+}
+
+// isParked reports whether a Job that was stopped has been suspended again, as Kueue does with one
+// that it has not admitted. It does not finish until it is resumed, but can start no pod even then.
+func isParked(job *batchv1.Job) bool { return isStopped(job) && isSuspended(job) }
+
+// livePods returns the pods that run or may yet, in order of name.
+func livePods(pods []*corev1.Pod) []*corev1.Pod {
+	live := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
+		return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 	})
-}
-
-// obstacle keeps a Job from getting on, and may pass. The zero value is none.
-type obstacle struct{ kind, text string }
-
-// waitingFaults has the kind of obstacle for each reason that a kubelet gives for a container that cannot start.
-var waitingFaults = map[string]string{
-	"ErrImagePull": "pull its image", "ImagePullBackOff": "pull its image", "ErrImageNeverPull": "pull its image",
-	"InvalidImageName": "pull its image", "ImageInspectError": "pull its image", "RegistryUnavailable": "pull its image",
-	"CreateContainerConfigError": "start its container", "CreateContainerError": "start its container",
-}
-
-func obstacleOf(job *batchv1.Job, pods []*corev1.Pod) obstacle {
-	if job.Spec.Suspend != nil && *job.Spec.Suspend {
-		return obstacle{"suspended", "Job " + job.Name + " is suspended"}
-	}
-	cannot := func(pod *corev1.Pod, what, reason, message string) obstacle {
-		return obstacle{what, fmt.Sprintf("pod %s cannot %s: %s", pod.Name, what, joinReasons(reason, message))}
-	}
-	for _, pod := range pods {
-		if pod.Status.Phase != corev1.PodPending && pod.Status.Phase != corev1.PodRunning {
-			continue
-		}
-		if c := conditionOf(pod, corev1.PodScheduled); c != nil && c.Status == corev1.ConditionFalse {
-			return cannot(pod, "be scheduled", c.Reason, c.Message)
-		}
-		for _, container := range containersOf(pod) {
-			if w := container.State.Waiting; w != nil && waitingFaults[w.Reason] != "" {
-				return cannot(pod, waitingFaults[w.Reason], w.Reason, w.Message)
-			}
-		}
-	}
-	return obstacle{}
-}
-
-// refusalOfPod returns the words with which a quota or an admission policy refuses the
-// pod that a Job is waiting for, or "". The Job controller tells that only in an Event.
-func refusalOfPod(job *batchv1.Job, pods []*corev1.Pod, events []*corev1.Event) string {
-	if job.Status.Active > 0 || anyAlive(pods) {
-		return ""
-	}
-	for _, event := range events {
-		outdated := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !pod.CreationTimestamp.Before(&event.LastTimestamp) })
-		isRefusal := slices.ContainsFunc([]string{"forbidden", "denied", "is invalid"}, func(word string) bool {
-			return strings.Contains(event.Message, word)
-		})
-		if isRefusal && !outdated {
-			return event.Message
-		}
-	}
-	return ""
+	slices.SortFunc(live, func(a, b *corev1.Pod) int { return strings.Compare(a.Name, b.Name) })
+	return live
 }
 
 // lastFailure returns the failure of the newest pod that has one, or "".
-func lastFailure(pods []corev1.Pod) string {
-	slices.SortFunc(pods, func(a, b corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
-	for i := range pods {
-		if failure := failureOf(&pods[i]); failure != "" {
+func lastFailure(pods []*corev1.Pod) string {
+	slices.SortFunc(pods, func(a, b *corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
+	for _, pod := range pods {
+		if failure := failureOf(pod); failure != "" {
 			return failure
 		}
 	}
@@ -97,11 +78,8 @@ func failureOf(pod *corev1.Pod) string {
 	if pod.Status.Reason == "Evicted" {
 		return fmt.Sprintf("pod %s was evicted: %s", pod.Name, pod.Status.Message)
 	}
-	for _, container := range containersOf(pod) {
-		for _, end := range []*corev1.ContainerStateTerminated{container.State.Terminated, container.LastTerminationState.Terminated} {
-			if end == nil || end.ExitCode == 0 {
-				continue
-			}
+	for _, container := range workersOf(pod) {
+		if end := failedEnd(&container); end != nil {
 			text := fmt.Sprintf("container %s of pod %s ended with exit code %d", container.Name, pod.Name, end.ExitCode)
 			if end.Reason == "OOMKilled" {
 				text += ", having run out of memory"
@@ -115,9 +93,28 @@ func failureOf(pod *corev1.Pod) string {
 	return ""
 }
 
-// containersOf has the init containers last, since a sidecar among them is killed when the pod ends.
+// containersOf returns all of a pod's containers, in the order in which they start.
 func containersOf(pod *corev1.Pod) []corev1.ContainerStatus {
-	return slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses)
+	return slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+}
+
+// workersOf leaves out the sidecars. They are killed when the pod ends, and have no say in its outcome.
+func workersOf(pod *corev1.Pod) []corev1.ContainerStatus {
+	return slices.DeleteFunc(containersOf(pod), func(c corev1.ContainerStatus) bool { return isSidecar(pod, c.Name) })
+}
+
+func isSidecar(pod *corev1.Pod, container string) bool {
+	return slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool {
+		return c.Name == container && c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways
+	})
+}
+
+// failedEnd returns how a container has failed, or nil. One that was restarted and then succeeded has not.
+func failedEnd(c *corev1.ContainerStatus) *corev1.ContainerStateTerminated {
+	if end := cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated); end != nil && end.ExitCode != 0 {
+		return end
+	}
+	return nil
 }
 
 func conditionOf(pod *corev1.Pod, kind corev1.PodConditionType) *corev1.PodCondition {

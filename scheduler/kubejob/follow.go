@@ -3,10 +3,12 @@ package kubejob
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/leadcron/leadcron/scheduler/internal/remote"
@@ -17,11 +19,6 @@ const (
 	lookPeriod = time.Second
 	// unwatchedPeriod is how often a Job is read that the watch does not show.
 	unwatchedPeriod = 30 * time.Second
-	// faultPatience is how long requests may fail before the run is stuck.
-	faultPatience = 10 * time.Second
-	// refusalPatience is how long a Job may lack a pod because that is refused. A quota
-	// can refuse one for a moment, while the pod of the run before still counts.
-	refusalPatience = 5 * time.Second
 	maxPause        = 5 * time.Second
 )
 
@@ -31,76 +28,100 @@ type follower struct {
 	attempt  *remote.Attempt
 	site     *site
 	name     string
+	told     *subscription
+	// deadline is when the attempt's timeout ends, or zero.
+	deadline time.Time
 
 	// job is the latest state seen, or nil. gone says that it has been deleted.
 	job  *batchv1.Job
 	gone bool
 	// readAt is when to read the Job if the watch does not show it.
-	readAt time.Time
-	// failingSince and refusedSince are zero unless requests fail, or its pod is refused.
-	failingSince, refusedSince time.Time
+	readAt   time.Time
+	refusals podRefusals
 	// stopSent says that this follower has ended the Job, which the watch may not show yet.
 	stopSent bool
 	// logKept says that the pod's log has been read.
-	logKept  bool
-	obstacle obstacle
+	logKept bool
+
+	// obstacle has lasted since obstacleSince, and stuckFor is the kind of the one that the run was last told of.
+	obstacle      obstacle
+	obstacleSince time.Time
+	stuckFor      string
+	// heldUpBy is the text of the obstacle that the Job had just before it began to end.
+	heldUpBy string
 }
 
 func (f *follower) String() string { return "Job " + f.site.namespace + "/" + f.name }
 
 // Follow implements [remote.Action].
 func (a *action) Follow(ctx context.Context, attempt *remote.Attempt) error {
-	// A Job stays in its namespace, even if the template has changed since.
-	site := a.client.siteOf(attempt.Term, cmp.Or(attempt.Place, a.template.Namespace))
-	f := &follower{template: a.template, attempt: attempt, site: site, name: nameOf(attempt)}
-	news, stop := site.subscribe(f.name)
-	defer stop()
-
-	if attempt.Place == "" {
-		var err error
-		f.job, err = f.ensureJob(ctx)
-		if err != nil {
-			return err
-		}
-		if attempt.SavePlace(ctx, site.namespace) != nil {
-			return remote.ErrLeft
-		}
-		f.readAt, f.failingSince = time.Now().Add(unwatchedPeriod), time.Time{}
-		f.setObstacle(obstacle{})
+	var deadline time.Time
+	if attempt.Timeout > 0 {
+		deadline = time.Now().Add(attempt.Timeout)
 	}
-	attempt.Term.Log.Info("following a Kubernetes Job", "job", attempt.Job, "run", attempt.RunID, "name", f.name, "namespace", site.namespace, "adopted", attempt.Adopted)
-	return f.await(ctx, news)
+	// An attempt stays in its namespace, even if the template has changed since.
+	at := parsePlace(cmp.Or(attempt.Place, attempt.Target, a.template.Namespace))
+	err := a.followAt(ctx, attempt, at, deadline)
+	if !errors.Is(err, errNameTaken) || at.renamed {
+		return err
+	}
+	at.renamed = true
+	if attempt.SaveTarget(ctx, at.String()) != nil {
+		return remote.ErrLeft
+	}
+	attempt.SetObstacle("")
+	return a.followAt(ctx, attempt, at, deadline)
 }
 
-// await returns the attempt's result. news has each state of the Job as it changes or is deleted.
-func (f *follower) await(ctx context.Context, news <-chan *batchv1.Job) error {
+func (a *action) followAt(ctx context.Context, attempt *remote.Attempt, at place, deadline time.Time) error {
+	site, name := a.client.siteOf(attempt.Term, at.namespace), nameOf(attempt, at)
+	told, stop := site.subscribe(name)
+	defer stop()
+	f := &follower{template: a.template, attempt: attempt, site: site, name: name, told: told, deadline: deadline}
+
+	if attempt.Place == "" {
+		switch job, err := f.ensureJob(ctx); {
+		case errors.Is(err, remote.ErrDeleted): // its pods may still run
+			f.gone = true
+		case err != nil:
+			return err
+		default:
+			f.see(job)
+		}
+		if attempt.SavePlace(ctx, at.String()) != nil {
+			return remote.ErrLeft
+		}
+		f.readAt = time.Now().Add(unwatchedPeriod)
+		f.report(obstacle{})
+	}
+	attempt.Term.Log.Info("following a Kubernetes Job", "job", attempt.Job, "run", attempt.RunID, "name", name, "namespace", site.namespace, "adopted", attempt.Adopted)
+	return f.await(ctx)
+}
+
+// await returns the attempt's result.
+func (f *follower) await(ctx context.Context) error {
 	looks := time.NewTicker(lookPeriod)
 	defer looks.Stop()
 	cancelled := f.attempt.Cancelled
 	for ctx.Err() == nil {
 		err := f.refresh(ctx)
-		if !f.logKept && f.job != nil && isEnding(f.job) {
+		// A Job that has run out of time finishes only when its pods are gone, and their logs with them.
+		if !f.logKept && f.job != nil && (finishOf(f.job) != nil || trueCondition(f.job, batchv1.JobFailureTarget) != nil) {
 			f.logKept = true
 			f.keepLog(ctx)
 		}
-		switch {
-		case f.job != nil && finishOf(f.job) != nil:
-			return f.result(ctx)
-		case f.gone && !f.site.pods.isFilled():
-			err = f.site.pods.fault()
-		case f.gone && !anyAlive(f.site.podsOf(f.name)):
-			return fmt.Errorf("%s: %w", f, remote.ErrDeleted)
-		case err == nil && !f.gone:
-			err = f.supervise(ctx)
+		if f.isOver() {
+			if pods, allEnded := f.endedPods(ctx); allEnded {
+				return f.result(pods)
+			}
 		}
-		if err != nil {
-			f.noteFault(err)
-		} else {
-			f.failingSince = time.Time{}
-		}
+		f.report(f.supervise(ctx, err))
 
 		select {
-		case f.job = <-news:
+		case job := <-f.told.news:
+			if f.owns(job) {
+				f.see(job)
+			}
 			f.readAt = time.Time{}
 		case <-cancelled:
 			cancelled = nil
@@ -111,46 +132,104 @@ func (f *follower) await(ctx context.Context, news <-chan *batchv1.Job) error {
 	return remote.ErrLeft
 }
 
+// see takes a state of the Job. The deadline with which that was created holds under each leader.
+func (f *follower) see(job *batchv1.Job) {
+	f.job = job
+	if deadline, err := time.Parse(time.RFC3339, job.Annotations[deadlineAnnotation]); err == nil {
+		f.deadline = deadline
+	}
+}
+
 // refresh brings job and gone up to date. Only the server can say that a Job is
 // gone, since the watch may not have come to it yet.
 func (f *follower) refresh(ctx context.Context) error {
-	if watched := f.site.job(f.name); watched != nil {
-		f.job = watched
-		return f.site.jobWatchFault()
+	if watched := f.site.job(f.name); watched != nil && f.owns(watched) {
+		f.see(watched)
+		f.gone = false
+		return nil
 	}
 	if f.gone || time.Now().Before(f.readAt) {
-		return f.site.jobWatchFault()
+		return nil
 	}
 	job, err := f.site.api.getJob(ctx, f.site.namespace, f.name)
 	switch {
-	case apierrors.IsNotFound(err):
+	case apierrors.IsNotFound(err), err == nil && !f.owns(job):
 		f.gone = true
 	case err != nil:
 		return err
 	default:
-		f.job, f.readAt = job, time.Now().Add(unwatchedPeriod)
+		f.see(job)
+		f.readAt = time.Now().Add(unwatchedPeriod)
 	}
 	return nil
 }
 
-// supervise looks after a Job that has not finished.
-func (f *follower) supervise(ctx context.Context) error {
-	pods := f.site.podsOf(f.name)
-	refused := refusalOfPod(f.job, pods, f.site.eventsOf(f.job))
-	if refused == "" {
-		f.refusedSince = time.Time{}
-	} else if f.refusedSince.IsZero() {
-		f.refusedSince = time.Now()
-	}
-	f.setObstacle(obstacleOf(f.job, pods))
+// isOver reports whether the Job will start no further pod.
+func (f *follower) isOver() bool {
+	return f.gone || f.job != nil && (finishOf(f.job) != nil || isParked(f.job) || f.job.DeletionTimestamp != nil && !isEnding(f.job))
+}
+
+// endedPods returns the pods of a Job that is over, and whether all have ended.
+// Before Kubernetes 1.31, a Job finishes while its pods still run.
+func (f *follower) endedPods(ctx context.Context) (_ []*corev1.Pod, allEnded bool) {
+	watched := f.site.podsOf(f.name)
 	switch {
-	case f.stopSent || f.job.Annotations[stopAnnotation] != "":
-	case f.isCancelled():
-		return f.stop(ctx, stoppedByCancel)
-	case refused != "" && time.Since(f.refusedSince) >= refusalPatience:
-		return f.stop(ctx, refused)
+	case len(livePods(watched)) > 0:
+		return nil, false
+	case f.job != nil && trueCondition(f.job, batchv1.JobComplete) != nil && f.site.pods.isFilled():
+		return watched, true
 	}
-	return nil
+	// The watch of pods may lag behind that of Jobs.
+	listed, err := f.site.api.listPods(ctx, f.site.namespace, f.name)
+	if err != nil {
+		return watched, f.site.pods.isFilled() && ctx.Err() == nil
+	}
+	return listed, len(livePods(listed)) == 0
+}
+
+// supervise stops the Job if it must end, and returns what holds up the attempt. readErr is from refresh.
+func (f *follower) supervise(ctx context.Context, readErr error) obstacle {
+	if f.job == nil && !f.gone {
+		return f.faultObstacle(readErr)
+	}
+	v := f.view()
+	refused := f.refusals.observe(v.failedCreate, v.now)
+	var found obstacle
+	if f.isOver() || isEnding(f.job) || isStopped(f.job) || f.stopSent {
+		found = v.obstacleToEnd()
+	} else {
+		found = v.obstacleToWork()
+		if !found.isGuess() || found.kind == f.stuckFor {
+			f.heldUpBy = found.text
+		}
+		if f.mustEnd() || refused != "" {
+			if err := f.stop(ctx, refused); err != nil {
+				return f.unstoppable(v, err)
+			}
+		}
+	}
+	if err := cmp.Or(readErr, f.site.jobs.fault(), f.site.pods.fault()); err != nil {
+		return f.faultObstacle(err)
+	}
+	return found
+}
+
+func (f *follower) view() *view {
+	v := &view{now: time.Now(), name: f.name, job: f.job, live: livePods(f.site.podsOf(f.name)), lastEventOf: f.site.lastPodEvent}
+	if f.job == nil {
+		return v
+	}
+	v.podHasFailed = f.job.Status.Failed > 0 || f.told.lastFailure() != ""
+	// Each pod that is created has an Event too, which outdates the failures before it.
+	if last := f.site.lastJobEvent(f.job); last != nil && last.Reason == "FailedCreate" && len(v.live) == 0 && f.job.Status.Active == 0 {
+		v.failedCreate = last
+	}
+	return v
+}
+
+// mustEnd reports whether the attempt is cancelled or has run out of time.
+func (f *follower) mustEnd() bool {
+	return f.isCancelled() || !f.deadline.IsZero() && !time.Now().Before(f.deadline)
 }
 
 func (f *follower) isCancelled() bool {
@@ -162,50 +241,65 @@ func (f *follower) isCancelled() bool {
 	}
 }
 
-// stop makes the Job controller end the Job and its pods, through a deadline that
-// has passed. Unlike a deletion, that leaves the name taken and the reason for an adopter.
-func (f *follower) stop(ctx context.Context, why string) error {
-	var patch jobPatch
-	patch.Metadata.Annotations = map[string]string{stopAnnotation: why}
-	patch.Spec.ActiveDeadlineSeconds, patch.Spec.Suspend = new(int64(0)), new(false)
-	_, err := f.site.api.patchJob(ctx, f.site.namespace, f.name, patch)
+// stop ends the Job for a cancellation, or else for the refusal of its pod, or else for its timeout.
+func (f *follower) stop(ctx context.Context, refused string) error {
+	why := refused
+	if f.isCancelled() {
+		why = stoppedByCancel
+	}
+	err := f.site.api.stopJob(ctx, f.job, why)
 	f.stopSent = err == nil
 	return err
 }
 
-// result is for a Job that has finished.
-func (f *follower) result(ctx context.Context) error {
-	finish := finishOf(f.job)
+// result is for a Job that is over.
+func (f *follower) result(pods []*corev1.Pod) error {
+	if f.job == nil || finishOf(f.job) == nil && !isStopped(f.job) {
+		return fmt.Errorf("%s: %w", f, remote.ErrDeleted)
+	}
+	// A Job that was stopped may be parked, or have been deleted since.
+	finish := cmp.Or(finishOf(f.job), &batchv1.JobCondition{Reason: batchv1.JobReasonDeadlineExceeded})
 	switch stopped := f.job.Annotations[stopAnnotation]; {
 	case finish.Type == batchv1.JobComplete:
 		return nil
 	case stopped == stoppedByCancel:
 		return fmt.Errorf("%s: %w", f, remote.ErrCancelled)
+	case failedOfDeletion(f.job):
+		return fmt.Errorf("%s: %w", f, remote.ErrDeleted)
 	case stopped != "":
 		return fmt.Errorf("%s: its pod was refused: %s", f, stopped)
 	case finish.Reason == batchv1.JobReasonDeadlineExceeded:
-		return fmt.Errorf("%s: %w: %s", f, remote.ErrTimedOut, joinReasons(finish.Reason, finish.Message, f.obstacle.text))
+		return fmt.Errorf("%s: %w: %s", f, remote.ErrTimedOut, joinReasons(finish.Reason, finish.Message, f.heldUpBy))
 	}
-	// The watch of pods may lag behind that of Jobs. If they cannot be read, the Job's own words must do.
-	pods, _ := f.site.api.listPods(ctx, f.job)
-	cause := cmp.Or(lastFailure(pods), f.site.failureSeen(f.name))
+	cause := cmp.Or(lastFailure(pods), f.told.lastFailure())
 	return fmt.Errorf("%s failed: %s", f, joinReasons(cause, finish.Reason, finish.Message))
 }
 
-// noteFault takes a request that has failed, and will be made again.
-func (f *follower) noteFault(err error) {
-	if f.failingSince.IsZero() {
-		f.failingSince = time.Now()
-	}
-	if time.Since(f.failingSince) >= faultPatience {
-		f.setObstacle(obstacle{"requests", fmt.Sprintf("%s cannot be followed: %v", f, err)})
-	}
+// faultObstacle is for a request that has failed, and will be made again.
+func (f *follower) faultObstacle(err error) obstacle {
+	return obstacle{"requests", fmt.Sprintf("%s cannot be followed: %v", f, err), faultPatience}
 }
 
-// setObstacle keeps the first words for one kind of obstacle, since each change is a write of the ledger.
-func (f *follower) setObstacle(o obstacle) {
+func (f *follower) unstoppable(v *view, err error) obstacle {
+	text := fmt.Sprintf("%s cannot be stopped: %v", f, err)
+	if len(v.live) > 0 {
+		text += ". It still has " + describe(v.live[0])
+	}
+	return obstacle{"stop", text, exitPatience}
+}
+
+// report takes the present obstacle, and makes the run stuck once that has lasted. The run
+// keeps the first words for one kind of obstacle, since each change is a write of the ledger.
+func (f *follower) report(o obstacle) {
 	if o.kind != f.obstacle.kind {
-		f.obstacle = o
+		f.obstacleSince = time.Now()
+	}
+	f.obstacle = o
+	if time.Since(f.obstacleSince) < o.patience {
+		o = obstacle{}
+	}
+	if o.kind != f.stuckFor {
+		f.stuckFor = o.kind
 		f.attempt.SetObstacle(o.text)
 	}
 }

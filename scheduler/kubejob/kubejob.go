@@ -11,12 +11,16 @@
 //		claim in the ledger ──► create the Job ──► note it in the claim ──► watch it ──► record
 //		                                                                    the result ──► clean up
 //
-//	 1. A Job's name follows from role, run ID and attempt, so a second create makes nothing.
+//	 1. A Job's name follows from role, run ID and attempt, so a second create makes nothing. If
+//	    another service or another run with that ID has the name, the claim notes a second name first.
 //	 2. A leader that finds the note never creates the Job. If it is gone, someone deleted it.
-//	 3. No Job is removed before its run's result is recorded. So its ttlSecondsAfterFinished
-//	    is taken out of its spec, and applied by the leader.
+//	 3. No Job is removed before its run's result is recorded. So the leader applies the template's
+//	    ttlSecondsAfterFinished, and the cluster gets one of a week or more.
 //	 4. If the note was missing at a change of leader, or a create got no answer, a create
 //	    may still be on its way. That Job stays for a day, so that its name stays taken.
+//	    If the attempt ends with no Job, the leader stops one that appears later.
+//	 5. An attempt ends only when none of its pods can still run. Whatever holds it up is an
+//	    obstacle, which makes the run stuck once it has lasted too long.
 package kubejob
 
 import (
@@ -89,11 +93,13 @@ func (c *Client) Remote(t Template) (scheduler.Remote, error) {
 	return &action{client: c, template: t}, nil
 }
 
-// action implements [remote.Action].
+// action implements [remote.Action] and [remote.Targeted].
 type action struct {
 	client   *Client
 	template Template
 }
+
+func (a *action) Target() string { return a.template.Namespace }
 
 func (a *action) Attend(term *remote.Term) {
 	site := a.client.siteOf(term, a.template.Namespace)

@@ -30,13 +30,14 @@ type source[T runtime.Object] struct {
 	selectors metav1.ListOptions
 	// keyOf groups the objects for withKey.
 	keyOf func(T) string
-	// onChange gets each new state, and the last of an object that was deleted. It must not block.
+	// onChange, if set, gets each new state, and the last of an object that was deleted. It must not block.
 	onChange func(T)
 }
 
 // mirror is an informer with types. The objects that it hands out must not be changed.
 type mirror[T runtime.Object] struct {
-	store cache.Indexer
+	resource string
+	store    cache.Indexer
 	// isFilled reports whether the first list has arrived.
 	isFilled func() bool
 	lastErr  atomic.Pointer[error]
@@ -44,7 +45,7 @@ type mirror[T runtime.Object] struct {
 
 // startMirror lists and watches until the term ends.
 func startMirror[T runtime.Object](at siteKey, from source[T]) *mirror[T] {
-	m := &mirror[T]{}
+	m := &mirror[T]{resource: from.resource}
 	fault := retry.NewFault(at.term.Log, "watch "+from.resource+" in namespace "+at.namespace)
 	report := func(err error) {
 		// An informer whose version is too old lists again, which is no fault.
@@ -75,7 +76,7 @@ func startMirror[T runtime.Object](at siteKey, from source[T]) *mirror[T] {
 		if missed, isMissed := object.(cache.DeletedFinalStateUnknown); isMissed {
 			object = missed.Obj
 		}
-		if typed, ok := object.(T); ok {
+		if typed, ok := object.(T); ok && from.onChange != nil {
 			from.onChange(typed)
 		}
 	}
@@ -115,7 +116,7 @@ func typed[T any](objects []any) []T {
 // fault returns why the mirror is out of date, or nil.
 func (m *mirror[T]) fault() error {
 	if err := m.lastErr.Load(); err != nil && *err != nil {
-		return fmt.Errorf("its watch fails: %w", *err)
+		return fmt.Errorf("the watch of %s fails: %w", m.resource, *err)
 	}
 	return nil
 }

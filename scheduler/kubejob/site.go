@@ -3,11 +3,14 @@ package kubejob
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
+	"sync/atomic"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/leadcron/leadcron/scheduler/internal/remote"
 )
@@ -17,20 +20,20 @@ type siteKey struct {
 	namespace string
 }
 
-// site is what one term knows of one namespace: the role's Jobs, their pods, and the
-// Events about pods that could not be created.
+// site is what one term knows of one namespace: the role's Jobs, their pods, and Events.
 type site struct {
 	siteKey
-	api    *api
-	jobs   *mirror[*batchv1.Job]
-	pods   *mirror[*corev1.Pod]
-	events *mirror[*corev1.Event]
+	api       *api
+	jobs      *mirror[*batchv1.Job]
+	pods      *mirror[*corev1.Pod]
+	jobEvents *mirror[*corev1.Event]
+	// podEvents starts its watch on first use. Events have no labels, so it gets those of all the namespace's pods.
+	podEvents func() *mirror[*corev1.Event]
 
 	mu sync.Mutex
-	// followers has a channel for each Job that is being followed, by name.
-	followers map[string]chan *batchv1.Job
-	// failures has the last failure of a pod of each such Job. The pod may be deleted before the Job ends.
-	failures map[string]string
+	// subscriptions has those of the followers, by their Job's name.
+	subscriptions map[string][]*subscription
+	late          []lateJob
 	// checked names the CronJobs that were looked at in this term.
 	checked map[string]bool
 }
@@ -43,10 +46,7 @@ func (c *Client) siteOf(term *remote.Term, namespace string) *site {
 	if s := c.sites[key]; s != nil {
 		return s
 	}
-	s := &site{
-		siteKey: key, api: c.api,
-		followers: map[string]chan *batchv1.Job{}, failures: map[string]string{}, checked: map[string]bool{},
-	}
+	s := &site{siteKey: key, api: c.api, subscriptions: map[string][]*subscription{}, checked: map[string]bool{}}
 	c.sites[key] = s
 	s.startWatches()
 	term.Go(func() {
@@ -62,16 +62,21 @@ func (s *site) startWatches() {
 	ofRole := metav1.ListOptions{LabelSelector: roleLabel + "=" + s.term.Role}
 	s.jobs = startMirror(s.siteKey, source[*batchv1.Job]{
 		client: s.api.batch, resource: "jobs", example: &batchv1.Job{}, selectors: ofRole,
-		keyOf: func(job *batchv1.Job) string { return job.Name }, onChange: s.tellFollower,
+		keyOf: func(job *batchv1.Job) string { return job.Name }, onChange: s.tellFollowers,
 	})
 	s.pods = startMirror(s.siteKey, source[*corev1.Pod]{
 		client: s.api.core, resource: "pods", example: &corev1.Pod{}, selectors: ofRole,
 		keyOf: func(pod *corev1.Pod) string { return pod.Labels[runLabel] }, onChange: s.noteFailure,
 	})
-	s.events = startMirror(s.siteKey, source[*corev1.Event]{
+	s.jobEvents = s.watchEvents("Job")
+	s.podEvents = sync.OnceValue(func() *mirror[*corev1.Event] { return s.watchEvents("Pod") })
+}
+
+func (s *site) watchEvents(kind string) *mirror[*corev1.Event] {
+	return startMirror(s.siteKey, source[*corev1.Event]{
 		client: s.api.core, resource: "events", example: &corev1.Event{},
-		selectors: metav1.ListOptions{FieldSelector: "involvedObject.kind=Job,reason=FailedCreate"},
-		keyOf:     func(event *corev1.Event) string { return string(event.InvolvedObject.UID) }, onChange: func(*corev1.Event) {},
+		selectors: metav1.ListOptions{FieldSelector: "involvedObject.kind=" + kind},
+		keyOf:     func(event *corev1.Event) string { return string(event.InvolvedObject.UID) },
 	})
 }
 
@@ -83,51 +88,86 @@ func (s *site) job(name string) *batchv1.Job {
 	return nil
 }
 
-func (s *site) jobWatchFault() error                      { return s.jobs.fault() }
-func (s *site) podsOf(job string) []*corev1.Pod           { return s.pods.withKey(job) }
-func (s *site) eventsOf(job *batchv1.Job) []*corev1.Event { return s.events.withKey(string(job.UID)) }
+// isOurs tells this service's Jobs from those of another with the same role.
+func (s *site) isOurs(job *batchv1.Job) bool {
+	origin := job.Annotations[originAnnotation]
+	return origin == "" || origin == s.term.Origin()
+}
 
-// subscribe returns a channel with the latest state of a Job that has changed or been deleted.
-func (s *site) subscribe(name string) (_ <-chan *batchv1.Job, stop func()) {
-	news := make(chan *batchv1.Job, 1)
+func (s *site) podsOf(job string) []*corev1.Pod { return s.pods.withKey(job) }
+
+// lastJobEvent and lastPodEvent return nil if there is none.
+func (s *site) lastJobEvent(job *batchv1.Job) *corev1.Event {
+	return lastWritten(s.jobEvents.withKey(string(job.UID)))
+}
+
+func (s *site) lastPodEvent(pod *corev1.Pod) *corev1.Event {
+	return lastWritten(s.podEvents().withKey(string(pod.UID)))
+}
+
+// lastWritten goes by versions, since the times of Events are whole seconds on several clocks.
+func lastWritten(events []*corev1.Event) *corev1.Event {
+	if len(events) == 0 {
+		return nil
+	}
+	return slices.MaxFunc(events, func(a, b *corev1.Event) int {
+		order, _ := resourceversion.CompareResourceVersion(a.ResourceVersion, b.ResourceVersion) // the server's are well formed
+		return order
+	})
+}
+
+// subscription is what a site tells a follower about the Jobs of one name.
+type subscription struct {
+	// news has the latest state of a Job that has changed or been deleted.
+	news chan *batchv1.Job
+	// failure is the last of one of its pods, or nil. The pod may be deleted before the Job ends.
+	failure atomic.Pointer[string]
+}
+
+func (s *subscription) lastFailure() string {
+	if failure := s.failure.Load(); failure != nil {
+		return *failure
+	}
+	return ""
+}
+
+func (s *site) subscribe(name string) (_ *subscription, stop func()) {
+	added := &subscription{news: make(chan *batchv1.Job, 1)}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.followers[name] = news
-	return news, func() {
+	s.subscriptions[name] = append(s.subscriptions[name], added)
+	return added, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		delete(s.followers, name)
-		delete(s.failures, name)
+		s.subscriptions[name] = slices.DeleteFunc(s.subscriptions[name], func(other *subscription) bool { return other == added })
+		if len(s.subscriptions[name]) == 0 {
+			delete(s.subscriptions, name)
+		}
 	}
 }
 
-func (s *site) tellFollower(job *batchv1.Job) {
+func (s *site) tellFollowers(job *batchv1.Job) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	news := s.followers[job.Name]
-	if news == nil {
-		return
+	for _, to := range s.subscriptions[job.Name] {
+		select {
+		case <-to.news:
+		default:
+		}
+		to.news <- job
 	}
-	select {
-	case <-news:
-	default:
-	}
-	news <- job
 }
 
 func (s *site) noteFailure(pod *corev1.Pod) {
-	job, failure := pod.Labels[runLabel], failureOf(pod)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if failure != "" && s.followers[job] != nil {
-		s.failures[job] = failure
+	failure := failureOf(pod)
+	if failure == "" {
+		return
 	}
-}
-
-func (s *site) failureSeen(job string) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.failures[job]
+	for _, to := range s.subscriptions[pod.Labels[runLabel]] {
+		to.failure.Store(&failure)
+	}
 }
 
 // readCronJob warns of a CronJob that starts Jobs of its own.

@@ -96,11 +96,11 @@ var mutants = []mutant{
 	// Runs that outlast their leader.
 	{
 		name: "a Job's name follows from its run", tests: story("kubernetes"), want: `kubernetes: .* had 2 Jobs`,
-		edits: []edit{{"scheduler/kubejob/build.go", `a.Term.Role + "/" + a.RunID`, "fmt.Sprint(a.Term.Number, a.RunID)"}},
+		edits: []edit{{"scheduler/kubejob/name.go", `a.Term.Role + "/" + a.RunID`, "fmt.Sprint(a.Term.Number, a.RunID)"}},
 	},
 	{
 		name: "a Job's TTL waits for its result", tests: story("kubernetes"), want: `kubernetes: .* (had 2 Jobs|interrupted)`,
-		edits: []edit{{"scheduler/kubejob/build.go", "job.Spec.TTLSecondsAfterFinished = nil", ""}},
+		edits: []edit{{"scheduler/kubejob/build.go", "max(*own, int32(leastTTL.Seconds()))", "*own"}},
 	},
 	{
 		name: "a Job's cleanup waits for its result", tests: story("kubernetes"), want: `kubernetes: .* (had 2 Jobs|interrupted)`,
