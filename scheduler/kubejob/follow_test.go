@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/leadcron/leadcron/internal/secret"
 	"github.com/leadcron/leadcron/scheduler/internal/remote"
 )
 
@@ -199,4 +200,21 @@ func TestEachContainerGetsItsShareOfTheOutput(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestSecretIsMaskedBeforeAContainersShareIsCut(t *testing.T) {
+	const password = "zzzzzzzzzzzzzzzz-zzzzzzzzzzzzzzzz"
+	inScene(t, "two containers print it", func(s *scene) {
+		s.attempt.Output.Secrets = &secret.Set{}
+		s.attempt.Output.Secrets.Use([]string{password})
+		printed := strings.Repeat(password+"\n", 500)
+		s.logs = map[string]string{"proxy": printed, "main": printed}
+		s.lead()
+		s.addPod(corev1.PodSucceeded, exited(0), withSidecar(exited(143)))
+		s.changeJob(reaches(batchv1.JobComplete, ""))
+		s.pass(time.Second)
+		if output, _ := s.attempt.Output.Text(); strings.Contains(output, "z") || !strings.Contains(output, "***") {
+			s.t.Errorf("the output is %.200q", output)
+		}
+	})
 }

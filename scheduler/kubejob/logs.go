@@ -75,7 +75,8 @@ func (l containerLog) heading() string {
 
 // readLog notes a fault at the end of the text.
 func (f *follower) readLog(ctx context.Context, pod *corev1.Pod, container string) containerLog {
-	var tail runoutput.Tail
+	// Secrets are masked before the text is cut to its share, which could split one.
+	tail := runoutput.Tail{Secrets: f.attempt.Output.Secrets}
 	if err := f.site.api.copyLog(ctx, &tail, pod, container); err != nil {
 		tail.Note(fmt.Sprintf("the log of pod %s cannot be read: %v", pod.Name, err))
 	}
