@@ -1,6 +1,7 @@
 package manifests
 
 import (
+	"encoding/base64"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -8,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/leadcron/leadcron/config"
 	"github.com/leadcron/leadcron/internal/textfile"
@@ -64,6 +66,11 @@ func (e *embedded) findFurtherFiles() {
 			}
 			source := filepath.Join(localDir, relative)
 			text, err := readText(source)
+			if err != nil && kind == config.CalendarFile { // a calendar need not be UTF-8
+				var data []byte
+				data, err = textfile.ReadFile(source)
+				text = string(data)
+			}
 			if err == nil {
 				e.further[filepath.ToSlash(relative)] = furtherFile{included: kind == config.IncludedFile, source: source, text: text}
 			}
@@ -92,13 +99,20 @@ var notInKey = regexp.MustCompile(`[^-.\w]|^\.`)
 // keyOf returns a ConfigMap's key for a file, which cannot have a '/'.
 func keyOf(relative string) string { return notInKey.ReplaceAllString(relative, "_") }
 
-// data returns the content of the ConfigMap.
-func (e *embedded) data() fields {
-	data := fields{configName: e.text}
+// content returns the ConfigMap's data, and its binaryData if a file is not UTF-8.
+func (e *embedded) content() fields {
+	data, binary := fields{configName: e.text}, fields{}
 	for relative, file := range e.further {
-		data[keyOf(relative)] = file.text
+		if utf8.ValidString(file.text) {
+			data[keyOf(relative)] = file.text
+		} else {
+			binary[keyOf(relative)] = base64.StdEncoding.EncodeToString([]byte(file.text))
+		}
 	}
-	return data
+	if len(binary) == 0 {
+		return fields{"data": data}
+	}
+	return fields{"data": data, "binaryData": binary}
 }
 
 // checkKeys refuses two files that would have one key.

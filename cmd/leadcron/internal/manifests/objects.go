@@ -44,7 +44,7 @@ func (d deployment) objects() []object {
 	meta := metadata{Name: d.Name, Namespace: d.Namespace, Labels: d.labels()}
 	selector := fields{"matchLabels": d.labels()}
 	return slices.Concat([]object{{"v1", "ServiceAccount", meta, nil}}, d.rbac(), []object{
-		{"v1", "ConfigMap", meta, fields{"data": d.config.data()}},
+		{"v1", "ConfigMap", meta, d.config.content()},
 		{"apps/v1", "Deployment", meta, fields{"spec": fields{
 			"replicas": 2,
 			"selector": selector,
