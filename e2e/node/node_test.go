@@ -14,8 +14,6 @@ import (
 	"github.com/leadcron/leadcron/scheduler"
 )
 
-const token = "token-of-the-test"
-
 // The lease is so long that no takeover can come from its end, and no slow pod misses a renewal.
 const values = `
 image: ` + currentImage + `
@@ -60,7 +58,6 @@ func TestOnARealNode(t *testing.T) {
 	t.Run("chart", func(t *testing.T) {
 		s := newService(t, kubeconfig, "billing")
 		s.kubectl("create", "secret", "generic", "greeting", "--from-literal=text=hello")
-		s.kubectl("create", "secret", "generic", "billing", "--from-literal=LEADCRON_TOKEN="+token)
 		s.install(values)
 		s.follow(s.awaitRollout())
 		t.Run("script and secret", func(t *testing.T) { scriptReadsItsSecret(s.during(t)) })
@@ -81,21 +78,27 @@ func scriptReadsItsSecret(s *service) {
 	eventually(s.t, "the script's greeting", func() bool { return len(s.logged(`"hello, leadcron"`)) == 1 })
 }
 
-// readNeedsTheToken asks a pod's own address, as any other pod could.
+// readNeedsTheToken follows the chart's notes. It asks a pod's own address, as any other pod could.
 func readNeedsTheToken(s *service) {
-	pod := s.pods()[0]
-	for _, c := range []struct{ path, header, want string }{
-		{"/api/v1/status", "Accept: */*", " 401 "},
-		{"/api/v1/leader", "Accept: */*", `"billing"`},
-		{"/api/v1/status", "Authorization: Bearer " + token, `"steps"`},
-	} {
+	const noToken, token = "Accept: */*", "token-of-the-test"
+	wantAnswer := func(path, header, want string) {
 		// wget prints the status of a refusal, and then fails.
 		const get = `wget -q -O - --header "$0" "$1" 2>&1 || true`
-		answer := s.kubectl("exec", pod.Name, "--", "sh", "-c", get, c.header, "http://"+pod.Status.PodIP+":8080"+c.path)
-		if !strings.Contains(answer, c.want) {
-			s.t.Errorf("%s with %s: got %q, want %q", c.path, c.header, answer, c.want)
+		pod := s.pods()[0]
+		answer := s.kubectl("exec", pod.Name, "--", "sh", "-c", get, header, "http://"+pod.Status.PodIP+":8080"+path)
+		if !strings.Contains(answer, want) {
+			s.t.Errorf("%s with %s: got %q, want %q", path, header, answer, want)
 		}
 	}
+	wantAnswer("/api/v1/status", noToken, "401 Unauthorized")
+	wantAnswer("/metrics", noToken, "leadcron_leader")
+
+	s.kubectl("create", "secret", "generic", "billing", "--from-literal=LEADCRON_TOKEN="+token)
+	s.kubectl("rollout", "restart", "deployment/billing")
+	s.followRollout()
+	s.awaitResult("tick")
+	wantAnswer("/api/v1/status", noToken, "401 Unauthorized")
+	wantAnswer("/api/v1/status", "Authorization: Bearer "+token, `"steps"`)
 }
 
 // mistypedScheduleChangesNothing also changes the log's level, which would replace the pods.
