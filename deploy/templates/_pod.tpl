@@ -17,6 +17,7 @@ data:
 {{- end }}
 
 {{- define "leadcron.podSettings" -}}
+automountServiceAccountToken: {{ include "leadcron.rules" . | fromYaml | empty | not }}
 # A Service called leadcron would add LEADCRON_* variables.
 enableServiceLinks: false
 securityContext: {{ toJson .Values.podSecurityContext }}

@@ -19,7 +19,6 @@ spec:
         {{- end }}
     spec:
       serviceAccountName: {{ include "leadcron.accountName" . | quote }}
-      automountServiceAccountToken: {{ include "leadcron.rules" . | fromYaml | empty | not }}
       terminationGracePeriodSeconds: {{ include "leadcron.terminationSeconds" . }}
       {{- include "leadcron.podSettings" . | nindent 6 }}
       {{- with .Values.affinity }}

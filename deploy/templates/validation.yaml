@@ -56,7 +56,6 @@ spec:
     spec:
       restartPolicy: Never
       serviceAccountName: {{ quote $account }}
-      automountServiceAccountToken: false
       {{- include "leadcron.podSettings" . | nindent 6 }}
       affinity: {{ pick (default dict .Values.affinity) "nodeAffinity" | toJson }}
       containers:
@@ -66,9 +65,7 @@ spec:
             - validate
             - --for-daemon
             {{- /* After an install, the Secret may still be to come, and no job is running that could stop. */}}
-            {{- if and .Release.IsUpgrade (include "leadcron.isEnabled" (list .Values.validation "requireSecrets")) }}
-            - --require-secrets
-            {{- end }}
+            - --require-secrets={{ and .Release.IsUpgrade (include "leadcron.isEnabled" (list .Values.validation "requireSecrets") | empty | not) }}
           terminationMessagePolicy: FallbackToLogsOnError
           env: {{ toJson $env }}
           envFrom: {{ toJson $envFrom }}

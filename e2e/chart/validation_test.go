@@ -32,6 +32,7 @@ type kubelet struct {
 
 // startKubelet registers a node that has the name of a new namespace.
 func startKubelet(t *testing.T) *kubelet {
+	render(t, "") // without Helm this skips the test, which no other goroutine may do
 	k := &kubelet{t: t, ns: cluster.Shared(t).Namespace(t)}
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(*k.log.Load()) }))
 	t.Cleanup(server.Close)
@@ -43,12 +44,15 @@ func startKubelet(t *testing.T) *kubelet {
 	return k
 }
 
-// deploy runs helm upgrade --install, and meanwhile each new pod. No controller makes those of a Deployment here.
 func (k *kubelet) deploy(values string) error {
+	return k.helm("image: a\n"+values, "upgrade", "--install", "billing", helm.Chart, "--values", "-")
+}
+
+// helm runs Helm, and meanwhile each new pod. No controller makes those of a Deployment here.
+func (k *kubelet) helm(stdin string, args ...string) error {
 	kubeconfig, ended := k.ns.Kubeconfig(k.ns.Admin()), make(chan error, 1)
-	render(k.t, "") // without Helm, this skips the test from its own goroutine
 	go func() {
-		_, err := helm.Run(k.t, "upgrade", "billing", "image: a\n"+values, "--install", "--kubeconfig", kubeconfig, "--namespace", k.ns.Name)
+		_, err := helm.Exec(k.t, stdin, append(args, "--kubeconfig", kubeconfig, "--namespace", k.ns.Name)...)
 		ended <- err
 	}()
 	for {
@@ -120,6 +124,11 @@ func TestAnUpgradeThatWouldStopTheDaemonFailsWithTheCauseAndChangesNothing(t *te
 		equal(t, "the objects' versions", k.versions(), before)
 	}
 
+	if err := k.helm("", "rollback", "billing", "2"); err == nil || !strings.Contains(err.Error(), "would not start") {
+		t.Errorf("a rollback to a revision that failed gave %v", err)
+	}
+	equal(t, "the objects' versions", k.versions(), before)
+
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "billing"}, StringData: map[string]string{"WEBHOOK": "http://localhost"}}
 	_, err := k.ns.Client.CoreV1().Secrets(k.ns.Name).Create(t.Context(), secret, metav1.CreateOptions{})
 	must(t, err)
@@ -127,6 +136,7 @@ func TestAnUpgradeThatWouldStopTheDaemonFailsWithTheCauseAndChangesNothing(t *te
 	if k.versions() == before {
 		t.Error("the mended upgrade changed nothing")
 	}
+	must(t, k.deploy(strings.Replace(needsSecret, "WEBHOOK", "STILL_TO_COME", 1)+"\nvalidation: {requireSecrets: false}"))
 }
 
 func TestAnInstallWithAMistakeFailsAndMakesNoDeployment(t *testing.T) {
@@ -151,6 +161,7 @@ func TestTheCheckIsNoReplicaAndWaitsForNothingThatTheUpgradeBrings(t *testing.T)
 	pod, container := check.Spec, check.Spec.Containers[0]
 	equal(t, "labels", []string{check.Labels["app.kubernetes.io/name"], check.Labels["tier"]}, []string{"leadcron-validate", "batch"})
 	equal(t, "containers", len(pod.InitContainers)+len(pod.Containers), 1)
+	equal(t, "the token, without which the daemon cannot be put together, is mounted", pod.AutomountServiceAccountToken, new(true))
 	equal(t, "the rules about other pods", pod.Affinity.PodAntiAffinity, nil)
 	equal(t, "the claim", pod.Volumes[3].VolumeSource, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
 	for i, optional := range []*bool{

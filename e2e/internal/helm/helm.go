@@ -23,13 +23,19 @@ func Run(t testing.TB, command, release, values string, flags ...string) (stdout
 // RunOn is [Run] for another chart, such as a parent of the project's.
 func RunOn(t testing.TB, chart, command, release, values string, flags ...string) (stdout string, _ error) {
 	t.Helper()
+	return Exec(t, values, append([]string{command, release, chart, "--values", "-"}, flags...)...)
+}
+
+// Exec runs Helm with any arguments.
+func Exec(t testing.TB, stdin string, args ...string) (stdout string, _ error) {
+	t.Helper()
 	var stderr strings.Builder
-	cmd := exec.Command(conda.Program(t, "helm", "kubernetes-helm", "4.2.0"), append([]string{command, release, chart, "--values", "-"}, flags...)...)
+	cmd := exec.Command(conda.Program(t, "helm", "kubernetes-helm", "4.2.0"), args...)
 	cmd.Env = []string{"HOME=" + t.TempDir()}
-	cmd.Stdin, cmd.Stderr = strings.NewReader(values), &stderr
+	cmd.Stdin, cmd.Stderr = strings.NewReader(stdin), &stderr
 	printed, err := cmd.Output()
 	if err != nil {
-		return "", fmt.Errorf("helm %s: %w\n%s", command, err, &stderr)
+		return "", fmt.Errorf("helm %s: %w\n%s", args[0], err, &stderr)
 	}
 	return string(printed), nil
 }
