@@ -97,9 +97,9 @@ func openKube(c config.Leader, o BackendOptions, leaseOnly bool) (*leader.Backen
 		return kube.New(k)
 	}
 	var err error
-	k.REST, k.PodNamespace, err = findCluster(c.Cluster, o)
+	k.REST, k.PodNamespace, err = findCluster("a Kubernetes backend", c.Cluster, o)
 	if err != nil {
-		return nil, fmt.Errorf("a Kubernetes backend needs a pod or a usable kubeconfig: %w", err)
+		return nil, err
 	}
 	return kube.New(k)
 }

@@ -2,7 +2,6 @@ package app
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -16,25 +15,25 @@ import (
 // This file chooses between a pod's own cluster and that of a kubeconfig. A pod may have a
 // kubeconfig for the sake of its jobs' commands, and client-go would prefer that.
 
-// findCluster returns the way to the cluster of the election and of Kubernetes Jobs, and
-// this process's namespace there. choice is leader.cluster.
-func findCluster(choice string, o BackendOptions) (cluster *rest.Config, namespace string, _ error) {
+// findCluster returns the way to the cluster of the election and of Kubernetes Jobs, and this
+// process's namespace there. user says what needs it, for an error. choice is leader.cluster.
+func findCluster(user, choice string, o BackendOptions) (cluster *rest.Config, namespace string, _ error) {
 	loader, err := chooseLoader(choice, o)
 	if err != nil {
 		return nil, "", err
 	}
 	cluster, err = loader.ClientConfig()
-	if inPod() && clientcmd.IsEmptyConfig(err) {
-		return nil, "", errors.New("the token of this pod's service account is not mounted")
-	}
-	if err != nil {
-		return nil, "", err
-	}
 	namespace = os.Getenv("POD_NAMESPACE")
-	if namespace == "" {
+	if err == nil && namespace == "" {
 		namespace, _, err = loader.Namespace()
 	}
-	return cluster, namespace, err
+	switch {
+	case inPod() && clientcmd.IsEmptyConfig(err):
+		return nil, "", fmt.Errorf("%s needs the token of this pod's service account, which is not mounted", user)
+	case err != nil:
+		return nil, "", fmt.Errorf("%s needs a pod or a usable kubeconfig: %w", user, err)
+	}
+	return cluster, namespace, nil
 }
 
 // chooseLoader lets choice matter only in a pod, and only if no kubeconfig was given to

@@ -3,7 +3,6 @@ package app
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"net/http"
 	"os"
 
@@ -29,9 +28,9 @@ func (s *setup) connectForJobs() (*kubejob.Client, error) {
 		}
 		return kubejob.NewClient(s.connect.REST, cmp.Or(namespace, s.config.Leader.Namespace, "default"))
 	}
-	cluster, namespace, err := findCluster(s.config.Leader.Cluster, s.connect)
+	cluster, namespace, err := findCluster("a Kubernetes Job", s.config.Leader.Cluster, s.connect)
 	if err != nil {
-		return nil, fmt.Errorf("a Kubernetes Job needs a pod or a usable kubeconfig: %w", err)
+		return nil, err
 	}
 	return kubejob.NewClient(cluster, namespace)
 }
