@@ -77,7 +77,7 @@ type Job struct {
 	StartsProcess bool
 	// DiscardOutput keeps what the job prints out of the backend, so [Control.Logs] has none of it.
 	DiscardOutput bool
-	// Group names a limit from [Scheduler.SetGroup]. A tick that is over it waits unclaimed.
+	// Group names a limit from [Scheduler.SetGroups]. A tick that is over it waits unclaimed.
 	Group string
 
 	// OnFailure names the task that is told when a run has failed, timed out or been

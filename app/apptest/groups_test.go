@@ -46,6 +46,30 @@ func TestGroupThatSeveralRolesCouldUseMustSayWhereItsLimitHolds(t *testing.T) {
 	}
 }
 
+func TestSchedulerKeepsAllOfAGroupsWorkInItsRole(t *testing.T) {
+	var s *scheduler.Scheduler
+	must(t, fx.New(fx.NopLogger, withGroup(t, "role: b", reportTask, jobIn("", "export", "-", 0, inDatabase)), fx.Populate(&s)).Err())
+	inMain := scheduler.Job{Name: "other", Schedule: schedule.MustParse("-"), Func: lasts(0)}
+	grouped, telling := inMain, inMain
+	grouped.Group, telling.OnFailure = "database", "report"
+	for cause, err := range map[string]error{
+		`job "other": it is in role "a", and its group "database" in role "b"`:  s.Set(grouped),
+		`job "other": task "report" cannot be told`:                             s.Set(telling),
+		`task "any": task "report" cannot be told`:                              s.SetTasks(scheduler.Task{Name: "any", Func: lasts(0), OnFailure: "report"}),
+		`job "export": it is in role "b", and its group "database" in role "c"`: s.SetGroups(scheduler.Group{Name: "database", MaxConcurrent: 1, Role: "c"}),
+		`task "report": its stored jobs can be in any role`:                     s.SetGroup("database", 1),
+		`there is no role "z"`:                                                  s.SetGroups(scheduler.Group{Name: "new", MaxConcurrent: 1, Role: "z"}),
+		"Role or PerRole, not both":                                             s.SetGroups(scheduler.Group{Name: "new", MaxConcurrent: 1, Role: "b", PerRole: true}),
+	} {
+		if err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("got %v, want %s", err, cause)
+		}
+	}
+	if role := s.RoleOfTask("report"); role != "b" {
+		t.Errorf("after the refusals, the task is in role %q", role)
+	}
+}
+
 func TestGroupThatOnlyOneRoleUsesNeedsNoRole(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		fleet := apptest.Start(t, 1, withGroup(t, "", jobIn("b", "one", "2 * * * *", 0, inDatabase)))

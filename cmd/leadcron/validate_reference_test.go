@@ -15,10 +15,10 @@ func TestReferenceGivesTheDefaultsThatValidatePrints(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, stdout, _ := validateText(t, "jobs: {a: {fixed-rate: 1m, http: {url: http://h}}, b: {command: x}, c: {kubernetes: {from-cron-job: c}}}", "-o", "json")
+	_, stdout, _ := validateText(t, "jobs: {a: {fixed-rate: 1m, http: {url: http://h}}, b: {command: x}, c: {kubernetes: {from-cron-job: c}}}\ngroups: {g: {max-concurrent: 1}}", "-o", "json")
 	paths := map[string][]string{
 		"Top level": nil, "Leader": {"leader"}, "HTTP": {"http"}, "Log": {"log"}, "Job": {"jobs", "a"}, "Request": {"jobs", "a", "http"},
-		"Kubernetes": {"jobs", "c", "kubernetes"},
+		"Kubernetes": {"jobs", "c", "kubernetes"}, "Group": {"groups", "g"},
 	}
 	withDefault := regexp.MustCompile("(?m)^\\| `([-a-z]+)` \\| ([^|]+) \\| `([^`]+)` \\|")
 	checked := 0
