@@ -90,6 +90,7 @@ func (c *crontab) addEntry(line cronLine) {
 	if c.zone == "" {
 		c.advise(line.at, "cron used its machine's time zone, and leadcron uses UTC: set time-zone if they differ")
 	}
+	c.advise(line.at, "cron ran each entry on every machine that had this file, and leadcron runs it on the leader alone: set leader-only: false for a job that each replica needs, such as one that tidies its own disk")
 	c.advise(line.at, "cron drops ticks that it misses, and leadcron runs the latest of them late: set catch-up: none where that would do harm")
 }
 

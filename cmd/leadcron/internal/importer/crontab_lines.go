@@ -4,13 +4,21 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
-// maxCronLines bounds the memory that a crontab's lines take.
-const maxCronLines = 200_000
+const (
+	// maxCronLines bounds the memory that a crontab's lines take.
+	maxCronLines = 200_000
+	// maxPrefixWords bounds the search for an entry in a variable's value.
+	maxPrefixWords = 10
+)
 
 var (
 	assignment = regexp.MustCompile(`^(export\s+)?["']?([A-Za-z_][\w.-]*)["']?[\s\pZ]*=[\s\pZ]*(.*)$`)
+	// quotedValue is one pair of quotation marks around a whole value.
+	quotedValue = regexp.MustCompile(`^("[^"]*"|'[^']*')$`)
 	// quotedSchedule is a quotation mark before a time field.
 	quotedSchedule = regexp.MustCompile(`^([\d*~?]\S*\s+){0,4}["'` + "`" + curlyQuotes + `][\d*@]`)
 )
@@ -62,6 +70,10 @@ func (d *draft) parseCronLine(at place, line string) (_ cronLine, ok bool) {
 		if m[1] != "" {
 			d.fail(at, "a crontab sets a variable without export: write %s=...", m[2])
 		}
+		if hidesEntry(m[2], m[3]) {
+			d.fail(at, "an entry follows %s= on the same line, and cron takes it for a part of the value: give the entry a line of its own, "+
+				"below CRON_TZ=ZONE if it needs a zone. If it is all one value, put that in quotes", m[2])
+		}
 		return cronLine{at: at, name: m[2], value: m[3]}, true
 	}
 	line = strings.TrimPrefix(line, "-") // cronie's "do not log this"
@@ -73,13 +85,7 @@ func (d *draft) parseCronLine(at place, line string) (_ cronLine, ok bool) {
 		d.fail(at, "%.40q is not a crontab entry, a variable or a comment", line)
 		return cronLine{}, false
 	}
-	fields := 5
-	if strings.HasPrefix(strings.ToLower(line), "@every") {
-		fields = 2
-	} else if line[0] == '@' {
-		fields = 1
-	}
-	when := make([]string, fields)
+	when := make([]string, timeFields(line))
 	for i := range when {
 		when[i], line = cutWord(line)
 	}
@@ -88,6 +94,38 @@ func (d *draft) parseCronLine(at place, line string) (_ cronLine, ok bool) {
 		return cronLine{}, false
 	}
 	return cronLine{at: at, when: strings.Join(when, " "), rest: line}, true
+}
+
+// hidesEntry reports whether a variable's value ends in a schedule and a command, as in
+// "TZ=Europe/Berlin 0 9 * * * backup". Other schedulers take such a prefix, and cron does not.
+func hidesEntry(name, value string) bool {
+	if quotedValue.MatchString(value) {
+		return false
+	}
+	words := strings.Fields(value)
+	for i := range words[:min(len(words), maxPrefixWords)] {
+		fields := timeFields(words[i])
+		if i+fields >= len(words) {
+			continue
+		}
+		when, command := strings.Join(words[i:i+fields], " "), words[i+fields]
+		mayBeAList := !strings.ContainsAny(when, "*@") && !strings.HasSuffix(name, "TZ")
+		if _, err := schedule.Parse(when); err == nil && !mayBeAList && !extraField.MatchString(command) {
+			return true
+		}
+	}
+	return false
+}
+
+// timeFields returns the number of words in the schedule with which an entry begins.
+func timeFields(entry string) int {
+	switch {
+	case strings.HasPrefix(strings.ToLower(entry), "@every"):
+		return 2
+	case entry[0] == '@':
+		return 1
+	}
+	return 5
 }
 
 // cutWord splits s at its first run of blanks.

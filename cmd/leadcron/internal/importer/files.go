@@ -192,8 +192,8 @@ var (
 	propertiesKey  = regexp.MustCompile(`(?im)^[ \t]*spring\.`)
 	yamlLine       = regexp.MustCompile(`\A\s*[{\[]|(?m)^[ \t-]*["']?(apiVersion|kind|spring[\w.-]*)["']?[ \t]*:`)
 	yamlKey        = regexp.MustCompile(`\b(apiVersion|kind|spring[\w.-]*)["']?[ \t]*:`)
-	// entryLine is loose, so that an entry with a mistake is refused, not left out.
-	entryLine = regexp.MustCompile(`(?im)^[^\w#\n]*(([\d*~?]\S*[\t\pZ]+){2}|@(reboot|every|hourly|daily|midnight|weekly|monthly|yearly|annually)\b)`)
+	// entryLine is loose, so that an entry with a mistake is refused, not left out. A variable before it is such a mistake.
+	entryLine = regexp.MustCompile(`(?im)^[^\w#\n]*(\w+=\S*[\t\pZ]+)*(([\d*~?]\S*[\t\pZ]+){2}|@(reboot|every|hourly|daily|midnight|weekly|monthly|yearly|annually)\b)`)
 )
 
 // detect goes by the file's name, then by its text. It returns Auto for a
