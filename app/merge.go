@@ -33,11 +33,13 @@ func (s *jobSet) merge(name string, c *config.Config) (scheduler.Job, error) {
 	switch {
 	case entry.After != "":
 		job.After, job.Schedule = entry.After, entry.Schedule
+		job.TimeZone = cmp.Or(entry.TimeZone, job.TimeZone)
 		job.NotBefore, job.NotAfter, job.Except = time.Time{}, time.Time{}, nil
 		return job, nil
 	case !entry.Schedule.IsZero():
 		job.After = ""
 	case job.After != "":
+		job.TimeZone = cmp.Or(entry.TimeZone, job.TimeZone)
 		err := overrideFilter(&job, entry, c) // the scheduler refuses any
 		return job, err
 	}

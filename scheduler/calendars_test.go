@@ -60,8 +60,10 @@ func TestEditOfACalendarDuringAnOutageDropsNoOtherTick(t *testing.T) {
 func TestEditsApplyToARunningLeaderAndKeepARatesPhase(t *testing.T) {
 	inWorld(t, func(w *world) {
 		job := w.job("@every 7m", 0)
-		job.NotBefore = w.began.Add(time.Hour)
 		a := w.start("a", job)
+		w.until("8m")
+		job.NotBefore = w.began.Add(time.Hour)
+		w.must(a.Set(job))
 		w.until("10m")
 		job.NotBefore, job.NotAfter = time.Time{}, w.began.Add(15*time.Minute)
 		w.must(a.Set(job))
@@ -72,8 +74,8 @@ func TestEditsApplyToARunningLeaderAndKeepARatesPhase(t *testing.T) {
 		job.NotAfter = time.Time{}
 		w.must(a.Set(job))
 		w.until("36m")
-		w.want("14m0s on a", "35m0s on a")
-		w.wantCounts(counts{"succeeded": 2, "calendar": 3})
+		w.want("7m0s on a", "14m0s on a", "35m0s on a")
+		w.wantCounts(counts{"succeeded": 3, "calendar": 2})
 	})
 }
 

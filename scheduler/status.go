@@ -93,6 +93,9 @@ type JobStatus struct {
 	// Behind measures a queue or a backlog: how long Next had been due when the
 	// latest run started. It is 0 unless that is over 30 s.
 	Behind time.Duration `json:"behindNanos,omitempty"`
+	// Zone names the job's time zone: its own, or else that of the job that it follows. It is
+	// empty for a stored job that names none, until a leader has planned it.
+	Zone string `json:"zone,omitempty"`
 	// Mark is the time up to which every tick is claimed or counted.
 	Mark time.Time `json:"mark"`
 	// MarkInFuture says that a clock is or was wrong. See [Control.Rewind].
@@ -242,7 +245,7 @@ func jobStatus(name string, state *jobstate.State, term uint64, now time.Time) J
 	j := state.Jobs[name]
 	trouble := j.TroubleIn(term)
 	s := JobStatus{
-		Name: name, Schedule: j.Schedule, Paused: j.PausedByOperator(), Disabled: j.Disabled, Unknown: j.Unknown(),
+		Name: name, Schedule: j.Schedule, Zone: j.TimeZone(), Paused: j.PausedByOperator(), Disabled: j.Disabled, Unknown: j.Unknown(),
 		Overdue: j.Overdue(now), Behind: j.Behind(), Mark: j.Mark, MarkInFuture: j.MarkInFuture(now),
 		Stuck: trouble.Stuck, StuckReason: trouble.StuckReason, ScheduleError: trouble.ScheduleError,
 		Waiting: len(j.Triggers) + len(j.FollowUps), LastSuccess: j.LastSuccess, Skips: j.Skips,

@@ -10,8 +10,9 @@ import (
 // maxStretches bounds the work of [Filter.FirstAllowed].
 const maxStretches = 1000
 
-// A Filter excludes some of a schedule's ticks, and moves none of the others. It
-// is no part of the schedule, or of its text. The zero value excludes nothing.
+// A Filter excludes some of a schedule's ticks, and moves none of the others, though a
+// rate or a delay begins at its NotBefore: see [Filter.First]. It is no part of the
+// schedule, or of its text. The zero value excludes nothing.
 type Filter struct {
 	// NotBefore and NotAfter, unless they are zero, are the first and the last
 	// instant at which a tick is allowed.
@@ -41,6 +42,16 @@ func (f Filter) Validate() error {
 	return nil
 }
 
+// First is [Schedule.First] for a job with this filter. A rate or a delay that is first
+// seen before NotBefore has its first tick then, or its initial delay later.
+func (f Filter) First(s Schedule, seen time.Time) time.Time {
+	if s.period == 0 || !f.NotBefore.After(seen) {
+		return s.First(seen)
+	}
+	inWholeMillis := f.NotBefore.UTC().Add(time.Millisecond - 1).Truncate(time.Millisecond)
+	return inWholeMillis.Add(s.initialDelay)
+}
+
 // Excludes reports whether f excludes a tick of s at t. The answer is the same for
 // every instant up to and including through, and may be for longer. It takes one
 // binary search for each calendar.
@@ -64,6 +75,9 @@ func (f Filter) Excludes(s Schedule, t time.Time) (excluded bool, through time.T
 		around, inside := c.fixed.around(at)
 		note(inside, around.end)
 		note(c.localAt(at, s.location()))
+		if c.hasTimeSkippedAt(at, s.location()) {
+			note(true, at+1)
+		}
 	}
 	if excludedUntil > at {
 		return true, instantBefore(excludedUntil)
@@ -73,6 +87,21 @@ func (f Filter) Excludes(s Schedule, t time.Time) (excluded bool, through time.T
 		through = f.NotAfter.UTC()
 	}
 	return false, through
+}
+
+// hasTimeSkippedAt reports whether the clocks of zone jump, at the instant t, over a time that c
+// has. Such a time stands for t, the first instant after the gap, as a tick's does.
+func (c *Calendar) hasTimeSkippedAt(t int64, zone *time.Location) bool {
+	if len(c.local) == 0 {
+		return false
+	}
+	_, before := time.UnixMilli(t - 1).In(zone).Zone()
+	_, after := time.UnixMilli(t).In(zone).Zone()
+	if after <= before {
+		return false
+	}
+	around, inside := c.local.around(t + int64(before)*1000)
+	return inside || around.end < t+int64(after)*1000
 }
 
 // instantBefore stays within the years that RFC 3339 can write.

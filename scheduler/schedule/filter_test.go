@@ -69,7 +69,7 @@ func TestFaultyDatesAreRefusedWithTheirCause(t *testing.T) {
 	}
 }
 
-// The model asks the wall clock at each instant.
+// The model asks the wall clock at each instant. The first instant after a gap also stands for the times in it.
 func TestExclusionsFollowTheWallClock(t *testing.T) {
 	const layout = "2006-01-02T15:04"
 	r := rand.New(rand.NewPCG(3, 4))
@@ -78,7 +78,8 @@ func TestExclusionsFollowTheWallClock(t *testing.T) {
 		_, change := time.Date(2030, time.Month(1+r.IntN(12)), 1, 0, 0, 0, 0, in).ZoneBounds()
 		near := func() time.Time {
 			reach := []int{8, 600}[r.IntN(2)]
-			return change.Add(time.Duration(r.IntN(2*reach)-reach) * 15 * time.Minute).In(in)
+			_, offset := change.Zone() // with it, times in the gap are written too
+			return change.Add(time.Duration(r.IntN(2*reach)-reach) * 15 * time.Minute).In(time.FixedZone("", offset))
 		}
 		first, last := near().Format(layout), near().Format(layout)
 		first, last = min(first, last), max(first, last)
@@ -87,7 +88,9 @@ func TestExclusionsFollowTheWallClock(t *testing.T) {
 		var through time.Time
 		for now := change.Add(-200 * time.Hour); now.Before(change.Add(200 * time.Hour)); now = now.Add(15 * time.Minute) {
 			shown := now.In(in).Format(layout)
-			want := first <= shown && shown <= last
+			_, offsetBefore := now.Add(-time.Second).In(in).Zone()
+			jumpedFrom := now.In(time.FixedZone("", offsetBefore)).Format(layout)
+			want := first <= shown && min(jumpedFrom, shown) <= last
 			if now.After(through) {
 				excluded, through = f.Excludes(s, now)
 			}

@@ -13,6 +13,10 @@ import (
 type JobState struct {
 	// Schedule is the text of the schedule that Mark and Next belong to.
 	Schedule string `json:"schedule"`
+	// Zone names the job's time zone, unless Schedule or a stored job's spec tells it. See [JobState.TimeZone].
+	Zone string `json:"zone,omitempty"`
+	// Begins is the not-before at which a rate or a delay begins or began, or zero if it had none to wait for.
+	Begins time.Time `json:"begins,omitzero"`
 	// Mark is the time up to which every tick is claimed or counted.
 	Mark time.Time `json:"mark"`
 	// Next is the first tick after Mark, in the state nextKnown.
@@ -124,7 +128,7 @@ func (j *JobState) hasClaimedTick() bool {
 
 // setSchedule adopts a new schedule. What waited under the old one waits no more.
 func (j *JobState) setSchedule(text string) {
-	j.Schedule = text
+	j.Schedule, j.Zone, j.Begins = text, "", time.Time{}
 	j.Excluded = nil
 	j.QueuedThrough = time.Time{}
 	j.Backlog, j.Delayed = false, false
@@ -146,6 +150,27 @@ func (j *JobState) rewind(to time.Time) {
 	j.Next = time.Time{}
 	j.QueuedThrough = time.Time{}
 	j.touch()
+}
+
+func (j *JobState) setZone(name string) {
+	j.Zone = name
+	j.touch()
+}
+
+// setBeginning gives a rate or a delay its first tick. notBefore is the bound that it waits for, or zero.
+func (j *JobState) setBeginning(notBefore, first time.Time) {
+	j.Begins = notBefore
+	j.QueuedThrough = time.Time{}
+	j.advance(j.Mark, first)
+}
+
+// hasBegun reports whether a rate or a delay has had a tick. A job that has
+// moved may have had some, since the counts stay with the other role.
+func (j *JobState) hasBegun() bool {
+	if !j.Begins.IsZero() {
+		return !j.Mark.Before(j.Begins)
+	}
+	return len(j.Counts) > 0 || j.hasClaimedTick() || j.Move.Count > 0
 }
 
 func (j *JobState) setExcluded(excluded *Exclusion) {

@@ -329,7 +329,7 @@ func (j *JobState) uncheckedAmong(role string, others []OtherRole, count int64) 
 func (j *JobState) takeOver(from *JobState) {
 	j.Schedule, j.Mark, j.Next, j.Excluded = from.Schedule, from.Mark, from.Next, from.Excluded
 	j.QueuedThrough, j.Backlog, j.Resumed, j.Disabled = from.QueuedThrough, from.Backlog, from.Resumed, from.Disabled
-	j.Delayed = from.Delayed
+	j.Delayed, j.Zone, j.Begins = from.Delayed, from.Zone, from.Begins
 	j.Last, j.LastSuccess, j.Failures = from.Last, from.LastSuccess, from.Failures
 	j.Keys, j.Pause, j.Backfill = slices.Clone(from.Keys), from.Pause, from.Backfill
 	j.touch()

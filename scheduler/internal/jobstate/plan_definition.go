@@ -27,9 +27,12 @@ func (p *planner) adoptDefinition() {
 	if state.After != job.After {
 		state.setAfter(job.After)
 	}
+	zoneBefore := state.TimeZone()
 	if state.Schedule != job.ScheduleText {
 		p.adoptSchedule()
 	}
+	p.adoptZone(zoneBefore)
+	p.adoptNotBefore()
 	if state.Jitter != job.Jitter {
 		state.setJitter(job.Jitter)
 	}
@@ -84,6 +87,9 @@ func (p *planner) adoptSchedule() {
 	case p.job.isStoredOneOff():
 		// The job has had this tick or a later one, or may have. Its run needs an ID of its own.
 		state.advance(state.Mark, later(p.nowInMillis(), state.Mark.Add(time.Millisecond)))
+	case s.Period() > 0 && p.job.Filter.NotBefore.After(later(state.Mark, from)):
+		state.advance(from, time.Time{})
+		p.beginAtNotBefore()
 	case (isNew || hadNoTicks) && state.Mark.Before(from):
 		// A fixed rate or delay has its first tick at from, so the mark stays below that.
 		state.advance(from.Add(-time.Millisecond), p.firstTick(from))
@@ -93,6 +99,27 @@ func (p *planner) adoptSchedule() {
 	if s.IsFixedDelay() && state.hasClaimedTick() {
 		state.advance(state.Mark, time.Time{})
 	}
+}
+
+// adoptNotBefore moves the first tick of a rate or a delay that has not begun, if its not-before was edited.
+func (p *planner) adoptNotBefore() {
+	state, s, notBefore := p.state, p.job.Schedule, p.job.Filter.NotBefore
+	if s.Period() == 0 || state.Begins.Equal(notBefore) || state.hasBegun() {
+		return
+	}
+	now := later(p.nowInMillis(), state.Mark.Add(time.Millisecond))
+	switch {
+	case notBefore.After(now):
+		p.beginAtNotBefore()
+	case state.Begins.After(now): // the bound that it waited for is lifted
+		state.setBeginning(time.Time{}, s.First(now))
+	}
+}
+
+// beginAtNotBefore needs that bound to be after the mark.
+func (p *planner) beginAtNotBefore() {
+	filter := p.job.Filter
+	p.state.setBeginning(filter.NotBefore, filter.First(p.job.Schedule, p.state.Mark))
 }
 
 // isUnused reports whether a one-off's tick can give its run an ID. Remote work is found by

@@ -124,7 +124,8 @@ func TestExcludedTicksTouchNoOther(t *testing.T) {
 			}
 		}
 		j := states[filtered].Jobs["job"]
-		if counted, passed := j.Counts[Succeeded]+j.Counts[Skipped], int64(j.Mark.Sub(midnight)/time.Minute); counted != passed {
+		passed, _ := filtered.Schedule.Count(filtered.Filter.First(filtered.Schedule, midnight), j.Mark)
+		if counted := j.Counts[Succeeded] + j.Counts[Skipped]; counted != passed {
 			t.Fatalf("round %d: %d ticks are counted, and the mark has passed %d", round, counted, passed)
 		}
 	}
