@@ -109,6 +109,23 @@ func readSchedule(s section, job *Job, fileZone *time.Location) {
 	}
 	if v.check(sched.Validate(), "a valid schedule") {
 		job.Schedule = sched
+		warnIfPassed(v, sched.In(fileZone))
+	}
+}
+
+// warnIfPassed is for a schedule that has only single times, none of which is still to come.
+func warnIfPassed(v value, s schedule.Schedule) {
+	var last time.Time
+	for _, part := range s.Parts() {
+		if part.Once().IsZero() {
+			return
+		}
+		if part.Once().After(last) {
+			last = part.Once()
+		}
+	}
+	if last.Before(time.Now()) {
+		v.warn("%s has passed, and a job that is added after its time runs only when triggered", when.Show(last.In(s.Zone())))
 	}
 }
 
@@ -119,10 +136,10 @@ func parseSchedule(key string, v value, zone *time.Location) (_ schedule.Schedul
 	case text == "":
 		v.fail(`it is empty; for a job that runs only when triggered, write schedule: "-", or ${NAME:--} as a default`)
 	case key == "schedule", key == "schedules":
-		sched, err := schedule.Parse(text)
+		sched, err := schedule.ParseAtIn(text, zone)
 		return sched, v.check(err, "a valid schedule")
 	case key == "at":
-		t, err := when.Instant(text, zone)
+		t, err := when.First(text, when.In(zone))
 		return schedule.At(t), v.check(err, "a time")
 	case key == "fixed-rate":
 		d, err := schedule.ParseDuration(text)

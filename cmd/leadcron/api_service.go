@@ -13,7 +13,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/leadcron/leadcron/internal/specjson"
+	"github.com/leadcron/leadcron/internal/when"
 	"github.com/leadcron/leadcron/scheduler"
+	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
 // This file gives each method of a service its route.
@@ -58,11 +60,14 @@ func (s apiService) send(ctx context.Context, r apiRequest) error {
 	return err
 }
 
-func exact(t time.Time) string {
-	if t.IsZero() {
-		return ""
+func exact(t time.Time) string { return when.Exact(t.UTC()) }
+
+func (s apiService) timeZone(ctx context.Context, _ *remote) (*time.Location, error) {
+	answer, err := call[map[string]string](ctx, s, apiRequest{method: http.MethodGet, path: []string{"time-zone"}})
+	if err != nil {
+		return nil, err
 	}
-	return t.UTC().Format(time.RFC3339Nano)
+	return schedule.LoadZone(answer["zone"])
 }
 
 func (s apiService) statusPage(ctx context.Context, after string, limit int) (scheduler.StatusPage, error) {
@@ -148,27 +153,32 @@ func (s apiService) Forget(ctx context.Context, job string) error {
 	return s.send(ctx, s.aboutJob(http.MethodPost, job, "forget", nil))
 }
 
-// inEachRole posts to a route of each role, and adds up one number of the answers.
-func (s apiService) inEachRole(ctx context.Context, route string, parameters query, counted string) (sum int, _ error) {
+// inEachRole posts to a route of each role, and adds up the jobs that the answers count.
+func (s apiService) inEachRole(ctx context.Context, route string, parameters query) (sum int, _ error) {
+	// An answer has one of these.
+	type counts struct {
+		Jobs      int `json:"jobs"`
+		Forgotten int `json:"forgotten"`
+	}
 	var errs []error
 	for _, role := range s.roles {
-		answer, err := call[map[string]int](ctx, s, apiRequest{method: http.MethodPost, path: []string{"roles", role, route}, query: parameters})
-		sum += answer[counted]
+		answer, err := call[counts](ctx, s, apiRequest{method: http.MethodPost, path: []string{"roles", role, route}, query: parameters})
+		sum += answer.Jobs + answer.Forgotten
 		errs = append(errs, err)
 	}
 	return sum, errors.Join(errs...)
 }
 
 func (s apiService) PauseAll(ctx context.Context, o scheduler.PauseOptions) (int, error) {
-	return s.inEachRole(ctx, "pause", query{"until": exact(o.Until), "reason": o.Reason}, "jobs")
+	return s.inEachRole(ctx, "pause", query{"until": exact(o.Until), "reason": o.Reason})
 }
 
 func (s apiService) ResumeAll(ctx context.Context) (int, error) {
-	return s.inEachRole(ctx, "resume", nil, "jobs")
+	return s.inEachRole(ctx, "resume", nil)
 }
 
 func (s apiService) ForgetUnknown(ctx context.Context) (int, error) {
-	return s.inEachRole(ctx, "forget-unknown", nil, "forgotten")
+	return s.inEachRole(ctx, "forget-unknown", nil)
 }
 
 func (s apiService) Yield(ctx context.Context) (scheduler.RoleStatus, error) {
@@ -176,16 +186,12 @@ func (s apiService) Yield(ctx context.Context) (scheduler.RoleStatus, error) {
 }
 
 // put leaves the job's zone to the replica, which has its task.
-func (s apiService) put(ctx context.Context, given specjson.Job, _ *remote) (scheduler.Spec, error) {
+func (s apiService) put(ctx context.Context, given specjson.Job, _ *remote) (specjson.Stored, error) {
 	if !utf8.ValidString(given.Payload) { // JSON would change it
-		return scheduler.Spec{}, fmt.Errorf("%w: the payload is not UTF-8 text", scheduler.ErrBadSpec)
+		return specjson.Stored{}, fmt.Errorf("%w: the payload is not UTF-8 text", scheduler.ErrBadSpec)
 	}
 	body, _ := json.Marshal(given) // texts always encode
-	stored, err := call[specjson.Job](ctx, s, apiRequest{method: http.MethodPut, path: []string{"jobs", given.Name}, body: body})
-	if err != nil {
-		return scheduler.Spec{}, err
-	}
-	return stored.Spec(nil, nil)
+	return call[specjson.Stored](ctx, s, apiRequest{method: http.MethodPut, path: []string{"jobs", given.Name}, body: body})
 }
 
 func (s apiService) Get(ctx context.Context, name string) (scheduler.Spec, error) {
@@ -193,7 +199,7 @@ func (s apiService) Get(ctx context.Context, name string) (scheduler.Spec, error
 	if err != nil {
 		return scheduler.Spec{}, err
 	}
-	return stored.Spec(nil, nil)
+	return stored.Spec(nil)
 }
 
 func (s apiService) List(ctx context.Context, q scheduler.ListQuery) (specs []scheduler.Spec, next string, _ error) {
@@ -201,7 +207,7 @@ func (s apiService) List(ctx context.Context, q scheduler.ListQuery) (specs []sc
 		method: http.MethodGet, path: []string{"jobs"}, query: query{"role": s.role, "task": q.Task, "limit": number(q.Limit), "after": q.After},
 	})
 	for _, stored := range page.Jobs {
-		spec, unread := stored.Spec(nil, nil)
+		spec, unread := stored.Spec(nil)
 		if unread != nil { // as with a zone that this machine lacks
 			spec = scheduler.Spec{Name: stored.Name, Task: stored.Task, Role: stored.Role, Payload: stored.Payload}
 		}

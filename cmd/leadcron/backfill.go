@@ -14,7 +14,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/leadcron/leadcron/internal/retry"
-	"github.com/leadcron/leadcron/internal/specjson"
 	"github.com/leadcron/leadcron/internal/when"
 	"github.com/leadcron/leadcron/scheduler"
 )
@@ -31,9 +30,8 @@ func newBackfillCommand() *cobra.Command {
 		Use:   "backfill JOB --from TIME --to TIME",
 		Short: "Run the ticks of a time that has passed",
 		Long: `Run a job's ticks from one time to another, both included: one at a time, oldest first,
-and after live ticks. A date includes its day, and a time with no offset is in the zone of
-the job's cron expression, or else in UTC. The backfill survives a failover, and leaves the
-schedule alone. cancel stops it.
+and after live ticks. A date includes its day, and a time with no offset is in the job's zone.
+The backfill survives a failover, and leaves the schedule alone. cancel stops it.
 
 With --wait, the exit status is 0 only if every run succeeds. The wait has no limit
 unless --timeout is given, and ending it does not stop the backfill.`,
@@ -51,10 +49,10 @@ unless --timeout is given, and ending it does not stop the backfill.`,
 		if err != nil {
 			return err
 		}
-		zone := r.zoneOf(ctx, job)
-		first, firstErr := readTick("--from", *from, zone, when.First)
-		last, lastErr := readTick("--to", *to, zone, when.Last)
-		if err := cmp.Or(firstErr, lastErr); err != nil {
+		zone := r.jobZone(ctx, job.Name)
+		first, firstErr := when.First(*from, zone)
+		last, lastErr := when.Last(*to, zone)
+		if err := cmp.Or(flagError("--from", firstErr), flagError("--to", lastErr)); err != nil {
 			return err
 		}
 		b, err := r.Backfill(ctx, job.Name, first, last)
@@ -65,7 +63,14 @@ unless --timeout is given, and ending it does not stop the backfill.`,
 		if job.Paused {
 			warn(cmd, fmt.Sprintf("job %q is paused, so the backfill waits until it is resumed", job.Name))
 		}
-		begun := fmt.Sprintf("backfilling %s of %s, from %s to %s, as %s", countOf(b.Total, "tick"), job.Name, stamp(b.First), stamp(b.Last), b.ID)
+		ticks := countOf(b.Total, "tick")
+		if role, err := r.Role(ctx); err == nil && r.leaderless(role) != "" {
+			ticks = "up to " + ticks // only a leader knows which ticks the job's calendars and bounds exclude
+		}
+		begun := fmt.Sprintf("backfilling %s of %s, from %s to %s, as %s", ticks, job.Name, stamp(b.First), stamp(b.Last), b.ID)
+		if first.Location() != time.UTC || last.Location() != time.UTC {
+			begun += fmt.Sprintf(", for the range %s to %s", when.Show(first), when.Show(last))
+		}
 		if !*wait {
 			return report(r, b, "%s", begun)
 		}
@@ -85,26 +90,6 @@ func (r *remote) findJob(ctx context.Context, name string) (scheduler.JobStatus,
 	}
 	job, err := r.JobStatus(ctx, name)
 	return job, r.explain(ctx, name, err)
-}
-
-// zoneOf returns the zone in which to read a time that is given for a job.
-func (r *remote) zoneOf(ctx context.Context, job scheduler.JobStatus) *time.Location {
-	return specjson.ZoneOf(specjson.Timing{Schedule: job.Schedule, After: job.After}, func(name string) (specjson.Timing, error) {
-		before, err := r.JobStatus(ctx, name)
-		return specjson.Timing{Schedule: before.Schedule, After: before.After}, err
-	})
-}
-
-// readTick reads a flag's time in the job's zone.
-func readTick(flag, text string, zone *time.Location, read func(string, *time.Location) (time.Time, error)) (time.Time, error) {
-	t, err := read(text, zone)
-	if text == "" {
-		err = errors.New("it is empty")
-	}
-	if err != nil {
-		return t, usageError{fmt.Errorf("%s: %w", flag, err)}
-	}
-	return t, nil
 }
 
 // awaitBackfill returns the last that it has seen of b.

@@ -14,6 +14,8 @@ import (
 type triggered struct {
 	Job string `json:"job"`
 	ID  string `json:"id"`
+	// Tick is the one that was given, as it was read.
+	Tick string `json:"tick,omitempty"`
 }
 
 func newTriggerCommand() *cobra.Command {
@@ -34,21 +36,19 @@ unless --timeout is given, and ending it does not cancel the run.`,
 	}
 	wait := cmd.Flags().Bool("wait", false, "wait for the run's result")
 	key := cmd.Flags().String("key", "", "a `TEXT` that makes the command safe to repeat: the job runs once for each key")
-	tick := cmd.Flags().String("tick", "", "run it for this passed tick: a `TIME`, by default in the zone of the job's cron expression, or else in UTC")
+	tick := cmd.Flags().String("tick", "", "run it for this passed tick: a `TIME`, in the job's zone unless it has an offset")
 	return throughBackend(cmd, func(ctx context.Context, r *remote, args []string) error {
 		job, options := args[0], scheduler.TriggerOptions{Key: *key}
 		if err := r.narrowTo(ctx, job); err != nil {
 			return err
 		}
+		forTick := ""
 		if cmd.Flags().Changed("tick") {
-			status, err := r.findJob(ctx, job)
+			t, err := when.First(*tick, r.jobZone(ctx, job))
 			if err != nil {
-				return err
+				return r.explain(ctx, job, flagError("--tick", err))
 			}
-			options.Tick, err = readTick("--tick", *tick, r.zoneOf(ctx, status), when.First)
-			if err != nil {
-				return err
-			}
+			options.Tick, forTick = t, ", for the tick "+when.Show(t)
 		}
 		id, err := r.TriggerWith(ctx, job, options)
 		if err != nil {
@@ -56,7 +56,7 @@ unless --timeout is given, and ending it does not cancel the run.`,
 		}
 		r.warnIfLeaderless(ctx)
 		if !*wait {
-			return report(r, triggered{job, id}, "triggered %s as run %s", job, id)
+			return report(r, triggered{job, id, when.Exact(options.Tick)}, "triggered %s as run %s%s", job, id, forTick)
 		}
 		result, err := r.Wait(r.waitContext(ctx), id)
 		if err != nil {

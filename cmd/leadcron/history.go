@@ -41,7 +41,7 @@ lack what was asked for. A table shortens long errors; -o json has all that is s
 	limit := flags.UintP("limit", "n", 0, fmt.Sprintf("show the newest `N`, or up to 20000 for 0 (default: %d in a table, 0 in JSON)", tableRows))
 	terms := flags.Bool("terms", false, "show who led when, instead of runs")
 	outcome := flags.String("outcome", "", "show only this `OUTCOME`: succeeded, failed, timed-out, cancelled, interrupted or skipped")
-	since := flags.String("since", "", "show results from this `TIME` on: 12h for that long ago, or 2030-01-31T06:00 in UTC")
+	since := flags.String("since", "", "show results from this `TIME` on: 12h for that long ago, or 2030-01-31T06:00 in the job's zone, or else the config's")
 	until := flags.String("until", "", "show results up to this `TIME`")
 	after := flags.String("after", "", "show the page that follows this `PLACE`, which the page before has named")
 	return throughBackend(cmd, func(ctx context.Context, r *remote, args []string) error {
@@ -53,18 +53,29 @@ lack what was asked for. A table shortens long errors; -o json has all that is s
 			q.Job = args[0]
 		}
 		var errSince, errUntil error
-		q.Since, errSince = when.Past(*since, time.Now(), schedule.ParseDuration)
-		q.Until, errUntil = when.Past(*until, time.Now(), schedule.ParseDuration)
-		switch err := cmp.Or(errSince, errUntil); {
+		zone := r.historyZone(ctx, q.Job)
+		q.Since, errSince = when.Past(*since, zone, time.Now(), schedule.ParseDuration)
+		q.Until, errUntil = when.Past(*until, zone, time.Now(), schedule.ParseDuration)
+		switch err := cmp.Or(flagError("--since", errSince), flagError("--until", errUntil)); {
 		case err != nil:
-			return usageError{err}
+			return err
 		case *terms && q != scheduler.HistoryQuery{Limit: q.Limit}:
 			return usageError{errors.New("terms belong to the role, so --terms takes no job and no filter")}
 		case *terms:
 			return r.showTerms(ctx, q.Limit)
 		}
+		sayHowRead(cmd, "--since", q.Since)
+		sayHowRead(cmd, "--until", q.Until)
 		return r.showResults(ctx, q)
 	})
+}
+
+// sayHowRead tells of a time that was not read in UTC, which the table has. That goes to
+// standard error, since the results are the output.
+func sayHowRead(cmd *cobra.Command, flag string, t time.Time) {
+	if t.Location() != time.UTC {
+		fmt.Fprintln(cmd.ErrOrStderr(), flag, "is", when.Show(t))
+	}
 }
 
 func (r *remote) showTerms(ctx context.Context, limit int) error {

@@ -3,19 +3,14 @@ package main
 import (
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/leadcron/leadcron/cmd/leadcron/internal/importer"
-	"github.com/leadcron/leadcron/internal/when"
 )
 
 func newImportCommand() *cobra.Command {
-	var (
-		opts     importer.Options
-		switchAt string
-	)
+	var opts importer.Options
 	cmd := &cobra.Command{
 		Use:   "import PATH...",
 		Short: "Print a config made from crontabs, CronJobs or Spring's settings",
@@ -29,11 +24,6 @@ error and in comments.`,
   leadcron import --profile prod src/main/resources`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			var err error
-			opts.SwitchAt, err = parseSwitchTime(switchAt)
-			if err != nil {
-				return usageError{err}
-			}
 			files, err := importer.ReadPaths(paths, cmd.InOrStdin())
 			if err != nil {
 				return usageError{err}
@@ -53,24 +43,9 @@ error and in comments.`,
 	flags := cmd.Flags()
 	flags.StringVar(&opts.Format, "format", importer.Auto, "the files' `FORMAT`: "+strings.Join(importer.Formats, ", "))
 	flags.StringVar(&opts.As, "as", importer.AsCommand, "the `ACTION` that a CronJob becomes: "+strings.Join(importer.Actions, ", "))
-	flags.StringVar(&switchAt, "switch-at", "", "the `TIME` from which leadcron runs the CronJobs' ticks; UTC unless it has an offset")
+	flags.StringVar(&opts.SwitchAt, "switch-at", "", "the `TIME` from which leadcron runs the CronJobs' ticks; in their zone unless it has an offset")
 	flags.StringSliceVar(&opts.Profiles, "profile", nil, "the active Spring `PROFILES` (default: spring.profiles.active)")
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(importer.Formats, cobra.ShellCompDirectiveNoFileComp))
 	_ = cmd.RegisterFlagCompletionFunc("as", cobra.FixedCompletions(importer.Actions, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
-}
-
-// parseSwitchTime returns the zero time for an empty text.
-func parseSwitchTime(text string) (time.Time, error) {
-	if text == "" {
-		return time.Time{}, nil
-	}
-	at, err := when.Instant(text, time.UTC)
-	if err != nil {
-		return time.Time{}, fmt.Errorf("--switch-at: %w", err)
-	}
-	if at.Before(time.Now()) {
-		return time.Time{}, fmt.Errorf("--switch-at: %s has passed, and leadcron must be running before the switch", at.Format(time.RFC3339))
-	}
-	return at.Truncate(time.Second), nil
 }

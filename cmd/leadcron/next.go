@@ -1,7 +1,7 @@
 package main
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -72,7 +72,7 @@ a job's not-before, not-after and except exclude.`,
 }
 
 func (q nextQuery) showExpression(expr string) error {
-	s, err := schedule.Parse(expr)
+	s, err := schedule.ParseAtIn(expr, cmp.Or(q.zone, time.UTC))
 	if err != nil {
 		return usageError{err}
 	}
@@ -161,10 +161,10 @@ func (q nextQuery) showJobs(path string, wanted []string) error {
 func (q nextQuery) ticks(s schedule.Schedule, filter schedule.Filter) (ticks []time.Time, excluded string, _ error) {
 	from, err := parseFrom(q.from, s.Zone())
 	if err != nil {
-		return nil, "", usageError{err}
+		return nil, "", flagError("--from", err)
 	}
 	ticks = []time.Time{}
-	for t := s.First(from); !t.IsZero() && t.In(s.Zone()).Year() <= 9999 && len(ticks) < q.count; t = s.Next(t) {
+	for t := filter.First(s, from); !t.IsZero() && t.In(s.Zone()).Year() <= 9999 && len(ticks) < q.count; t = s.Next(t) {
 		var gaveUp time.Time
 		if t, gaveUp = filter.FirstAllowed(s, t); t.IsZero() {
 			return ticks, allExcluded(gaveUp), nil
@@ -184,13 +184,10 @@ func allExcluded(gaveUp time.Time) string {
 
 // parseFrom reads a time, in zone unless it has an offset. Empty means now.
 func parseFrom(s string, zone *time.Location) (time.Time, error) {
-	if s = strings.ToUpper(strings.TrimSpace(s)); s == "" || s == "NOW" {
+	if s = strings.TrimSpace(s); s == "" || strings.EqualFold(s, "now") {
 		return time.Now().Truncate(time.Second), nil
 	}
-	if t, ok := when.Time(s, zone); ok {
-		return t, nil
-	}
-	return time.Time{}, errors.New("--from is not a valid time; write it like 2030-01-31T06:00:00Z, 2030-01-31T06:00 or 2030-01-31")
+	return when.First(s, when.In(zone))
 }
 
 func tickLines(ticks []time.Time) []string {

@@ -19,9 +19,13 @@ type (
 	pauseState struct {
 		Job    string `json:"job"`
 		Paused bool   `json:"paused"`
+		// Until is the end of the pause, as it was read.
+		Until string `json:"until,omitempty"`
 	}
 	changedJobs struct {
 		Jobs int `json:"jobs"`
+		// Until is set for --all. Jobs that are named may each have another.
+		Until string `json:"until,omitempty"`
 	}
 )
 
@@ -48,27 +52,65 @@ and a trigger still works. The pause is kept in the ledger, so it outlasts failo
 		ValidArgsFunction: completeJob,
 	}
 	all := allFlag(cmd, "pause every job that is not paused yet, stored ones included")
-	until := cmd.Flags().String("until", "", "resume at this `TIME`: 2h for that long from now, or 2030-01-31T06:00 in UTC")
+	until := cmd.Flags().String("until", "", "resume at this `TIME`: 2h for that long from now, or 2030-01-31T06:00 in each job's zone, and with --all in the config's")
 	reason := cmd.Flags().String("reason", "", "a `TEXT` for the status to show")
 	return throughBackend(cmd, func(ctx context.Context, r *remote, jobs []string) error {
-		end, err := when.Future(*until, time.Now(), schedule.ParseDuration)
-		if err != nil {
-			return usageError{fmt.Errorf("--until: %w", err)}
-		}
-		options, ending := scheduler.PauseOptions{Until: end, Reason: *reason}, ""
-		if !end.IsZero() {
-			ending = " until " + stamp(end)
+		now := time.Now()
+		optionsIn := func(zone when.Zone) (scheduler.PauseOptions, error) {
+			end, err := when.Future(*until, zone, now, schedule.ParseDuration)
+			return scheduler.PauseOptions{Until: end, Reason: *reason}, flagError("--until", err)
 		}
 		if *all {
+			options, err := optionsIn(r.configZone(ctx))
+			if err != nil {
+				return err
+			}
 			n, err := r.PauseAll(ctx, options)
-			return r.reportAll(ctx, "paused", ending, n, err)
+			return r.reportAll(ctx, "paused", options.Until, n, err)
 		}
-		err = r.changeEach(ctx, "paused", jobs, func(job string) error { return r.PauseWith(ctx, job, options) })
+		if _, err := optionsIn(when.In(time.UTC)); err != nil { // a mistake is told once, not for each job
+			return err
+		}
+		ends := map[string]time.Time{}
+		err := r.changeEach(ctx, "paused", jobs, func(job string) error {
+			options, err := optionsIn(r.jobZone(ctx, job))
+			if err != nil {
+				return err
+			}
+			ends[job] = options.Until
+			return r.PauseWith(ctx, job, options)
+		})
 		if err != nil {
 			return err
 		}
-		return reportEach(r, jobs, true, "paused %s"+ending)
+		return reportEach(r, pauseState{jobs[0], true, when.Exact(ends[jobs[0]])}, len(jobs), "paused "+describePauses(jobs, ends))
 	})
+}
+
+// describePauses gives "a, b until TIME; c until TIME".
+func describePauses(jobs []string, ends map[string]time.Time) string {
+	var endings []string
+	jobsWith := map[string][]string{}
+	for _, job := range jobs {
+		text := ending(ends[job])
+		if jobsWith[text] == nil {
+			endings = append(endings, text)
+		}
+		jobsWith[text] = append(jobsWith[text], job)
+	}
+	var parts []string
+	for _, text := range endings {
+		parts = append(parts, strings.Join(jobsWith[text], ", ")+text)
+	}
+	return strings.Join(parts, "; ")
+}
+
+// ending is "" for a pause with no end.
+func ending(end time.Time) string {
+	if end.IsZero() {
+		return ""
+	}
+	return " until " + when.Show(end)
 }
 
 func newResumeCommand() *cobra.Command {
@@ -90,7 +132,7 @@ of the machine that it is run on.`,
 	return throughBackend(cmd, func(ctx context.Context, r *remote, jobs []string) error {
 		if *all {
 			n, err := r.ResumeAll(ctx)
-			return r.reportAll(ctx, "resumed", "", n, err)
+			return r.reportAll(ctx, "resumed", time.Time{}, n, err)
 		}
 		err := r.changeEach(ctx, "resumed", jobs, func(job string) error {
 			if *rewind {
@@ -101,7 +143,7 @@ of the machine that it is run on.`,
 		if err != nil {
 			return err
 		}
-		return reportEach(r, jobs, false, "resumed %s")
+		return reportEach(r, pauseState{Job: jobs[0]}, len(jobs), "resumed "+strings.Join(jobs, ", "))
 	})
 }
 
@@ -132,14 +174,15 @@ func (r *remote) changeEach(ctx context.Context, verb string, jobs []string, cha
 	return errors.Join(errs...)
 }
 
-func reportEach(r *remote, jobs []string, paused bool, format string) error {
-	if len(jobs) == 1 {
-		return report(r, pauseState{jobs[0], paused}, format, jobs[0])
+// reportEach takes the state of the first of n jobs.
+func reportEach(r *remote, first pauseState, n int, sentence string) error {
+	if n == 1 {
+		return report(r, first, "%s", sentence)
 	}
-	return report(r, changedJobs{len(jobs)}, format, strings.Join(jobs, ", "))
+	return report(r, changedJobs{Jobs: n}, "%s", sentence)
 }
 
-func (r *remote) reportAll(ctx context.Context, verb, ending string, n int, err error) error {
+func (r *remote) reportAll(ctx context.Context, verb string, end time.Time, n int, err error) error {
 	switch {
 	case err != nil && n > 0:
 		return fmt.Errorf("%s %s, and repeating the command goes on from there: %w", verb, countOf(n, "job"), err)
@@ -147,5 +190,5 @@ func (r *remote) reportAll(ctx context.Context, verb, ending string, n int, err 
 		return err
 	}
 	r.warnIfLeaderless(ctx)
-	return report(r, changedJobs{n}, "%s %s%s", verb, countOf(n, "job"), ending)
+	return report(r, changedJobs{n, when.Exact(end)}, "%s %s%s", verb, countOf(n, "job"), ending(end))
 }

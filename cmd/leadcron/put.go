@@ -10,7 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leadcron/leadcron/internal/specjson"
+	"github.com/leadcron/leadcron/internal/when"
 	"github.com/leadcron/leadcron/scheduler"
+	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
 // payloadRunes is how much of a payload a list shows.
@@ -35,7 +37,7 @@ A one-off whose time has passed runs at once. It is gone once it has succeeded.`
 	flags.StringVar(&given.Task, "task", "", "the `TASK` to run (required)")
 	flags.StringArrayVar(&given.Schedules, "schedule", nil, "a schedule, `EXPR`, as in the config; repeat it for several")
 	flags.StringVar(&given.At, "at", "", "the `TIME` of the only run")
-	flags.StringVar(&given.Zone, "zone", "", "the `ZONE` of the schedule or the time (default: the task's or the config's)")
+	flags.StringVar(&given.Zone, "zone", "", "the `ZONE` of the schedule and of times with no offset (default: the task's or the config's)")
 	flags.StringVar(&given.Payload, "payload", "", "a `TEXT` of up to 4 KiB for the task")
 	flags.StringVar(&given.NotBefore, "not-before", "", "run no tick before this date or `TIME`")
 	flags.StringVar(&given.NotAfter, "not-after", "", "run no tick after this date or `TIME`")
@@ -43,32 +45,59 @@ A one-off whose time has passed runs at once. It is gone once it has succeeded.`
 	_ = cmd.MarkFlagRequired("task")
 	return throughBackend(cmd, func(ctx context.Context, r *remote, args []string) error {
 		given.Name, given.Role = args[0], r.role
-		spec, err := r.all.put(ctx, given, r)
+		stored, err := r.all.put(ctx, given, r)
 		if err != nil {
 			return err
 		}
-		warn(r.cmd, spec.Schedule.Warnings()...)
+		warn(r.cmd, stored.Warnings...)
 		r.warnIfLeaderless(ctx)
-		return report(r, specjson.Of(spec), "stored %s, which runs task %s on %s", spec.Name, spec.Task, describeTicks(spec))
+		spec, err := stored.Spec(nil)
+		if err != nil {
+			return fmt.Errorf("%s is stored, but cannot be shown here: %w", stored.Name, err)
+		}
+		return report(r, stored, "stored %s, which runs task %s on %s%s", spec.Name, spec.Task, describeTicks(spec), timesAsRead(spec, stored.ReadIn))
 	})
 }
 
+// timesAsRead repeats the times of describeTicks in the zone that they were read in. It is "" for UTC, or with no times.
+func timesAsRead(spec scheduler.Spec, readIn string) string {
+	zone, err := schedule.LoadZone(readIn)
+	if err != nil || zone == time.UTC {
+		return ""
+	}
+	var times []string
+	add := func(label string, t time.Time) {
+		if !t.IsZero() {
+			times = append(times, label+" "+when.Show(t.In(zone)))
+		}
+	}
+	for _, part := range spec.Schedule.Parts() {
+		add("at", part.Once())
+	}
+	add("not before", spec.NotBefore)
+	add("not after", spec.NotAfter)
+	if len(times) == 0 {
+		return ""
+	}
+	return "; that is " + strings.Join(times, ", ")
+}
+
 // put takes the job's zone, task and calendars from the config.
-func (s backendService) put(ctx context.Context, given specjson.Job, r *remote) (scheduler.Spec, error) {
+func (s backendService) put(ctx context.Context, given specjson.Job, r *remote) (specjson.Stored, error) {
 	task, inFile := r.config.Tasks[given.Task]
 	zone := cmp.Or(task.TimeZone, r.config.TimeZone)
 	if r.hasOnlyLeader {
 		zone = nil
 	}
-	spec, err := given.Spec(zone, zone)
+	spec, err := given.Spec(zone)
 	if err != nil {
-		return spec, err
+		return specjson.Stored{}, err
 	}
 	if _, taken := r.config.Jobs[spec.Name]; taken {
-		return spec, fmt.Errorf("job %q: %w, in %s", spec.Name, scheduler.ErrNameTaken, r.path)
+		return specjson.Stored{}, fmt.Errorf("job %q: %w, in %s", spec.Name, scheduler.ErrNameTaken, r.path)
 	}
 	hasCalendar := func(name string) bool { return r.config.Calendars[name].Times != nil }
-	return spec, s.WithTasks(func(string) bool { return inFile }).WithCalendars(hasCalendar).Put(ctx, spec)
+	return specjson.StoredOf(spec, zone), s.WithTasks(func(string) bool { return inFile }).WithCalendars(hasCalendar).Put(ctx, spec)
 }
 
 func newGetCommand() *cobra.Command {

@@ -33,7 +33,9 @@ type service interface {
 	Get(ctx context.Context, name string) (scheduler.Spec, error)
 	List(context.Context, scheduler.ListQuery) (specs []scheduler.Spec, next string, _ error)
 	Delete(ctx context.Context, name string) error
-	put(context.Context, specjson.Job, *remote) (scheduler.Spec, error)
+	put(context.Context, specjson.Job, *remote) (specjson.Stored, error)
+	// timeZone returns the config's.
+	timeZone(context.Context, *remote) (*time.Location, error)
 
 	// forRole and forJob return the service of one role: the one that is named, or that has the job.
 	forRole(role string) (service, error)

@@ -73,7 +73,7 @@ type Encoded struct {
 	NotAfter  time.Time `json:"notAfter,omitzero"`
 	// Except has the names of calendars, in order and with commas between them.
 	Except string `json:"except,omitempty"`
-	// Zone is for those calendars, if the text of Schedule cannot name one.
+	// Zone is the job's own, if the text of Schedule cannot tell it. Its calendars and typed times are read in it.
 	Zone string `json:"zone,omitempty"`
 }
 
@@ -83,7 +83,7 @@ func Encode(s Spec) (Encoded, error) {
 		Task: s.Task, Schedule: scheduleText(s.Schedule), Payload: s.Payload, NotBefore: s.NotBefore.UTC(), NotAfter: s.NotAfter.UTC(),
 		Except: strings.Join(slices.Compact(slices.Sorted(slices.Values(s.Except))), ","),
 	}
-	if zone := s.Schedule.Zone(); zone != nil && e.Except != "" && !strings.HasPrefix(e.Schedule, "TZ=") {
+	if zone := s.Schedule.Zone(); zone != nil && !eachNames(e.Schedule, zone) {
 		e.Zone = zone.String()
 	}
 	if strings.HasPrefix(e.Schedule, "@fixed-") {
@@ -115,6 +115,16 @@ func scheduleText(s schedule.Schedule) string {
 	}
 	slices.Sort(texts)
 	return strings.Join(slices.Compact(texts), "; ")
+}
+
+// eachNames reports whether each schedule in a text from scheduleText names the zone.
+func eachNames(text string, zone *time.Location) bool {
+	for part := range strings.SplitSeq(text, "; ") {
+		if !strings.HasPrefix(part, "TZ="+zone.String()+" ") {
+			return false
+		}
+	}
+	return true
 }
 
 // Calendars returns the names in Except.
@@ -186,8 +196,12 @@ func (e Encoded) IsOneOff() bool {
 	return strings.HasPrefix(e.Schedule, "@at ") && !strings.Contains(e.Schedule, ";")
 }
 
-// Digest is equal for equal specs. It is a stored format.
+// Digest is equal for equal specs. It is a stored format. It leaves out a one-off's
+// zone unless that has calendars, since the same instant in another zone is the same run.
 func (e Encoded) Digest() string {
+	if e.IsOneOff() && e.Except == "" {
+		e.Zone = ""
+	}
 	data, _ := json.Marshal(e) // text and numbers always encode
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:12])
@@ -198,6 +212,8 @@ func (e Encoded) Bulk() int {
 	size := len(e.Payload) + max(len(e.Schedule)-usualScheduleText, 0)
 	if e.Except != "" || !e.NotBefore.IsZero() || !e.NotAfter.IsZero() {
 		size += len(e.Except) + filterBytes
+	} else if e.Zone != "" {
+		size += len(`,"zone":""`) + len(e.Zone)
 	}
 	for _, r := range e.Payload {
 		switch {

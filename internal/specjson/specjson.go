@@ -48,7 +48,8 @@ func Of(s jobspec.Spec) Job {
 		j.Schedule, j.At, j.Zone = "", timeText(once), encoded.Zone
 	} else if zone := s.Schedule.Zone(); zone != nil {
 		j.Zone = zone.String()
-	} else if len(s.Schedule.Parts()) > 1 { // only this text says which of them are in UTC
+	}
+	if len(s.Schedule.Parts()) > 1 && j.Zone != "UTC" { // only this text says which of them are in UTC
 		j.Schedule = encoded.Schedule
 	}
 	if encoded.InitialDelay > 0 {
@@ -57,11 +58,23 @@ func Of(s jobspec.Spec) Job {
 	return j
 }
 
-func timeText(t time.Time) string {
-	if t.IsZero() {
-		return ""
+func timeText(t time.Time) string { return when.Exact(t.UTC()) }
+
+// Stored is the answer to a put. It can be put again as it is.
+type Stored struct {
+	Job
+	// ReadIn names the zone in which the job's times were read, if they had no offset.
+	ReadIn   string   `json:"readIn,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// StoredOf takes what [Job.Spec] was given and has returned.
+func StoredOf(s jobspec.Spec, zoneOfTask *time.Location) Stored {
+	stored := Stored{Job: Of(s), Warnings: s.Schedule.Warnings()}
+	if zone := cmp.Or(s.Schedule.Zone(), zoneOfTask); zone != nil {
+		stored.ReadIn = zone.String()
 	}
-	return t.UTC().Format(time.RFC3339Nano)
+	return stored
 }
 
 // PageOf takes what Control.List returns.
@@ -73,13 +86,13 @@ func PageOf(specs []jobspec.Spec, next string) Page {
 	return page
 }
 
-// Spec reads a Job. The zones, which may be nil, are for an At and for bounds that have
+// Spec reads a Job. zoneOfTask, which may be nil, is for the times that have
 // no offset, if the job names no zone. Its errors match [jobspec.ErrBadSpec].
-func (j Job) Spec(zoneOfAt, zoneOfBounds *time.Location) (jobspec.Spec, error) {
+func (j Job) Spec(zoneOfTask *time.Location) (jobspec.Spec, error) {
 	s := jobspec.Spec{Name: j.Name, Task: j.Task, Role: j.Role, Payload: j.Payload, Except: j.Except}
 	var err error
-	if s.Schedule, err = j.schedule(zoneOfAt); err == nil {
-		s.NotBefore, s.NotAfter, err = when.Bounds(j.NotBefore, j.NotAfter, cmp.Or(s.Schedule.Zone(), zoneOfBounds))
+	if s.Schedule, err = j.schedule(zoneOfTask); err == nil {
+		s.NotBefore, s.NotAfter, err = when.Bounds(j.NotBefore, j.NotAfter, cmp.Or(s.Schedule.Zone(), zoneOfTask))
 	}
 	if err != nil {
 		return jobspec.Spec{}, fmt.Errorf("%w: %w", jobspec.ErrBadSpec, err)
@@ -87,7 +100,7 @@ func (j Job) Spec(zoneOfAt, zoneOfBounds *time.Location) (jobspec.Spec, error) {
 	return s, nil
 }
 
-func (j Job) schedule(zoneOfAt *time.Location) (s schedule.Schedule, err error) {
+func (j Job) schedule(zoneOfTask *time.Location) (s schedule.Schedule, err error) {
 	if len(j.Schedules) > 0 {
 		if j.Schedule != "" {
 			return s, errors.New("give either schedule or schedules")
@@ -110,10 +123,13 @@ func (j Job) schedule(zoneOfAt *time.Location) (s schedule.Schedule, err error) 
 		}
 	}
 	if j.At != "" {
-		at, err := when.Instant(j.At, cmp.Or(zone, zoneOfAt))
-		return schedule.At(at).In(zone).WithInitialDelay(delay), err
+		at, err := when.First(j.At, when.In(cmp.Or(zone, zoneOfTask)))
+		if err != nil {
+			return s, fmt.Errorf("at: %w", err)
+		}
+		return schedule.At(at).In(zone).WithInitialDelay(delay), nil
 	}
-	s, err = schedule.Parse(j.Schedule)
+	s, err = schedule.ParseAtIn(j.Schedule, cmp.Or(zone, zoneOfTask))
 	if own := s.Zone(); own != nil && zone != nil && own.String() != zone.String() {
 		return s, fmt.Errorf("the schedule names the zone %s, and the zone is given as %s: remove one", own, zone)
 	}

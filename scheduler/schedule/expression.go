@@ -50,8 +50,9 @@ func parseCalendar(words []string) (*calendar, error) {
 	}
 	c.realTime = text[1][0] == '*' || text[2][0] == '*'
 
-	if warning := burstWarning(text, spring); warning != "" {
-		c.warnings = append(c.warnings, warning)
+	c.warn(burstWarning(text, spring))
+	if spring {
+		c.warn(quartzWarning(words[3], words[5]))
 	}
 	if restricted[3] && restricted[5] {
 		c.days.either = !spring
@@ -59,8 +60,17 @@ func parseCalendar(words []string) (*calendar, error) {
 	}
 	if c.never = c.days.never(); c.never {
 		c.warnings = append(c.warnings, `this date never comes, so the job runs only when triggered; "-" says that plainly`)
+	} else {
+		c.warn(c.days.shortMonthWarning(text[3]))
 	}
 	return c, nil
+}
+
+// warn adds a warning, unless it is empty.
+func (c *calendar) warn(warning string) {
+	if warning != "" {
+		c.warnings = append(c.warnings, warning)
+	}
 }
 
 // checkShape names the usual reasons why words are not a cron expression.
@@ -189,33 +199,4 @@ func (c *calendar) setPlain(plain [6]string) error {
 	const all = ^uint64(0)
 	c.clock = cron.SpecSchedule{Second: spec.Second, Minute: spec.Minute, Hour: spec.Hour, Dom: all, Month: all, Dow: all, Location: time.UTC}
 	return nil
-}
-
-// burstWarning is for a * below a field that picks single minutes or hours, as in
-// "* */15 * * * *". That is a burst of 60 ticks where one was nearly always meant.
-// A range, as in "* 9-17 * * *", is a window and gets no warning.
-func burstWarning(text [6]string, hasSeconds bool) string {
-	second, minute, hour := text[0], text[1], text[2]
-	picks := func(field string) bool {
-		return field != "*" && (strings.Contains(field, "/") || !strings.Contains(field, "-"))
-	}
-	const advice = "; write 0 there for one tick, or 0-59 if all are meant"
-	switch {
-	case hasSeconds && second == "*" && (picks(minute) || minute == "*" && picks(hour)):
-		return "the first of six fields is the second, so its * gives a tick every second of each matching minute" + advice
-	case minute == "*" && picks(hour) && !strings.ContainsAny(second, "*/"):
-		return "the * in the minute field gives a tick every minute of each matching hour" + advice
-	}
-	return ""
-}
-
-func bothDaysWarning(dates, weekdays string, spring bool) string {
-	both := fmt.Sprintf("day of month (%s) and weekday (%s) are both restricted: ", dates, weekdays)
-	switch {
-	case spring:
-		return both + "with six fields both must match, as in Spring"
-	case dates[0] == '*' || weekdays[0] == '*':
-		return both + "with five fields either may match, as in a Kubernetes CronJob, although Vixie cron needs both when one starts with *; for that, use six fields"
-	}
-	return both + "with five fields either may match, as in a crontab; to need both, use six fields"
 }

@@ -48,11 +48,15 @@ var periodic = map[string]kind{"@every": kindEvery, "@fixed-rate": kindFixedRate
 // A schedule whose minute or hour field starts with * follows real time when
 // the clocks change. Any other runs once: at the first instant after a gap,
 // and on the first pass of a repeated hour.
-func Parse(expr string) (Schedule, error) {
+func Parse(expr string) (Schedule, error) { return ParseAtIn(expr, nil) }
+
+// ParseAtIn is like Parse, but reads the time of an @at in zone if it has neither an
+// offset nor a prefix. It gives the schedule no zone: [Schedule.In] does that.
+func ParseAtIn(expr string, zone *time.Location) (Schedule, error) {
 	if len(expr) > maxInput {
 		return Schedule{}, fmt.Errorf("the schedule is %d bytes long; the limit is %d", len(expr), maxInput)
 	}
-	s, err := parseUnion(expr)
+	s, err := parseUnion(expr, zone)
 	if err == nil {
 		err = s.Validate()
 	}
@@ -71,7 +75,7 @@ func MustParse(expr string) Schedule {
 	return s
 }
 
-func parse(expr string) (Schedule, error) {
+func parse(expr string, zoneOfAt *time.Location) (Schedule, error) {
 	expr = visible(expr)
 	if strings.ContainsAny(expr, "\"'`‘’“”„«»") {
 		return Schedule{}, errors.New("quotation marks are not part of a schedule; remove them, or use straight ones where quoting is needed")
@@ -80,9 +84,9 @@ func parse(expr string) (Schedule, error) {
 	if len(words) == 0 {
 		return Schedule{}, errors.New(`it is empty; write "-" for a job that runs only when triggered`)
 	}
-	key, name, found := strings.Cut(words[0], "=")
-	if !found || !strings.EqualFold(key, "TZ") && !strings.EqualFold(key, "CRON_TZ") {
-		return parseWords(words, nil)
+	name, hasPrefix := cutZonePrefix(words[0])
+	if !hasPrefix {
+		return parseWords(words, zoneOfAt)
 	}
 	zone, err := LoadZone(name)
 	if err != nil {
@@ -95,14 +99,20 @@ func parse(expr string) (Schedule, error) {
 	return s.In(zone), err
 }
 
-// parseWords takes the zone of the prefix, or nil.
+// cutZonePrefix returns the name in TZ=NAME or CRON_TZ=NAME.
+func cutZonePrefix(word string) (name string, ok bool) {
+	key, name, found := strings.Cut(word, "=")
+	return name, found && (strings.EqualFold(key, "TZ") || strings.EqualFold(key, "CRON_TZ"))
+}
+
+// parseWords takes the zone for the time of an @at, or nil.
 func parseWords(words []string, zone *time.Location) (Schedule, error) {
 	head := strings.ToLower(words[0])
 	if head == "-" && len(words) == 1 {
 		return Schedule{kind: kindManual}, nil
 	}
 	if head == "@at" {
-		t, err := when.Instant(strings.Join(words[1:], " "), zone)
+		t, err := when.First(strings.Join(words[1:], " "), when.In(zone))
 		return At(t), err
 	}
 	if k, ok := periodic[head]; ok {

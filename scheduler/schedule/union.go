@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"fmt"
 	"math/bits"
 	"slices"
@@ -57,15 +58,15 @@ func (s Schedule) Parts() []Schedule {
 }
 
 // parseUnion reads one schedule, or several.
-func parseUnion(expr string) (Schedule, error) {
+func parseUnion(expr string, zoneOfAt *time.Location) (Schedule, error) {
 	var parts []Schedule
 	for text := range strings.SplitSeq(expr, unionSeparator) {
 		if text != expr && strings.TrimSpace(text) == "" {
 			return Schedule{}, fmt.Errorf("a %q belongs only between two schedules", unionSeparator)
 		}
-		part, err := parse(text)
+		part, err := parse(text, zoneOfAt)
 		if err != nil {
-			return Schedule{}, err
+			return Schedule{}, cmp.Or(otherNotation(text), err)
 		}
 		parts = append(parts, part)
 	}

@@ -112,9 +112,12 @@ func (a *api) trigger(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	tick, err := tickIn(r, control, "tick", when.First)
+	var tick time.Time
+	if query := r.URL.Query(); query.Has("tick") {
+		tick, err = when.First(query.Get("tick"), a.jobZone(r.Context(), control, job))
+	}
 	if err != nil {
-		return err
+		return parameterError("tick", err)
 	}
 	id, err := control.TriggerWith(r.Context(), job, scheduler.TriggerOptions{Key: r.Header.Get("Idempotency-Key"), Tick: tick})
 	if err != nil {
@@ -132,46 +135,58 @@ func (a *api) trigger(w http.ResponseWriter, r *http.Request) error {
 	reply(w, http.StatusAccepted, struct {
 		Job     string `json:"job"`
 		ID      string `json:"id"`
+		Tick    string `json:"tick,omitempty"`
 		Warning string `json:"warning,omitempty"`
-	}{job, id, a.leaderless(r.Context(), control)})
+	}{job, id, when.Exact(tick), a.leaderless(r.Context(), control)})
 	return nil
 }
 
+// pauseReply is the answer to a pause or a resume of one job.
+type pauseReply struct {
+	Job    string `json:"job"`
+	Paused bool   `json:"paused"`
+	// Until is the end of the pause, as it was read.
+	Until   string `json:"until,omitempty"`
+	Warning string `json:"warning,omitempty"`
+}
+
 func (a *api) pause(w http.ResponseWriter, r *http.Request) error {
-	options, err := pauseOptionsIn(r)
-	if err != nil {
-		return err
-	}
-	return a.setPaused(w, r, "pause", func(c *scheduler.Control, ctx context.Context, job string) error {
-		return c.PauseWith(ctx, job, options)
-	})
-}
-
-func (a *api) resume(w http.ResponseWriter, r *http.Request) error {
-	switch rewind, err := option(r, "rewind"); {
-	case err != nil:
-		return err
-	case rewind:
-		return a.setPaused(w, r, "rewind", (*scheduler.Control).Rewind)
-	}
-	return a.setPaused(w, r, "resume", (*scheduler.Control).Resume)
-}
-
-func (a *api) setPaused(w http.ResponseWriter, r *http.Request, request string, set func(*scheduler.Control, context.Context, string) error) error {
 	job := r.PathValue("name")
 	control, err := a.controlOfJob(r)
 	if err != nil {
 		return err
 	}
-	if err := set(control, r.Context(), job); err != nil {
+	options, err := pauseOptionsIn(r, a.jobZone(r.Context(), control, job))
+	if err != nil {
+		return err
+	}
+	if err := control.PauseWith(r.Context(), job, options); err != nil {
+		return err
+	}
+	a.changed(r, "pause", "job", job)
+	reply(w, http.StatusOK, pauseReply{Job: job, Paused: true, Until: when.Exact(options.Until), Warning: a.leaderless(r.Context(), control)})
+	return nil
+}
+
+func (a *api) resume(w http.ResponseWriter, r *http.Request) error {
+	rewind, err := option(r, "rewind")
+	if err != nil {
+		return err
+	}
+	job := r.PathValue("name")
+	control, err := a.controlOfJob(r)
+	if err != nil {
+		return err
+	}
+	request, resume := "resume", control.Resume
+	if rewind {
+		request, resume = "rewind", control.Rewind
+	}
+	if err := resume(r.Context(), job); err != nil {
 		return err
 	}
 	a.changed(r, request, "job", job)
-	reply(w, http.StatusOK, struct {
-		Job     string `json:"job"`
-		Paused  bool   `json:"paused"`
-		Warning string `json:"warning,omitempty"`
-	}{job, request == "pause", a.leaderless(r.Context(), control)})
+	reply(w, http.StatusOK, pauseReply{Job: job, Warning: a.leaderless(r.Context(), control)})
 	return nil
 }
 

@@ -1,12 +1,12 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"time"
 
-	"github.com/leadcron/leadcron/internal/specjson"
 	"github.com/leadcron/leadcron/internal/when"
 	"github.com/leadcron/leadcron/scheduler"
 	"github.com/leadcron/leadcron/scheduler/schedule"
@@ -45,47 +45,22 @@ func (a *api) result(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-// tickIn reads a parameter in the zone of the path's job. An absent one is the zero time.
-func tickIn(r *http.Request, control *scheduler.Control, name string, read func(string, *time.Location) (time.Time, error)) (time.Time, error) {
-	text := r.URL.Query().Get(name)
-	if !r.URL.Query().Has(name) {
-		return time.Time{}, nil
-	}
-	if text == "" {
-		return time.Time{}, refuse(http.StatusBadRequest, "%s is empty", name)
-	}
-	job, err := control.JobStatus(r.Context(), r.PathValue("name"))
-	if err != nil {
-		return time.Time{}, err
-	}
-	zone := specjson.ZoneOf(specjson.Timing{Schedule: job.Schedule, After: job.After}, func(name string) (specjson.Timing, error) {
-		before, err := control.JobStatus(r.Context(), name)
-		return specjson.Timing{Schedule: before.Schedule, After: before.After}, err
-	})
-	t, err := read(text, zone)
-	if err != nil {
-		return time.Time{}, refuse(http.StatusBadRequest, "%s: %w; in a query, a + is written %%2B", name, err)
-	}
-	return t, nil
-}
-
 func (a *api) backfill(w http.ResponseWriter, r *http.Request) error {
-	if query := r.URL.Query(); !query.Has("from") || !query.Has("to") {
+	query := r.URL.Query()
+	if !query.Has("from") || !query.Has("to") {
 		return refuse(http.StatusBadRequest, "a backfill needs from and to, such as ?from=2030-01-20&to=2030-01-26")
 	}
 	control, err := a.controlOfJob(r)
 	if err != nil {
 		return err
 	}
-	from, err := tickIn(r, control, "from", when.First)
-	if err != nil {
-		return err
-	}
-	to, err := tickIn(r, control, "to", when.Last)
-	if err != nil {
-		return err
-	}
 	job := r.PathValue("name")
+	zone := a.jobZone(r.Context(), control, job)
+	from, fromErr := when.First(query.Get("from"), zone)
+	to, toErr := when.Last(query.Get("to"), zone)
+	if err := cmp.Or(parameterError("from", fromErr), parameterError("to", toErr)); err != nil {
+		return err
+	}
 	begun, err := control.Backfill(r.Context(), job, from, to)
 	if err != nil {
 		return err
@@ -93,8 +68,10 @@ func (a *api) backfill(w http.ResponseWriter, r *http.Request) error {
 	a.changed(r, "backfill", "job", job, "id", begun.ID, "ticks", begun.Total)
 	reply(w, http.StatusAccepted, struct {
 		scheduler.BackfillStatus
+		From    string `json:"from"`
+		To      string `json:"to"`
 		Warning string `json:"warning,omitempty"`
-	}{begun, a.leaderless(r.Context(), control)})
+	}{begun, when.Exact(from), when.Exact(to), a.leaderless(r.Context(), control)})
 	return nil
 }
 
@@ -119,27 +96,25 @@ func (a *api) cancel(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-func pauseOptionsIn(r *http.Request) (scheduler.PauseOptions, error) {
-	until, err := when.Future(r.URL.Query().Get("until"), time.Now(), schedule.ParseDuration)
-	if err != nil {
-		return scheduler.PauseOptions{}, refuse(http.StatusBadRequest, "until: %w", err)
-	}
-	return scheduler.PauseOptions{Until: until, Reason: r.URL.Query().Get("reason")}, nil
+func pauseOptionsIn(r *http.Request, zone when.Zone) (scheduler.PauseOptions, error) {
+	until, err := when.Future(r.URL.Query().Get("until"), zone, time.Now(), schedule.ParseDuration)
+	return scheduler.PauseOptions{Until: until, Reason: r.URL.Query().Get("reason")}, parameterError("until", err)
 }
 
 func (a *api) pauseAll(w http.ResponseWriter, r *http.Request) error {
-	options, err := pauseOptionsIn(r)
+	options, err := pauseOptionsIn(r, a.configZone())
 	if err != nil {
 		return err
 	}
-	return a.changeAll(w, r, "pause-all", func(c *scheduler.Control, ctx context.Context) (int, error) { return c.PauseAll(ctx, options) })
+	return a.changeAll(w, r, "pause-all", options.Until, func(c *scheduler.Control, ctx context.Context) (int, error) { return c.PauseAll(ctx, options) })
 }
 
 func (a *api) resumeAll(w http.ResponseWriter, r *http.Request) error {
-	return a.changeAll(w, r, "resume-all", (*scheduler.Control).ResumeAll)
+	return a.changeAll(w, r, "resume-all", time.Time{}, (*scheduler.Control).ResumeAll)
 }
 
-func (a *api) changeAll(w http.ResponseWriter, r *http.Request, request string, change func(*scheduler.Control, context.Context) (int, error)) error {
+// changeAll takes the end of a pause, or zero, for its answer.
+func (a *api) changeAll(w http.ResponseWriter, r *http.Request, request string, until time.Time, change func(*scheduler.Control, context.Context) (int, error)) error {
 	control, err := a.controlOf(r.PathValue("role"))
 	if err != nil {
 		return err
@@ -149,7 +124,10 @@ func (a *api) changeAll(w http.ResponseWriter, r *http.Request, request string, 
 		a.changed(r, request, "jobs", n)
 	}
 	if err == nil {
-		reply(w, http.StatusOK, map[string]int{"jobs": n})
+		reply(w, http.StatusOK, struct {
+			Jobs  int    `json:"jobs"`
+			Until string `json:"until,omitempty"`
+		}{n, when.Exact(until)})
 	}
 	return err
 }

@@ -47,7 +47,7 @@ func (a *api) getSpec(w http.ResponseWriter, r *http.Request) error {
 
 func (a *api) putSpec(w http.ResponseWriter, r *http.Request) error {
 	name := r.PathValue("name")
-	given := specjson.Job{Name: name}
+	given := specjson.Stored{Job: specjson.Job{Name: name}}
 	body := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBody))
 	body.DisallowUnknownFields()
 	switch err := body.Decode(&given); {
@@ -58,7 +58,8 @@ func (a *api) putSpec(w http.ResponseWriter, r *http.Request) error {
 	case given.Name != name:
 		return refuse(http.StatusBadRequest, "the body names the job %.80q, and the path %.80q", given.Name, name)
 	}
-	spec, err := given.Spec(a.zonesOfTask(given.Task))
+	zone := a.zoneOfTask(given.Task)
+	spec, err := given.Spec(zone)
 	if err != nil {
 		return err
 	}
@@ -66,18 +67,18 @@ func (a *api) putSpec(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	a.changed(r, "put", "job", name, "task", spec.Task)
-	reply(w, http.StatusOK, specjson.Of(spec))
+	reply(w, http.StatusOK, specjson.StoredOf(spec, zone))
 	return nil
 }
 
-// zonesOfTask returns the task's own zone, and that or else UTC. Both are nil for a task that this replica lacks.
-func (a *api) zonesOfTask(name string) (own, effective *time.Location) {
+// zoneOfTask returns the zone in which a task's stored jobs tick, or nil for a task that this replica lacks.
+func (a *api) zoneOfTask(name string) *time.Location {
 	for _, task := range a.Scheduler.Tasks() {
 		if task.Name == name {
-			return task.TimeZone, cmp.Or(task.TimeZone, time.UTC)
+			return cmp.Or(task.TimeZone, time.UTC)
 		}
 	}
-	return nil, nil
+	return nil
 }
 
 func (a *api) deleteSpec(w http.ResponseWriter, r *http.Request) error {

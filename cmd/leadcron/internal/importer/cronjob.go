@@ -82,8 +82,8 @@ func (d *draft) readCronJob(at place, m manifest, node *yaml.Node) error {
 	return nil
 }
 
-// addCronJobs turns the CronJobs of all files into jobs.
-func (d *draft) addCronJobs() {
+// addCronJobs turns the CronJobs of all files into jobs. switchAt may be zero.
+func (d *draft) addCronJobs(switchAt time.Time) {
 	outside := nameOutsideVariables(d.cronJobs)
 	var switching []switchingJob
 	for _, c := range d.cronJobs {
@@ -91,7 +91,7 @@ func (d *draft) addCronJobs() {
 			return
 		}
 		j := &job{at: c.at, name: c.name, named: true, qualifiers: []string{c.namespace}}
-		s, err := d.fillFromCronJob(j, c, outside)
+		s, err := d.fillFromCronJob(j, c, outside, switchAt)
 		if err != nil {
 			d.fail(c.at, "CronJob %q: %w", c.name, err)
 			continue
@@ -101,12 +101,12 @@ func (d *draft) addCronJobs() {
 			switching = append(switching, switchingJob{c.name, c.namespace, s})
 		}
 	}
-	if d.opts.As == AsKubernetesJob || !d.opts.SwitchAt.IsZero() {
-		d.steps = switchSteps(switching, d.opts)
+	if d.opts.As == AsKubernetesJob || !switchAt.IsZero() {
+		d.steps = switchSteps(switching, switchAt)
 	}
 }
 
-func (d *draft) fillFromCronJob(j *job, c cronJob, outside outsideNames) (schedule.Schedule, error) {
+func (d *draft) fillFromCronJob(j *job, c cronJob, outside outsideNames, switchAt time.Time) (schedule.Schedule, error) {
 	s, err := j.setCronJobSchedule(c.spec)
 	if err != nil {
 		return s, err
@@ -114,8 +114,8 @@ func (d *draft) fillFromCronJob(j *job, c cronJob, outside outsideNames) (schedu
 	if len(c.pod().Containers) == 0 {
 		return s, errors.New("spec.jobTemplate.spec.template.spec.containers is missing")
 	}
-	if !d.opts.SwitchAt.IsZero() {
-		j.setPolicy("not-before", quoted(d.opts.SwitchAt.Format(time.RFC3339)))
+	if !switchAt.IsZero() {
+		j.setPolicy("not-before", quoted(switchAt.Format(time.RFC3339)))
 	}
 	if err := j.setCronJobPolicies(c.spec); err != nil {
 		return s, err

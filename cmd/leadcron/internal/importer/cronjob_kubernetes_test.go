@@ -3,7 +3,6 @@ package importer_test
 import (
 	"strings"
 	"testing"
-	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -89,9 +88,9 @@ func TestSwitchNamesAWindowWithNoTick(t *testing.T) {
 		}
 	}
 
-	got := mustImport(t, manifests, importer.Options{As: importer.AsKubernetesJob, SwitchAt: time.Date(2031, time.January, 6, 9, 0, 0, 0, time.UTC)})
-	equal(t, got.job("c").NotBefore, "2031-01-06T09:00:00Z")
-	if want := "after 2031-01-06T08:50:00Z and before 2031-01-06T09:00:00Z"; !strings.Contains(got.text, want) {
+	got := mustImport(t, manifests, importer.Options{As: importer.AsKubernetesJob, SwitchAt: "2431-01-06T09:00Z"})
+	equal(t, got.job("c").NotBefore, "2431-01-06T09:00:00Z")
+	if want := "after 2431-01-06T08:50:00Z and before 2431-01-06T09:00:00Z"; !strings.Contains(got.text, want) {
 		t.Errorf("the steps lack %q:\n%s", want, got.text)
 	}
 }

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/leadcron/leadcron/internal/when"
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
@@ -17,10 +19,42 @@ type switchingJob struct {
 	schedule        schedule.Schedule
 }
 
+// readSwitchTime returns the zero time for an empty text.
+func readSwitchTime(text string, cronJobs []cronJob) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	at, err := when.First(text, func() (*time.Location, error) { return commonZone(cronJobs) })
+	if err != nil {
+		return time.Time{}, err
+	}
+	if at.Before(time.Now()) {
+		return time.Time{}, fmt.Errorf("%s has passed, and leadcron must be running before the switch", when.Show(at))
+	}
+	return at.Truncate(time.Second), nil
+}
+
+// commonZone returns the zone in which all the CronJobs will tick.
+func commonZone(cronJobs []cronJob) (*time.Location, error) {
+	var common *time.Location
+	for _, c := range cronJobs {
+		s, err := new(job).setCronJobSchedule(c.spec)
+		if err != nil {
+			continue // it is reported with its place when the job is added
+		}
+		zone := cmp.Or(s.Zone(), time.UTC)
+		if common != nil && common.String() != zone.String() {
+			return nil, fmt.Errorf("the CronJobs have different zones, %s and %s, so the time needs an offset such as Z or +01:00", common, zone)
+		}
+		common = zone
+	}
+	return cmp.Or(common, time.UTC), nil
+}
+
 // switchSteps returns the lines of a guide to a switch at some time T. The CronJobs run
 // the ticks before T. With not-before, leadcron runs those from T on. It must lead before
 // T, because a job that is new to the ledger does not catch up.
-func switchSteps(jobs []switchingJob, opts Options) []string {
+func switchSteps(jobs []switchingJob, switchAt time.Time) []string {
 	if len(jobs) == 0 {
 		return nil
 	}
@@ -37,11 +71,11 @@ func switchSteps(jobs []switchingJob, opts Options) []string {
 	}
 
 	at, window := "T", "after their last tick before T, and before their first tick from T on"
-	if opts.SwitchAt.IsZero() {
+	if switchAt.IsZero() {
 		step("Pick a time T that leaves room for step 2, and import again with --switch-at T. That sets not-before on each job. Without it, both would run each tick.")
 	} else {
-		at = opts.SwitchAt.Format(time.RFC3339)
-		window = suspendWindow(jobs, opts.SwitchAt)
+		at = when.Show(switchAt)
+		window = suspendWindow(jobs, switchAt)
 	}
 	step("Deploy leadcron with this config; leadcron manifests prints the objects. Before %s, see that leadcron status shows a leader and these jobs. It runs no earlier tick.", at)
 	step("Suspend the CronJobs %s. If a tool applies them from a repository, suspend them there too.", window)

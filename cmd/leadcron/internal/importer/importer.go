@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 )
 
 // The formats that Options.Format can name.
@@ -42,8 +41,8 @@ type Options struct {
 	Format string
 	// As is one of Actions. Empty means AsCommand.
 	As string
-	// SwitchAt, if it is not zero, is when leadcron takes over from the CronJobs.
-	SwitchAt time.Time
+	// SwitchAt, if it is not empty, is when leadcron takes over from the CronJobs. With no offset it is in their zone.
+	SwitchAt string
 	// Profiles are the active Spring profiles, in place of spring.profiles.active.
 	Profiles []string
 }
@@ -77,7 +76,11 @@ func ImportFiles(files []File, opts Options) (Result, error) {
 	for _, file := range files {
 		d.readFile(file)
 	}
-	d.addCronJobs()
+	switchAt, err := readSwitchTime(opts.SwitchAt, d.cronJobs)
+	if err != nil {
+		return Result{}, fmt.Errorf("--switch-at: %w", err)
+	}
+	d.addCronJobs(switchAt)
 	d.readSpring()
 	if len(d.errs) > 0 {
 		return Result{}, errors.Join(d.errs...)
@@ -102,7 +105,7 @@ func ImportFiles(files []File, opts Options) (Result, error) {
 func (d *draft) checkNotEmpty(firstFile string) error {
 	var problem string
 	switch {
-	case len(d.cronJobs) == 0 && (d.opts.As == AsKubernetesJob || !d.opts.SwitchAt.IsZero()):
+	case len(d.cronJobs) == 0 && (d.opts.As == AsKubernetesJob || d.opts.SwitchAt != ""):
 		problem = "--as kubernetes-job and --switch-at are for CronJobs, and there is none"
 	case len(d.jobs) > 0 || len(d.springFiles) > 0 || d.sawCrontabEntry:
 		return nil

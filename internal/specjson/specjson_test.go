@@ -1,0 +1,52 @@
+package specjson_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/leadcron/leadcron/internal/jobspec"
+	"github.com/leadcron/leadcron/internal/specjson"
+)
+
+func encode(t *testing.T, given specjson.Job) jobspec.Encoded {
+	t.Helper()
+	given.Name, given.Task = "a", "mail"
+	spec, err := given.Spec(time.UTC)
+	if err != nil {
+		t.Fatal(err)
+	}
+	encoded, err := jobspec.Encode(spec)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return encoded
+}
+
+func TestStoredJobKeepsItsZoneAndCanBePutAsItIsShown(t *testing.T) {
+	for _, given := range []specjson.Job{
+		{At: "2030-01-31T09:00"},
+		{Schedule: "-"},
+		{Schedule: "@every 1h"},
+		{Schedule: "0 9 * * *"},
+		{Schedules: []string{"TZ=UTC 0 6 * * *", "0 9 * * *"}},
+		{Schedules: []string{"TZ=America/Lima 0 6 * * *", "0 9 * * *"}},
+	} {
+		given.Zone = "Asia/Tokyo"
+		stored := encode(t, given)
+		spec, err := stored.Decode("a")
+		if err != nil {
+			t.Fatal(err)
+		}
+		shown := specjson.Of(spec)
+		if again := encode(t, shown); shown.Zone != given.Zone || again != stored {
+			t.Errorf("%+v is stored as %+v, shown as %+v, and then stored as %+v", given, stored, shown, again)
+		}
+	}
+}
+
+func TestOneOffAtTheSameInstantIsTheSameInAnyZone(t *testing.T) {
+	inTokyo, inUTC := encode(t, specjson.Job{At: "2030-01-31T09:00", Zone: "Asia/Tokyo"}), encode(t, specjson.Job{At: "2030-01-31T00:00Z"})
+	if inTokyo.Digest() != inUTC.Digest() {
+		t.Errorf("%+v would run again after %+v", inTokyo, inUTC)
+	}
+}
