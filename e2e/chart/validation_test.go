@@ -128,6 +128,8 @@ func TestAnUpgradeThatWouldStopTheDaemonFailsWithTheCauseAndChangesNothing(t *te
 		t.Errorf("a rollback to a revision that failed gave %v", err)
 	}
 	equal(t, "the objects' versions", k.versions(), before)
+	must(t, k.helm("", "rollback", "billing", "1")) // until then, Helm takes the release for pending
+	before = k.versions()
 
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "billing"}, StringData: map[string]string{"WEBHOOK": "http://localhost"}}
 	_, err := k.ns.Client.CoreV1().Secrets(k.ns.Name).Create(t.Context(), secret, metav1.CreateOptions{})
