@@ -38,7 +38,7 @@ func TestSecondServiceOnTheDefaultRoleIsToldToSetARole(t *testing.T) {
 	wantRefused := func(second testService) {
 		second.want(2, `^$`, told, "status", "--check")
 		second.want(2, `^$`, told, "put", "one", "--task", "report", "--at", "2030-01-01")
-		second.want(2, `^$`, told, "validate", "--for-daemon")
+		second.want(2, `^$`, told, "validate", "--for-daemon", "--require-secrets")
 		if err := second.build().Err(); err == nil || !strings.Contains(err.Error(), "set leader.role") {
 			t.Errorf("a replica of %s got %v", second.path, err)
 		}

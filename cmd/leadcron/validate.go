@@ -27,16 +27,16 @@ With -o json, print the effective config, with defaults filled in and secrets ma
 A secret whose variable or file is absent here is only a warning, unless --require-secrets is given.
 So is a job or task that Go code would have to supply, unless --for-daemon is given.
 
---for-daemon puts the daemon together as run does, and stops short of starting it. So it refuses
-whatever run would refuse here, and needs the secrets and, for Kubernetes, a pod or a kubeconfig.
-It connects to nothing, and opens no port. Where those are lacking, as in CI, add --require-secrets=false.`,
+With both flags, validate puts the daemon together as run does, and stops short of starting it. So it
+refuses whatever run would refuse here, and for Kubernetes needs a pod or a kubeconfig. It connects to
+nothing, and opens no port.`,
 		Example: `  leadcron validate
   leadcron validate -c jobs.yaml -o json
   leadcron validate --for-daemon`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	path, kubeconfig, format := configFlag(cmd), kubeconfigFlag(cmd), outputFlag(cmd)
-	requireSecrets := cmd.Flags().Bool("require-secrets", false, "fail if a secret's variable or file is absent (default: as --for-daemon)")
+	requireSecrets := cmd.Flags().Bool("require-secrets", false, "fail if a secret's variable or file is absent")
 	forDaemon := cmd.Flags().Bool("for-daemon", false, "fail if the daemon would refuse to start")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 1 {
@@ -44,9 +44,6 @@ It connects to nothing, and opens no port. Where those are lacking, as in CI, ad
 				return usageError{errors.New("give the file once, with or without -c")}
 			}
 			*path = args[0]
-		}
-		if !cmd.Flags().Changed("require-secrets") {
-			*requireSecrets = *forDaemon
 		}
 		var (
 			c   *config.Config
@@ -166,7 +163,7 @@ func excludedJobs(c *config.Config, now time.Time) []string {
 		if filter.IsZero() || s.First(now).IsZero() {
 			continue
 		}
-		if allowed, gaveUp := filter.FirstAllowed(s, s.First(now)); allowed.IsZero() {
+		if allowed, gaveUp := filter.FirstAllowed(s, filter.First(s, now)); allowed.IsZero() {
 			list = append(list, fmt.Sprintf("job %q: %s", name, allExcluded(gaveUp)))
 		}
 	}

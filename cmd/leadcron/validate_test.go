@@ -157,7 +157,7 @@ func TestValidateForTheDaemonRefusesWhatTheDaemonDoesInTheSameWords(t *testing.T
 	} {
 		s := testService{t: t, path: filepath.Join(t.TempDir(), "leadcron.yaml")}
 		s.write(text)
-		status, _, stderr := s.run("validate", "--for-daemon")
+		status, _, stderr := s.run("validate", "--for-daemon", "--require-secrets")
 		if status != 2 || !strings.Contains(stderr, cause) {
 			t.Errorf("%s: got status %d, %q", text, status, stderr)
 			continue
@@ -173,7 +173,7 @@ func TestValidateForTheDaemonStartsAndStoresNothing(t *testing.T) {
 	dir := t.TempDir()
 	s := testService{t: t, path: filepath.Join(dir, "leadcron.yaml")}
 	s.write(`jobs: {a: {fixed-rate: 1s, command: touch ran}}`)
-	s.want(0, `is valid: 1 job\n$`, `^$`, "validate", "--for-daemon")
+	s.want(0, `is valid: 1 job\n$`, `^$`, "validate", "--for-daemon", "--require-secrets")
 	if files, err := os.ReadDir(dir); err != nil || len(files) != 1 {
 		t.Errorf("the directory has %v, %v", files, err)
 	}
@@ -186,7 +186,7 @@ func TestValidateForTheDaemonCanDoWithoutItsSurroundings(t *testing.T) {
 		`jobs: {a: {schedule: "@daily"}}`:                                                    2,
 		`jobs: {a: {schedule: "@daily", http: {url: "http://127.0.0.1:1/${LEADCRON_JOB}"}}}`: 2,
 	} {
-		if status, _, stderr := validateText(t, away+jobs, "--for-daemon", "--require-secrets=false"); status != want {
+		if status, _, stderr := validateText(t, away+jobs, "--for-daemon"); status != want {
 			t.Errorf("%s: got status %d, %q", jobs, status, stderr)
 		}
 	}
