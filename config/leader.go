@@ -259,6 +259,9 @@ func checkBackend(s section, l *Leader) {
 	if l.DSN != "" && l.Backend == "auto" {
 		s.get("dsn").warn(`the auto backend never uses PostgreSQL: add "backend: postgres" to use it`)
 	}
+	if l.Backend == "postgres" {
+		checkDSN(s.get("dsn"), l.DSN)
+	}
 }
 
 func (l *Leader) onKubernetes() bool { return l.Backend == "configmap" || l.Backend == "lease" }
