@@ -91,7 +91,7 @@ func TestTickOfALaterStageIsReadInTheZoneOfItsChain(t *testing.T) {
 		for _, stage := range []string{"export", "pack", "upload"} {
 			s.want(0, stage+`@2020-03-26T01:30:00Z~`, `^$`, "trigger", stage, "--tick", "2020-03-26 02:30")
 		}
-		s.want(0, `hang@2020-03-26T02:30:00Z~`, `^$`, "trigger", "hang", "--tick", "2020-03-26 02:30")
+		s.want(0, `hang@2020-03-26T01:30:00Z~`, `^$`, "trigger", "hang", "--tick", "2020-03-26 02:30")
 		if s.url == "" {
 			return
 		}
