@@ -46,3 +46,17 @@ func TestNextLeaderLooksForRemoteWorkWhereAndAsItWasClaimed(t *testing.T) {
 		}
 	})
 }
+
+func TestWhatHoldsUpRemoteWorkIsInTheStatusWithNoSecret(t *testing.T) {
+	inWorld(t, func(w *world) {
+		attempts := make(chan *remote.Attempt, 1)
+		job := w.job("@hourly", 0)
+		job.Func, job.Remote = nil, slowRemote{attempts: attempts}
+		w.start("a", job)
+		(<-attempts).SetObstacle("cannot reach postgres://app:hunter22@db")
+		w.until("1h1m")
+		if reason := w.status().StuckReason; reason != "cannot reach postgres://app:***@db" {
+			t.Errorf("the run is stuck for %q", reason)
+		}
+	})
+}

@@ -191,8 +191,8 @@ func (s *scene) wantGoing(stuck ...string) {
 // errFailed stands for any error that package remote does not name.
 var errFailed = errors.New("a failure")
 
-// wantEnd checks that the attempt has ended, and returns the text of its error.
-func (s *scene) wantEnd(want error, texts ...string) string {
+// wantEnd checks that the attempt has ended, with all the texts in its error.
+func (s *scene) wantEnd(want error, texts ...string) {
 	s.t.Helper()
 	if len(s.ended) == 0 {
 		s.t.Fatal("the attempt has not ended")
@@ -212,7 +212,6 @@ func (s *scene) wantEnd(want error, texts ...string) string {
 		s.t.Fatalf("the attempt has ended with %v, want %v", err, want)
 	}
 	s.wantTexts("the error", text, texts)
-	return text
 }
 
 func (s *scene) wantTexts(what, got string, texts []string) {
