@@ -22,7 +22,7 @@ func TestNoJobsDataStopsAnotherJob(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed, " in ", encoding), func(t *testing.T) {
 			t.Parallel()
 			ctx, db := t.Context(), newDatabase(t, server, encoding)
-			control := lead(t, db.dsn, "a", 1+seed%2*100).control
+			control := lead(t, db.dsn, "a", 1+seed%2*100).Control
 			conn, err := pgx.Connect(ctx, db.as("UTF8"))
 			must(t, err)
 			defer conn.Close(ctx)

@@ -6,20 +6,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/leadcron/leadcron/bus"
 	"github.com/leadcron/leadcron/e2e/internal/fleet"
 	"github.com/leadcron/leadcron/e2e/internal/pgserver"
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/testkit/awkward"
-	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/leader/postgres"
 	"github.com/leadcron/leadcron/scheduler"
 	"github.com/leadcron/leadcron/scheduler/schedule"
@@ -45,44 +41,14 @@ func (d database) as(encoding string) string {
 	return d.dsn + "&client_encoding=" + encoding
 }
 
-// soleLeader is a replica in the test's process.
-type soleLeader struct {
-	control *scheduler.Control
-	stop    func()
-}
-
-// lead returns once a leader has the job "idle-0" in the ledger. Its task "fail" prints its payload and fails with it.
-func lead(t *testing.T, dsn, identity string, idleJobs int) soleLeader {
+// lead starts a leader with a task "fail", which prints its payload and fails with it.
+func lead(t *testing.T, dsn, identity string, idleJobs int) fleet.Leader {
 	t.Helper()
-	b := backend.Wrap(open(t, dsn, "world"))
-	config := fleet.Patient(identity)
-	config.Log = slog.New(slog.DiscardHandler)
-	events := bus.New(config.Log)
-	elector, err := leader.NewElector(b, events, config)
-	must(t, err)
-	s, err := scheduler.New(scheduler.Config{Candidate: leader.NewCandidate(events), Backend: b, Identity: identity, Log: config.Log})
-	must(t, err)
-	must(t, s.SetTasks(append(awkward.Tasks(), scheduler.Task{Name: "fail", Func: func(ctx context.Context, run scheduler.Run) error {
+	fail := scheduler.Task{Name: "fail", Func: func(ctx context.Context, run scheduler.Run) error {
 		scheduler.Logger(ctx).Info(run.Payload)
 		return errors.New(run.Payload + "\x00")
-	}})...))
-	for i := range idleJobs {
-		must(t, s.Set(scheduler.Job{Name: fmt.Sprint("idle-", i), Schedule: schedule.MustParse("-"), Func: func(context.Context, scheduler.Run) error { return nil }}))
-	}
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() { _ = elector.Run(ctx) })
-	running.Go(func() { _ = s.Run(ctx) })
-	l := soleLeader{scheduler.NewControl(b), func() {
-		cancel()
-		running.Wait()
 	}}
-	t.Cleanup(l.stop)
-	eventually(t, "the leader's first write", func() bool {
-		_, err := l.control.JobStatus(t.Context(), "idle-0")
-		return err == nil
-	})
-	return l
+	return fleet.Lead(t, backend.Wrap(open(t, dsn, "world")), identity, idleJobs, append(awkward.Tasks(), fail)...)
 }
 
 func failing(name string) scheduler.Spec {
@@ -143,7 +109,7 @@ func TestTextSurvivesEveryEncoding(t *testing.T) {
 				must(t, control.Put(t.Context(), failing("put")))
 				wantText(t, control, "put")
 				putInTransaction(t, db.as(test.others), failing("put")) // reads the job's entry
-				first.stop()
+				first.Stop()
 
 				must(t, control.PauseWith(t.Context(), "idle-0", scheduler.PauseOptions{Reason: worldText}))
 				lead(t, db.as(test.others), "b", idleJobs)

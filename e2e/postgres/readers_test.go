@@ -37,7 +37,7 @@ func TestRequestOfAUserWhoMayOnlyReadIsRefusedWithTheMissingRight(t *testing.T) 
 	must(t, reader.Pause(ctx, "idle-0"))
 	must(t, reader.Put(ctx, failing("new")))
 
-	a.stop()
+	a.Stop()
 	wantRefusal(t, reader.Resume(ctx, "idle-0"), "UPDATE on leadcron_records")
 	p.exec(t, "GRANT UPDATE ON leadcron_records TO "+p.schema)
 	must(t, reader.Resume(ctx, "idle-0"))
