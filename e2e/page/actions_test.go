@@ -179,6 +179,7 @@ func TestAJobsViewShowsUsersTextAsText(t *testing.T) {
 	eval[string](b, `String(location.hash = new URLSearchParams({job: "export", run: %q}))`, markup)
 	b.await("#output-run small", markup)
 	b.await("#output", "cannot be read")
+	b.awaitInConsole("status of 400") // so a quiet console does mean that no request has failed
 	b.want("no element from the address", `!document.querySelector("img, b")`)
 	eval[string](b, `String(location.hash = new URLSearchParams({job: %q}))`, markup)
 	b.await("#job-name", markup)

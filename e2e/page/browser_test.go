@@ -18,7 +18,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 
 	"github.com/leadcron/leadcron/e2e/internal/daemon"
@@ -62,6 +64,9 @@ func openTab(t testing.TB) *tab {
 	// Otherwise only one of the windows has the focus.
 	_, err := chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
 	must(t, err)
+	// No test listens to the events of each request, which keep the browser busy.
+	_, err = chromedp.Call(ctx, network.Disable, cdp.Empty{})
+	must(t, err)
 	b.do(chromedp.EmulateViewport(1180, 900))
 	b.scheme("light")
 	messages := chromedp.Console(ctx)
@@ -71,7 +76,7 @@ func openTab(t testing.TB) *tab {
 				return
 			}
 			b.mu.Lock()
-			b.faults = append(b.faults, m.Text)
+			b.faults = append(b.faults, fmt.Sprintf("%s (%.200s)", m.Text, m.URL))
 			b.mu.Unlock()
 		}
 	})
@@ -86,6 +91,16 @@ func (b *tab) wantQuietConsole() {
 	if len(b.faults) > 0 {
 		b.t.Errorf("the console has %q", b.faults)
 	}
+}
+
+// awaitInConsole waits for a fault with that text.
+func (b *tab) awaitInConsole(text string) {
+	b.t.Helper()
+	daemon.Eventually(b.t, "the console to have "+text, func() bool {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		return strings.Contains(strings.Join(b.faults, "\n"), text)
+	})
 }
 
 func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {

@@ -49,6 +49,7 @@ func (b *browser) launch() {
 	}
 	options := append(slices.Concat(chromedp.DefaultExecAllocatorOptions[:], program), chromedp.DisableGPU,
 		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+		chromedp.Flag("disable-software-rasterizer", true), // the page needs no emulated GPU
 		chromedp.WSURLReadTimeout(2*time.Minute))
 	ctx, stopProcess := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, closeFirstTab := chromedp.NewContext(ctx)

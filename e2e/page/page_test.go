@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -44,7 +45,7 @@ func (b *tab) open(identity string, jobs ...fx.Option) service {
 	if b.wrap != nil {
 		handler = b.wrap(mux)
 	}
-	server := httptest.NewServer(handler)
+	server := httptest.NewServer(logRefusals(b.t, handler))
 	b.t.Cleanup(func() {
 		server.CloseClientConnections() // a read of output may be waiting for the history
 		server.Close()
@@ -55,6 +56,20 @@ func (b *tab) open(identity string, jobs ...fx.Option) service {
 	})
 	b.do(chromedp.Navigate(strings.Replace(server.URL, "//", "//anyone:opensesame@", 1) + "/ops/cron/"))
 	return s
+}
+
+// logRefusals puts each error's body in the test's log, since the console shows only its status.
+func logRefusals(t testing.TB, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		answer := httptest.NewRecorder()
+		next.ServeHTTP(answer, r)
+		if answer.Code >= http.StatusBadRequest {
+			t.Logf("%s %s: %d %s", r.Method, r.RequestURI, answer.Code, answer.Body)
+		}
+		maps.Copy(w.Header(), answer.Header())
+		w.WriteHeader(answer.Code)
+		_, _ = answer.Body.WriteTo(w) // the browser has gone
+	})
 }
 
 func returning(err error) func(context.Context, scheduler.Run) error {
