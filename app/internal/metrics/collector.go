@@ -12,6 +12,7 @@ import (
 
 	"github.com/leadcron/leadcron/app/internal/cache"
 	"github.com/leadcron/leadcron/app/internal/health"
+	"github.com/leadcron/leadcron/internal/dropping"
 	"github.com/leadcron/leadcron/internal/logqueue"
 	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler"
@@ -255,7 +256,8 @@ func (c *collector) collectState(out sink, job scheduler.JobStatus) {
 		out.instant(c.lastSuccess, job.LastSuccess, job.Name)
 	}
 
-	c.collectDropped(out, job.Name, droppedTicks(&job), ranTicks(&job))
+	ticks := ticksOf(&job)
+	c.collectDropped(out, job.Name, ticks.dropped, ticks.ran)
 }
 
 func (c *collector) collectDropped(out sink, name string, dropped, ran int64) {
@@ -265,19 +267,13 @@ func (c *collector) collectDropped(out sink, name string, dropped, ran int64) {
 	}
 }
 
-func ranTicks(job *scheduler.JobStatus) int64 {
-	return job.Counts[scheduler.Succeeded] + job.Counts[scheduler.Failed] + job.Counts[scheduler.TimedOut] + job.Counts[scheduler.Interrupted]
-}
-
 // unwantedSkips are the reasons for a skip that nobody asked for.
 var unwantedSkips = []string{"missed", "catch-up-window", "overlap"}
 
-func droppedTicks(job *scheduler.JobStatus) int64 {
-	dropped := job.Counts[scheduler.Cancelled]
-	for _, reason := range unwantedSkips {
-		dropped += job.Skips[reason]
-	}
-	return dropped
+// ticksOf counts the ticks of a job that were dropped, and those that ran.
+func ticksOf(job *scheduler.JobStatus) tickCounts {
+	share := dropping.InCounts(job.Counts, job.Skips)
+	return tickCounts{dropped: share.Dropped, ran: share.All - share.Dropped}
 }
 
 // collectTallies describes what this process has done for each of its jobs, or for all together.

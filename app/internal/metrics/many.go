@@ -86,7 +86,7 @@ func (s *shortlist) followDropping(jobs []scheduler.JobStatus) {
 	s.dropped = map[string]int64{}
 	var newcomers []string
 	for i := range jobs {
-		name, dropped := jobs[i].Name, droppedTicks(&jobs[i])
+		name, dropped := jobs[i].Name, ticksOf(&jobs[i]).dropped
 		if dropped > 0 {
 			s.dropped[name] = dropped
 		}

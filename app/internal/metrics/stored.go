@@ -65,7 +65,7 @@ func (t taskTicks) updated(jobs []scheduler.JobStatus) taskTicks {
 	next := taskTicks{total: t.total, seen: map[string]tickCounts{}}
 	for i := range jobs {
 		job := &jobs[i]
-		now, before := tickCounts{droppedTicks(job), ranTicks(job)}, t.seen[job.Name]
+		now, before := ticksOf(job), t.seen[job.Name]
 		if now.dropped < before.dropped || now.ran < before.ran { // it was deleted, and stored anew
 			before = tickCounts{}
 		}
