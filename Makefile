@@ -83,7 +83,7 @@ dist:
 		name=leadcron_$(VERSION)_$$platform; echo "dist/$$name.tar.gz"; mkdir -p dist/$$name/examples; \
 		CGO_ENABLED=0 GOOS=$${platform%_*} GOARCH=$${platform#*_} \
 			go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o dist/$$name ./cmd/leadcron; \
-		cp -R LICENSE README.md docs deploy dist/$$name; cp examples/leadcron.yaml dist/$$name/examples; \
+		cp -R LICENSE README.md CHANGELOG.md docs deploy dist/$$name; cp examples/leadcron.yaml dist/$$name/examples; \
 		tar -C dist -czf dist/$$name.tar.gz $$name; rm -r dist/$$name; \
 	done
 	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) *.tar.gz > SHA256SUMS

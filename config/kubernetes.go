@@ -37,7 +37,7 @@ func (k *KubernetesJob) keys() []key {
 		{
 			name:    "keep",
 			field:   plain(&k.Keep, countKind, defaults.KeepJobs),
-			meaning: "How many finished Jobs stay: that many that succeeded, and that many others",
+			meaning: "How many finished Jobs stay: that many that succeeded, and that many others. The cluster deletes them after 30 days, or by their TTL",
 		},
 	}
 }

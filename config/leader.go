@@ -154,7 +154,7 @@ func (l *Leader) keys() []key {
 		{
 			name:    "ledger-format",
 			field:   plain(&l.LedgerFormat, wordKind("auto", "1"), "auto"),
-			meaning: "With `auto`, a ledger of over 100 jobs gets [format 2](formats.md#upgrading-and-going-back), in which idle jobs cost no writes. `1` keeps it readable by the first release, converts it back if need be, and has that release's limit on jobs",
+			meaning: "With `auto`, a ledger of over 100 jobs gets [format 2](formats.md#the-two-ledger-formats), in which idle jobs cost no writes. `1` keeps it readable by the first release, converts it back if need be, and has that release's limit on jobs",
 		},
 		{
 			name:    "history-retention",

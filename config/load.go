@@ -66,7 +66,7 @@ func (c *Config) keys() []key {
 		{
 			name:    "time-zone",
 			field:   pointer(&c.TimeZone, zoneKind, time.UTC),
-			meaning: "The IANA zone of each schedule that names none",
+			meaning: "The IANA zone of each schedule that names none, and of times with no offset",
 		},
 		{
 			name:    "shutdown-grace",

@@ -135,7 +135,7 @@ groups:
           severity: warning
         annotations:
           summary: A run of {{ $labels.job_name }} is stuck
-          description: Give the job a timeout, or raise its stuck-after if such runs are normal. leadcron yield cancels the leader's runs.
+          description: leadcron status gives the cause. If such runs are normal, raise stuck-after. Otherwise cancel the run, and give the job a timeout.
 
       - alert: LeadcronJobUnknownToLeader
         expr: max by (namespace, job, role, job_name) (leadcron_job_unknown_to_leader) == 1
