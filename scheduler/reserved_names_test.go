@@ -28,6 +28,9 @@ func TestPutThatWasAcceptedIsKeptIfAConfiguredJobHasItsName(t *testing.T) {
 		a := w.start("a", w.job("-", 0))
 		w.until("1m")
 		w.wantStored("job")
+		if status := w.status(); !strings.Contains(status.ScheduleError, "a stored job") {
+			t.Errorf("the status does not say that a job is set aside: %+v", status)
+		}
 		a.Remove("job")
 		w.until("3m")
 		if len(w.runs) != 1 || w.runs[0].Payload != "owed" {

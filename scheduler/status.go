@@ -264,6 +264,9 @@ func jobStatus(name string, state *jobstate.State, term uint64, now time.Time) J
 	if j.Backfill != nil {
 		s.Backfill = new(exportBackfill(name, j.Backfill, !j.Backfilling()))
 	}
+	if j.Shadowed != nil && s.ScheduleError == "" {
+		s.ScheduleError = "a stored job has the same name, and does not run while the configured one exists: delete the stored one, or rename either"
+	}
 	if j.LacksUpstream() {
 		s.ScheduleError = fmt.Sprintf("it comes after job %q, which the latest leader does not have", j.After)
 	}
