@@ -87,11 +87,11 @@ func verdict(problems []string) error {
 	if len(problems) == 0 {
 		return nil
 	}
-	text := "needs attention:"
+	lines := []string{"needs attention:"}
 	for _, problem := range problems {
-		text += "\n  " + inert(problem)
+		lines = append(lines, inert(problem))
 	}
-	return errors.New(text)
+	return errors.New(strings.Join(lines, "\n  "))
 }
 
 // firstProblems says where to find the rest, if there are too many.

@@ -9,9 +9,10 @@ import (
 
 const (
 	day = 24 * time.Hour
-	// shortWindow is for frequent jobs, and Window, which is as far back as results matter, for rarer ones.
+	// shortWindow is the time over which a frequent job is judged.
 	shortWindow = 30 * time.Minute
-	Window      = 2 * day
+	// Window is that for a rarer job, and so as far back as results matter.
+	Window = 2 * day
 )
 
 // Result has the fields of a scheduler.Result that matter here.
