@@ -1,13 +1,8 @@
 package secret
 
-import (
-	"bytes"
-	"net/url"
-	"regexp"
-	"strings"
-)
+import "bytes"
 
-// This file finds passwords by where they stand.
+// This file finds the passwords of URLs.
 
 var afterScheme = []byte("://")
 
@@ -71,51 +66,4 @@ func startsWithPort(text []byte) bool {
 	rest := bytes.TrimLeft(text, "0123456789")
 	digits := len(text) - len(rest)
 	return digits > 0 && digits <= 5 && bytes.IndexAny(rest, "/?#") == 0
-}
-
-var (
-	// setting is NAME=VALUE, as in a URL's query, a PostgreSQL DSN or a flag; or "NAME": "VALUE", as in JSON.
-	setting    = regexp.MustCompile(`([-\w]+)(?: *=|" *:) *(?:'((?:\\.|[^'\\])*)'|"((?:\\.|[^"\\])*)"|([^\s&;]+))`)
-	escaped    = regexp.MustCompile(`\\(.)`)
-	secretName = regexp.MustCompile(`(?i)password|passwd|passphrase|secret|token|credential|authorization|cookie|apikey|[-_](key|pass|pwd|auth)$|^(key|pass|auth|sig|signature)$`)
-	pointsAway = regexp.MustCompile(`(?i)[-_](file|path|dir|url|name|id)$`)
-)
-
-// IsNamedAsSecret reports whether a variable, header or parameter of this name holds a secret by custom.
-func IsNamedAsSecret(name string) bool {
-	return secretName.MatchString(name) && !pointsAway.MatchString(name)
-}
-
-// Within returns the secrets that a text marks as such, as written and decoded: the passwords
-// of its URLs, and the values of its settings that are named as secrets.
-func Within(text string) (secrets []string) {
-	for _, password := range findPasswords([]byte(text)) {
-		secrets = append(secrets, text[password.start:password.end])
-	}
-	if strings.ContainsAny(text, `="`) {
-		for _, match := range setting.FindAllStringSubmatch(text, -1) {
-			if value := match[2] + match[3] + match[4]; IsNamedAsSecret(match[1]) {
-				secrets = append(secrets, value, escaped.ReplaceAllString(value, "$1"))
-			}
-		}
-	}
-	for _, written := range secrets {
-		if decoded, err := url.PathUnescape(written); err == nil {
-			secrets = append(secrets, decoded)
-		}
-	}
-	return secrets
-}
-
-// InSetting returns the secrets in the value of a variable or a header. If that is named as
-// a secret, they include all of it, and its last word, as in "Bearer TOKEN".
-func InSetting(name, value string) []string {
-	secrets := Within(value)
-	if !IsNamedAsSecret(name) {
-		return secrets
-	}
-	if words := strings.Fields(value); len(words) == 2 {
-		secrets = append(secrets, words[1])
-	}
-	return append(secrets, value)
 }

@@ -75,7 +75,7 @@ func patternsOf(text string) (patterns []string) {
 	for _, line := range lines {
 		line = strings.TrimSpace(line)
 		if len(line) >= shortest && !isBoolean(line) {
-			spellings = append(spellings, line, goQuoted(line), jsonQuoted(line), url.QueryEscape(line), url.PathEscape(line))
+			spellings = append(spellings, spellingsOf(line)...)
 		}
 	}
 	if len(spellings) > 0 {
@@ -91,22 +91,23 @@ func patternsOf(text string) (patterns []string) {
 	return patterns
 }
 
+// spellingsOf returns a line as it is, and as quoted texts and URLs have it.
+func spellingsOf(line string) []string {
+	inJSON, _ := json.Marshal(line)       // a string always encodes
+	inASCII := strconv.QuoteToASCII(line) // as Python writes JSON; PHP also escapes each '/'
+	spellings := []string{line, url.QueryEscape(line), url.PathEscape(line)}
+	for _, quoted := range []string{strconv.Quote(line), string(inJSON), inASCII, strings.ReplaceAll(inASCII, "/", `\/`)} {
+		spellings = append(spellings, quoted[1:len(quoted)-1])
+	}
+	return slices.Compact(spellings)
+}
+
 func isLineEnd(r rune) bool { return r == '\n' || r == '\r' }
 
 // isBoolean tells the value of a switch, such as USE_TOKEN, from a secret.
 func isBoolean(text string) bool {
 	_, err := strconv.ParseBool(text)
 	return err == nil
-}
-
-func goQuoted(text string) string {
-	quoted := strconv.Quote(text)
-	return quoted[1 : len(quoted)-1]
-}
-
-func jsonQuoted(text string) string {
-	quoted, _ := json.Marshal(text) // a string always encodes
-	return string(quoted[1 : len(quoted)-1])
 }
 
 // Mask returns text with "***" in place of each secret.

@@ -154,3 +154,54 @@ func TestEachPartOfALogsLineIsMaskedButForNames(t *testing.T) {
 		t.Errorf("got %s", &line)
 	}
 }
+
+func TestASecretIsFoundWithoutWhatSurroundsIt(t *testing.T) {
+	for _, text := range []string{
+		`curl "https://h/run?token=s3cret-1"`,
+		`curl 'https://h/run?api_key=s3cret-1'`,
+		`tool --url=https://h/run?token=s3cret-1`,
+		`OPTS="-Xmx1g -Ddb.password=s3cret-1" tool`,
+		`{"callback": "https://h/run?token=s3cret-1"}`,
+		`{"privateKey": "s3cret-1"}`,
+		`api-key=s3cret-1,team=billing`,
+		`Authorization=Bearer s3cret-1`,
+		`curl -H "Authorization: Bearer s3cret-1" https://h`,
+		`wget --header='X-Api-Key: s3cret-1' https://h`,
+		`Authorization: Basic s3cret-1`,
+	} {
+		if got := setOf(Within(text)...).Mask(`{"Bearer":"s3cret-1"}`); got != `{"Bearer":"***"}` {
+			t.Errorf("%s: got %s", text, got)
+		}
+	}
+}
+
+func TestOnlyTextsAndNumbersOfJSONAreSecrets(t *testing.T) {
+	body := `{"page_token": null, "use_token": true, "max_tokens": 2000, "credentials": {"password": 471100}}`
+	want := `{"page_token": null, "use_token": true, "max_tokens": 2000, "credentials": {"password": ***}}`
+	if got := setOf(Within(body)...).Mask(body); got != want {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestASettingAboutASecretIsNone(t *testing.T) {
+	for _, variable := range []string{
+		"GOOGLE_APPLICATION_CREDENTIALS=/var/run/gcp/key.json", "CREDENTIALS_DIRECTORY=/run/credentials/leadcron.service",
+		"TOKEN_TTL=3600", "TOKEN_TYPE=Bearer", "TOKEN_ENDPOINT=https://login.example/oauth", "SECRET_NAMESPACE=default", "MAX_TOKENS=2000",
+		// Kubernetes sets these for a Service called token-api.
+		"TOKEN_API_SERVICE_HOST=10.0.0.7", "TOKEN_API_SERVICE_PORT=8080", "TOKEN_API_SERVICE_PORT_HTTP=8080",
+		"TOKEN_API_PORT_8080_TCP=tcp://10.0.0.7:8080", "TOKEN_API_PORT_8080_TCP_ADDR=10.0.0.7",
+	} {
+		if got := InEnvironment([]string{variable}); got != nil {
+			t.Errorf("%s: got %q", variable, got)
+		}
+	}
+}
+
+func TestASecretIsMaskedAsOtherLanguagesQuoteItInJSON(t *testing.T) {
+	s := setOf("wJalr/K7MDENG", "pässwort/1")
+	for _, text := range []string{`wJalr\/K7MDENG`, `p\u00e4sswort/1`, `p\u00e4sswort\/1`} {
+		if got := s.Mask(text); got != mask {
+			t.Errorf("%s: got %s", text, got)
+		}
+	}
+}
