@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/leadcron/leadcron/internal/secret"
 )
 
 const mask = "***"
@@ -12,8 +14,8 @@ const mask = "***"
 // Redacted returns a copy that is fit to print. It has "***" for the token, the
 // DSN, bodies, the values of headers and environment variables, a URL's user,
 // password and query, and each argument or URL path that came from a variable
-// or a file. A secret that is typed into a command or a URL's path stays
-// visible.
+// or a file. In a command, it masks what is named as a secret or is a URL's
+// password. Any other secret that is typed there or into a URL's path stays visible.
 func (c *Config) Redacted() *Config {
 	r := *c
 	r.filledSecrets = nil
@@ -43,6 +45,8 @@ func (k KubernetesJob) redacted() *KubernetesJob {
 	k.Spec = k.Spec.DeepCopy()
 	pod := &k.Spec.Template.Spec
 	for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
+		maskArgs(container.Command)
+		maskArgs(container.Args)
 		for i, variable := range container.Env {
 			container.Env[i].Value = masked(variable.Value)
 		}
@@ -57,7 +61,21 @@ func (c Command) redacted() *Command {
 			c.Args[i] = masked(c.Args[i])
 		}
 	}
+	maskArgs(c.Args)
 	return &c
+}
+
+// maskArgs changes args in place.
+func maskArgs(args []string) {
+	secrets := secretsInArgs(args)
+	if len(secrets) == 0 {
+		return
+	}
+	var typed secret.Set
+	typed.Use(secrets)
+	for i, arg := range args {
+		args[i] = typed.Mask(arg)
+	}
 }
 
 func (r Request) redacted() *Request {

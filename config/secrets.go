@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leadcron/leadcron/internal/pgdsn"
 	"github.com/leadcron/leadcron/internal/secret"
 )
 
@@ -30,7 +31,7 @@ var commonVariables = []string{"HOME", "PATH", "PWD", "USER", "SHELL", "TMPDIR",
 // token; each file's or variable's text under token, url, headers, body, command and env; the
 // value of a header, variable or parameter that is named as a secret; and the passwords in all of those and in the DSN.
 func (c *Config) Secrets() []string {
-	secrets := slices.Concat(c.filledSecrets, []string{c.HTTP.Token}, secret.Within(c.Leader.DSN))
+	secrets := slices.Concat(c.filledSecrets, []string{c.HTTP.Token}, passwordsOfDSN(c.Leader.DSN))
 	for _, filled := range c.filledSecrets {
 		secrets = append(secrets, secret.Within(filled)...)
 	}
@@ -49,11 +50,21 @@ func (c *Config) Secrets() []string {
 	return slices.DeleteFunc(slices.Compact(secrets), func(text string) bool { return text == "" })
 }
 
+// passwordsOfDSN reads it as PostgreSQL does, for which '&' and ';' do not end a keyword's value.
+func passwordsOfDSN(dsn string) []string {
+	settings, _ := pgdsn.Parse(dsn) // one that does not parse has none
+	return append(secret.Within(dsn), settings["password"], settings["sslpassword"])
+}
+
 func (c *Command) secrets() (secrets []string) {
 	for name, value := range c.Env {
 		secrets = append(secrets, secret.InSetting(name, value)...)
 	}
-	for _, arg := range c.Args {
+	return append(secrets, secretsInArgs(c.Args)...)
+}
+
+func secretsInArgs(args []string) (secrets []string) {
+	for _, arg := range args {
 		// What starts with '$' is a shell's variable, not its value.
 		secrets = append(secrets, slices.DeleteFunc(secret.Within(arg), func(text string) bool { return strings.HasPrefix(text, "$") })...)
 	}
@@ -82,6 +93,7 @@ func (r *Request) secrets() []string {
 func (k *KubernetesJob) secrets() (secrets []string) {
 	pod := &k.Spec.Template.Spec
 	for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
+		secrets = append(secrets, secretsInArgs(slices.Concat(container.Command, container.Args))...)
 		for _, variable := range container.Env {
 			secrets = append(secrets, secret.InSetting(variable.Name, strings.ReplaceAll(variable.Value, "$$", "$"))...)
 		}

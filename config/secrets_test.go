@@ -68,3 +68,35 @@ func TestAContainersVariableIsEscapedForTheKubelet(t *testing.T) {
 		}
 	}
 }
+
+func TestTheWholePasswordOfADSNIsASecret(t *testing.T) {
+	c := mustParse(t, `leader: {backend: postgres, role: r, dsn: 'host=db password=a&b;c\ d"e'}`)
+	if got := c.Secrets(); !slices.Contains(got, `a&b;c d"e`) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestASecretThatIsTypedIntoACommandIsKnownAndRedacted(t *testing.T) {
+	c := mustParse(t, `
+jobs:
+  a: {schedule: "-", command: 'PGPASSWORD=s3cret-1 TOKEN=$T pg_dump postgres://app:s3cret-2@db/x'}
+  b: {schedule: "-", kubernetes: {spec: {template: {spec: {containers: [{name: c, image: i, command: [tool, --token=s3cret-3], args: [--password=s3cret-4]}]}}}}}
+`)
+	shown, err := c.RedactedJSON()
+	if err != nil || strings.Contains(string(shown), "s3cret") || !strings.Contains(string(shown), "PGPASSWORD=*** TOKEN=$T pg_dump postgres://app:***@db/x") {
+		t.Errorf("got %s, %v", shown, err)
+	}
+	if got, want := c.Secrets(), []string{"s3cret-1", "s3cret-2", "s3cret-3", "s3cret-4"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAURLUnderTheWrongKeyKeepsItsPasswordOutOfTheError(t *testing.T) {
+	t.Setenv("DATABASE_URL", "postgres://app:"+strings.Repeat("s3cret", 20)+"@db/billing")
+	for _, text := range []string{`leader: {backend: "${DATABASE_URL}"}`, `http: {listen: "${DATABASE_URL}"}`} {
+		_, err := Parse("leadcron.yaml", []byte(text))
+		if err == nil || strings.Contains(err.Error(), "s3cret") || !strings.Contains(err.Error(), "postgres://app:***@db/billing") {
+			t.Errorf("%s: got %v", text, err)
+		}
+	}
+}

@@ -11,6 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/leadcron/leadcron/internal/secret"
 	"github.com/leadcron/leadcron/internal/yamlfile"
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
@@ -82,8 +83,8 @@ func (v value) quote(text string) string {
 	return quote(text)
 }
 
-// quote shortens and quotes a user's text for a message.
-func quote(s string) string { return fmt.Sprintf("%.80q", s) }
+// quote shortens and quotes a user's text for a message, without the password of a URL.
+func quote(s string) string { return fmt.Sprintf("%.80q", new(secret.Set).Mask(s)) }
 
 func (v value) isSet() bool { return v.node != nil && !yamlfile.IsNull(v.node) }
 
