@@ -3,6 +3,8 @@ package scheduler_test
 import (
 	"context"
 	"errors"
+	"io/fs"
+	"os/exec"
 	"runtime"
 	"slices"
 	"strings"
@@ -77,6 +79,21 @@ func TestJobThatPanicsOrExitsFailsAndTheNextTickRuns(t *testing.T) {
 				w.Errorf("the error is %q, want %q", last.Error, cause)
 			}
 		})
+	}
+}
+
+func TestJobThatReturnsANilPointerAsItsErrorFailsAndTheNextTickRuns(t *testing.T) {
+	for _, returned := range []error{(*fs.PathError)(nil), (*exec.ExitError)(nil)} {
+		for retries := range 2 {
+			inWorld(t, func(w *world) {
+				job := w.job("@fixed-rate 1m", 0)
+				job.Retries, job.RetryBackoff = retries, time.Second
+				job.Func = func(context.Context, scheduler.Run) error { return returned }
+				w.start("a", job)
+				w.until("1m10s")
+				w.wantCounts(counts{"failed": 2})
+			})
+		}
 	}
 }
 

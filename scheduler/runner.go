@@ -250,9 +250,6 @@ func (r *run) execute() {
 		result.Attempt++
 		result.Outcome, err = jobstate.Failed, errExited // stands if attempt never returns
 		result.Outcome, err = r.attempt()
-		if result.Outcome == jobstate.Failed && cutoff.Is(err) && r.awaitStepDown() {
-			result.Outcome = jobstate.Interrupted
-		}
 		r.endAttemptSpan(err)
 
 		if !r.mayRetry(err) {
@@ -315,7 +312,7 @@ func (r *run) attempt() (outcome jobstate.Outcome, err error) {
 	case ctx.Err() == nil && r.runner.stoppedForHandover(err):
 		return jobstate.Interrupted, err
 	case ctx.Err() == nil:
-		return jobstate.Failed, err
+		return r.outcomeOfFailure(err), err
 	case errors.Is(context.Cause(ctx), errTimeout):
 		return jobstate.TimedOut, err
 	}
@@ -338,10 +335,17 @@ func (rn *runner) stoppedForHandover(err error) bool {
 	return slices.ContainsFunc(reasons, func(reason error) bool { return errors.Is(err, reason) })
 }
 
-// awaitStepDown reports whether a step-down has begun, or begins within shutdownLag.
-func (r *run) awaitStepDown() bool {
+// outcomeOfFailure takes a worker that was cut off for interrupted, if a step-down has begun or
+// begins within shutdownLag. It unwraps the job's error, which panics if that is a nil pointer.
+func (r *run) outcomeOfFailure(err error) jobstate.Outcome {
+	if !cutoff.Is(err) {
+		return jobstate.Failed
+	}
 	r.sleep(shutdownLag)
-	return r.runner.termCtx.Err() != nil || r.runner.claimCtx.Err() != nil
+	if r.runner.termCtx.Err() == nil && r.runner.claimCtx.Err() == nil {
+		return jobstate.Failed
+	}
+	return jobstate.Interrupted
 }
 
 // termWasLost reports whether the term has ended in anything but a planned handover.
