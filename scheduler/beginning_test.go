@@ -84,3 +84,16 @@ func TestRateThatHasBegunKeepsItsPhaseUnderALaterNotBefore(t *testing.T) {
 		w.wantCounts(counts{"succeeded": 2, "calendar": 2})
 	})
 }
+
+func TestTicksThatFellDueAreCountedThoughALaterNotBeforeBeginsTheRateAnew(t *testing.T) {
+	for _, first := range []time.Duration{0, 7 * time.Minute} {
+		inWorld(t, func(w *world) {
+			w.start("a", w.jobNotBefore("@every 7m", first)).stop()
+			w.until("15m")
+			w.start("b", w.jobNotBefore("@every 7m", time.Hour))
+			w.until("61m")
+			w.want("1h0m0s on b")
+			w.wantCounts(counts{"succeeded": 1, "calendar": 2})
+		})
+	}
+}

@@ -110,6 +110,7 @@ func (p *planner) adoptNotBefore() {
 	now := later(p.nowInMillis(), state.Mark.Add(time.Millisecond))
 	switch {
 	case notBefore.After(now):
+		p.skipThrough(s, p.Now, skipCalendar) // these fell due while it was paused, queued or had no leader
 		p.beginAtNotBefore()
 	case state.Begins.After(now): // the bound that it waited for is lifted
 		state.setBeginning(time.Time{}, s.First(now))
