@@ -55,3 +55,26 @@ func TestHeadThatCannotHoldItsNotificationsGivesThemUpAndSaysSo(t *testing.T) {
 		t.Errorf("%d notifications are kept, and those of %q are reported as lost", kept, s.Unnotified)
 	}
 }
+
+func TestHeadGivesUpNoMoreWaitingNotificationsThanItMust(t *testing.T) {
+	var jobs []*Job
+	for i := range 300 {
+		job := newJob("* * * * *")
+		job.Name, job.Notify.OnFailure = fmt.Sprint("job-", i), "tell"
+		jobs = append(jobs, job)
+	}
+	s, roomy := withSmallWrites(jobs...)
+	roomy.Jobs = 1000
+	for _, job := range jobs {
+		s.Settle(job, claimFirstTick(s, job), &Result{Job: job.Name, Outcome: Failed}, at("1m"))
+		s.Jobs[job.Name].dropLast() // so nothing cheaper is left to give up
+	}
+	takeAll(t, s, roomy)
+
+	limits := Limits{Jobs: 1000, Bytes: s.size() - 100, Record: s.size() + 1000}
+	s.SetIdentity("a")
+	takeAll(t, s, limits)
+	if len(s.Unnotified) != 1 || s.size() > limits.Bytes {
+		t.Errorf("the notifications of %q are lost, and the head has %d of %d bytes", s.Unnotified, s.size(), limits.Bytes)
+	}
+}

@@ -51,7 +51,7 @@ func dropSentNotification(s *State, j *JobState) {
 }
 
 func dropWaitingNotification(s *State, j *JobState) {
-	if j.isIdleNotification() {
+	if j.isIdleNotification() && s.size() > s.byteLimit { // it is worth more than room to spare
 		_, job, _ := strings.Cut(j.name, ".")
 		s.Unnotified = append(s.Unnotified, job)
 		s.Drop(j.name)
