@@ -114,7 +114,7 @@ func (l *termLoop) reportBadSpec(job string, err error) {
 
 // scheduleOf parses a text once for all the jobs that have it.
 func (l *termLoop) scheduleOf(job string, spec jobspec.Encoded) (schedule.Schedule, error) {
-	textSaysAll := spec.InitialDelay == 0 && spec.Zone == ""
+	textSaysAll := spec.InitialDelay == 0 && spec.OwnZone() == ""
 	if known, found := l.schedules[spec.Schedule]; found && textSaysAll {
 		return known, nil
 	}

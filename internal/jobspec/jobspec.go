@@ -3,6 +3,7 @@
 package jobspec
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -75,7 +76,13 @@ type Encoded struct {
 	Except string `json:"except,omitempty"`
 	// Zone is the job's own, if the text of Schedule cannot tell it. Its calendars and typed times are read in it.
 	Zone string `json:"zone,omitempty"`
+	// AtZone takes the place of Zone in a one-off with no calendars. It is only for typed
+	// times, since the same instant in another zone is the same run.
+	AtZone string `json:"atZone,omitempty"`
 }
+
+// OwnZone returns Zone or AtZone, whichever the job has.
+func (e Encoded) OwnZone() string { return cmp.Or(e.Zone, e.AtZone) }
 
 // Encode checks a Spec. Its errors match [ErrBadSpec].
 func Encode(s Spec) (Encoded, error) {
@@ -83,7 +90,11 @@ func Encode(s Spec) (Encoded, error) {
 		Task: s.Task, Schedule: scheduleText(s.Schedule), Payload: s.Payload, NotBefore: s.NotBefore.UTC(), NotAfter: s.NotAfter.UTC(),
 		Except: strings.Join(slices.Compact(slices.Sorted(slices.Values(s.Except))), ","),
 	}
-	if zone := s.Schedule.Zone(); zone != nil && !eachNames(e.Schedule, zone) {
+	switch zone := s.Schedule.Zone(); {
+	case zone == nil || eachNames(e.Schedule, zone):
+	case e.IsOneOff() && e.Except == "":
+		e.AtZone = zone.String()
+	default:
 		e.Zone = zone.String()
 	}
 	if strings.HasPrefix(e.Schedule, "@fixed-") {
@@ -177,8 +188,8 @@ func (e Encoded) Decode(name string) (Spec, error) {
 	if err != nil {
 		return Spec{}, err
 	}
-	if e.Zone != "" {
-		zone, err := schedule.LoadZone(e.Zone)
+	if e.OwnZone() != "" {
+		zone, err := schedule.LoadZone(e.OwnZone())
 		if err != nil {
 			return Spec{}, err
 		}
@@ -196,12 +207,9 @@ func (e Encoded) IsOneOff() bool {
 	return strings.HasPrefix(e.Schedule, "@at ") && !strings.Contains(e.Schedule, ";")
 }
 
-// Digest is equal for equal specs. It is a stored format. It leaves out a one-off's
-// zone unless that has calendars, since the same instant in another zone is the same run.
+// Digest is equal for equal specs. It is a stored format. It leaves out AtZone.
 func (e Encoded) Digest() string {
-	if e.IsOneOff() && e.Except == "" {
-		e.Zone = ""
-	}
+	e.AtZone = ""
 	data, _ := json.Marshal(e) // text and numbers always encode
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:12])
@@ -212,8 +220,8 @@ func (e Encoded) Bulk() int {
 	size := len(e.Payload) + max(len(e.Schedule)-usualScheduleText, 0)
 	if e.Except != "" || !e.NotBefore.IsZero() || !e.NotAfter.IsZero() {
 		size += len(e.Except) + filterBytes
-	} else if e.Zone != "" {
-		size += len(`,"zone":""`) + len(e.Zone)
+	} else if e.OwnZone() != "" {
+		size += len(`,"atZone":""`) + len(e.OwnZone())
 	}
 	for _, r := range e.Payload {
 		switch {

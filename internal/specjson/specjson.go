@@ -45,7 +45,7 @@ func Of(s jobspec.Spec) Job {
 	}
 	encoded, _ := jobspec.Encode(s) // it is zero for a schedule that cannot be read here
 	if once := s.Schedule.Once(); !once.IsZero() {
-		j.Schedule, j.At, j.Zone = "", timeText(once), encoded.Zone
+		j.Schedule, j.At, j.Zone = "", timeText(once), encoded.OwnZone()
 	} else if zone := s.Schedule.Zone(); zone != nil {
 		j.Zone = zone.String()
 	}

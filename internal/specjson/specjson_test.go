@@ -1,6 +1,9 @@
 package specjson_test
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
 	"testing"
 	"time"
 
@@ -48,5 +51,29 @@ func TestOneOffAtTheSameInstantIsTheSameInAnyZone(t *testing.T) {
 	inTokyo, inUTC := encode(t, specjson.Job{At: "2030-01-31T09:00", Zone: "Asia/Tokyo"}), encode(t, specjson.Job{At: "2030-01-31T00:00Z"})
 	if inTokyo.Digest() != inUTC.Digest() {
 		t.Errorf("%+v would run again after %+v", inTokyo, inUTC)
+	}
+}
+
+// In a rollout the leader may be of the second release, whose digest covers each field that it knows.
+func TestSecondReleaseFindsTheSameDigestForAOneOffInAZone(t *testing.T) {
+	oneOff := encode(t, specjson.Job{At: "2030-01-31T09:00", Zone: "Asia/Tokyo"})
+	letter, err := json.Marshal(oneOff)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var known struct {
+		Task     string `json:"task"`
+		Schedule string `json:"schedule"`
+		Zone     string `json:"zone,omitempty"`
+	}
+	if err := json.Unmarshal(letter, &known); err != nil {
+		t.Fatal(err)
+	}
+	stored, err := json.Marshal(known)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if sum := sha256.Sum256(stored); hex.EncodeToString(sum[:12]) != oneOff.Digest() {
+		t.Errorf("that release stores %s, and so a second put would run the job again", stored)
 	}
 }

@@ -12,7 +12,7 @@ import (
 func (j *JobState) TimeZone() string {
 	var inSpec, inSpecText string
 	if j.Stored != nil {
-		inSpec, inSpecText = j.Stored.Spec.Zone, zonePrefix(j.Stored.Spec.Schedule)
+		inSpec, inSpecText = j.Stored.Spec.OwnZone(), zonePrefix(j.Stored.Spec.Schedule)
 	}
 	if j.Schedule == "" {
 		return cmp.Or(inSpec, inSpecText)
