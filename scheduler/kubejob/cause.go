@@ -60,18 +60,23 @@ func livePods(pods []*corev1.Pod) []*corev1.Pod {
 }
 
 // lastFailure returns the failure of the newest pod that has one, or "".
-func lastFailure(pods []*corev1.Pod) string {
+func lastFailure(pods []*corev1.Pod, withOutput bool) string {
 	slices.SortFunc(pods, func(a, b *corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
 	for _, pod := range pods {
-		if failure := failureOf(pod); failure != "" {
+		if failure := failureOf(pod, withOutput); failure != "" {
 			return failure
 		}
 	}
 	return ""
 }
 
+// reasonsOfTheNode are those of a container whose message comes from its runtime or the kubelet.
+// Any other's is what the program wrote to its termination log, or the end of what it printed.
+var reasonsOfTheNode = []string{"StartError", "ContainerCannotRun", "ContainerStatusUnknown"}
+
 // failureOf says why a pod or one of its containers has failed, or returns "".
-func failureOf(pod *corev1.Pod) string {
+// It quotes the program only if withOutput is set.
+func failureOf(pod *corev1.Pod, withOutput bool) string {
 	if c := conditionOf(pod, corev1.DisruptionTarget); c != nil && c.Status == corev1.ConditionTrue {
 		return fmt.Sprintf("pod %s was evicted: %s", pod.Name, joinReasons(c.Reason, c.Message))
 	}
@@ -83,6 +88,9 @@ func failureOf(pod *corev1.Pod) string {
 			text := fmt.Sprintf("container %s of pod %s ended with exit code %d", container.Name, pod.Name, end.ExitCode)
 			if end.Reason == "OOMKilled" {
 				text += ", having run out of memory"
+			}
+			if !withOutput && !slices.Contains(reasonsOfTheNode, end.Reason) {
+				return joinReasons(text, end.Reason)
 			}
 			return joinReasons(text, end.Reason, strings.TrimSpace(end.Message))
 		}

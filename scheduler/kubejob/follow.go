@@ -216,10 +216,11 @@ func (f *follower) supervise(ctx context.Context, readErr error) obstacle {
 
 func (f *follower) view() *view {
 	v := &view{now: time.Now(), name: f.name, job: f.job, live: livePods(f.site.podsOf(f.name)), lastEventOf: f.site.lastPodEvent}
+	v.keepsOutput = !f.attempt.Output.Discards
 	if f.job == nil {
 		return v
 	}
-	v.podHasFailed = f.job.Status.Failed > 0 || f.told.lastFailure() != ""
+	v.podHasFailed = f.job.Status.Failed > 0 || f.told.failedPod.Load() != nil
 	// Each pod that is created has an Event too, which outdates the failures before it.
 	if last := f.site.lastJobEvent(f.job); last != nil && last.Reason == "FailedCreate" && len(v.live) == 0 && f.job.Status.Active == 0 {
 		v.failedCreate = last
@@ -271,7 +272,8 @@ func (f *follower) result(pods []*corev1.Pod) error {
 	case finish.Reason == batchv1.JobReasonDeadlineExceeded:
 		return fmt.Errorf("%s: %w: %s", f, remote.ErrTimedOut, joinReasons(finish.Reason, finish.Message, f.heldUpBy))
 	}
-	cause := cmp.Or(lastFailure(pods), f.told.lastFailure())
+	withOutput := !f.attempt.Output.Discards
+	cause := cmp.Or(lastFailure(pods, withOutput), f.told.lastFailure(withOutput))
 	return fmt.Errorf("%s failed: %s", f, joinReasons(cause, finish.Reason, finish.Message))
 }
 

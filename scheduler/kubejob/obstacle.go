@@ -58,6 +58,8 @@ type view struct {
 	failedCreate *corev1.Event
 	// lastEventOf returns nil for a pod that has none.
 	lastEventOf func(*corev1.Pod) *corev1.Event
+	// keepsOutput says that an obstacle, which is stored, may quote what a container wrote.
+	keepsOutput bool
 }
 
 // obstacleToWork is for a Job that should be running.
@@ -224,5 +226,5 @@ func (v *view) lingeringPod(pod *corev1.Pod) obstacle {
 		return obstacle{}
 	}
 	text := fmt.Sprintf("%s cannot end while its container %s runs", describe(pod), running[0])
-	return obstacle{"lingering " + pod.Name, joinReasons(text, failureOf(pod)), idlePatience}
+	return obstacle{"lingering " + pod.Name, joinReasons(text, failureOf(pod, v.keepsOutput)), idlePatience}
 }

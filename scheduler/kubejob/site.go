@@ -120,13 +120,13 @@ func lastWritten(events []*corev1.Event) *corev1.Event {
 type subscription struct {
 	// news has the latest state of a Job that has changed or been deleted.
 	news chan *batchv1.Job
-	// failure is the last of one of its pods, or nil. The pod may be deleted before the Job ends.
-	failure atomic.Pointer[string]
+	// failedPod is the last of its pods to fail, or nil. It may be deleted before the Job ends.
+	failedPod atomic.Pointer[corev1.Pod]
 }
 
-func (s *subscription) lastFailure() string {
-	if failure := s.failure.Load(); failure != nil {
-		return *failure
+func (s *subscription) lastFailure(withOutput bool) string {
+	if pod := s.failedPod.Load(); pod != nil {
+		return failureOf(pod, withOutput)
 	}
 	return ""
 }
@@ -159,14 +159,13 @@ func (s *site) tellFollowers(job *batchv1.Job) {
 }
 
 func (s *site) noteFailure(pod *corev1.Pod) {
-	failure := failureOf(pod)
-	if failure == "" {
+	if failureOf(pod, false) == "" {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, to := range s.subscriptions[pod.Labels[runLabel]] {
-		to.failure.Store(&failure)
+		to.failedPod.Store(pod)
 	}
 }
 
