@@ -11,7 +11,7 @@ const (
 	// tokenVariable has the token for the command line, and is never inherited.
 	tokenVariable = "LEADCRON_TOKEN"
 	// minDistinct is the length from which a text does not lie within another by chance.
-	minDistinct = 8
+	minDistinct = 16
 )
 
 // InEnvironment returns the secrets in a process's variables.
@@ -30,7 +30,7 @@ func VariablesWithToken(environ []string, token string, secrets []string) (names
 	}
 	for _, variable := range environ {
 		name, value, _ := strings.Cut(variable, "=")
-		holdsAll := strings.TrimSpace(value) == token || len(token) >= minDistinct && strings.Contains(value, token)
+		holdsAll := strings.TrimSpace(value) == token || slices.Contains(strings.Fields(value), token) || len(token) >= minDistinct && strings.Contains(value, token)
 		holdsPart := strings.Contains(token, strings.TrimSpace(value)) && slices.Contains(secrets, value)
 		if holdsAll || holdsPart {
 			names = append(names, name)

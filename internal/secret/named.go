@@ -11,13 +11,18 @@ import (
 var (
 	secretName = regexp.MustCompile(`(?i)password|passwd|passphrase|secret|token|credential|authorization|cookie|(api|access|private)key|[-_](key|pass|pwd|auth)$|^(key|pass|auth|sig|signature)$`)
 	// aboutSecret is a name for where a secret is, or for how it is used.
-	aboutSecret = regexp.MustCompile(`(?i)[-_](file|path|dir|directory|url|uri|endpoint|host|port|name|namespace|id|type|ttl|timeout)$|max[-_]?tokens$|^GOOGLE_APPLICATION_CREDENTIALS$`)
+	aboutSecret = regexp.MustCompile(`(?i)[-_](file|path|dir|directory|url|uri|endpoint|host|port|name|namespace|id|type|ttl|timeout)$|max[-_]?tokens$|(sort|cache|object|partition|idempotency)[-_]key$|^GOOGLE_APPLICATION_CREDENTIALS$`)
+	// secretAddress is a name for an address or an ID that is itself the secret, as a chat's webhook is.
+	secretAddress = regexp.MustCompile(`(?i)webhook([-_]url)?$|^VAULT_SECRET_ID$`)
 	// serviceLink is a variable that Kubernetes names after a Service.
 	serviceLink = regexp.MustCompile(`_SERVICE_PORT_|_PORT_\d+_(TCP|UDP|SCTP)`)
 )
 
 // IsNamedAsSecret reports whether a variable, header or parameter of this name holds a secret by custom.
 func IsNamedAsSecret(name string) bool {
+	if secretAddress.MatchString(name) {
+		return true
+	}
 	return secretName.MatchString(name) && !aboutSecret.MatchString(name) && !serviceLink.MatchString(name)
 }
 

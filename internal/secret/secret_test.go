@@ -132,6 +132,9 @@ func TestSecretsAreFoundByWhereTheyStand(t *testing.T) {
 		{"Authorization", "Bearer abcd", []string{"Bearer abcd", "abcd"}},
 		{"PGPASSWORD", "abcd", []string{"abcd"}},
 		{"AWS_SECRET_ACCESS_KEY", "abcd", []string{"abcd"}},
+		{"VAULT_SECRET_ID", "abcd", []string{"abcd"}},
+		{"SLACK_WEBHOOK_URL", "https://chat.example/T1/abcd", []string{"https://chat.example/T1/abcd"}},
+		{"SORT_KEY", "name", nil},
 		{"PASSWORD_FILE", "/run/secrets/db", nil},
 		{"PWD", "/srv/app", nil},
 		{"KEYBOARD", "de-latin1", nil},
@@ -203,5 +206,12 @@ func TestASecretIsMaskedAsOtherLanguagesQuoteItInJSON(t *testing.T) {
 		if got := s.Mask(text); got != mask {
 			t.Errorf("%s: got %s", text, got)
 		}
+	}
+}
+
+func TestATokenThatIsAWordWithholdsNoPathThatHasIt(t *testing.T) {
+	environ := []string{"HOME=/home/leadcron", "TOKEN=leadcron", "HEADER=Bearer leadcron"}
+	if got := VariablesWithToken(environ, "leadcron", nil); !slices.Equal(got, []string{"TOKEN", "HEADER"}) {
+		t.Errorf("got %q", got)
 	}
 }
