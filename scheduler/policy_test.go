@@ -97,6 +97,22 @@ func TestJobThatReturnsANilPointerAsItsErrorFailsAndTheNextTickRuns(t *testing.T
 	}
 }
 
+func TestNilPointerAsTheErrorOfAnAttemptThatTimedOutIsRetried(t *testing.T) {
+	inWorld(t, func(w *world) {
+		job := w.job("@fixed-rate 1h", 0)
+		job.Timeout, job.Retries, job.RetryBackoff = time.Second, 1, time.Second
+		job.Func = func(ctx context.Context, _ scheduler.Run) error {
+			<-ctx.Done()
+			return (*fs.PathError)(nil)
+		}
+		w.start("a", job)
+		w.until("1m")
+		if last := w.status().Last; last == nil || last.Attempt != 2 {
+			w.Errorf("the last run is %+v", last)
+		}
+	})
+}
+
 func TestTimeoutBoundsEachAttemptAndRetriesBackOff(t *testing.T) {
 	inWorld(t, func(w *world) {
 		job := w.job("@fixed-rate 1h", time.Minute)

@@ -268,7 +268,13 @@ func (r *run) mayRetry(err error) bool {
 	if !failed || r.IsForOtherWork(r.job.policy()) { // as an adopted run can be
 		return false
 	}
-	return r.result.Attempt <= r.job.Retries && !errors.As(err, new(permanentError))
+	return r.result.Attempt <= r.job.Retries && !isPermanent(err)
+}
+
+// isPermanent is false for a nil pointer in an error, whose Unwrap panics.
+func isPermanent(err error) bool {
+	defer func() { _ = recover() }()
+	return errors.As(err, new(permanentError))
 }
 
 // describe returns the current attempt as its job is told of it.
