@@ -170,7 +170,7 @@ var mutants = []mutant{
 	},
 	{
 		name: "failures are not reported as successes", tests: simulation, want: `outcomes at .* reported as succeeded`,
-		edits: []edit{{"scheduler/runner.go", "return jobstate.Failed, err", "return jobstate.Succeeded, err"}},
+		edits: []edit{{"scheduler/runner_attempt.go", "return r.outcomeOfFailure(err), err", "return jobstate.Succeeded, err"}},
 	},
 	{
 		name: "catch-up: all does not act as none", tests: simulation, want: `skips at .* as "missed"`,
