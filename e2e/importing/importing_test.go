@@ -164,7 +164,9 @@ func TestSwitchFromCronJobsKeepsThePodsAndEachTick(t *testing.T) {
 		}
 		wantTime(t, name+", the controller's tick", controllers[0].Annotations[batchv1.CronJobScheduledTimestampAnnotation], lastTick)
 		wantTime(t, name+", leadcron's tick", variable(leadcrons[0], "LEADCRON_TICK"), switchAt)
-		if got, want := withoutAdditions(leadcrons[0]), withoutAdditions(controllers[0]); !equality.Semantic.DeepEqual(got, want) {
+		got, want := withoutAdditions(leadcrons[0]), withoutAdditions(controllers[0])
+		want.TTLSecondsAfterFinished = new(int32(30 * 24 * 60 * 60)) // leadcron gives each Job one
+		if !equality.Semantic.DeepEqual(got, want) {
 			t.Errorf("%s: leadcron's Job differs from the controller's:\n%s", name, diff.Diff(want, got))
 		}
 	}
