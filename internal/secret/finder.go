@@ -9,8 +9,8 @@ const (
 	// gramLength is the size of a gram: a few bytes of text, read as one number.
 	gramLength = MinLength
 	// maxStride bounds the size of a finder.
-	maxStride  = 8
-	filterBits = 16
+	maxStride = 8
+	hashBits  = 20
 )
 
 // finder searches for many patterns at once, in a time that hardly depends on their number.
@@ -18,8 +18,8 @@ const (
 // its first stride grams is among those, so the finder has an index of just these.
 type finder struct {
 	stride int
-	// filter is true at the hash of each gram in places.
-	filter [1 << filterBits]bool
+	// filter has a bit for each hash, which is set for the grams in places.
+	filter [1 << hashBits / 64]uint64
 	places map[uint32][]place
 }
 
@@ -43,7 +43,8 @@ func newFinder(patterns []string) *finder {
 	for _, pattern := range patterns {
 		for offset := range f.stride {
 			gram := binary.LittleEndian.Uint32([]byte(pattern[offset : offset+gramLength]))
-			f.filter[hash(gram)] = true
+			h := hash(gram)
+			f.filter[h/64] |= 1 << (h % 64)
 			f.places[gram] = append(f.places[gram], place{pattern, offset})
 		}
 	}
@@ -51,7 +52,7 @@ func newFinder(patterns []string) *finder {
 }
 
 // hash is Knuth's multiplicative one.
-func hash(gram uint32) uint32 { return gram * 2654435761 >> (32 - filterBits) }
+func hash(gram uint32) uint32 { return gram * 2654435761 >> (32 - hashBits) }
 
 // appendMatches adds each place in text where a pattern lies.
 func (f *finder) appendMatches(found []span, text []byte) []span {
@@ -73,7 +74,8 @@ func (f *finder) appendMatches(found []span, text []byte) []span {
 // nextCandidate strides through text to the next gram that passes the filter, or returns -1.
 func (f *finder) nextCandidate(text []byte, at int) int {
 	for stride := f.stride; at+gramLength <= len(text); at += stride {
-		if f.filter[hash(binary.LittleEndian.Uint32(text[at:at+gramLength]))] {
+		h := hash(binary.LittleEndian.Uint32(text[at : at+gramLength]))
+		if f.filter[h/64]&(1<<(h%64)) != 0 {
 			return at
 		}
 	}
