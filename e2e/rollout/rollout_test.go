@@ -177,7 +177,7 @@ func TestFullLedgerGetsABaseAndGivesItUpAgain(t *testing.T) {
 			idleJobs := func(release rig.Release) []scheduler.JobStatus {
 				status := decode[scheduler.Status](t, site.Operate(t, release, "status", "-o", "json"))
 				for i := range status.Jobs {
-					status.Jobs[i].Role = ""
+					status.Jobs[i].Role, status.Jobs[i].Zone = "", ""
 					if last := status.Jobs[i].Last; last != nil {
 						last.Final = false
 					}
