@@ -220,3 +220,6 @@ func earlier(a, b time.Time) time.Time {
 	}
 	return a
 }
+
+// MayHaveDroppedFinished reports whether Finished is long enough to have given up results of triggers.
+func (s *State) MayHaveDroppedFinished() bool { return len(s.Finished) >= minFinished }
