@@ -23,8 +23,9 @@ type moment struct {
 // for one in the machine's.
 func parseMoment(text string, zone func() (*time.Location, error)) (m moment, err error) {
 	text, isUTC := strings.CutSuffix(strings.ToUpper(strings.TrimSpace(text)), "Z")
+	m.isDate = !strings.Contains(text, "T")
 	layout := "20060102T150405"
-	if m.isDate = !strings.Contains(text, "T"); m.isDate {
+	if m.isDate {
 		layout = "20060102"
 	}
 	if m.shown, err = time.Parse(layout, text); err != nil {
