@@ -2,7 +2,6 @@ package app
 
 import (
 	"cmp"
-	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -166,13 +165,6 @@ func newScheduler(s *setup, all roles, observe onResult, order *stopOrder, given
 			observe(r)
 			order.observe(r)
 		},
-	}
-	switch format := s.config.Leader.LedgerFormat; format {
-	case "1":
-		c.LedgerFormat = 1
-	case "auto", "":
-	default:
-		return nil, fmt.Errorf("leader.ledger-format %q is neither auto nor 1", format)
 	}
 	return scheduler.New(s.withElections(c, all))
 }

@@ -109,9 +109,6 @@ type Leader struct {
 	Schema string
 	// HistoryRetention is how long the postgres backend keeps results.
 	HistoryRetention time.Duration
-
-	// LedgerFormat is "auto", or "1" for a ledger that the first release can read.
-	LedgerFormat string
 }
 
 // HTTP is the "http" section.

@@ -119,7 +119,7 @@ func (j *Job) policyKeys() []key {
 }
 
 func readJobs(files []section, c *Config) {
-	limit, condition := c.Leader.jobLimit()
+	limit := c.Leader.jobLimit()
 	leaderOnly := 0
 	entries := named(files, "jobs", `digest: {schedule: "0 6 * * *", command: ./digest.sh}, where a job's name is its key`)
 	defer checkRolesOfJobs(entries, c)
@@ -137,27 +137,18 @@ func readJobs(files []section, c *Config) {
 		}
 		leaderOnly++
 		if leaderOnly > limit {
-			e.key.p.stop(e.key.note("the %s backend holds at most %d leader-only jobs%s, and this is one more", c.Leader.Backend, limit, condition))
+			e.key.p.stop(e.key.note("the %s backend holds at most %d leader-only jobs, and this is one more", c.Leader.Backend, limit))
 			return
-		}
-		if inPod := backend.MaxJobsInHead(backend.KubernetesMaxBytes); leaderOnly == inPod+1 && c.Leader.Backend == "auto" && condition != "" {
-			e.key.warn("in a pod the auto backend is configmap, which holds at most %d leader-only jobs%s", inPod, condition)
 		}
 	}
 }
 
-// jobLimit returns how many leader-only jobs there may be, and words for a setting that lowers that.
-func (l *Leader) jobLimit() (limit int, condition string) {
-	const inFormat1 = " with ledger-format: 1"
-	switch {
-	case l.LedgerFormat == "1" && l.onKubernetes():
-		return backend.MaxJobsInHead(backend.KubernetesMaxBytes), inFormat1
-	case l.LedgerFormat == "1":
-		return backend.MaxJobsInHead(backend.MaxBytes), inFormat1
-	case l.Backend == "postgres":
-		return backend.MaxJobsInRows, ""
+// jobLimit returns how many leader-only jobs there may be.
+func (l *Leader) jobLimit() int {
+	if l.Backend == "postgres" {
+		return backend.MaxJobsInRows
 	}
-	return backend.MaxJobs, ""
+	return backend.MaxJobs
 }
 
 func isFalse(b *bool) bool { return b != nil && !*b }

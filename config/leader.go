@@ -152,11 +152,6 @@ func (l *Leader) keys() []key {
 			meaning: "Kubernetes: the most that each role writes in a second, apart from its Lease. Ticks that have to wait are late, not missed. From `1KiB` to `1GiB`",
 		},
 		{
-			name:    "ledger-format",
-			field:   plain(&l.LedgerFormat, wordKind("auto", "1"), "auto"),
-			meaning: "With `auto`, a ledger of over 100 jobs gets [format 2](formats.md#the-two-ledger-formats), in which idle jobs cost no writes. `1` keeps it readable by the first release, converts it back if need be, and has that release's limit on jobs",
-		},
-		{
 			name:    "history-retention",
 			field:   period(&l.HistoryRetention, defaults.HistoryRetention),
 			meaning: "How long the `postgres` backend keeps results. Above 0",

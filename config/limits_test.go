@@ -34,18 +34,11 @@ func wantRefusal(t *testing.T, text, want string) {
 }
 
 func TestJobLimitDependsOnTheBackend(t *testing.T) {
-	const lease = "leader: {backend: lease, role: r, ledger-format: 1}\n"
-	thousand := "jobs:\n" + repeat(1000, "  j%d:\n")
-	mustParse(t, lease+thousand+"  local: {leader-only: false}\n  off: {enabled: false, leader-only: false}\n")
-	wantRefusal(t, lease+thousand+"  off: {enabled: false}\n", "at most 1000 ")
-	wantRefusal(t, lease+thousand+"  more:\n", "at most 1000 ")
-	if w := mustParse(t, "leader: {ledger-format: 1}\n"+thousand+"  more:\n").Warnings; len(w) != 1 || !strings.Contains(w[0], "in a pod") {
-		t.Errorf("auto: got warnings %q", w)
-	}
+	const lease = "leader: {backend: lease, role: r}\n"
 	most := "jobs:\n" + repeat(10_000, "  j%d:\n")
-	wantEqual(t, "jobs", len(mustParse(t, "leader: {backend: lease, role: r}\n"+most).Jobs), 10_000)
+	wantEqual(t, "jobs", len(mustParse(t, lease+most+"  local: {leader-only: false}\n  off: {enabled: false, leader-only: false}\n").Jobs), 10_002)
+	wantRefusal(t, lease+most+"  off: {enabled: false}\n", "at most 10000 ")
 	mustParse(t, "leader: {backend: postgres, role: r, dsn: x}\n"+most+"  more:\n")
-	wantRefusal(t, "leader: {backend: postgres, role: r, dsn: x, ledger-format: 1}\n"+most+"  more:\n", "at most 10000 leader-only jobs with ledger-format: 1")
 	wantRefusal(t, most+"  more:\n", "at most 10000 ")
 }
 

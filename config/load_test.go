@@ -62,8 +62,8 @@ func TestEveryKeyReachesItsField(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantEqual(t, "leader", c.Leader, Leader{
-		LedgerFormat: "1", HistoryRetention: 30 * 24 * time.Hour,
-		Role: "billing", Roles: &[]string{"reports", "mail"}, Backend: "postgres", Identity: "réplica-1", Namespace: "shop",
+		HistoryRetention: 30 * 24 * time.Hour,
+		Role:             "billing", Roles: &[]string{"reports", "mail"}, Backend: "postgres", Identity: "réplica-1", Namespace: "shop",
 		ConfigMapName: "locks", LeaderIDPrefix: "boss.", LeaseName: "billing-lock",
 		LeaseDuration: 30 * time.Second, RenewDeadline: 20 * time.Second, RetryPeriod: 4 * time.Second,
 		UpdatePeriod: 2 * time.Minute, YieldBackoff: 5 * time.Second, Container: "app",

@@ -182,28 +182,6 @@ func TestPauseWithNoLeaderReachesTheBase(t *testing.T) {
 	})
 }
 
-func TestLedgerGoesBackToFormat1(t *testing.T) {
-	withEachBase(t, func(w *world) {
-		jobs := w.beside(150)
-		a := w.start("a", jobs...)
-		w.until("30.5s")
-		w.wantLedger(2, 151)
-		w.ledgerFormat = 1
-		b := w.start("b", jobs...)
-		a.stop()
-		w.until("60.5s")
-		w.wantLedger(1, 151)
-
-		w.ledgerFormat = 0
-		w.start("c", jobs...)
-		b.stop()
-		w.until("90.5s")
-		w.wantLedger(2, 151)
-		w.wantEachSecond()
-		w.wantCounts(counts{"succeeded": 90})
-	})
-}
-
 func TestWithTheFirstReleasesRightsALedgerStaysInFormat1AndSaysWhy(t *testing.T) {
 	withEachBase(t, func(w *world) {
 		w.SetForbidden(true)

@@ -25,7 +25,6 @@ func TestTheEstimateOfValidateIsNearWhatIsWritten(t *testing.T) {
 		{kubernetes, 100, 0, 10 * time.Second},
 		{kubernetes, 300, 0, time.Minute},
 		{budget.Store{Budget: 10 << 10}, 600, 0, time.Minute},
-		{budget.Store{Budget: 100 << 10, FormatOne: true}, 300, 0, time.Minute},
 		{budget.Store{}, 120, 0, 10 * time.Second},
 		{budget.Store{Rows: true}, 200, 0, time.Minute},
 	} {
@@ -36,9 +35,6 @@ func TestTheEstimateOfValidateIsNearWhatIsWritten(t *testing.T) {
 		t.Run(fmt.Sprintf("%+v", c), func(t *testing.T) {
 			inWorldOf(t, newServer, func(w *world) {
 				w.WriteBudget, w.replicaLog = c.store.Budget, slog.New(slog.DiscardHandler)
-				if c.store.FormatOne {
-					w.ledgerFormat = 1
-				}
 				written, jobs := w.meter(), w.manyJobs(c.busy+c.idle, "0 0 1 6 *")
 				var latest time.Duration
 				for i := range c.busy {

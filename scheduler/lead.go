@@ -144,7 +144,7 @@ func (s *Scheduler) runTerm(ctx context.Context, r *role, term *leader.Context) 
 func (s *Scheduler) newLedgerCommitter(r *role, session *ledger.Session) *ledgerCommitter {
 	writer := layout.NewWriter(layout.Config{
 		Store: r.store, Session: session, HeadPacer: r.headPacer, BasePacer: r.basePacer,
-		FormatOne: s.config.LedgerFormat == ledger.FormatHeadOnly, OnNews: r.table.signal, Log: r.reporter.log,
+		OnNews: r.table.signal, Log: r.reporter.log,
 	})
 	return &ledgerCommitter{
 		session: session, writer: writer, inbox: mailbox.NewInbox(r.store, session, r.table.signal, r.reporter.log),

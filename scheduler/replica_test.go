@@ -40,7 +40,6 @@ type world struct {
 	onResult     func(scheduler.Result)
 	onRequest    func(faulty.Request)
 	maxProcesses int
-	ledgerFormat int
 	tasks        []scheduler.Task
 	groups       map[string]int
 
@@ -188,7 +187,6 @@ func (w *world) start(identity string, jobs ...scheduler.Job) *replica {
 	w.must(err)
 	r.Scheduler, err = scheduler.New(scheduler.Config{
 		Candidate: r.candidate, Backend: r.Backend(), Identity: identity, Log: log, OnResult: w.onResult, MaxProcesses: w.maxProcesses,
-		LedgerFormat: w.ledgerFormat,
 	})
 	w.must(err)
 	for name, limit := range w.groups {

@@ -12,9 +12,7 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/defaults"
-	"github.com/leadcron/leadcron/internal/ledger"
 	"github.com/leadcron/leadcron/internal/lifecycle"
 	"github.com/leadcron/leadcron/internal/logqueue"
 	"github.com/leadcron/leadcron/leader"
@@ -53,10 +51,6 @@ type Config struct {
 	// once. Further ticks wait, unclaimed. They are late but not missed, unless the
 	// leader changes or has an outage first. The default is no bound.
 	MaxProcesses int
-	// LedgerFormat 1 keeps the ledger readable by the first release, and converts it
-	// back if need be. It lowers the limit on jobs to that release's. With the default
-	// of 0, a ledger of over 100 jobs gets format 2, in which idle jobs cost no writes.
-	LedgerFormat int
 	// HistoryRetention is how long results are kept on PostgreSQL. The default is 7 days.
 	HistoryRetention time.Duration
 	// DiscardOutput is [Job.DiscardOutput] for all jobs and tasks.
@@ -95,9 +89,6 @@ func New(c Config) (*Scheduler, error) {
 	}
 	if err := cmp.Or(notNegative("MaxProcesses", c.MaxProcesses), notNegative("HistoryRetention", c.HistoryRetention)); err != nil {
 		return nil, err
-	}
-	if c.LedgerFormat != 0 && c.LedgerFormat != ledger.FormatHeadOnly {
-		return nil, fmt.Errorf("LedgerFormat %d is neither 0, for the one that fits, nor 1", c.LedgerFormat)
 	}
 	if slices.ContainsFunc(c.Middleware, func(m Middleware) bool { return m == nil }) {
 		return nil, errors.New("a Middleware is nil")
@@ -167,12 +158,8 @@ func (s *Scheduler) checkJobLimit(total int) error {
 		return nil
 	}
 	store := s.roles[0].store // its ledger has an entry for the jobs of every role
-	limit, condition := store.MaxJobs, ""
-	if s.config.LedgerFormat == ledger.FormatHeadOnly {
-		limit, condition = min(limit, backend.MaxJobsInHead(store.MaxBytes)), " with ledger format 1"
-	}
-	if total > limit {
-		return fmt.Errorf("%d leader-only jobs are above the limit of %d on the %s backend%s", total, limit, store.Kind, condition)
+	if total > store.MaxJobs {
+		return fmt.Errorf("%d leader-only jobs are above the limit of %d on the %s backend", total, store.MaxJobs, store.Kind)
 	}
 	return nil
 }

@@ -242,18 +242,22 @@ func TestPutThatIsRefusedNamesTheCauseAndWritesNothing(t *testing.T) {
 
 func TestFullStoreRefusesAJobAndKeepsRunningTheOthers(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.WriteBudget, w.ledgerFormat, w.tasks = 1<<30, 1, []scheduler.Task{w.task()}
+		w.WriteBudget, w.tasks = 1<<30, []scheduler.Task{w.task()}
 		a := w.start("a")
+		specs := make([]scheduler.Spec, 2000)
+		for i := range specs {
+			specs[i] = w.oneOff(time.Hour, strings.Repeat("x", scheduler.MaxPayload))
+			specs[i].Name = fmt.Sprint("job-", i)
+		}
+		stored := 1400 // these fit, and are put together to save time
+		w.putAll(specs[:stored], a.control)
 		var err error
-		stored := 0
-		for ; stored < 1000; stored++ {
-			spec := w.oneOff(time.Hour, strings.Repeat("x", scheduler.MaxPayload))
-			spec.Name = fmt.Sprint("job-", stored)
-			if err = a.control.Put(w.Context(), spec); err != nil {
+		for ; stored < len(specs); stored++ {
+			if err = a.control.Put(w.Context(), specs[stored]); err != nil {
 				break
 			}
 		}
-		if !errors.Is(err, scheduler.ErrFull) || stored < 100 {
+		if !errors.Is(err, scheduler.ErrFull) {
 			t.Fatalf("after %d jobs: %v", stored, err)
 		}
 		w.until("1h1m")

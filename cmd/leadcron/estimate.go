@@ -40,7 +40,7 @@ func estimateRole(c *config.Config, role string, now time.Time) (sentence string
 	if load.Ticks == 0 || !c.Leader.Enabled || c.Leader.Backend == "memory" {
 		return "", nil
 	}
-	store := budget.Store{FormatOne: c.Leader.LedgerFormat == "1", Rows: c.Leader.Backend == "postgres"}
+	store := budget.Store{Rows: c.Leader.Backend == "postgres"}
 	where := "to " + c.Leader.Backend
 	if c.Leader.Backend != "postgres" && c.Leader.Backend != "file" {
 		where = "to Kubernetes"

@@ -49,7 +49,7 @@ func TestValidateEstimatesTheWritesAndWarnsOfDelays(t *testing.T) {
 		{"backend: lease", `schedule: "@daily"`, 5, "At a peak of 5.0 ticks an hour", ""},
 		{"backend: auto", `schedule: "@daily"`, 5, `a second if the backend "auto" picks Kubernetes, where`, ""},
 		{"backend: lease", `schedule: "* * * * *", jitter: 1m`, 1000, "At a peak of 16.7 ticks a second", ""},
-		{"backend: lease, ledger-format: 1", `schedule: "* * * * *", jitter: 1m`, 1000, "allows 100.0 KiB", "s late"},
+		{"backend: lease, write-budget: 10KiB", `schedule: "* * * * *", jitter: 1m`, 1000, "allows 10.0 KiB", "s late"},
 		{"backend: lease, write-budget: 1KiB", `fixed-rate: 1s`, 5000, "allows 1.0 KiB", "will be skipped"},
 		{"backend: file", `fixed-rate: 1s`, 5000, "a second to file", ""},
 		{"backend: lease", `fixed-rate: 1s, leader-only: false`, 5000, "", ""},

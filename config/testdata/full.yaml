@@ -24,7 +24,6 @@ leader:
   dsn: postgres://app:s3cret@db/shop
   schema: cron
   write-budget: 1.5MiB
-  ledger-format: 1
   history-retention: 30d
 http:
   listen: 127.0.0.1:8080

@@ -152,7 +152,7 @@ func fullJobs(n int) string {
 	return strings.Join(lines, "")
 }
 
-func TestFullLedgerGetsABaseAndGivesItUpAgain(t *testing.T) {
+func TestFullLedgerGetsABase(t *testing.T) {
 	onKubernetes := func(kind string) func(*testing.T) rig.Site {
 		return func(t *testing.T) rig.Site {
 			ns := cluster.Shared(t).Namespace(t)
@@ -218,14 +218,6 @@ func TestFullLedgerGetsABaseAndGivesItUpAgain(t *testing.T) {
 			if lines := slices.Concat(straggler.Find("leadership granted"), straggler.Find("run succeeded")); len(lines) > 0 {
 				t.Errorf("the old replica logged %v", lines)
 			}
-
-			back := site.DaemonOf(t, rig.Release{Setting: "ledger-format: 1"}, "back", jobs)
-			back.Await(t, "listening")
-			third.Stop(t)
-			awaitFormat(1)
-			back.Stop(t)
-			straggler.Await(t, "run succeeded")
-			wantSame(old, "back with the first release")
 		})
 	}
 }

@@ -35,8 +35,8 @@ type Load struct {
 type Store struct {
 	// Budget is in bytes a second, or 0 for none. Overhead is stored with each write.
 	Budget, Overhead int
-	// Rows says that the base is rows, and FormatOne that there is no base.
-	Rows, FormatOne bool
+	// Rows says that the base is rows.
+	Rows bool
 }
 
 // Estimate is what a load comes to. It is right within a factor of about two.
@@ -57,7 +57,7 @@ func (s Store) Estimate(load Load) Estimate {
 	// Results share the next claim's write, or have one of their own each second.
 	writes := load.Instants + min(load.Instants, 1)
 	share := float64(Share(s.Budget, LedgerShare))
-	if s.hasBase(load) {
+	if load.hasBase() {
 		share = float64(Share(s.Budget, HeadShare))
 	}
 
@@ -76,12 +76,12 @@ func (s Store) Estimate(load Load) Estimate {
 	return e
 }
 
-func (s Store) hasBase(load Load) bool { return !s.FormatOne && load.Jobs > backend.DefaultSmallLedger }
+func (l Load) hasBase() bool { return l.Jobs > backend.DefaultSmallLedger }
 
 // ledgerRates returns the bytes a second for head and base, with that many writes of the head a second.
 func (s Store) ledgerRates(load Load, writes float64) (head, base float64) {
 	envelope, busy := float64(headEnvelope+s.Overhead), float64(load.BusyJobs)
-	if !s.hasBase(load) {
+	if !load.hasBase() {
 		return writes * (envelope + float64(load.Jobs)*plainEntry), 0
 	}
 	if s.Rows { // an entry is written with its claim, and again with its result
@@ -113,7 +113,7 @@ func (s Store) historyRate(load Load) float64 {
 	if s.Rows {
 		rate = load.Ticks * resultSize
 	}
-	if s.Rows && s.hasBase(load) {
+	if s.Rows && load.hasBase() {
 		return rate
 	}
 	bounds := ForHistory(s.Budget)

@@ -70,13 +70,9 @@ func (w *world) start(identity string) *replica {
 		UpdatePeriod: updatePeriod, YieldBackoff: yieldBackoff, ShutdownGrace: w.grace, PublishFailedEvents: true, Log: log,
 	})
 	w.must(err)
-	format := 0
-	if w.luck.chance(w.goingBack) {
-		format = 1
-	}
 	r.scheduler, err = scheduler.New(scheduler.Config{
 		Candidate: r.candidate, Backend: store, Identity: identity, ShutdownGrace: w.grace, Log: log,
-		MaxProcesses: w.history.Setup.MaxProcesses, LedgerFormat: format,
+		MaxProcesses: w.history.Setup.MaxProcesses,
 		OnResult: func(result scheduler.Result) { r.note(check.Event{Kind: check.Reported, Result: &result}) },
 	})
 	w.must(err)

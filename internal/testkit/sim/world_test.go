@@ -40,8 +40,6 @@ type world struct {
 	// gentle rules out harsh faults, and runs that ignore their cancellation.
 	gentle bool
 	shape  shape
-	// goingBack is the share of processes that insist on ledger format 1.
-	goingBack float64
 	// stormEnd is when the last fault may strike.
 	stormEnd time.Time
 
@@ -92,7 +90,7 @@ func simulate(seed uint64) *world {
 		w.server = faulty.NewServerWithRows("sim")
 	}
 	// The smaller this is, the sooner a ledger gets a base, and the more often entries are copied there.
-	w.server.SmallLedger, w.goingBack = pick(d, 0, 1, 1, 1, 3, 3), pick(d, 0, 0, 0, 0.3)
+	w.server.SmallLedger = pick(d, 0, 1, 1, 1, 3, 3)
 	if w.gentle { // setting a clock right by seconds can cost a term
 		w.drift = min(w.drift, 50*time.Millisecond)
 	}
@@ -109,7 +107,7 @@ func simulate(seed uint64) *world {
 	w.history = check.History{Heed: heed, Recovery: recovery, Handover: max(w.grace, 0) + heed + yieldBackoff, Setup: setup}
 	time.Sleep(d.upTo(time.Minute))
 	w.say("%d replicas, grace %v, latency %v, proof of death %t, key %t, %+v", len(w.fleet), w.grace, w.latency, w.provable, w.server.Keyed, *setup)
-	w.say("rows %t, a base above %d jobs, %.0f%% going back", hasRows, w.server.SmallLedger, 100*w.goingBack)
+	w.say("rows %t, a base above %d jobs", hasRows, w.server.SmallLedger)
 	w.idleJobs = idleJobs(w.server.SmallLedger)
 	w.publish(firstRelease(d, w.shape))
 
