@@ -19,7 +19,7 @@ test:
 	@mkdir -p bin $(if $(RACE),,&& echo "There is no C compiler, so the race detector is off.")
 	@$(call REPORT,unit) -count=1 $(RACE) -timeout 40m -cpu 1 -short ./...
 	@$(call REPORT,simulation) -count=1 ./internal/testkit/sim -seeds 300
-	@cd tools && $(call REPORT,tools) -count=1 ./image
+	@cd tools && $(call REPORT,tools) -count=1 ./apicheck ./image
 	@cd e2e && $(call REPORT,servers) -count=1 $(RACE) -timeout 40m ./...
 
 lint:
@@ -33,16 +33,13 @@ lint:
 	go mod tidy -diff
 	cd e2e && go mod tidy -diff
 
-# `make api RELEASE=3` records a release's exported API. api-check fails on a change that breaks any recorded one.
+# Records the exported API as the latest release's.
 api:
-	@test -n '$(RELEASE)' -a ! -e 'api/leadcron-$(RELEASE).apidiff' || { echo "Give a RELEASE that has no record in api/ yet."; exit 1; }
-	$(call tool,apidiff) -m -w 'api/leadcron-$(RELEASE).apidiff' $(MODULE)
+	go -C tools run ./apicheck -record
 
+# Fails on a change that breaks that API, unless api/changes.txt may and does list it.
 api-check:
-	@for record in api/*.apidiff; do \
-		broken=$$($(call tool,apidiff) -m -incompatible $$record $(MODULE) 2>&1) || { echo "$$broken"; exit 1; }; \
-		if echo "$$broken" | grep -v -e '^Ignoring internal package' -e '^$$'; then echo "That breaks $$record."; exit 1; fi; \
-	done
+	go -C tools run ./apicheck
 
 soak:
 	go test -count=1 -v -timeout 240m ./internal/testkit/sim -soak
