@@ -69,6 +69,7 @@ linters:
             - github.com/leadcron/leadcron/internal/jobspec
             - github.com/leadcron/leadcron/internal/jsonext
             - github.com/leadcron/leadcron/internal/names
+            - github.com/leadcron/leadcron/scheduler/jobtype
             - github.com/leadcron/leadcron/scheduler/schedule
         history:
           files: ["**/scheduler/internal/history/*.go", "!$test"]

@@ -99,7 +99,7 @@ func (c *Control) findRun(ctx context.Context, query HistoryQuery, id string) (_
 			return jobstate.Result{}, false, err
 		}
 		for _, r := range page.results {
-			if r.Outcome != jobstate.Skipped && (id == "" || r.ID == id) {
+			if r.Outcome != Skipped && (id == "" || r.ID == id) {
 				return r, true, nil
 			}
 		}

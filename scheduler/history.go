@@ -83,7 +83,7 @@ func (q HistoryQuery) check() (history.Query, error) {
 		problem = "the time range ends before it begins"
 	default:
 		limit := min(cmp.Or(q.Limit, maxHistoryPage), maxHistoryPage)
-		return history.Query{Job: q.Job, Outcome: jobstate.Outcome(q.Outcome), Since: q.Since, Until: q.Until, Limit: limit, After: after}, nil
+		return history.Query{Job: q.Job, Outcome: Outcome(q.Outcome), Since: q.Since, Until: q.Until, Limit: limit, After: after}, nil
 	}
 	return history.Query{}, fmt.Errorf("%w: %s", ErrBadRequest, problem)
 }

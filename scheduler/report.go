@@ -22,7 +22,7 @@ type reporter struct {
 // logResult looks at the level before it calls writeLine. That function's arguments
 // make a goroutine's stack grow, which costs more than an empty run.
 func (rp *reporter) logResult(r *jobstate.Result) {
-	if r.Outcome != jobstate.Succeeded || rp.log.Enabled(context.Background(), slog.LevelInfo) {
+	if r.Outcome != Succeeded || rp.log.Enabled(context.Background(), slog.LevelInfo) {
 		rp.writeLine(r)
 	}
 }
@@ -31,13 +31,13 @@ func (rp *reporter) writeLine(r *jobstate.Result) {
 	switch {
 	case r.GivenUp:
 		rp.log.Error("run given up", "job", r.Job, "term", r.Term, "tick", r.Tick, "run", r.ID, "err", r.Error)
-	case r.Outcome == jobstate.Succeeded:
+	case r.Outcome == Succeeded:
 		rp.log.Info("run succeeded", "job", r.Job, "term", r.Term, "tick", r.Tick, "run", r.ID, "duration", r.Duration)
 	case r.Excluded(): // the user asked for this, so it is no warning
 		rp.log.Info("tick skipped", "job", r.Job, "term", r.Term, "tick", r.Tick, "reason", r.Reason, "count", r.Count)
-	case r.Outcome == jobstate.Skipped:
+	case r.Outcome == Skipped:
 		rp.log.Warn("tick skipped", "job", r.Job, "term", r.Term, "tick", r.Tick, "reason", r.Reason, "count", r.Count)
-	case r.Outcome == jobstate.Cancelled, r.Outcome == jobstate.Interrupted:
+	case r.Outcome == Cancelled, r.Outcome == Interrupted:
 		rp.log.Warn("run "+string(r.Outcome), "job", r.Job, "term", r.Term, "tick", r.Tick, "run", r.ID, "final", !r.Rerun, "err", r.Error)
 	default:
 		rp.log.Error("run failed", "job", r.Job, "term", r.Term, "tick", r.Tick, "run", r.ID, "outcome", Outcome(r.Outcome), "attempt", r.Attempt, "err", r.Error)

@@ -1,67 +1,12 @@
 package scheduler
 
 import (
-	"time"
-
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 )
 
-// Outcome is how a tick or a trigger ended.
-type Outcome string
-
-// The outcomes.
-const (
-	Succeeded   Outcome = "succeeded"
-	Failed      Outcome = "failed"
-	TimedOut    Outcome = "timed-out"
-	Cancelled   Outcome = "cancelled"   // replaced by a later run
-	Interrupted Outcome = "interrupted" // cut off by a crash or by the end of its term
-	Skipped     Outcome = "skipped"
-)
-
-// Result says what became of one run, or of a stretch of skipped ticks. A tick
-// that is rerun has a Result for each interruption, and then a last one, all with one ID.
-type Result struct {
-	Job string `json:"job,omitempty"`
-	// Role is empty in a service with one role, and for a job that runs on every replica.
-	Role string `json:"role,omitempty"`
-	// Task is that of a stored job or a notification.
-	Task string `json:"task,omitempty"`
-	// Tick is the run's, or the first of the stretch.
-	Tick time.Time `json:"tick"`
-	// ID is [Run.ID]. Skipped ticks have none.
-	ID        string  `json:"id,omitempty"`
-	Triggered bool    `json:"triggered,omitempty"`
-	Outcome   Outcome `json:"outcome"`
-	// Final is false if the run is to start again. The first release did not
-	// record that, so all of its results read as final.
-	Final bool `json:"final"`
-
-	// Identity and Term name the leader that ran or skipped it. Term is 0 for
-	// a job that runs on every replica.
-	Identity string `json:"identity"`
-	Term     uint64 `json:"term"`
-
-	// Started is when the first attempt began, and Duration spans all of them.
-	// A run that its leader did not live to report has no Duration or Attempt,
-	// and its Started is the time of its claim.
-	Started  time.Time     `json:"started,omitzero"`
-	Duration time.Duration `json:"durationNanos,omitempty"`
-	Attempt  int           `json:"attempt,omitempty"`
-	// Error is the last attempt's. The middle of a long one is cut out.
-	Error string `json:"error,omitempty"`
-
-	// Reason is why Count ticks, from Tick to LastTick, were skipped: "calendar", "missed",
-	// "catch-up-window", "overlap", "paused", "disabled", "schedule-changed" or
-	// "foreign-leader". Later releases may add more.
-	Reason   string    `json:"reason,omitempty"`
-	Count    int64     `json:"count,omitempty"`
-	LastTick time.Time `json:"lastTick,omitzero"`
-}
-
 func exportResult(r *jobstate.Result) Result {
 	return Result{
-		Job: r.Job, Role: r.Role, Task: r.Task, Tick: r.Tick, ID: r.ID, Triggered: r.Triggered, Outcome: Outcome(r.Outcome), Final: !r.Rerun,
+		Job: r.Job, Role: r.Role, Task: r.Task, Tick: r.Tick, ID: r.ID, Triggered: r.Triggered, Outcome: r.Outcome, Final: !r.Rerun,
 		Identity: r.Identity, Term: r.Term,
 		Started: r.Started, Duration: r.Duration, Attempt: r.Attempt, Error: r.Error,
 		Reason: r.Reason, Count: r.Count, LastTick: r.LastTick,

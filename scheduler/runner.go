@@ -232,7 +232,7 @@ func (r *run) finish(err error) {
 		if err != nil {
 			result.Error = r.errorText(err)
 		}
-		if result.Outcome == jobstate.Interrupted {
+		if result.Outcome == Interrupted {
 			r.judgeInterruption()
 		}
 		r.keepOutput()

@@ -12,7 +12,6 @@ import (
 	"github.com/leadcron/leadcron/internal/cutoff"
 	"github.com/leadcron/leadcron/internal/retry"
 	"github.com/leadcron/leadcron/leader"
-	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 )
 
 // This file is how a run makes its attempts in this process, and what each comes to.
@@ -38,7 +37,7 @@ func (r *run) execute() {
 	// This is the last check before the job's first step. It reads the clock.
 	for rn.runCtx.Err() == nil {
 		result.Attempt++
-		result.Outcome, err = jobstate.Failed, errExited // stands if attempt never returns
+		result.Outcome, err = Failed, errExited // stands if attempt never returns
 		result.Outcome, err = r.attempt()
 		r.endAttemptSpan(err)
 
@@ -54,7 +53,7 @@ func (r *run) execute() {
 
 // mayRetry is asked after an attempt that returned err.
 func (r *run) mayRetry(err error) bool {
-	failed := r.result.Outcome == jobstate.Failed || r.result.Outcome == jobstate.TimedOut
+	failed := r.result.Outcome == Failed || r.result.Outcome == TimedOut
 	if !failed || r.IsForOtherWork(r.job.policy()) { // as an adopted run can be
 		return false
 	}
@@ -82,7 +81,7 @@ func (r *run) describe() Run {
 	return run
 }
 
-func (r *run) attempt() (outcome jobstate.Outcome, err error) {
+func (r *run) attempt() (outcome Outcome, err error) {
 	var ctx context.Context = &r.ctx
 	result := &r.result
 	if r.job.Timeout > 0 {
@@ -94,7 +93,7 @@ func (r *run) attempt() (outcome jobstate.Outcome, err error) {
 	}
 	defer func() {
 		if p := recover(); p != nil {
-			outcome, err = jobstate.Failed, fmt.Errorf("panic: %v", p)
+			outcome, err = Failed, fmt.Errorf("panic: %v", p)
 			r.reportPanic(err)
 		}
 	}()
@@ -104,13 +103,13 @@ func (r *run) attempt() (outcome jobstate.Outcome, err error) {
 	err = r.callAttempt(ctx, r.job.Func)
 	switch {
 	case err == nil:
-		return jobstate.Succeeded, nil
+		return Succeeded, nil
 	case ctx.Err() == nil && r.runner.stoppedForHandover(err):
-		return jobstate.Interrupted, err
+		return Interrupted, err
 	case ctx.Err() == nil:
 		return r.outcomeOfFailure(err), err
 	case errors.Is(context.Cause(ctx), errTimeout):
-		return jobstate.TimedOut, err
+		return TimedOut, err
 	}
 	return r.outcomeOfCancellation(), err
 }
@@ -133,15 +132,15 @@ func (rn *runner) stoppedForHandover(err error) bool {
 
 // outcomeOfFailure takes a worker that was cut off for interrupted, if a step-down has begun or
 // begins within shutdownLag. It unwraps the job's error, which panics if that is a nil pointer.
-func (r *run) outcomeOfFailure(err error) jobstate.Outcome {
+func (r *run) outcomeOfFailure(err error) Outcome {
 	if !cutoff.Is(err) {
-		return jobstate.Failed
+		return Failed
 	}
 	r.sleep(shutdownLag)
 	if r.runner.termCtx.Err() == nil && r.runner.claimCtx.Err() == nil {
-		return jobstate.Failed
+		return Failed
 	}
-	return jobstate.Interrupted
+	return Interrupted
 }
 
 // termWasLost reports whether the term has ended in anything but a planned handover.
@@ -149,11 +148,11 @@ func (rn *runner) termWasLost() bool {
 	return errors.Is(context.Cause(rn.termCtx), leader.ErrLost) || errors.Is(context.Cause(rn.runCtx), leader.ErrLost)
 }
 
-func (r *run) outcomeOfCancellation() jobstate.Outcome {
+func (r *run) outcomeOfCancellation() Outcome {
 	if cause := context.Cause(&r.ctx); errors.Is(cause, errReplaced) || errors.Is(cause, errCancelled) {
-		return jobstate.Cancelled
+		return Cancelled
 	}
-	return jobstate.Interrupted
+	return Interrupted
 }
 
 // waitForRetry reports whether the run may go on. A step-down does not wait for a retry.

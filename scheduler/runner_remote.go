@@ -37,7 +37,7 @@ func (r *run) followRemote() error {
 		}
 		if !r.waitForRetry(err) {
 			result.Outcome = r.outcomeOfCancellation()
-			if result.Outcome == jobstate.Cancelled {
+			if result.Outcome == Cancelled {
 				return err
 			}
 			return r.detach()
@@ -95,18 +95,18 @@ func (r *run) detach() error {
 	return nil
 }
 
-func outcomeOfRemote(err error) jobstate.Outcome {
+func outcomeOfRemote(err error) Outcome {
 	switch {
 	case err == nil:
-		return jobstate.Succeeded
+		return Succeeded
 	case errors.Is(err, remote.ErrTimedOut):
-		return jobstate.TimedOut
+		return TimedOut
 	case errors.Is(err, remote.ErrCancelled):
-		return jobstate.Cancelled
+		return Cancelled
 	case errors.Is(err, remote.ErrDeleted):
-		return jobstate.Interrupted
+		return Interrupted
 	}
-	return jobstate.Failed
+	return Failed
 }
 
 // attendRemote comes before each plan of a job with remote work. So the ledger's

@@ -124,7 +124,7 @@ func New(c Config) (*Scheduler, error) {
 // A job that the ledger does not have yet begins now, even if this replica leads
 // only later: the ticks in between are subject to its catch-up policy.
 func (s *Scheduler) Set(jobs ...Job) error {
-	jobs, err := completeAll(jobs, "job", (*Job).complete)
+	jobs, err := completeAll(jobs, "job", completeJob)
 	if err != nil {
 		return err
 	}

@@ -44,7 +44,7 @@ func define(j Job, role string, stored *jobstate.Stored, old *definition) *defin
 	default:
 		d.previous, d.since = old.previous, old.since
 	}
-	if !j.filter().IsZero() {
+	if !j.Filter().IsZero() {
 		d.kept = d.policy()
 	}
 	return d
@@ -56,9 +56,9 @@ func (d *definition) policy() *jobstate.Job {
 		return d.kept
 	}
 	return &jobstate.Job{
-		Name: d.Name, Schedule: d.guardedSchedule(), ScheduleText: d.scheduleText, Custom: d.guard != nil, Previous: d.previous, Filter: d.filter(),
+		Name: d.Name, Schedule: d.guardedSchedule(), ScheduleText: d.scheduleText, Custom: d.guard != nil, Previous: d.previous, Filter: d.Filter(),
 		Disabled: d.Disabled, EveryReplica: d.EveryReplica,
-		CatchUp: jobstate.CatchUp(d.CatchUp), CatchUpWindow: d.CatchUpWindow, Overlap: jobstate.Overlap(d.Overlap),
+		CatchUp: d.CatchUp, CatchUpWindow: d.CatchUpWindow, Overlap: d.Overlap,
 		Rerun: d.OnInterrupt != OnInterruptSkip && d.Remote == nil, Resume: d.OnInterrupt == OnInterruptResume, MaxReruns: max(d.MaxReruns, 0),
 		Remote: d.Remote != nil, Jitter: d.Jitter, StuckAfter: d.StuckAfter, Group: d.Group, After: d.After, Stored: d.stored,
 		Notify: jobstate.Notify{OnFailure: d.OnFailure, OnSuccess: d.OnSuccess, OnRecovery: d.OnRecovery, Role: d.home},
@@ -215,7 +215,7 @@ func (t *jobTable) take() (changes []jobChange, ended []*run) {
 func (t *jobTable) setTrouble(trouble Trouble) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if trouble.exists() {
+	if isTrouble(trouble) {
 		t.troubles[trouble.Job] = trouble
 	} else {
 		delete(t.troubles, trouble.Job)

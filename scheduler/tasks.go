@@ -27,7 +27,7 @@ type sharedDefinitions struct {
 // SetTasks adds tasks, or replaces those of the same names. If any is wrong, nothing
 // changes. As with [Scheduler.Set], every replica should have the same.
 func (s *Scheduler) SetTasks(tasks ...Task) error {
-	tasks, err := completeAll(tasks, "task", (*Job).completeTask)
+	tasks, err := completeAll(tasks, "task", completeTask)
 	if err != nil {
 		return err
 	}

@@ -12,22 +12,7 @@ import (
 // longestRun is when a run with no limit of its own is stuck, however rare its job's ticks are.
 const longestRun = 48 * time.Hour
 
-// Trouble is a fault that stops a job and yet gives no result.
-type Trouble struct {
-	Job string
-	// Role is as in a [Result].
-	Role string
-	// Task is that of a stored job.
-	Task string
-	// Stuck says that a run has outlasted [Job.StuckAfter], or ignores its cancellation.
-	Stuck bool
-	// StuckReason says which, or what holds up the run's Kubernetes Job.
-	StuckReason string
-	// ScheduleError says how a custom schedule has failed. It is asked again each second.
-	ScheduleError string
-}
-
-func (t Trouble) exists() bool { return t.Stuck || t.ScheduleError != "" }
+func isTrouble(t Trouble) bool { return t.Stuck || t.ScheduleError != "" }
 
 // Troubles returns what is wrong with the jobs that this process is scheduling, in
 // order of name. Unlike [Control.Status], it covers jobs that run on every replica.
@@ -133,7 +118,7 @@ func (l *termLoop) publishTrouble(s *slot) {
 		trouble.ScheduleError = s.scheduleError
 	}
 	switch {
-	case trouble.exists():
+	case isTrouble(trouble):
 		s.published = new(trouble)
 	case s.published == nil:
 		return

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
 // Gap is scheduler.HistoryGap, which documents the fields.
@@ -47,7 +47,7 @@ func (h *Stored) crashes(latest Term) (gaps []Gap) {
 	lastSign := map[uint64]time.Time{}
 	for i := range h.Results {
 		r := &h.Results[i].Value
-		if r.Outcome != jobstate.Interrupted { // which a later leader may have recorded
+		if r.Outcome != jobtype.Interrupted { // which a later leader may have recorded
 			lastSign[r.Term] = later(lastSign[r.Term], timeOf(r))
 		}
 	}

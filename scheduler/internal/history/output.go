@@ -10,6 +10,7 @@ import (
 	"github.com/leadcron/leadcron/internal/jsonext"
 	"github.com/leadcron/leadcron/internal/runoutput"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
 // This file keeps what runs have printed. The record has it in a list of its own, which
@@ -26,12 +27,12 @@ const (
 
 // Output is the end of what one run has printed.
 type Output struct {
-	ID        string           `json:"id"`
-	Term      uint64           `json:"term"`
-	Outcome   jobstate.Outcome `json:"outcome"`
-	Ended     time.Time        `json:"ended"`
-	Text      string           `json:"text"`
-	Truncated bool             `json:"truncated,omitempty"`
+	ID        string          `json:"id"`
+	Term      uint64          `json:"term"`
+	Outcome   jobtype.Outcome `json:"outcome"`
+	Ended     time.Time       `json:"ended"`
+	Text      string          `json:"text"`
+	Truncated bool            `json:"truncated,omitempty"`
 }
 
 type storedOutput = jsonext.Verbatim[Output]

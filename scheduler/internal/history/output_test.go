@@ -8,11 +8,12 @@ import (
 
 	"github.com/leadcron/leadcron/internal/jsonext"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
 func failureAt(job string, second int, text string) storedOutput {
 	at := time.Unix(int64(second), 0).UTC()
-	return jsonext.NewVerbatim(Output{ID: jobstate.RunID(job, at, ""), Outcome: jobstate.Failed, Ended: at, Text: text})
+	return jsonext.NewVerbatim(Output{ID: jobstate.RunID(job, at, ""), Outcome: jobtype.Failed, Ended: at, Text: text})
 }
 
 func TestBusyJobDoesNotPushOutTheOutputOfOthers(t *testing.T) {

@@ -8,12 +8,13 @@ import (
 	"time"
 
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
 // Query picks results. A field that is zero picks all, but for Limit.
 type Query struct {
 	Job     string
-	Outcome jobstate.Outcome
+	Outcome jobtype.Outcome
 	// Since and Until are both included.
 	Since, Until time.Time
 	Limit        int

@@ -14,6 +14,7 @@ import (
 	"github.com/leadcron/leadcron/internal/jsonext"
 	"github.com/leadcron/leadcron/internal/retry"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
 // This file is the history of a backend with rows, where the write that settles a run adds its result.
@@ -79,7 +80,7 @@ func ReadRowOutput(ctx context.Context, store *backend.Store, job, id string, st
 			r.ID = jobstate.RunID(job, r.Tick, "")
 		}
 		if r.ID == id && value.Text != "" {
-			r.Outcome, r.Output, r.OutputTruncated = jobstate.Outcome(row.Outcome), value.Text, value.Truncated
+			r.Outcome, r.Output, r.OutputTruncated = jobtype.Outcome(row.Outcome), value.Text, value.Truncated
 			return OutputOf(r), true, nil
 		}
 	}
@@ -107,8 +108,8 @@ func ReadRows(ctx context.Context, store *backend.Store, q Query) ([]jobstate.Re
 		if err := json.Unmarshal(row.Value, r); err != nil {
 			return nil, fmt.Errorf("the history's row for job %.80q at %v is damaged: %w", row.Job, row.At, err)
 		}
-		r.Job, r.Outcome = row.Job, jobstate.Outcome(row.Outcome)
-		if !r.Triggered && r.Outcome != jobstate.Skipped {
+		r.Job, r.Outcome = row.Job, jobtype.Outcome(row.Outcome)
+		if !r.Triggered && r.Outcome != jobtype.Skipped {
 			r.ID = jobstate.RunID(r.Job, r.Tick, "")
 		}
 	}

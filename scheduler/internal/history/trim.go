@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
 // This file keeps the record within its bounds, and notes what it drops for that.
@@ -26,8 +27,8 @@ type Dropped struct {
 	Others   time.Time `json:"others,omitzero"`
 }
 
-func isFailure(outcome jobstate.Outcome) bool {
-	return outcome == jobstate.Failed || outcome == jobstate.TimedOut || outcome == jobstate.Interrupted
+func isFailure(outcome jobtype.Outcome) bool {
+	return outcome == jobtype.Failed || outcome == jobtype.TimedOut || outcome == jobtype.Interrupted
 }
 
 func droppedOf(r *jobstate.Result) Dropped {

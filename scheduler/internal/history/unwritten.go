@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
@@ -57,7 +58,7 @@ func (h *Stored) compareWith(state *jobstate.State, latest Term) *comparison {
 	for i := range h.Results {
 		r := &h.Results[i].Value
 		c.written[keyOf(r)] = true
-		if r.Outcome == jobstate.Skipped {
+		if r.Outcome == jobtype.Skipped {
 			c.skips[r.Job] = append(c.skips[r.Job], r)
 			continue
 		}

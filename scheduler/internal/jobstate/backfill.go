@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
@@ -162,7 +163,7 @@ func (j *JobState) stopBackfill(why string, now time.Time) {
 func (j *JobState) noteBackfillResult(r *Result, now time.Time) {
 	b := j.Backfill
 	b.Done++
-	if r.Outcome != Succeeded {
+	if r.Outcome != jobtype.Succeeded {
 		b.Failed++
 	}
 	b.ChangedAt, b.Took, b.GaveWayTo = now, r.Duration, time.Time{}
@@ -237,7 +238,7 @@ func (p *planner) advanceBackfill() {
 // tick late. A backfill waits for only one tick between two of its runs, so that it gets on.
 func (p *planner) backfillShouldGiveWay() bool {
 	j, b := p.state, p.state.Backfill
-	if p.job.Overlap == OverlapAllow || j.Next.IsZero() || j.Excluded != nil {
+	if p.job.Overlap == jobtype.OverlapAllow || j.Next.IsZero() || j.Excluded != nil {
 		return false
 	}
 	hasGivenWay := !b.GaveWayTo.IsZero() && !b.GaveWayTo.Equal(j.Next)

@@ -1,6 +1,10 @@
 package jobstate
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/leadcron/leadcron/scheduler/jobtype"
+)
 
 // This file is an operator's cancellation. It only marks claims and triggers. The leader
 // that runs a marked claim cancels that run, and a plan ends the others.
@@ -49,7 +53,7 @@ func (p *planner) endCancelledTriggers() {
 	p.state.Triggers = slices.DeleteFunc(p.state.Triggers, func(t Trigger) bool {
 		if t.Cancelled {
 			claim := t.claim()
-			r := claim.result(p.job.Name, Cancelled)
+			r := claim.result(p.job.Name, jobtype.Cancelled)
 			r.Started, r.Error = p.Now, cancelledText
 			p.report(r)
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/leadcron/leadcron/internal/jobspec"
 	"github.com/leadcron/leadcron/internal/jsonext"
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
 // Claim is a tick or a trigger that a leader has taken, and that has no final result yet.
@@ -119,7 +120,7 @@ func (c *Claim) Same(other *Claim) bool {
 }
 
 // result returns a result for the claim, with no word of who ran it.
-func (c *Claim) result(job string, outcome Outcome) Result {
+func (c *Claim) result(job string, outcome jobtype.Outcome) Result {
 	return Result{Job: job, Tick: c.Tick, ID: c.RunID(job), Triggered: c.Triggered(), Outcome: outcome}
 }
 

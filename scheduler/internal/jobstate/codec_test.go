@@ -11,6 +11,7 @@ import (
 
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/jsonext"
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
 // fullState has every part of every job at its bound.
@@ -18,7 +19,7 @@ func fullState(jobs int) *State {
 	at := time.Date(2030, 1, 1, 1, 1, 1, 123456789, time.UTC)
 	const maxName, many = 63, 9_999_999_999 // 30 years of the shortest period
 	result := Result{
-		Job: strings.Repeat("j", maxName), Tick: at, ID: strings.Repeat("i", maxName+45), Triggered: true, Outcome: Interrupted,
+		Job: strings.Repeat("j", maxName), Tick: at, ID: strings.Repeat("i", maxName+45), Triggered: true, Outcome: jobtype.Interrupted,
 		Identity: strings.Repeat("r", 253), Term: many, Started: at, Duration: math.MaxInt64, Attempt: 100, Error: strings.Repeat("\x00", maxErrorText),
 	}
 	b := NewState()
@@ -32,7 +33,7 @@ func fullState(jobs int) *State {
 			Excluded: &Exclusion{From: at, Until: at, Unsure: true},
 			Paused:   true, Resumed: at, Disabled: true, Last: jsonext.NewVerbatim(result).JSON, LastSuccess: at,
 		}
-		for _, outcome := range []Outcome{Succeeded, Failed, TimedOut, Cancelled, Interrupted, Skipped} {
+		for _, outcome := range []jobtype.Outcome{jobtype.Succeeded, jobtype.Failed, jobtype.TimedOut, jobtype.Cancelled, jobtype.Interrupted, jobtype.Skipped} {
 			increase(&e.Counts, outcome, many)
 		}
 		for _, reason := range []string{skipMissed, skipWindow, skipOverlap, skipPaused, skipDisabled, skipChanged, skipForeign, skipCalendar} {

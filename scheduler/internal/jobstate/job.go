@@ -6,28 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 	"github.com/leadcron/leadcron/scheduler/schedule"
-)
-
-// CatchUp says what becomes of missed ticks. Package scheduler documents the policies.
-type CatchUp string
-
-// The catch-up policies.
-const (
-	CatchUpLatest CatchUp = "latest"
-	CatchUpAll    CatchUp = "all"
-	CatchUpNone   CatchUp = "none"
-)
-
-// Overlap says what becomes of a tick that falls due during a run.
-type Overlap string
-
-// The overlap policies.
-const (
-	OverlapSkip    Overlap = "skip"
-	OverlapQueue   Overlap = "queue"
-	OverlapReplace Overlap = "replace"
-	OverlapAllow   Overlap = "allow"
 )
 
 // Job is a job as this process defines it: its schedule and its policies.
@@ -47,9 +27,9 @@ type Job struct {
 	// EveryReplica says that the job's state is never stored.
 	EveryReplica bool
 
-	CatchUp       CatchUp
+	CatchUp       jobtype.CatchUp
 	CatchUpWindow time.Duration
-	Overlap       Overlap
+	Overlap       jobtype.Overlap
 	// Rerun says that an interrupted run is started again, and Resume that it keeps its checkpoint.
 	Rerun, Resume bool
 	MaxReruns     int

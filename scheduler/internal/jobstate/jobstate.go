@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/leadcron/leadcron/internal/jsonext"
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
 // JobState is one job's part of the [State]. Only its methods change it, and
@@ -69,8 +70,8 @@ type JobState struct {
 	Trouble *Trouble `json:"trouble,omitempty"`
 
 	// Counts has the ticks by outcome, and Skips the skipped ones by reason.
-	Counts map[Outcome]int64 `json:"counts,omitempty"`
-	Skips  map[string]int64  `json:"skips,omitempty"`
+	Counts map[jobtype.Outcome]int64 `json:"counts,omitempty"`
+	Skips  map[string]int64          `json:"skips,omitempty"`
 	// Last is a Result. It stays encoded, since no plan needs it.
 	Last        json.RawMessage `json:"last,omitempty"`
 	LastSuccess time.Time       `json:"lastSuccess,omitzero"`
@@ -311,7 +312,7 @@ func (j *JobState) setCheckpoint(i int, checkpoint []byte, at time.Time) {
 
 // complete removes the i'th claim. Only a tick is counted, so that the counts
 // add up to the ticks that the mark has passed.
-func (j *JobState) complete(i int, outcome Outcome) {
+func (j *JobState) complete(i int, outcome jobtype.Outcome) {
 	if !j.Claims[i].Triggered() {
 		increase(&j.Counts, outcome, 1)
 	}
@@ -328,14 +329,14 @@ func (j *JobState) removeClaim(i int) {
 }
 
 func (j *JobState) countSkipped(reason string, ticks int64) {
-	increase(&j.Counts, Skipped, ticks)
+	increase(&j.Counts, jobtype.Skipped, ticks)
 	increase(&j.Skips, reason, ticks)
 	j.touch()
 }
 
 // setLast stores r without what [JobState.LastResult] can put back.
 func (j *JobState) setLast(r Result) {
-	if r.Outcome == Succeeded {
+	if r.Outcome == jobtype.Succeeded {
 		j.LastSuccess = later(j.LastSuccess, r.ended())
 	}
 	r.Job, r.Task = "", ""

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
@@ -20,12 +21,12 @@ var moveBegins = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 // planAt returns how many ticks it has claimed, which it settles at once. The first tick is at second 1.
 func (l *roleLedger) planAt(second int) int {
 	ticks := schedule.MustParse("* * * * * *")
-	job := &Job{Name: "j", Schedule: ticks, ScheduleText: ScheduleText(ticks), CatchUp: CatchUpAll, CatchUpWindow: time.Hour, Overlap: OverlapAllow}
+	job := &Job{Name: "j", Schedule: ticks, ScheduleText: ScheduleText(ticks), CatchUp: jobtype.CatchUpAll, CatchUpWindow: time.Hour, Overlap: jobtype.OverlapAllow}
 	now := moveBegins.Add(time.Duration(second) * time.Second)
 	var decision Decision
 	l.Plan(job, Situation{Now: now, Term: 1, DefinedSince: moveBegins, ExtraRoom: 100, ProcessRoom: 100, Place: l.place}, &decision)
 	for _, start := range decision.Starts {
-		l.Settle(job, &start.Claim, &Result{Job: "j", Tick: start.Tick, Outcome: Succeeded}, now)
+		l.Settle(job, &start.Claim, &Result{Job: "j", Tick: start.Tick, Outcome: jobtype.Succeeded}, now)
 	}
 	return len(decision.Starts)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/leadcron/leadcron/internal/jobspec"
 	"github.com/leadcron/leadcron/internal/names"
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
@@ -37,20 +38,20 @@ const (
 // notify follows a final result.
 func (j *JobState) notify(n Notify, r *Result, now time.Time) {
 	switch r.Outcome {
-	case Failed, TimedOut, Interrupted:
+	case jobtype.Failed, jobtype.TimedOut, jobtype.Interrupted:
 		if n.OnRecovery != "" {
 			j.Failures++
 		}
 		j.withdrawHeldBack(jobspec.OnRecovery, now)
 		j.post(jobspec.OnFailure, n.OnFailure, notification{Role: n.Role, result: r, Count: 1}, now)
-	case Succeeded:
+	case jobtype.Succeeded:
 		if j.Failures > 0 && n.OnRecovery != "" {
 			j.withdrawHeldBack(jobspec.OnFailure, now) // the recovery counts those failures too
 			j.post(jobspec.OnRecovery, n.OnRecovery, notification{Role: n.Role, result: r, Count: j.Failures}, now)
 		}
 		j.Failures = 0
 		j.post(jobspec.OnSuccess, n.OnSuccess, notification{Role: n.Role, result: r, Count: 1}, now)
-	case Cancelled, Skipped:
+	case jobtype.Cancelled, jobtype.Skipped:
 	}
 }
 
@@ -121,13 +122,13 @@ func (j *JobState) post(kind, task string, n notification, now time.Time) {
 
 // notification is a notification's payload. It is a format that users rely on.
 type notification struct {
-	Event   string    `json:"event"`
-	Role    string    `json:"role"`
-	Job     string    `json:"job"`
-	Tick    time.Time `json:"tick"`
-	ID      string    `json:"id"`
-	Outcome Outcome   `json:"outcome"`
-	Error   string    `json:"error"`
+	Event   string          `json:"event"`
+	Role    string          `json:"role"`
+	Job     string          `json:"job"`
+	Tick    time.Time       `json:"tick"`
+	ID      string          `json:"id"`
+	Outcome jobtype.Outcome `json:"outcome"`
+	Error   string          `json:"error"`
 	// Count is of the results that it stands for or, for a recovery, of the failures before it.
 	Count int    `json:"count"`
 	Text  string `json:"text"`
@@ -143,7 +144,7 @@ func (n notification) payload(kind string) string {
 	n.Event = strings.TrimSuffix(strings.TrimPrefix(kind, "on-"), ".")
 	n.Job, n.Tick, n.ID, n.Outcome, n.Error = r.Job, r.Tick, r.ID, r.Outcome, Clip(r.Error, maxNotifiedError)
 
-	verb := map[Outcome]string{Succeeded: "succeeded", Failed: "failed", TimedOut: "timed out", Interrupted: "was interrupted"}[r.Outcome]
+	verb := map[jobtype.Outcome]string{jobtype.Succeeded: "succeeded", jobtype.Failed: "failed", jobtype.TimedOut: "timed out", jobtype.Interrupted: "was interrupted"}[r.Outcome]
 	n.Text = fmt.Sprintf("%s: job %s %s for %s", n.Role, r.Job, verb, r.Tick.UTC().Format(time.RFC3339))
 	switch {
 	case kind == jobspec.OnRecovery && n.Count == 1:

@@ -1,6 +1,10 @@
 package jobstate
 
-import "time"
+import (
+	"time"
+
+	"github.com/leadcron/leadcron/scheduler/jobtype"
+)
 
 // Tolerance is how late a leader may come to a tick without having missed it.
 const Tolerance = time.Second
@@ -169,7 +173,7 @@ func (p *planner) overlapAllowsStart() bool {
 	if p.Runs == 0 {
 		return true
 	}
-	if p.job.Overlap != OverlapAllow || p.Runs >= maxRunsOfJob {
+	if p.job.Overlap != jobtype.OverlapAllow || p.Runs >= maxRunsOfJob {
 		return false
 	}
 	return p.ExtraRoom > 0
@@ -177,7 +181,7 @@ func (p *planner) overlapAllowsStart() bool {
 
 // waitForRuns notes what, beside the end of one of the job's runs, would let it start.
 func (p *planner) waitForRuns() {
-	if p.job.Overlap == OverlapAllow && p.ExtraRoom <= 0 && p.out.WaitsFor == NoRoomNeeded {
+	if p.job.Overlap == jobtype.OverlapAllow && p.ExtraRoom <= 0 && p.out.WaitsFor == NoRoomNeeded {
 		p.out.WaitsFor = RoomForExtraRun
 	}
 }
@@ -247,10 +251,10 @@ func (p *planner) planTriggers() {
 		case !p.overlapAllowsStart() && p.onlyBackfillRuns():
 			p.waitForRuns()
 			return
-		case !p.overlapAllowsStart() && p.job.Overlap == OverlapSkip:
+		case !p.overlapAllowsStart() && p.job.Overlap == jobtype.OverlapSkip:
 			p.skipTrigger(claim, skipOverlap)
 		case !p.overlapAllowsStart():
-			p.out.CancelRuns = p.job.Overlap == OverlapReplace
+			p.out.CancelRuns = p.job.Overlap == jobtype.OverlapReplace
 			p.waitForRuns()
 			return
 		case !p.hasRoom(claim.triggeredAt()):
@@ -265,7 +269,7 @@ func (p *planner) planTriggers() {
 }
 
 func (p *planner) skipTrigger(claim Claim, reason string) {
-	r := claim.result(p.job.Name, Skipped)
+	r := claim.result(p.job.Name, jobtype.Skipped)
 	r.Reason, r.Count = reason, 1
 	r.Started = claim.AskedAt // its place in the history, if that is not its tick
 	p.report(r)

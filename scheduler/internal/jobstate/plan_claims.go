@@ -3,6 +3,8 @@ package jobstate
 import (
 	"slices"
 	"time"
+
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
 // planUnownedClaims starts again, or ends, the claims that no leader is running.
@@ -18,17 +20,17 @@ func (p *planner) planUnownedClaims() {
 func (p *planner) planUnownedClaim(i int) (removed bool) {
 	state, claim := p.state, p.state.Claims[i]
 	if claim.Cancelled && !claim.Going() {
-		p.abandon(i, claim.result(p.job.Name, Cancelled), cancelledText)
+		p.abandon(i, claim.result(p.job.Name, jobtype.Cancelled), cancelledText)
 		return true
 	}
 	if state.Gone() && !state.Stored.Withdrawn && !claim.Going() {
-		p.abandon(i, claim.result(p.job.Name, Interrupted), "the job was deleted before the run could start again")
+		p.abandon(i, claim.result(p.job.Name, jobtype.Interrupted), "the job was deleted before the run could start again")
 		return true
 	}
 	// Remote work that is known to exist can still be followed to its end.
 	isUnderWay := claim.State() == ClaimOwned || claim.State() == ClaimDetached && claim.Place != ""
 	if claim.IsForOtherWork(p.job) && !isUnderWay {
-		r := claim.result(p.job.Name, Interrupted)
+		r := claim.result(p.job.Name, jobtype.Interrupted)
 		r.GivenUp = true
 		p.abandon(i, r, "the job was given other work before the run could start again")
 		return true
@@ -39,7 +41,7 @@ func (p *planner) planUnownedClaim(i int) (removed bool) {
 	case ClaimDetached:
 		return p.adopt(i)
 	case ClaimInterrupted:
-		r := claim.result(p.job.Name, Interrupted)
+		r := claim.result(p.job.Name, jobtype.Interrupted)
 		r.HandedOver = claim.HandedOver
 		p.job.JudgeInterruption(&r, claim.Reruns)
 		if !r.Rerun {
@@ -51,11 +53,11 @@ func (p *planner) planUnownedClaim(i int) (removed bool) {
 	if reason := state.reasonToSkipUnstarted(p.job, &claim, &p.Situation); reason != "" {
 		state.removeClaim(i)
 		state.countSkipped(reason, 1)
-		p.report(Result{Job: p.job.Name, Tick: claim.Tick, LastTick: claim.Tick, Count: 1, Outcome: Skipped, Reason: reason})
+		p.report(Result{Job: p.job.Name, Tick: claim.Tick, LastTick: claim.Tick, Count: 1, Outcome: jobtype.Skipped, Reason: reason})
 		return true
 	}
 	if p.Now.Sub(p.windowBegins(&claim)) > max(p.job.CatchUpWindow, Tolerance) {
-		r := claim.result(p.job.Name, Interrupted)
+		r := claim.result(p.job.Name, jobtype.Interrupted)
 		r.GivenUp = p.job.Rerun
 		p.abandon(i, r, "its leader's term ended, and the catch-up window passed before it could start again")
 		return true
@@ -64,7 +66,7 @@ func (p *planner) planUnownedClaim(i int) (removed bool) {
 	switch {
 	case state.Disabled, state.Paused && (!claim.Triggered() || state.Backfill.has(&claim)):
 		// The claim waits until the job is enabled or resumed.
-	case p.Runs > 0 && (p.job.Overlap != OverlapAllow || state.Backlog):
+	case p.Runs > 0 && (p.job.Overlap != jobtype.OverlapAllow || state.Backlog):
 		// The claim waits for the run to end, even under "skip" and "replace".
 	case !p.hasRoom(claim.ClaimedAt):
 	default:
@@ -78,7 +80,7 @@ func (p *planner) planUnownedClaim(i int) (removed bool) {
 // adopt takes over remote work. It is going already, so nothing holds it back.
 func (p *planner) adopt(i int) (removed bool) {
 	if !p.job.Remote {
-		r := p.state.Claims[i].result(p.job.Name, Interrupted)
+		r := p.state.Claims[i].result(p.job.Name, jobtype.Interrupted)
 		r.GivenUp = true
 		p.abandon(i, r, "the job no longer runs as a Kubernetes Job, so nobody follows the one that this run may have")
 		return true
@@ -137,9 +139,9 @@ func (j *JobState) reasonToSkipLate(job *Job, s *Start, in *Situation) string {
 		return skipWindow
 	case s.WasQueued, s.Due.After(in.missedCutoff()):
 		return ""
-	case job.CatchUp == CatchUpNone:
+	case job.CatchUp == jobtype.CatchUpNone:
 		return skipMissed
-	case job.CatchUp == CatchUpLatest && j.hasDueTickAfter(s.Tick, job, in.Now):
+	case job.CatchUp == jobtype.CatchUpLatest && j.hasDueTickAfter(s.Tick, job, in.Now):
 		return skipMissed
 	}
 	return ""

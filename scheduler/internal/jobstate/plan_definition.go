@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
@@ -36,7 +37,7 @@ func (p *planner) adoptDefinition() {
 	if state.Jitter != job.Jitter {
 		state.setJitter(job.Jitter)
 	}
-	if state.Backlog && job.CatchUp != CatchUpAll {
+	if state.Backlog && job.CatchUp != jobtype.CatchUpAll {
 		state.setBacklog(false)
 	}
 	if !state.UnknownSince.IsZero() {

@@ -1,6 +1,10 @@
 package jobstate
 
-import "time"
+import (
+	"time"
+
+	"github.com/leadcron/leadcron/scheduler/jobtype"
+)
 
 // This file is about the ticks that a job's bounds and calendars exclude. They stay
 // ticks of the schedule: Next stops at each, and the mark passes it once it is counted.
@@ -164,8 +168,8 @@ func (p *planner) countSkipped(first, last time.Time, n int64, reason string) {
 			return
 		}
 	}
-	p.report(Result{Job: p.job.Name, Tick: first, LastTick: last, Count: n, Outcome: Skipped, Reason: reason})
+	p.report(Result{Job: p.job.Name, Tick: first, LastTick: last, Count: n, Outcome: jobtype.Skipped, Reason: reason})
 }
 
 // Excluded reports whether r is of ticks that a bound or a calendar excluded.
-func (r *Result) Excluded() bool { return r.Outcome == Skipped && r.Reason == skipCalendar }
+func (r *Result) Excluded() bool { return r.Outcome == jobtype.Skipped && r.Reason == skipCalendar }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
@@ -33,11 +34,11 @@ func TestWhatBecomesOfTicksBesideExcludedOnes(t *testing.T) {
 		{"it is skipped at its time", "1m", "0s", except(t, "1m", "2m"), nil, "skip 1 from 1m0s (calendar), wake 2m0s"},
 		{"an excluded newest tick displaces none", "4m10s", "4m10s", except(t, "3m", "4m"), nil,
 			"skip 1 from 1m0s (missed), skip 2 from 3m0s (calendar), start 2m0s, wake 5m0s"},
-		{"it is not counted as missed", "4m10s", "4m10s", except(t, "2m", "2m", "3m10s", "3m20s"), func(j *Job, _ *Situation) { j.CatchUp = CatchUpNone },
+		{"it is not counted as missed", "4m10s", "4m10s", except(t, "2m", "2m", "3m10s", "3m20s"), func(j *Job, _ *Situation) { j.CatchUp = jobtype.CatchUpNone },
 			"skip 1 from 1m0s (missed), skip 1 from 2m0s (calendar), skip 2 from 3m0s (missed), wake 5m0s"},
-		{"it replaces no run", "1m", "0s", except(t, "1m", "1m"), func(j *Job, in *Situation) { j.Overlap, in.Runs = OverlapReplace, 1 },
+		{"it replaces no run", "1m", "0s", except(t, "1m", "1m"), func(j *Job, in *Situation) { j.Overlap, in.Runs = jobtype.OverlapReplace, 1 },
 			"skip 1 from 1m0s (calendar), wake 2m0s"},
-		{"it replaces no waiting tick", "2m", "0s", except(t, "2m", "2m"), func(j *Job, in *Situation) { j.Overlap, in.Runs = OverlapReplace, 1 },
+		{"it replaces no waiting tick", "2m", "0s", except(t, "2m", "2m"), func(j *Job, in *Situation) { j.Overlap, in.Runs = jobtype.OverlapReplace, 1 },
 			"cancel, queued to 2m0s, wake 3m0s"},
 		{"a job that has not begun sleeps", "5m", "0s", schedule.Filter{NotBefore: at("30m")}, nil, "wake 30m0s"},
 		{"and is counted when it begins", "30m", "0s", schedule.Filter{NotBefore: at("30m")}, nil, "skip 29 from 1m0s (calendar), start 30m0s, wake 31m0s"},
@@ -91,8 +92,8 @@ func TestExcludedTicksTouchNoOther(t *testing.T) {
 		filtered := newJob([]string{"* * * * *", "@every 1m"}[r.IntN(2)])
 		filtered.Filter = except(t, minute(first), minute(first+r.IntN(10)), minute(second), minute(second+r.IntN(10)))
 		filtered.Filter.NotBefore, filtered.Filter.NotAfter = at(minute(r.IntN(5))), at(minute(35+r.IntN(30)))
-		filtered.CatchUp = []CatchUp{CatchUpLatest, CatchUpAll, CatchUpNone}[r.IntN(3)]
-		filtered.Overlap = []Overlap{OverlapSkip, OverlapQueue, OverlapReplace, OverlapAllow}[r.IntN(4)]
+		filtered.CatchUp = []jobtype.CatchUp{jobtype.CatchUpLatest, jobtype.CatchUpAll, jobtype.CatchUpNone}[r.IntN(3)]
+		filtered.Overlap = []jobtype.Overlap{jobtype.OverlapSkip, jobtype.OverlapQueue, jobtype.OverlapReplace, jobtype.OverlapAllow}[r.IntN(4)]
 		filtered.CatchUpWindow = time.Duration(1+r.IntN(20)) * time.Minute
 		plain := new(*filtered)
 		plain.Filter = schedule.Filter{}
@@ -115,7 +116,7 @@ func TestExcludedTicksTouchNoOther(t *testing.T) {
 				var started []time.Time
 				for _, start := range d.Starts {
 					started = append(started, start.Tick)
-					s.Settle(job, &start.Claim, &Result{Outcome: Succeeded}, in.Now)
+					s.Settle(job, &start.Claim, &Result{Outcome: jobtype.Succeeded}, in.Now)
 				}
 				seen[job] = fmt.Sprint(overdue, started, d.CancelRuns, j.NextAllowed(), j.Skips[skipMissed], j.Skips[skipWindow], j.Skips[skipOverlap])
 			}
@@ -125,7 +126,7 @@ func TestExcludedTicksTouchNoOther(t *testing.T) {
 		}
 		j := states[filtered].Jobs["job"]
 		passed, _ := filtered.Schedule.Count(filtered.Filter.First(filtered.Schedule, midnight), j.Mark)
-		if counted := j.Counts[Succeeded] + j.Counts[Skipped]; counted != passed {
+		if counted := j.Counts[jobtype.Succeeded] + j.Counts[jobtype.Skipped]; counted != passed {
 			t.Fatalf("round %d: %d ticks are counted, and the mark has passed %d", round, counted, passed)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/robfig/cron/v3"
 
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
@@ -25,7 +26,7 @@ func at(clock string) time.Time {
 }
 
 func newJob(expression string) *Job {
-	job := &Job{Name: "job", CatchUp: CatchUpLatest, CatchUpWindow: time.Hour, Overlap: OverlapSkip}
+	job := &Job{Name: "job", CatchUp: jobtype.CatchUpLatest, CatchUpWindow: time.Hour, Overlap: jobtype.OverlapSkip}
 	job.setSchedule(schedule.MustParse(expression))
 	return job
 }
@@ -55,8 +56,8 @@ func describe(s *State, job *Job, in Situation) string {
 		}
 	}
 	for _, r := range d.Results {
-		say(r.Outcome == Skipped, "skip %d from %v (%s)", r.Count, r.Tick.Sub(midnight), r.Reason)
-		say(r.Outcome != Skipped, "%s %v", r.Outcome, r.Tick.Sub(midnight))
+		say(r.Outcome == jobtype.Skipped, "skip %d from %v (%s)", r.Count, r.Tick.Sub(midnight), r.Reason)
+		say(r.Outcome != jobtype.Skipped, "%s %v", r.Outcome, r.Tick.Sub(midnight))
 	}
 	for _, start := range d.Starts {
 		say(true, "start %v", start.Tick.Sub(midnight))
@@ -73,8 +74,10 @@ func describe(s *State, job *Job, in Situation) string {
 
 func TestWhatBecomesOfDueTicks(t *testing.T) {
 	type change func(*Job, *JobState, *Situation)
-	catchUp := func(policy CatchUp) change { return func(j *Job, _ *JobState, _ *Situation) { j.CatchUp = policy } }
-	during := func(policy Overlap, runs int) change {
+	catchUp := func(policy jobtype.CatchUp) change {
+		return func(j *Job, _ *JobState, _ *Situation) { j.CatchUp = policy }
+	}
+	during := func(policy jobtype.Overlap, runs int) change {
 		return func(j *Job, _ *JobState, in *Situation) { j.Overlap, in.Runs = policy, runs }
 	}
 	for _, c := range []struct {
@@ -84,36 +87,36 @@ func TestWhatBecomesOfDueTicks(t *testing.T) {
 	}{
 		{"not due", "59s", "0s", nil, "wake 1m0s"},
 		{"on time", "1m", "0s", nil, "start 1m0s, wake 2m0s"},
-		{"a failover of a second misses nothing", "1m1s", "1m1s", catchUp(CatchUpNone), "start 1m0s, wake 2m0s"},
-		{"a longer one does", "1m1.001s", "1m1.001s", catchUp(CatchUpNone), "skip 1 from 1m0s (missed), wake 2m0s"},
-		{"a leader that was waiting misses nothing", "1m20s", "0s", catchUp(CatchUpNone), "start 1m0s, wake 2m0s"},
+		{"a failover of a second misses nothing", "1m1s", "1m1s", catchUp(jobtype.CatchUpNone), "start 1m0s, wake 2m0s"},
+		{"a longer one does", "1m1.001s", "1m1.001s", catchUp(jobtype.CatchUpNone), "skip 1 from 1m0s (missed), wake 2m0s"},
+		{"a leader that was waiting misses nothing", "1m20s", "0s", catchUp(jobtype.CatchUpNone), "start 1m0s, wake 2m0s"},
 		{"catch up on the latest", "3m30s", "3m30s", nil, "skip 2 from 1m0s (missed), start 3m0s, wake 4m0s"},
-		{"catch up on all", "3m30s", "3m30s", catchUp(CatchUpAll), "start 1m0s, backlog"},
-		{"catch up on none", "3m30s", "3m30s", catchUp(CatchUpNone), "skip 3 from 1m0s (missed), wake 4m0s"},
+		{"catch up on all", "3m30s", "3m30s", catchUp(jobtype.CatchUpAll), "start 1m0s, backlog"},
+		{"catch up on none", "3m30s", "3m30s", catchUp(jobtype.CatchUpNone), "skip 3 from 1m0s (missed), wake 4m0s"},
 		{"every replica catches up on none", "1m30s", "1m30s", func(j *Job, _ *JobState, _ *Situation) { j.EveryReplica = true }, "skip 1 from 1m0s (missed), wake 2m0s"},
 		{"the window beats all", "3m30s", "3m30s", func(j *Job, _ *JobState, _ *Situation) {
-			j.CatchUp, j.CatchUpWindow = CatchUpAll, time.Minute
+			j.CatchUp, j.CatchUpWindow = jobtype.CatchUpAll, time.Minute
 		}, "skip 2 from 1m0s (catch-up-window), start 3m0s, backlog, wake 4m0s"},
 		{"a queued tick is not missed", "2m30s", "2m30s", func(j *Job, s *JobState, _ *Situation) {
-			j.CatchUp, j.Overlap = CatchUpNone, OverlapQueue
+			j.CatchUp, j.Overlap = jobtype.CatchUpNone, jobtype.OverlapQueue
 			s.setQueued(at("2m"))
 		}, "start 1m0s, queued to 2m0s, wake 3m0s"},
 		{"a foreign leader may have run them", "2m30s", "2m30s", func(_ *Job, _ *JobState, in *Situation) { in.ForeignUntil = at("2m10s") }, "skip 2 from 1m0s (foreign-leader), wake 3m0s"},
 
-		{"overlap skip", "1m", "0s", during(OverlapSkip, 1), "skip 1 from 1m0s (overlap), wake 2m0s"},
+		{"overlap skip", "1m", "0s", during(jobtype.OverlapSkip, 1), "skip 1 from 1m0s (overlap), wake 2m0s"},
 		{"overlap skip waits for a run that began late", "1m", "0s", func(_ *Job, _ *JobState, in *Situation) {
 			in.Runs, in.Lateness = 1, 300*time.Millisecond
 		}, "wake 1m0.3s"},
-		{"overlap queue", "2m", "0s", during(OverlapQueue, 1), "queued to 2m0s, wake 3m0s"},
-		{"overlap replace", "2m", "0s", during(OverlapReplace, 1), "skip 1 from 1m0s (overlap), cancel, queued to 2m0s, wake 3m0s"},
+		{"overlap queue", "2m", "0s", during(jobtype.OverlapQueue, 1), "queued to 2m0s, wake 3m0s"},
+		{"overlap replace", "2m", "0s", during(jobtype.OverlapReplace, 1), "skip 1 from 1m0s (overlap), cancel, queued to 2m0s, wake 3m0s"},
 		{"overlap replace leaves a missed tick to catch-up", "2m30s", "2m30s", func(j *Job, s *JobState, in *Situation) {
-			j.CatchUp, j.Overlap, in.Runs = CatchUpNone, OverlapReplace, 1
+			j.CatchUp, j.Overlap, in.Runs = jobtype.CatchUpNone, jobtype.OverlapReplace, 1
 			s.setQueued(at("1m"))
 		}, "skip 1 from 1m0s (overlap), skip 1 from 2m0s (missed), wake 3m0s"},
-		{"overlap allow", "2m", "0s", during(OverlapAllow, 1), "start 1m0s, start 2m0s, wake 3m0s"},
-		{"overlap allow waits at the job's limit", "2m", "0s", during(OverlapAllow, 99), "start 1m0s, queued to 2m0s, wake 3m0s"},
+		{"overlap allow", "2m", "0s", during(jobtype.OverlapAllow, 1), "start 1m0s, start 2m0s, wake 3m0s"},
+		{"overlap allow waits at the job's limit", "2m", "0s", during(jobtype.OverlapAllow, 99), "start 1m0s, queued to 2m0s, wake 3m0s"},
 		{"overlap allow waits at the limit of all jobs", "1m", "0s", func(j *Job, _ *JobState, in *Situation) {
-			j.Overlap, in.Runs, in.ExtraRoom = OverlapAllow, 1, 0
+			j.Overlap, in.Runs, in.ExtraRoom = jobtype.OverlapAllow, 1, 0
 		}, "queued to 1m0s, wait for any run, wake 2m0s"},
 		{"no process is free", "1m", "0s", func(_ *Job, _ *JobState, in *Situation) { in.ProcessRoom = 0 }, "wait for a process"},
 
@@ -170,13 +173,13 @@ func TestWhatTheNextLeaderDoesWithAClaim(t *testing.T) {
 	}{
 		{"interrupted", Job{}, ClaimInterrupted, 0, "1m30s", "interrupted 1m0s, wake 2m0s", "map[interrupted:1]"},
 		{"rerun", Job{Rerun: true}, ClaimInterrupted, 2, "1m30s", "start 1m0s, wake 2m0s", "map[]"},
-		{"rerun whatever the catch-up", Job{Rerun: true, CatchUp: CatchUpNone}, ClaimInterrupted, 0, "1m30s", "start 1m0s, wake 2m0s", "map[]"},
+		{"rerun whatever the catch-up", Job{Rerun: true, CatchUp: jobtype.CatchUpNone}, ClaimInterrupted, 0, "1m30s", "start 1m0s, wake 2m0s", "map[]"},
 		{"no fourth rerun", Job{Rerun: true}, ClaimInterrupted, 3, "1m30s", "interrupted 1m0s, wake 2m0s", "map[interrupted:1]"},
 		{"no rerun outside the window", Job{Rerun: true, CatchUpWindow: 10 * time.Second}, ClaimInterrupted, 0, "1m30s", "interrupted 1m0s, wake 2m0s", "map[interrupted:1]"},
 		{"unstarted, and still the latest", Job{}, ClaimUnstarted, 0, "1m30s", "start 1m0s, wake 2m0s", "map[]"},
 		{"unstarted, and no longer the latest", Job{}, ClaimUnstarted, 0, "2m30s", "skip 1 from 1m0s (missed), start 2m0s, wake 3m0s", "map[skipped:1]"},
-		{"unstarted, with all", Job{CatchUp: CatchUpAll}, ClaimUnstarted, 0, "2m30s", "start 1m0s, backlog", "map[]"},
-		{"unstarted, with none", Job{CatchUp: CatchUpNone}, ClaimUnstarted, 0, "1m30s", "skip 1 from 1m0s (missed), wake 2m0s", "map[skipped:1]"},
+		{"unstarted, with all", Job{CatchUp: jobtype.CatchUpAll}, ClaimUnstarted, 0, "2m30s", "start 1m0s, backlog", "map[]"},
+		{"unstarted, with none", Job{CatchUp: jobtype.CatchUpNone}, ClaimUnstarted, 0, "1m30s", "skip 1 from 1m0s (missed), wake 2m0s", "map[skipped:1]"},
 		{"unstarted, outside the window", Job{CatchUpWindow: 2 * time.Second}, ClaimUnstarted, 0, "1m30s", "skip 1 from 1m0s (catch-up-window), wake 2m0s", "map[skipped:1]"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -206,7 +209,7 @@ func TestWhatTheNextLeaderDoesWithAClaim(t *testing.T) {
 
 func TestQueuedTickThatIsGivenBackIsStillNotMissed(t *testing.T) {
 	job := newJob("* * * * *")
-	job.CatchUp, job.Overlap = CatchUpNone, OverlapQueue
+	job.CatchUp, job.Overlap = jobtype.CatchUpNone, jobtype.OverlapQueue
 	s := entered(job)
 	s.Jobs["job"].setQueued(at("1m"))
 	describe(s, job, situation("1m10s", "0s"))
@@ -218,7 +221,7 @@ func TestQueuedTickThatIsGivenBackIsStillNotMissed(t *testing.T) {
 
 func TestOfTwoMissedClaimsOnlyTheLatestStarts(t *testing.T) {
 	job := newJob("* * * * *")
-	job.Overlap = OverlapAllow
+	job.Overlap = jobtype.OverlapAllow
 	s := entered(job)
 	describe(s, job, situation("2m", "0s"))
 	for _, claim := range s.Jobs["job"].Claims {
@@ -265,7 +268,7 @@ func TestSettlingCountsOnceAndStartsAFixedDelayFromTheEnd(t *testing.T) {
 		t.Errorf("the next tick is %v during the run", j.Next)
 	}
 	for range 2 {
-		s.Settle(job, &claim, &Result{Outcome: Failed, Started: midnight, Duration: 7 * time.Second}, midnight)
+		s.Settle(job, &claim, &Result{Outcome: jobtype.Failed, Started: midnight, Duration: 7 * time.Second}, midnight)
 	}
 	if counts := fmt.Sprint(j.Counts); counts != "map[failed:1]" || !j.Next.Equal(at("1m7s")) || !j.LastSuccess.IsZero() {
 		t.Errorf("counts %s, next tick %v, last success %v", counts, j.Next, j.LastSuccess)
@@ -283,8 +286,11 @@ func TestOverdue(t *testing.T) {
 		"by jitter":                    {func(j *JobState) { j.setJitter(time.Minute) }, "2m", false},
 		"in a queue":                   {func(j *JobState) { j.setQueued(at("1m")); j.addClaim(Claim{Term: 2}) }, "5m", false},
 		"in a queue that stands still": {func(j *JobState) { j.setQueued(at("1m")) }, "5m", true},
-		"in a backlog":                 {func(j *JobState) { j.setBacklog(true); j.setLast(Result{Outcome: Succeeded, Started: at("4m50s")}) }, "5m", false},
-		"paused":                       {func(j *JobState) { j.setPaused(true) }, "5m", false},
+		"in a backlog": {func(j *JobState) {
+			j.setBacklog(true)
+			j.setLast(Result{Outcome: jobtype.Succeeded, Started: at("4m50s")})
+		}, "5m", false},
+		"paused": {func(j *JobState) { j.setPaused(true) }, "5m", false},
 	} {
 		j := entered(newJob("* * * * *")).Jobs["job"]
 		c.change(j)

@@ -3,6 +3,7 @@ package jobstate
 import (
 	"time"
 
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
@@ -96,9 +97,9 @@ func (p *planner) windowCutoff() time.Time {
 // applyCatchUp deals with missed ticks, and reports whether it skipped any.
 func (p *planner) applyCatchUp() (skipped bool) {
 	switch {
-	case p.job.CatchUp == CatchUpNone || p.job.EveryReplica:
+	case p.job.CatchUp == jobtype.CatchUpNone || p.job.EveryReplica:
 		return p.skipDueBy(p.missedCutoff(), skipMissed)
-	case p.job.CatchUp == CatchUpLatest:
+	case p.job.CatchUp == jobtype.CatchUpLatest:
 		newest := p.lastAllowedDueBy(p.Now)
 		lastToSkip := earlier(p.lastDueBy(p.missedCutoff()), newest.Add(-time.Nanosecond))
 		return p.skipAllowedThrough(lastToSkip, skipMissed)
@@ -112,22 +113,22 @@ func (p *planner) applyCatchUp() (skipped bool) {
 // whether to go on with the next tick, which is not so if this one waits.
 func (p *planner) applyOverlap(due time.Time) (goOn bool) {
 	switch p.job.Overlap {
-	case OverlapSkip:
+	case jobtype.OverlapSkip:
 		skipped := p.skipDueBy(p.Now.Add(-p.overlapWait()), skipOverlap)
 		if !skipped {
 			p.out.Wake = due.Add(p.overlapWait())
 		}
 		return skipped
-	case OverlapReplace:
+	case jobtype.OverlapReplace:
 		allButNewest := p.lastAllowedDueBy(p.Now).Add(-time.Nanosecond)
 		skipped := p.skipAllowedThrough(allButNewest, skipOverlap)
 		if skipped {
 			return true // the newest may have been missed, so it starts from the first step
 		}
 		p.out.CancelRuns = true
-	case OverlapAllow: // a limit on runs is reached
+	case jobtype.OverlapAllow: // a limit on runs is reached
 		p.waitForRuns()
-	case OverlapQueue:
+	case jobtype.OverlapQueue:
 	}
 	p.queueDueTicks()
 	return false

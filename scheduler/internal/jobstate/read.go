@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"slices"
 	"time"
+
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
 // overdueAfter is longer than a failover with the default lease.
@@ -93,7 +95,7 @@ func (j *JobState) LastResult(name string) (_ Result, ok bool) {
 	if j.Stored != nil {
 		r.Task = j.Stored.Spec.Task
 	}
-	if r.ID == "" && r.Outcome != Skipped {
+	if r.ID == "" && r.Outcome != jobtype.Skipped {
 		r.ID = RunID(name, r.Tick, "")
 	}
 	return r, true

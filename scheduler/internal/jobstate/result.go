@@ -3,19 +3,8 @@ package jobstate
 import (
 	"strings"
 	"time"
-)
 
-// Outcome is how a tick or a trigger ended.
-type Outcome string
-
-// The outcomes.
-const (
-	Succeeded   Outcome = "succeeded"
-	Failed      Outcome = "failed"
-	TimedOut    Outcome = "timed-out"
-	Cancelled   Outcome = "cancelled"
-	Interrupted Outcome = "interrupted"
-	Skipped     Outcome = "skipped"
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
 // Why ticks are skipped.
@@ -32,21 +21,21 @@ const (
 
 // Result is the stored form of scheduler.Result, which documents the fields.
 type Result struct {
-	Job       string        `json:"job,omitempty"`
-	Task      string        `json:"task,omitempty"`
-	Tick      time.Time     `json:"tick"`
-	ID        string        `json:"id,omitempty"`
-	Triggered bool          `json:"triggered,omitempty"`
-	Outcome   Outcome       `json:"outcome,omitempty"`
-	Identity  string        `json:"identity"`
-	Term      uint64        `json:"term"`
-	Started   time.Time     `json:"started,omitzero"`
-	Duration  time.Duration `json:"durationNanos,omitempty"`
-	Attempt   int           `json:"attempt,omitempty"`
-	Error     string        `json:"error,omitempty"`
-	Reason    string        `json:"reason,omitempty"`
-	Count     int64         `json:"count,omitempty"`
-	LastTick  time.Time     `json:"lastTick,omitzero"`
+	Job       string          `json:"job,omitempty"`
+	Task      string          `json:"task,omitempty"`
+	Tick      time.Time       `json:"tick"`
+	ID        string          `json:"id,omitempty"`
+	Triggered bool            `json:"triggered,omitempty"`
+	Outcome   jobtype.Outcome `json:"outcome,omitempty"`
+	Identity  string          `json:"identity"`
+	Term      uint64          `json:"term"`
+	Started   time.Time       `json:"started,omitzero"`
+	Duration  time.Duration   `json:"durationNanos,omitempty"`
+	Attempt   int             `json:"attempt,omitempty"`
+	Error     string          `json:"error,omitempty"`
+	Reason    string          `json:"reason,omitempty"`
+	Count     int64           `json:"count,omitempty"`
+	LastTick  time.Time       `json:"lastTick,omitzero"`
 	// Rerun is the opposite of Final.
 	Rerun bool `json:"rerun,omitempty"`
 	// Printed says that the run's output was given to the history.

@@ -3,6 +3,8 @@ package jobstate
 import (
 	"slices"
 	"time"
+
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
 // find returns a claim's job and its index there. A claim is not found if its
@@ -51,11 +53,11 @@ func (j *JobState) conclude(i int, job *Job, r *Result, now time.Time) {
 	} else {
 		j.owner.keepIfTriggered(*r)
 	}
-	if r.Outcome == Succeeded {
+	if r.Outcome == jobtype.Succeeded {
 		j.queueFollowUps(&claim, now)
 	}
 	// A cancelled run can have another outcome, as when it had timed out or been cut off already.
-	if !claim.Cancelled || r.Outcome == Succeeded {
+	if !claim.Cancelled || r.Outcome == jobtype.Succeeded {
 		j.notify(job.Notify, r, now)
 	}
 }
@@ -116,7 +118,7 @@ func (s *State) EndOrphans(leader Leader, now time.Time) (results []Result) {
 
 // interruptOrphan leaves the claim of a job that the leader lacks to one that has it.
 func (j *JobState) interruptOrphan(claim *Claim, job *Job, now time.Time) Result {
-	r := claim.result(j.name, Interrupted)
+	r := claim.result(j.name, jobtype.Interrupted)
 	r.Identity, r.Term, r.Started = j.owner.Identity, claim.Term, claim.ClaimedAt
 	r.Error, r.Rerun = "its leader's term ended before it reported a result", true
 	if job != nil {
@@ -124,7 +126,7 @@ func (j *JobState) interruptOrphan(claim *Claim, job *Job, now time.Time) Result
 		job.JudgeInterruption(&r, claim.Reruns)
 	}
 	if job != nil && claim.Cancelled {
-		r.Outcome, r.Rerun, r.GivenUp = Cancelled, false, false
+		r.Outcome, r.Rerun, r.GivenUp = jobtype.Cancelled, false, false
 	}
 	_, i, _ := j.owner.find(j.name, claim)
 	if r.Rerun {

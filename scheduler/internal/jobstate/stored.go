@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/leadcron/leadcron/internal/jobspec"
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
 // This file is the life of a stored job, which the package's documentation draws.
@@ -331,7 +332,7 @@ func (p *planner) endOneOff() {
 	ended := *j.Stored
 	ended.EndedAt = p.nowInMillis()
 	switch last, _ := j.lastResult(); {
-	case last.Outcome == Succeeded:
+	case last.Outcome == jobtype.Succeeded:
 		ended.Done, ended.Spec.Payload = ended.Spec.Digest(), ""
 		j.setStored(&ended)
 	case j.Stored.EndedAt.IsZero():

@@ -1,6 +1,7 @@
-package scheduler
+package jobtype
 
 import (
+	"context"
 	"strconv"
 	"time"
 )
@@ -44,3 +45,15 @@ func (r Run) Environ() []string {
 	}
 	return variables
 }
+
+// Func is what a job does in one attempt.
+type Func = func(context.Context, Run) error
+
+// Middleware wraps every attempt of every job and task, within the attempt's timeout and span.
+// It is called for each attempt, from many goroutines. What its Func returns is the attempt's
+// error, and a panic in it fails the attempt.
+//
+// For a Kubernetes Job, next creates or adopts the Job and waits for it, and does not heed
+// the end of its context. If the term ends first, next returns an error and the run is left
+// to the next leader, whose middleware sees the same attempt.
+type Middleware func(next Func) Func
