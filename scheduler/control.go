@@ -128,10 +128,10 @@ func (c *Control) Wait(ctx context.Context, id string) (Result, error) {
 			return Result{}, err
 		}
 		if err == nil && !contents.State.Awaits(id) {
-			for _, r := range slices.Backward(contents.State.Finished) {
-				if r.ID == id {
+			for _, finished := range slices.Backward(contents.State.Finished) {
+				if r := finished.Value.Result; r.ID == id {
 					r.Role = c.label()
-					return exportResult(&r), nil
+					return r, nil
 				}
 			}
 			if refusal := contents.State.Answers[request].Refusal; refusal != "" {

@@ -182,7 +182,9 @@ func (c *Control) readHistory(ctx context.Context, contents *layout.Contents, q 
 		return History{}, nil, err
 	}
 	l, state := contents.Ledger, contents.State
-	results = append(results, state.Finished...)
+	for _, finished := range state.Finished {
+		results = append(results, finished.Value)
+	}
 	for _, name := range state.Names() {
 		if last, ok := state.Jobs[name].LastResult(name); ok && !state.Jobs[name].Move.LastTakenOver {
 			results = append(results, last)
@@ -232,7 +234,7 @@ func (c *Control) gaps(ctx context.Context, contents *layout.Contents, stored *h
 func exportResults(results []jobstate.Result) []Result {
 	exported := make([]Result, len(results))
 	for i := range results {
-		exported[i] = exportResult(&results[i])
+		exported[i] = results[i].Result
 	}
 	return exported
 }

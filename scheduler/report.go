@@ -38,9 +38,9 @@ func (rp *reporter) writeLine(r *jobstate.Result) {
 	case r.Outcome == Skipped:
 		rp.log.Warn("tick skipped", "job", r.Job, "term", r.Term, "tick", r.Tick, "reason", r.Reason, "count", r.Count)
 	case r.Outcome == Cancelled, r.Outcome == Interrupted:
-		rp.log.Warn("run "+string(r.Outcome), "job", r.Job, "term", r.Term, "tick", r.Tick, "run", r.ID, "final", !r.Rerun, "err", r.Error)
+		rp.log.Warn("run "+string(r.Outcome), "job", r.Job, "term", r.Term, "tick", r.Tick, "run", r.ID, "final", r.Final, "err", r.Error)
 	default:
-		rp.log.Error("run failed", "job", r.Job, "term", r.Term, "tick", r.Tick, "run", r.ID, "outcome", Outcome(r.Outcome), "attempt", r.Attempt, "err", r.Error)
+		rp.log.Error("run failed", "job", r.Job, "term", r.Term, "tick", r.Tick, "run", r.ID, "outcome", r.Outcome, "attempt", r.Attempt, "err", r.Error)
 	}
 }
 
@@ -57,7 +57,7 @@ func (rp *reporter) callOnResult(r *jobstate.Result) {
 			rp.log.Error("OnResult panicked", "job", r.Job, "panic", p, "stack", string(debug.Stack()))
 		}
 	}()
-	result := exportResult(r)
+	result := r.Result
 	result.Role = rp.role
 	rp.onResult(result)
 }

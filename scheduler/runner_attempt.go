@@ -22,7 +22,7 @@ func (r *run) execute() {
 	r.makeContext()
 	result.Job, result.Tick, result.Triggered = r.job.Name, r.Tick, r.Triggered()
 	result.ID, result.Identity, result.Term = r.RunID(r.job.Name), rn.identity, rn.term
-	result.Task = r.job.policy().Task()
+	result.Task, result.Final = r.job.policy().Task(), true
 	r.output.Discards = rn.discardsOutput || r.job.DiscardOutput
 	r.output.Secrets = rn.secrets
 	var err error

@@ -282,7 +282,7 @@ func jobStatus(name string, state *jobstate.State, term uint64, now time.Time) J
 		}
 	}
 	if last, ok := j.LastResult(name); ok {
-		s.Last = new(exportResult(&last))
+		s.Last = new(last.Result)
 	}
 	if j.Counts != nil {
 		s.Counts = make(map[Outcome]int64, len(j.Counts))

@@ -52,11 +52,19 @@ func Marshal[T any](v *T, rest Fields) ([]byte, error) {
 		return data, err
 	}
 	more, err := json.Marshal(rest)
-	if err != nil || string(data) == "{}" {
-		return more, err
+	if err != nil {
+		return nil, err
 	}
-	data[len(data)-1] = ','
-	return append(data, more[1:]...), nil
+	return Join(data, more), nil
+}
+
+// Join returns one object with the members of two. It overwrites the first, and the second must have a member.
+func Join(first, second []byte) []byte {
+	if string(first) == "{}" {
+		return second
+	}
+	first[len(first)-1] = ','
+	return append(first, second[1:]...)
 }
 
 // Member is a part of an object that is encoded already.

@@ -15,7 +15,7 @@ type Verbatim[T any] struct {
 // NewVerbatim encodes value. One that JSON cannot hold, such as a time beyond
 // the year 9999, is stored as an empty object.
 func NewVerbatim[T any](value T) Verbatim[T] {
-	data, err := json.Marshal(value)
+	data, err := marshal(&value)
 	if err != nil {
 		data = []byte("{}")
 	}
@@ -28,5 +28,16 @@ func (v Verbatim[T]) MarshalJSON() ([]byte, error) { return v.JSON, nil }
 // UnmarshalJSON keeps a copy of data.
 func (v *Verbatim[T]) UnmarshalJSON(data []byte) error {
 	v.JSON = slices.Clone(data)
+	if own, ok := any(&v.Value).(json.Unmarshaler); ok {
+		return own.UnmarshalJSON(data) // json.Unmarshal would first scan data twice
+	}
 	return json.Unmarshal(data, &v.Value)
+}
+
+// marshal is json.Marshal, without a second scan of what a value's own method returns.
+func marshal(value any) ([]byte, error) {
+	if own, ok := value.(json.Marshaler); ok {
+		return own.MarshalJSON()
+	}
+	return json.Marshal(value)
 }

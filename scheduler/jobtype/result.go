@@ -28,7 +28,7 @@ type Result struct {
 	// ID is [Run.ID]. Skipped ticks have none.
 	ID        string  `json:"id,omitempty"`
 	Triggered bool    `json:"triggered,omitempty"`
-	Outcome   Outcome `json:"outcome"`
+	Outcome   Outcome `json:"outcome,omitempty"`
 	// Final is false if the run is to start again. The first release did not
 	// record that, so all of its results read as final.
 	Final bool `json:"final"`

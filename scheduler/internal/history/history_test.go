@@ -6,6 +6,7 @@ import (
 
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
 func FuzzHistory(f *testing.F) {
@@ -15,7 +16,7 @@ func FuzzHistory(f *testing.F) {
 		if err != nil {
 			return
 		}
-		n := news{others: []jobstate.Result{{Job: "job", Tick: time.Unix(0, 0), Attempt: 1}}}
+		n := news{others: []jobstate.Result{{Result: jobtype.Result{Job: "job", Tick: time.Unix(0, 0), Attempt: 1, Final: true}}}}
 		once := c.merged(n, 512<<10)
 		if twice := once.merged(n, 512<<10); len(twice.Results) != len(once.Results) {
 			t.Errorf("merging again made %d results of %d", len(twice.Results), len(once.Results))

@@ -31,9 +31,8 @@ const (
 	rowOutputBurst = 4 << 20
 )
 
-// rowWithOutput is the value of a failure's row. The output comes last, so that a store can cut it off.
-type rowWithOutput struct {
-	jobstate.Result
+// rowOutput has the members that a failure's row adds to its result. They come last, so that a store can cut them off.
+type rowOutput struct {
 	Text      string `json:"output,omitempty"`
 	Truncated bool   `json:"outputTruncated,omitempty"`
 }
@@ -53,7 +52,7 @@ func RowsOf(results []*jobstate.Result, outputs *rate.Limiter) []backend.History
 		}
 		rows[i] = backend.HistoryRow{At: timeOf(r), Job: r.Job, Outcome: string(r.Outcome), Value: jsonext.NewVerbatim(value).JSON}
 		if r.Output != "" && isFailure(r.Outcome) && outputs.AllowN(time.Now(), len(r.Output)) {
-			rows[i].Value = jsonext.NewVerbatim(rowWithOutput{value, r.Output, r.OutputTruncated}).JSON
+			rows[i].Value = jsonext.Join(rows[i].Value, jsonext.NewVerbatim(rowOutput{r.Output, r.OutputTruncated}).JSON)
 		}
 	}
 	return rows
@@ -71,11 +70,11 @@ func ReadRowOutput(ctx context.Context, store *backend.Store, job, id string, st
 		return Output{}, false, nil
 	}
 	for _, row := range rows {
-		var value rowWithOutput
-		if err := json.Unmarshal(row.Value, &value); err != nil {
+		r := &jobstate.Result{}
+		var value rowOutput
+		if err := errors.Join(r.UnmarshalJSON(row.Value), json.Unmarshal(row.Value, &value)); err != nil {
 			return Output{}, false, fmt.Errorf("the history's row for job %.80q at %v is damaged: %w", row.Job, row.At, err)
 		}
-		r := &value.Result
 		if !r.Triggered {
 			r.ID = jobstate.RunID(job, r.Tick, "")
 		}
@@ -105,7 +104,7 @@ func ReadRows(ctx context.Context, store *backend.Store, q Query) ([]jobstate.Re
 	results := make([]jobstate.Result, len(rows))
 	for i, row := range rows {
 		r := &results[i]
-		if err := json.Unmarshal(row.Value, r); err != nil {
+		if err := r.UnmarshalJSON(row.Value); err != nil {
 			return nil, fmt.Errorf("the history's row for job %.80q at %v is damaged: %w", row.Job, row.At, err)
 		}
 		r.Job, r.Outcome = row.Job, jobtype.Outcome(row.Outcome)

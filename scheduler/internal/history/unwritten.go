@@ -137,7 +137,7 @@ func (c *comparison) lacksTriggers(name string, job *jobstate.JobState) bool {
 	if !ok || !c.isUnwritten(&last) {
 		return false
 	}
-	hasOverflowed := c.state.MayHaveDroppedFinished() && c.isUnwritten(&c.state.Finished[0])
+	hasOverflowed := c.state.MayHaveDroppedFinished() && c.isUnwritten(&c.state.Finished[0].Value)
 	hasBackfilled := job.Backfill != nil && job.Backfill.Done > 1 && job.Backfill.ChangedAt.After(c.newestStart[name])
 	return hasBackfilled || hasOverflowed && last.Triggered
 }

@@ -45,7 +45,7 @@ func TestWriteThatHasAResultHasWhatFollowsFromIt(t *testing.T) {
 	claim := claimFirstTick(s, export)
 	takeAll(t, s, limits)
 
-	s.Settle(export, claim, &Result{Job: "export", Outcome: jobtype.Succeeded}, at("1m"))
+	s.Settle(export, claim, &Result{Result: jobtype.Result{Job: "export", Outcome: jobtype.Succeeded, Final: true}}, at("1m"))
 	first := takeAll(t, s, limits)[0]
 	for _, name := range []string{"export", "upload", "on-success.export"} {
 		if first[name] == nil {
@@ -66,7 +66,7 @@ func TestWriteThatFillsAGroupHasTheResultsThatMadeRoom(t *testing.T) {
 	takeAll(t, s, limits)
 
 	for i, claim := range claims {
-		s.Settle(jobs[i], claim, &Result{Job: jobs[i].Name, Outcome: jobtype.Succeeded}, at("1m"))
+		s.Settle(jobs[i], claim, &Result{Result: jobtype.Result{Job: jobs[i].Name, Outcome: jobtype.Succeeded, Final: true}}, at("1m"))
 		claimFirstTick(s, jobs[i+2])
 	}
 	first := takeAll(t, s, limits)[0]

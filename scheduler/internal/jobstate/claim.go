@@ -119,16 +119,17 @@ func (c *Claim) Same(other *Claim) bool {
 	return c.Tick.Equal(other.Tick) && c.Request == other.Request && c.Term == other.Term
 }
 
-// result returns a result for the claim, with no word of who ran it.
+// result returns a final result for the claim, with no word of who ran it.
 func (c *Claim) result(job string, outcome jobtype.Outcome) Result {
-	return Result{Job: job, Tick: c.Tick, ID: c.RunID(job), Triggered: c.Triggered(), Outcome: outcome}
+	return Result{Result: jobtype.Result{Job: job, Tick: c.Tick, ID: c.RunID(job), Triggered: c.Triggered(), Outcome: outcome, Final: true}}
 }
 
 // JudgeInterruption decides whether an interrupted run starts again, and says so in its
 // result. reruns is the claim's count. A planned handover never uses up a rerun.
 func (j *Job) JudgeInterruption(r *Result, reruns int) {
-	r.Rerun = j.Rerun && (r.HandedOver || reruns < j.MaxReruns)
-	if j.Rerun && !r.Rerun {
+	mayRerun := r.HandedOver || reruns < j.MaxReruns
+	r.Final = !j.Rerun || !mayRerun
+	if j.Rerun && r.Final {
 		r.giveUp(fmt.Sprintf("it was cut off %d times with no handover and no new checkpoint, and max-reruns is %d", reruns+1, j.MaxReruns))
 	}
 }

@@ -18,10 +18,10 @@ import (
 func fullState(jobs int) *State {
 	at := time.Date(2030, 1, 1, 1, 1, 1, 123456789, time.UTC)
 	const maxName, many = 63, 9_999_999_999 // 30 years of the shortest period
-	result := Result{
+	result := Result{Result: jobtype.Result{
 		Job: strings.Repeat("j", maxName), Tick: at, ID: strings.Repeat("i", maxName+45), Triggered: true, Outcome: jobtype.Interrupted,
-		Identity: strings.Repeat("r", 253), Term: many, Started: at, Duration: math.MaxInt64, Attempt: 100, Error: strings.Repeat("\x00", maxErrorText),
-	}
+		Identity: strings.Repeat("r", 253), Term: many, Started: at, Duration: math.MaxInt64, Attempt: 100, Error: strings.Repeat("\x00", maxErrorText), Final: true,
+	}}
 	b := NewState()
 	b.SetForgottenUntil(at)
 	b.SetIdentity(result.Identity)

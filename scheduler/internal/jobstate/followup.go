@@ -3,8 +3,6 @@ package jobstate
 import (
 	"slices"
 	"time"
-
-	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
 // This file is how one job comes after another.
@@ -109,7 +107,7 @@ func (p *planner) skipFollowUp(claim Claim, reason string) {
 		return
 	}
 	p.state.countSkipped(reason, 1)
-	p.report(Result{Job: p.job.Name, Tick: claim.Tick, LastTick: claim.Tick, Count: 1, Outcome: jobtype.Skipped, Reason: reason})
+	p.report(skipped(p.job.Name, claim.Tick, claim.Tick, 1, reason))
 }
 
 // LacksUpstream reports whether the job follows one that the latest leader does not have.

@@ -26,7 +26,7 @@ func (l *roleLedger) planAt(second int) int {
 	var decision Decision
 	l.Plan(job, Situation{Now: now, Term: 1, DefinedSince: moveBegins, ExtraRoom: 100, ProcessRoom: 100, Place: l.place}, &decision)
 	for _, start := range decision.Starts {
-		l.Settle(job, &start.Claim, &Result{Job: "j", Tick: start.Tick, Outcome: jobtype.Succeeded}, now)
+		l.Settle(job, &start.Claim, &Result{Result: jobtype.Result{Job: "j", Tick: start.Tick, Outcome: jobtype.Succeeded, Final: true}}, now)
 	}
 	return len(decision.Starts)
 }

@@ -44,7 +44,7 @@ func (p *planner) planUnownedClaim(i int) (removed bool) {
 		r := claim.result(p.job.Name, jobtype.Interrupted)
 		r.HandedOver = claim.HandedOver
 		p.job.JudgeInterruption(&r, claim.Reruns)
-		if !r.Rerun {
+		if r.Final {
 			p.abandon(i, r, "this leader's definition of the job does not run it again")
 			return true
 		}
@@ -53,7 +53,7 @@ func (p *planner) planUnownedClaim(i int) (removed bool) {
 	if reason := state.reasonToSkipUnstarted(p.job, &claim, &p.Situation); reason != "" {
 		state.removeClaim(i)
 		state.countSkipped(reason, 1)
-		p.report(Result{Job: p.job.Name, Tick: claim.Tick, LastTick: claim.Tick, Count: 1, Outcome: jobtype.Skipped, Reason: reason})
+		p.report(skipped(p.job.Name, claim.Tick, claim.Tick, 1, reason))
 		return true
 	}
 	if p.Now.Sub(p.windowBegins(&claim)) > max(p.job.CatchUpWindow, Tolerance) {

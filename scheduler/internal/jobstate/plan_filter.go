@@ -168,7 +168,7 @@ func (p *planner) countSkipped(first, last time.Time, n int64, reason string) {
 			return
 		}
 	}
-	p.report(Result{Job: p.job.Name, Tick: first, LastTick: last, Count: n, Outcome: jobtype.Skipped, Reason: reason})
+	p.report(skipped(p.job.Name, first, last, n, reason))
 }
 
 // Excluded reports whether r is of ticks that a bound or a calendar excluded.

@@ -116,7 +116,7 @@ func TestExcludedTicksTouchNoOther(t *testing.T) {
 				var started []time.Time
 				for _, start := range d.Starts {
 					started = append(started, start.Tick)
-					s.Settle(job, &start.Claim, &Result{Outcome: jobtype.Succeeded}, in.Now)
+					s.Settle(job, &start.Claim, &Result{Result: jobtype.Result{Outcome: jobtype.Succeeded, Final: true}}, in.Now)
 				}
 				seen[job] = fmt.Sprint(overdue, started, d.CancelRuns, j.NextAllowed(), j.Skips[skipMissed], j.Skips[skipWindow], j.Skips[skipOverlap])
 			}

@@ -268,7 +268,7 @@ func TestSettlingCountsOnceAndStartsAFixedDelayFromTheEnd(t *testing.T) {
 		t.Errorf("the next tick is %v during the run", j.Next)
 	}
 	for range 2 {
-		s.Settle(job, &claim, &Result{Outcome: jobtype.Failed, Started: midnight, Duration: 7 * time.Second}, midnight)
+		s.Settle(job, &claim, &Result{Result: jobtype.Result{Outcome: jobtype.Failed, Started: midnight, Duration: 7 * time.Second, Final: true}}, midnight)
 	}
 	if counts := fmt.Sprint(j.Counts); counts != "map[failed:1]" || !j.Next.Equal(at("1m7s")) || !j.LastSuccess.IsZero() {
 		t.Errorf("counts %s, next tick %v, last success %v", counts, j.Next, j.LastSuccess)
@@ -288,7 +288,7 @@ func TestOverdue(t *testing.T) {
 		"in a queue that stands still": {func(j *JobState) { j.setQueued(at("1m")) }, "5m", true},
 		"in a backlog": {func(j *JobState) {
 			j.setBacklog(true)
-			j.setLast(Result{Outcome: jobtype.Succeeded, Started: at("4m50s")})
+			j.setLast(Result{Result: jobtype.Result{Outcome: jobtype.Succeeded, Started: at("4m50s"), Final: true}})
 		}, "5m", false},
 		"paused": {func(j *JobState) { j.setPaused(true) }, "5m", false},
 	} {

@@ -1,7 +1,6 @@
 package jobstate
 
 import (
-	"encoding/json"
 	"slices"
 	"time"
 
@@ -106,7 +105,7 @@ func (j *JobState) lastResult() (r Result, ok bool) {
 	if j.Last == nil {
 		return r, false
 	}
-	err := json.Unmarshal(j.Last, &r)
+	err := r.UnmarshalJSON(j.Last)
 	return r, err == nil && r.Outcome != ""
 }
 

@@ -1,6 +1,7 @@
 package jobstate
 
 import (
+	"encoding/json"
 	"strings"
 	"time"
 
@@ -19,38 +20,50 @@ const (
 	skipForeign  = "foreign-leader"
 )
 
-// Result is the stored form of scheduler.Result, which documents the fields.
+// Result is the public result, with what only the scheduler knows of it. Its JSON is a
+// stored format: see [storedResult].
 type Result struct {
-	Job       string          `json:"job,omitempty"`
-	Task      string          `json:"task,omitempty"`
-	Tick      time.Time       `json:"tick"`
-	ID        string          `json:"id,omitempty"`
-	Triggered bool            `json:"triggered,omitempty"`
-	Outcome   jobtype.Outcome `json:"outcome,omitempty"`
-	Identity  string          `json:"identity"`
-	Term      uint64          `json:"term"`
-	Started   time.Time       `json:"started,omitzero"`
-	Duration  time.Duration   `json:"durationNanos,omitempty"`
-	Attempt   int             `json:"attempt,omitempty"`
-	Error     string          `json:"error,omitempty"`
-	Reason    string          `json:"reason,omitempty"`
-	Count     int64           `json:"count,omitempty"`
-	LastTick  time.Time       `json:"lastTick,omitzero"`
-	// Rerun is the opposite of Final.
-	Rerun bool `json:"rerun,omitempty"`
+	jobtype.Result
+
 	// Printed says that the run's output was given to the history.
-	Printed bool `json:"printed,omitempty"`
-
+	Printed bool
 	// Output is the end of what the run printed. The history stores it apart, and the ledger never does.
-	Output          string `json:"-"`
-	OutputTruncated bool   `json:"-"`
-
-	// Role is set by a reader of several roles.
-	Role string `json:"-"`
+	Output          string
+	OutputTruncated bool
 	// HandedOver says that a planned handover interrupted the run.
-	HandedOver bool `json:"-"`
+	HandedOver bool
 	// GivenUp says that the job asks for reruns, and that this run gets no more.
-	GivenUp bool `json:"-"`
+	GivenUp bool
+}
+
+// storedResult is a Result as it is stored. Nearly all results are final, so the
+// others are the ones to say so. The role follows from where a result is stored.
+type storedResult struct {
+	jobtype.Result
+	// NoFinal keeps the field Final out of the JSON.
+	NoFinal struct{} `json:"final,omitzero"`
+	Rerun   bool     `json:"rerun,omitempty"`
+	Printed bool     `json:"printed,omitempty"`
+}
+
+// MarshalJSON returns the stored form.
+func (r Result) MarshalJSON() ([]byte, error) {
+	r.Role = ""
+	return json.Marshal(&storedResult{Result: r.Result, Rerun: !r.Final, Printed: r.Printed})
+}
+
+// UnmarshalJSON reads the stored form.
+func (r *Result) UnmarshalJSON(data []byte) error {
+	var stored storedResult
+	err := json.Unmarshal(data, &stored)
+	*r = Result{Result: stored.Result, Printed: stored.Printed}
+	r.Final = !stored.Rerun
+	return err
+}
+
+// skipped returns the result of n ticks that were skipped.
+func skipped(job string, first, last time.Time, n int64, reason string) Result {
+	return Result{Result: jobtype.Result{Job: job, Tick: first, LastTick: last, Count: n, Outcome: jobtype.Skipped, Reason: reason, Final: true}}
 }
 
 func (r *Result) giveUp(why string) {

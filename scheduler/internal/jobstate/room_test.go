@@ -38,7 +38,7 @@ func TestHeadThatCannotHoldItsNotificationsGivesThemUpAndSaysSo(t *testing.T) {
 	s, _ := withSmallWrites(jobs...)
 	limits := Limits{Jobs: 1000, Bytes: 15_000, Record: 16_000}
 	for _, job := range jobs {
-		s.Settle(job, claimFirstTick(s, job), &Result{Job: job.Name, Outcome: jobtype.Failed, Error: strings.Repeat("x", 2000)}, at("1m"))
+		s.Settle(job, claimFirstTick(s, job), &Result{Result: jobtype.Result{Job: job.Name, Outcome: jobtype.Failed, Error: strings.Repeat("x", 2000), Final: true}}, at("1m"))
 	}
 	head := map[string]int{}
 	for _, write := range takeAll(t, s, limits) {
@@ -68,7 +68,7 @@ func TestHeadGivesUpNoMoreWaitingNotificationsThanItMust(t *testing.T) {
 	s, roomy := withSmallWrites(jobs...)
 	roomy.Jobs = 1000
 	for _, job := range jobs {
-		s.Settle(job, claimFirstTick(s, job), &Result{Job: job.Name, Outcome: jobtype.Failed}, at("1m"))
+		s.Settle(job, claimFirstTick(s, job), &Result{Result: jobtype.Result{Job: job.Name, Outcome: jobtype.Failed, Final: true}}, at("1m"))
 		s.Jobs[job.Name].dropLast() // so nothing cheaper is left to give up
 	}
 	takeAll(t, s, roomy)

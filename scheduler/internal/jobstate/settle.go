@@ -26,7 +26,7 @@ func (s *State) Settle(job *Job, claim *Claim, r *Result, now time.Time) *JobSta
 	if !found {
 		return nil
 	}
-	if r.Rerun {
+	if !r.Final {
 		j.interruptClaim(i, now, r.HandedOver)
 		return j
 	}
@@ -120,16 +120,16 @@ func (s *State) EndOrphans(leader Leader, now time.Time) (results []Result) {
 func (j *JobState) interruptOrphan(claim *Claim, job *Job, now time.Time) Result {
 	r := claim.result(j.name, jobtype.Interrupted)
 	r.Identity, r.Term, r.Started = j.owner.Identity, claim.Term, claim.ClaimedAt
-	r.Error, r.Rerun = "its leader's term ended before it reported a result", true
+	r.Error, r.Final = "its leader's term ended before it reported a result", false
 	if job != nil {
 		r.Task = job.Task()
 		job.JudgeInterruption(&r, claim.Reruns)
 	}
 	if job != nil && claim.Cancelled {
-		r.Outcome, r.Rerun, r.GivenUp = jobtype.Cancelled, false, false
+		r.Outcome, r.Final, r.GivenUp = jobtype.Cancelled, true, false
 	}
 	_, i, _ := j.owner.find(j.name, claim)
-	if r.Rerun {
+	if !r.Final {
 		j.interruptClaim(i, now, false)
 	} else {
 		j.conclude(i, job, &r, now)

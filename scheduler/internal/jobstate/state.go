@@ -42,7 +42,7 @@ type State struct {
 	// begin. It is empty until a leader has a job with such work.
 	Origin string `json:"origin,omitempty"`
 	// Finished holds the results of the latest triggers, for those who wait.
-	Finished []Result `json:"finished,omitempty"`
+	Finished []jsonext.Verbatim[Result] `json:"finished,omitempty"`
 	// ForgottenUntil says that a job with no entry may have run up to this time.
 	ForgottenUntil time.Time `json:"forgottenUntil,omitzero"`
 	// Tasks, Calendars and Full are the fields of a [jobspec.Offer]. Groups has the leader's limits.
@@ -180,7 +180,7 @@ func (s *State) Expire(now time.Time, isSet func(job string) bool) {
 			s.affect(j)
 		}
 	}
-	for len(s.Finished) > minFinished && now.Sub(later(s.Finished[0].Tick, s.Finished[0].ended())) > finishedAge {
+	for len(s.Finished) > minFinished && now.Sub(later(s.Finished[0].Value.Tick, s.Finished[0].Value.ended())) > finishedAge {
 		s.keepFinished(len(s.Finished) - 1)
 	}
 }
@@ -191,7 +191,7 @@ func (s *State) keepIfTriggered(r Result) {
 		return
 	}
 	r.Error = Clip(r.Error, maxErrorText)
-	s.Finished = append(s.Finished, r)
+	s.Finished = append(s.Finished, jsonext.NewVerbatim(r))
 	s.roleChanged = true
 	s.keepFinished(maxFinished)
 	if j := s.Jobs[r.Job]; j != nil {
