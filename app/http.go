@@ -56,7 +56,7 @@ func newHandler(p handlerParts) (*Handler, error) {
 			of.Candidate, of.Status = r.candidate, status
 		}
 		sources = append(sources, of)
-		served = append(served, httpapi.Role{Elector: r.elector, Candidate: r.candidate, Status: status, First: httpapi.NewFirstJobs(control), Recent: r.counters.Recent()})
+		served = append(served, httpapi.Role{Elector: r.elector, Candidate: r.candidate, Status: status, First: cache.New(control.FirstJobs), Recent: r.counters.Recent()})
 	}
 	scrape, err := p.Registries.register(p.Lifecycle, s, metrics.NewCollector(sources...))
 	if err != nil {

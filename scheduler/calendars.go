@@ -38,10 +38,16 @@ func (s *Scheduler) SetCalendar(name string, c *schedule.Calendar) error {
 	})
 }
 
-// HasCalendar reports whether a calendar is set. It fits [Control.WithCalendars].
-func (s *Scheduler) HasCalendar(name string) bool {
-	return s.leaderOnly.shared.Load().calendars[name] != nil
+// Calendar returns the calendar that is set under a name, or nil.
+func (s *Scheduler) Calendar(name string) *schedule.Calendar {
+	if c := s.leaderOnly.shared.Load().calendars[name]; c != nil {
+		return c.times
+	}
+	return nil
 }
+
+// HasCalendar reports whether a calendar is set. It fits [Control.WithCalendars].
+func (s *Scheduler) HasCalendar(name string) bool { return s.Calendar(name) != nil }
 
 // WithCalendars is [Control.WithTasks] for the calendars that a job names.
 func (c *Control) WithCalendars(has func(calendar string) bool) *Control {

@@ -181,27 +181,33 @@ func isShown(j *jobstate.JobState) bool {
 
 // JobStatus is one job of [Control.Status], or [ErrUnknownJob]. Its cost does not grow with the jobs.
 func (c *Control) JobStatus(ctx context.Context, job string) (JobStatus, error) {
+	detail, err := c.JobDetail(ctx, job)
+	return detail.JobStatus, err
+}
+
+// JobDetail is [Control.JobStatus] with the job's checkpoints, follow-ups and spec.
+func (c *Control) JobDetail(ctx context.Context, job string) (JobDetail, error) {
 	c, err := c.ForJob(ctx, job)
 	if err != nil {
-		return JobStatus{}, err
+		return JobDetail{}, err
 	}
 	unknown := fmt.Errorf("%w %.80q in role %q", ErrUnknownJob, job, c.store.Role)
 	if names.CheckJob(job) != nil {
-		return JobStatus{}, unknown
+		return JobDetail{}, unknown
 	}
 	contents, err := layout.Read(ctx, c.store, []string{job})
 	if err == nil && contents.State.Jobs[job] != nil && contents.State.Jobs[job].After != "" {
 		contents, err = layout.Read(ctx, c.store, []string{job, contents.State.Jobs[job].After})
 	}
 	if err != nil {
-		return JobStatus{}, err
+		return JobDetail{}, err
 	}
 	if !isShown(contents.State.Jobs[job]) {
-		return JobStatus{}, unknown
+		return JobDetail{}, unknown
 	}
 	status := jobStatus(job, contents.State, contents.Ledger.Term, c.store.Clock.Now())
 	status.Role = c.store.Role
-	return status, nil
+	return jobDetail(status, contents.State.Jobs[job]), nil
 }
 
 // Role is the part of [Control.Status] that says who leads the main role; for another,

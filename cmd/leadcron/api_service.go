@@ -12,7 +12,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/leadcron/leadcron/internal/specjson"
+	"github.com/leadcron/leadcron/app/apitype"
 	"github.com/leadcron/leadcron/internal/when"
 	"github.com/leadcron/leadcron/scheduler"
 	"github.com/leadcron/leadcron/scheduler/schedule"
@@ -186,16 +186,16 @@ func (s apiService) Yield(ctx context.Context) (scheduler.RoleStatus, error) {
 }
 
 // put leaves the job's zone to the replica, which has its task.
-func (s apiService) put(ctx context.Context, given specjson.Job, _ *remote) (specjson.Stored, error) {
+func (s apiService) put(ctx context.Context, given apitype.Job, _ *remote) (apitype.Stored, error) {
 	if !utf8.ValidString(given.Payload) { // JSON would change it
-		return specjson.Stored{}, fmt.Errorf("%w: the payload is not UTF-8 text", scheduler.ErrBadSpec)
+		return apitype.Stored{}, fmt.Errorf("%w: the payload is not UTF-8 text", scheduler.ErrBadSpec)
 	}
 	body, _ := json.Marshal(given) // texts always encode
-	return call[specjson.Stored](ctx, s, apiRequest{method: http.MethodPut, path: []string{"jobs", given.Name}, body: body})
+	return call[apitype.Stored](ctx, s, apiRequest{method: http.MethodPut, path: []string{"jobs", given.Name}, body: body})
 }
 
 func (s apiService) Get(ctx context.Context, name string) (scheduler.Spec, error) {
-	stored, err := call[specjson.Job](ctx, s, s.aboutJob(http.MethodGet, name, "", nil))
+	stored, err := call[apitype.Job](ctx, s, s.aboutJob(http.MethodGet, name, "", nil))
 	if err != nil {
 		return scheduler.Spec{}, err
 	}
@@ -203,7 +203,7 @@ func (s apiService) Get(ctx context.Context, name string) (scheduler.Spec, error
 }
 
 func (s apiService) List(ctx context.Context, q scheduler.ListQuery) (specs []scheduler.Spec, next string, _ error) {
-	page, err := call[specjson.Page](ctx, s, apiRequest{
+	page, err := call[apitype.Page](ctx, s, apiRequest{
 		method: http.MethodGet, path: []string{"jobs"}, query: query{"role": s.role, "task": q.Task, "limit": number(q.Limit), "after": q.After},
 	})
 	for _, stored := range page.Jobs {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/leadcron/leadcron/internal/specjson"
+	"github.com/leadcron/leadcron/app/apitype"
 	"github.com/leadcron/leadcron/internal/when"
 	"github.com/leadcron/leadcron/scheduler"
 	"github.com/leadcron/leadcron/scheduler/schedule"
@@ -32,7 +32,7 @@ A one-off whose time has passed runs at once. It is gone once it has succeeded.`
 		Args:              oneJob,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	var given specjson.Job
+	var given apitype.Job
 	flags := cmd.Flags()
 	flags.StringVar(&given.Task, "task", "", "the `TASK` to run (required)")
 	flags.StringArrayVar(&given.Schedules, "schedule", nil, "a schedule, `EXPR`, as in the config; repeat it for several")
@@ -83,7 +83,7 @@ func timesAsRead(spec scheduler.Spec, readIn string) string {
 }
 
 // put takes the job's zone, task and calendars from the config.
-func (s backendService) put(ctx context.Context, given specjson.Job, r *remote) (specjson.Stored, error) {
+func (s backendService) put(ctx context.Context, given apitype.Job, r *remote) (apitype.Stored, error) {
 	task, inFile := r.config.Tasks[given.Task]
 	zone := cmp.Or(task.TimeZone, r.config.TimeZone)
 	if r.hasOnlyLeader {
@@ -91,13 +91,13 @@ func (s backendService) put(ctx context.Context, given specjson.Job, r *remote) 
 	}
 	spec, err := given.Spec(zone)
 	if err != nil {
-		return specjson.Stored{}, err
+		return apitype.Stored{}, err
 	}
 	if _, taken := r.config.Jobs[spec.Name]; taken {
-		return specjson.Stored{}, fmt.Errorf("job %q: %w, in %s", spec.Name, scheduler.ErrNameTaken, r.path)
+		return apitype.Stored{}, fmt.Errorf("job %q: %w, in %s", spec.Name, scheduler.ErrNameTaken, r.path)
 	}
 	hasCalendar := func(name string) bool { return r.config.Calendars[name].Times != nil }
-	return specjson.StoredOf(spec, zone), s.WithTasks(func(string) bool { return inFile }).WithCalendars(hasCalendar).Put(ctx, spec)
+	return apitype.StoredOf(spec, zone), s.WithTasks(func(string) bool { return inFile }).WithCalendars(hasCalendar).Put(ctx, spec)
 }
 
 func newGetCommand() *cobra.Command {
@@ -113,7 +113,7 @@ func newGetCommand() *cobra.Command {
 			return err
 		}
 		if r.output.isJSON() {
-			return printJSON(r.cmd, specjson.Of(spec))
+			return printJSON(r.cmd, apitype.JobOf(spec))
 		}
 		row := withRole(r.hasSeveralRoles(), spec.Role, spec.Name, spec.Task, describeTicks(spec), spec.Payload)
 		return printTable(r.cmd.OutOrStdout(), [][]string{r.specHeader(), row})
@@ -160,7 +160,7 @@ func newListCommand() *cobra.Command {
 			fmt.Fprintln(r.cmd.ErrOrStderr(), "there are more; add --after", inert(next))
 		}
 		if r.output.isJSON() {
-			return printJSON(r.cmd, specjson.PageOf(specs, next))
+			return printJSON(r.cmd, apitype.PageOf(specs, next))
 		}
 		return showList(r, specs, "no job is stored", specRow, r.specHeader()...)
 	})

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/leadcron/leadcron/internal/specjson"
+	"github.com/leadcron/leadcron/app/apitype"
 	"github.com/leadcron/leadcron/scheduler"
 )
 
@@ -33,7 +33,7 @@ type service interface {
 	Get(ctx context.Context, name string) (scheduler.Spec, error)
 	List(context.Context, scheduler.ListQuery) (specs []scheduler.Spec, next string, _ error)
 	Delete(ctx context.Context, name string) error
-	put(context.Context, specjson.Job, *remote) (specjson.Stored, error)
+	put(context.Context, apitype.Job, *remote) (apitype.Stored, error)
 	// timeZone returns the config's.
 	timeZone(context.Context, *remote) (*time.Location, error)
 

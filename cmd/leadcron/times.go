@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/leadcron/leadcron/internal/specjson"
+	"github.com/leadcron/leadcron/app/apitype"
 	"github.com/leadcron/leadcron/internal/when"
 	"github.com/leadcron/leadcron/scheduler"
 )
@@ -26,7 +26,7 @@ func (r *remote) jobZone(ctx context.Context, job string) when.Zone {
 		if err != nil {
 			return nil, err
 		}
-		return specjson.ZoneOf(status.Zone, r.configZone(ctx))
+		return apitype.ZoneOf(status.Zone, r.configZone(ctx))
 	})
 }
 

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/leadcron/leadcron/internal/inspect"
 	"github.com/leadcron/leadcron/scheduler"
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
@@ -24,8 +23,8 @@ type detailReply struct {
 	Job  scheduler.JobStatus  `json:"job"`
 	Role scheduler.RoleStatus `json:"role"`
 	// Coming begins with the job's next tick.
-	Coming      []time.Time       `json:"coming,omitempty"`
-	Checkpoints []checkpointReply `json:"checkpoints,omitempty"`
+	Coming      []time.Time                 `json:"coming,omitempty"`
+	Checkpoints []scheduler.SavedCheckpoint `json:"checkpoints,omitempty"`
 	// FollowUps has the ticks of the upstream job's successes for which this job has yet to run.
 	FollowUps []time.Time `json:"followUps,omitempty"`
 	// Followers has the first jobs that come after this one, and MoreFollowers counts the rest.
@@ -41,12 +40,6 @@ type detailReply struct {
 	Now      time.Time `json:"now"`
 }
 
-type checkpointReply struct {
-	ID    string    `json:"id"`
-	Saved time.Time `json:"saved"`
-	Data  []byte    `json:"data"`
-}
-
 // jobDetail reads only the job and its followers, so its cost does not grow with the stored jobs.
 func (a *api) jobDetail(w http.ResponseWriter, r *http.Request) error {
 	ctx, name := r.Context(), r.PathValue("name")
@@ -54,11 +47,11 @@ func (a *api) jobDetail(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	answer := detailReply{ReadOnly: a.Access().Token == ""}
-	answer.Job, err = control.JobStatus(ctx, name)
+	job, err := control.JobDetail(ctx, name)
 	if err != nil {
 		return err
 	}
+	answer := detailReply{Job: job.JobStatus, FollowUps: job.FollowUps, ReadOnly: a.Access().Token == ""}
 	answer.Role, err = control.Role(ctx)
 	if err != nil {
 		return err
@@ -67,21 +60,17 @@ func (a *api) jobDetail(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	entry, err := inspect.ReadEntry(ctx, control, a.Scheduler, name)
-	if err != nil {
-		return err
-	}
 	own := a.Scheduler.Jobs()
 	if err := answer.addFollowers(ctx, control, own); err != nil {
 		return err
 	}
-	for _, checkpoint := range entry.Checkpoints {
-		data := a.Secrets.MaskPart(checkpoint.Data, 0, len(checkpoint.Data))
-		answer.Checkpoints = append(answer.Checkpoints, checkpointReply{checkpoint.RunID, checkpoint.Saved, data})
+	for _, checkpoint := range job.Checkpoints {
+		checkpoint.Data = a.Secrets.MaskPart(checkpoint.Data, 0, len(checkpoint.Data))
+		answer.Checkpoints = append(answer.Checkpoints, checkpoint)
 	}
 	definition := a.definitionOf(answer.Job, own)
 	answer.OnFailure, answer.OnSuccess, answer.OnRecovery = definition.OnFailure, definition.OnSuccess, definition.OnRecovery
-	answer.Coming, answer.FollowUps = comingTicks(answer.Job, definition, entry), entry.FollowUps
+	answer.Coming = a.comingTicks(job, definition)
 	answer.Replica, answer.Now = role.replica(), time.Now().UTC()
 	reply(w, http.StatusOK, answer)
 	return nil
@@ -125,23 +114,25 @@ func (a *api) definitionOf(job scheduler.JobStatus, own []scheduler.Job) schedul
 
 // comingTicks gives only the next tick where the later ones are not known: for a fixed delay,
 // for a custom schedule, and for a job whose bounds and calendars this replica lacks.
-func comingTicks(job scheduler.JobStatus, definition scheduler.Job, entry inspect.Entry) []time.Time {
+func (a *api) comingTicks(job scheduler.JobDetail, definition scheduler.Job) []time.Time {
 	if job.Next == nil {
 		return nil
 	}
 	coming := []time.Time{*job.Next}
-	filter := entry.Filter
-	if job.Task == "" && definition.Name != "" {
-		filter = &schedule.Filter{NotBefore: definition.NotBefore, NotAfter: definition.NotAfter, Except: definition.Except}
+	filter, hasFilter := definition.Filter(), job.Task == "" && definition.Name != ""
+	zone := cmp.Or(definition.Schedule.Zone(), definition.TimeZone)
+	if job.Spec != nil {
+		filter, hasFilter = a.filterOf(job.Spec)
+		zone = cmp.Or(job.Spec.Schedule.Zone(), zone)
 	}
 	ticks, err := schedule.Parse(job.Schedule)
 	if err != nil { // the ledger has only a part of a long text
 		ticks, err = schedule.Parse(definition.Schedule.String())
 	}
-	if err != nil || filter == nil || ticks.IsFixedDelay() {
+	if err != nil || !hasFilter || ticks.IsFixedDelay() {
 		return coming
 	}
-	ticks = ticks.In(cmp.Or(entry.Zone, definition.Schedule.Zone(), definition.TimeZone))
+	ticks = ticks.In(zone)
 	for len(coming) < maxComingTicks {
 		tick := ticks.Next(coming[len(coming)-1])
 		if !tick.IsZero() {
@@ -153,4 +144,13 @@ func comingTicks(job scheduler.JobStatus, definition scheduler.Job, entry inspec
 		coming = append(coming, tick)
 	}
 	return coming
+}
+
+// filterOf returns a stored job's bounds and calendars, if this replica has those calendars.
+func (a *api) filterOf(spec *scheduler.Spec) (_ schedule.Filter, ok bool) {
+	filter := schedule.Filter{NotBefore: spec.NotBefore, NotAfter: spec.NotAfter}
+	for _, name := range spec.Except {
+		filter.Except = append(filter.Except, a.Scheduler.Calendar(name))
+	}
+	return filter, !slices.Contains(filter.Except, nil)
 }

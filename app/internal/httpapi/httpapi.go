@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/leadcron/leadcron/app/apitype"
 	"github.com/leadcron/leadcron/app/internal/cache"
 	"github.com/leadcron/leadcron/internal/secret"
-	"github.com/leadcron/leadcron/internal/specjson"
 	"github.com/leadcron/leadcron/scheduler"
 )
 
@@ -46,14 +46,14 @@ type api struct {
 	specs     *rate.Limiter
 	logReads  *rate.Limiter
 	histories *cache.Queries[scheduler.History]
-	lists     *cache.Queries[specjson.Page]
+	lists     *cache.Queries[apitype.Page]
 }
 
 // New returns the handler of all routes. It works under a stripped prefix.
 func New(c Config) http.Handler {
 	a := &api{
 		Config: c, changes: rate.NewLimiter(changesPerSecond, changeBurst), specs: rate.NewLimiter(specsPerSecond, specsPerSecond),
-		histories: cache.NewQueries[scheduler.History](), lists: cache.NewQueries[specjson.Page](),
+		histories: cache.NewQueries[scheduler.History](), lists: cache.NewQueries[apitype.Page](),
 		logReads: rate.NewLimiter(logsPerSecond, logsBurst),
 	}
 	mux := http.NewServeMux()

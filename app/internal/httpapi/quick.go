@@ -4,23 +4,10 @@ import (
 	"context"
 	"sync/atomic"
 
-	"github.com/leadcron/leadcron/app/internal/cache"
-	"github.com/leadcron/leadcron/internal/inspect"
 	"github.com/leadcron/leadcron/scheduler"
 )
 
 // This file lets the status page open without a wait for all rows of a large ledger.
-
-// NewFirstJobs caches the first jobs of one role. Its value is nil while a read of all jobs is quick.
-func NewFirstJobs(control *scheduler.Control) *cache.Value[*scheduler.Status] {
-	return cache.New(func(ctx context.Context) (*scheduler.Status, error) {
-		first, err := inspect.FirstJobs(ctx, control)
-		if status, ok := first.(scheduler.Status); ok {
-			return &status, nil
-		}
-		return nil, err
-	})
-}
 
 // readStatus returns that of all roles. If quick is set, a large role gives only its first jobs, and
 // the result is partial. That is so even if its status is cached, since counting it takes time too.

@@ -9,7 +9,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/leadcron/leadcron/internal/specjson"
+	"github.com/leadcron/leadcron/app/apitype"
 	"github.com/leadcron/leadcron/scheduler"
 )
 
@@ -40,14 +40,14 @@ func (a *api) getSpec(w http.ResponseWriter, r *http.Request) error {
 	}
 	spec, err := control.Get(r.Context(), r.PathValue("name"))
 	if err == nil {
-		reply(w, http.StatusOK, specjson.Of(spec))
+		reply(w, http.StatusOK, apitype.JobOf(spec))
 	}
 	return err
 }
 
 func (a *api) putSpec(w http.ResponseWriter, r *http.Request) error {
 	name := r.PathValue("name")
-	given := specjson.Stored{Job: specjson.Job{Name: name}}
+	given := apitype.Stored{Job: apitype.Job{Name: name}}
 	body := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBody))
 	body.DisallowUnknownFields()
 	switch err := body.Decode(&given); {
@@ -67,7 +67,7 @@ func (a *api) putSpec(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	a.changed(r, "put", "job", name, "task", spec.Task)
-	reply(w, http.StatusOK, specjson.StoredOf(spec, zone))
+	reply(w, http.StatusOK, apitype.StoredOf(spec, zone))
 	return nil
 }
 
@@ -107,9 +107,9 @@ func (a *api) listSpecs(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	q := scheduler.ListQuery{Task: parameters.Get("task"), Limit: limit, After: parameters.Get("after")}
-	page, err := a.lists.Get(r.Context(), fmt.Sprintf("%q %q %d %q", role, q.Task, q.Limit, q.After), func(ctx context.Context) (specjson.Page, error) {
+	page, err := a.lists.Get(r.Context(), fmt.Sprintf("%q %q %d %q", role, q.Task, q.Limit, q.After), func(ctx context.Context) (apitype.Page, error) {
 		specs, next, err := control.List(ctx, q)
-		return specjson.PageOf(specs, next), err
+		return apitype.PageOf(specs, next), err
 	})
 	if err == nil {
 		reply(w, http.StatusOK, page)

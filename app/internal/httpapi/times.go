@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/leadcron/leadcron/internal/specjson"
+	"github.com/leadcron/leadcron/app/apitype"
 	"github.com/leadcron/leadcron/internal/when"
 	"github.com/leadcron/leadcron/scheduler"
 )
@@ -27,7 +27,7 @@ func (a *api) jobZone(ctx context.Context, control *scheduler.Control, job strin
 		if err != nil {
 			return nil, err
 		}
-		return specjson.ZoneOf(status.Zone, a.configZone())
+		return apitype.ZoneOf(status.Zone, a.configZone())
 	})
 }
 

@@ -1,5 +1,5 @@
-// Package specjson is a stored job as the command line and the HTTP API take and show it.
-package specjson
+// Package apitype has the JSON of a stored job, as the HTTP API and the command line take and show it.
+package apitype
 
 import (
 	"cmp"
@@ -37,8 +37,8 @@ type Page struct {
 	Next string `json:"next,omitempty"`
 }
 
-// Of returns a Job that reads back as s.
-func Of(s jobspec.Spec) Job {
+// JobOf returns a Job that reads back as s.
+func JobOf(s jobspec.Spec) Job {
 	j := Job{
 		Name: s.Name, Task: s.Task, Role: s.Role, Schedule: s.Schedule.String(), Payload: s.Payload,
 		NotBefore: timeText(s.NotBefore), NotAfter: timeText(s.NotAfter), Except: s.Except,
@@ -70,7 +70,7 @@ type Stored struct {
 
 // StoredOf takes what [Job.Spec] was given and has returned.
 func StoredOf(s jobspec.Spec, zoneOfTask *time.Location) Stored {
-	stored := Stored{Job: Of(s), Warnings: s.Schedule.Warnings()}
+	stored := Stored{Job: JobOf(s), Warnings: s.Schedule.Warnings()}
 	if zone := cmp.Or(s.Schedule.Zone(), zoneOfTask); zone != nil {
 		stored.ReadIn = zone.String()
 	}
@@ -81,7 +81,7 @@ func StoredOf(s jobspec.Spec, zoneOfTask *time.Location) Stored {
 func PageOf(specs []jobspec.Spec, next string) Page {
 	page := Page{Jobs: make([]Job, len(specs)), Next: next}
 	for i, spec := range specs {
-		page.Jobs[i] = Of(spec)
+		page.Jobs[i] = JobOf(spec)
 	}
 	return page
 }
@@ -134,4 +134,12 @@ func (j Job) schedule(zoneOfTask *time.Location) (s schedule.Schedule, err error
 		return s, fmt.Errorf("the schedule names the zone %s, and the zone is given as %s: remove one", own, zone)
 	}
 	return s.In(zone).WithInitialDelay(delay), err
+}
+
+// ZoneOf returns the zone of a job's times: the one that its status names, or else the config's.
+func ZoneOf(inStatus string, ofConfig func() (*time.Location, error)) (*time.Location, error) {
+	if inStatus == "" {
+		return ofConfig()
+	}
+	return schedule.LoadZone(inStatus)
 }

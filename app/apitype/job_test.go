@@ -1,4 +1,4 @@
-package specjson_test
+package apitype_test
 
 import (
 	"crypto/sha256"
@@ -7,11 +7,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/leadcron/leadcron/app/apitype"
 	"github.com/leadcron/leadcron/internal/jobspec"
-	"github.com/leadcron/leadcron/internal/specjson"
 )
 
-func encode(t *testing.T, given specjson.Job) jobspec.Encoded {
+func encode(t *testing.T, given apitype.Job) jobspec.Encoded {
 	t.Helper()
 	given.Name, given.Task = "a", "mail"
 	spec, err := given.Spec(time.UTC)
@@ -26,7 +26,7 @@ func encode(t *testing.T, given specjson.Job) jobspec.Encoded {
 }
 
 func TestStoredJobKeepsItsZoneAndCanBePutAsItIsShown(t *testing.T) {
-	for _, given := range []specjson.Job{
+	for _, given := range []apitype.Job{
 		{At: "2030-01-31T09:00"},
 		{Schedule: "-"},
 		{Schedule: "@every 1h"},
@@ -40,7 +40,7 @@ func TestStoredJobKeepsItsZoneAndCanBePutAsItIsShown(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		shown := specjson.Of(spec)
+		shown := apitype.JobOf(spec)
 		if again := encode(t, shown); shown.Zone != given.Zone || again != stored {
 			t.Errorf("%+v is stored as %+v, shown as %+v, and then stored as %+v", given, stored, shown, again)
 		}
@@ -48,7 +48,7 @@ func TestStoredJobKeepsItsZoneAndCanBePutAsItIsShown(t *testing.T) {
 }
 
 func TestOneOffAtTheSameInstantIsTheSameInAnyZone(t *testing.T) {
-	inTokyo, inUTC := encode(t, specjson.Job{At: "2030-01-31T09:00", Zone: "Asia/Tokyo"}), encode(t, specjson.Job{At: "2030-01-31T00:00Z"})
+	inTokyo, inUTC := encode(t, apitype.Job{At: "2030-01-31T09:00", Zone: "Asia/Tokyo"}), encode(t, apitype.Job{At: "2030-01-31T00:00Z"})
 	if inTokyo.Digest() != inUTC.Digest() {
 		t.Errorf("%+v would run again after %+v", inTokyo, inUTC)
 	}
@@ -56,7 +56,7 @@ func TestOneOffAtTheSameInstantIsTheSameInAnyZone(t *testing.T) {
 
 // In a rollout the leader may be of the second release, whose digest covers each field that it knows.
 func TestSecondReleaseFindsTheSameDigestForAOneOffInAZone(t *testing.T) {
-	oneOff := encode(t, specjson.Job{At: "2030-01-31T09:00", Zone: "Asia/Tokyo"})
+	oneOff := encode(t, apitype.Job{At: "2030-01-31T09:00", Zone: "Asia/Tokyo"})
 	letter, err := json.Marshal(oneOff)
 	if err != nil {
 		t.Fatal(err)

@@ -1,0 +1,93 @@
+package scheduler
+
+import (
+	"context"
+	"time"
+
+	"github.com/leadcron/leadcron/internal/ledger"
+	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
+	"github.com/leadcron/leadcron/scheduler/internal/layout"
+)
+
+// This file has the reads that the status page needs beyond [Control.Status].
+
+const (
+	// manyRows is how many rows are still quick to read.
+	manyRows = 2000
+	// firstRows is how many are read of more than that.
+	firstRows = 200
+)
+
+// FirstJobs is a quick stand-in for [Control.Status] in a main role with so many jobs that a read
+// of all is slow: it has only the first jobs by name. It returns nil if a read of all is quick.
+func (c *Control) FirstJobs(ctx context.Context) (*Status, error) {
+	if c.store.Rows == nil {
+		return nil, nil
+	}
+	l, _, err := ledger.Load(ctx, c.store)
+	if err != nil || l.Format != ledger.FormatWithBase {
+		return nil, err
+	}
+	names, err := c.store.Rows.FirstNames(ctx, manyRows+1)
+	if err != nil || len(names) <= manyRows {
+		return nil, err
+	}
+	contents, err := layout.ReadBase(ctx, c.store, l, names[:firstRows])
+	if err != nil {
+		return nil, err
+	}
+	role, err := c.role(ctx, contents.Ledger)
+	if err != nil {
+		return nil, err
+	}
+	status := &Status{Roles: []RoleStatus{role}}
+	state, now := contents.State, c.store.Clock.Now()
+	for _, name := range state.Names() {
+		entry := state.Jobs[name]
+		// A job whose upstream job was not read would seem to have lost it.
+		if !isShown(entry) || entry.LacksUpstream() {
+			continue
+		}
+		job := jobStatus(name, state, contents.Ledger.Term, now)
+		job.Role = role.Role
+		status.Jobs = append(status.Jobs, job)
+	}
+	return status, nil
+}
+
+// JobDetail is a [JobStatus] with what is too large for a list of all jobs.
+type JobDetail struct {
+	JobStatus
+	// Checkpoints has those of the runs that are going or are to be resumed.
+	Checkpoints []SavedCheckpoint
+	// FollowUps has the ticks of the upstream job's successes for which this job has yet to run.
+	FollowUps []time.Time
+	// Spec is nil unless this is a stored job whose schedule this process can read.
+	Spec *Spec
+}
+
+// SavedCheckpoint is the last [Checkpoint] that a run has saved.
+type SavedCheckpoint struct {
+	// ID is the run's.
+	ID    string    `json:"id"`
+	Saved time.Time `json:"saved"`
+	Data  []byte    `json:"data"`
+}
+
+func jobDetail(status JobStatus, entry *jobstate.JobState) JobDetail {
+	detail := JobDetail{JobStatus: status}
+	for _, claim := range entry.Claims {
+		if len(claim.Checkpoint) > 0 {
+			detail.Checkpoints = append(detail.Checkpoints, SavedCheckpoint{claim.RunID(status.Name), claim.CheckpointedAt, claim.Checkpoint})
+		}
+	}
+	for _, followUp := range entry.FollowUps {
+		detail.FollowUps = append(detail.FollowUps, followUp.Tick)
+	}
+	if entry.Stored != nil {
+		if spec, err := entry.Stored.Spec.Decode(status.Name); err == nil {
+			detail.Spec = &spec
+		}
+	}
+	return detail
+}
