@@ -7,7 +7,6 @@ import (
 
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/defaults"
-	"github.com/leadcron/leadcron/internal/jobspec"
 	"github.com/leadcron/leadcron/internal/names"
 )
 
@@ -125,7 +124,7 @@ func readJobs(files []section, c *Config) {
 	defer checkRolesOfJobs(entries, c)
 	defer checkChains(entries, c)
 	for _, e := range entries {
-		e.key.check(jobspec.CheckConfiguredName(e.name), "a job's name")
+		e.key.check(names.CheckConfiguredJob(e.name), "a job's name")
 		if !e.value.isMapping() && e.value.isSet() && jobKeys.byFold[foldKey(e.name)] != "" {
 			e.key.fail("%s is a job's setting, not a job: indent it under the job's name", quote(e.name))
 			continue

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/leadcron/leadcron/internal/backend"
-	"github.com/leadcron/leadcron/internal/jobspec"
 	"github.com/leadcron/leadcron/internal/ledger"
 	"github.com/leadcron/leadcron/internal/names"
 	"github.com/leadcron/leadcron/internal/retry"
@@ -20,6 +19,7 @@ import (
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/internal/layout"
 	"github.com/leadcron/leadcron/scheduler/internal/mailbox"
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
 // Why a call of a [Control] fails. Match them with [errors.Is].
@@ -38,12 +38,12 @@ var (
 	ErrNoResult = errors.New("the ledger has no result for run")
 
 	// ErrBadSpec is a [Spec] that is wrong in itself, as with a payload that is too large.
-	ErrBadSpec = jobspec.ErrBadSpec
+	ErrBadSpec = jobtype.ErrBadSpec
 	// ErrUnknownTask, ErrNameTaken and ErrFull come together with ErrRefused. ErrFull is
 	// for the limit on stored jobs, and for that on waiting triggers.
-	ErrUnknownTask = jobspec.ErrUnknownTask
-	ErrNameTaken   = jobspec.ErrNameTaken
-	ErrFull        = jobspec.ErrFull
+	ErrUnknownTask = jobtype.ErrUnknownTask
+	ErrNameTaken   = jobtype.ErrNameTaken
+	ErrFull        = jobtype.ErrFull
 )
 
 var errorsByCause = map[jobstate.Cause]error{

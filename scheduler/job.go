@@ -8,14 +8,13 @@ import (
 	"time"
 
 	"github.com/leadcron/leadcron/internal/defaults"
-	"github.com/leadcron/leadcron/internal/jobspec"
 	"github.com/leadcron/leadcron/internal/names"
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
 // completeJob fills in the defaults, and reports all that is wrong.
 func completeJob(j *Job) error {
-	if err := jobspec.CheckConfiguredName(j.Name); err != nil {
+	if err := names.CheckConfiguredJob(j.Name); err != nil {
 		return err
 	}
 	if j.After != "" && j.Schedule.IsZero() {

@@ -5,8 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/leadcron/leadcron/internal/jobspec"
+	"github.com/leadcron/leadcron/internal/names"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
@@ -113,7 +114,7 @@ func (l *termLoop) reportBadSpec(job string, err error) {
 }
 
 // scheduleOf parses a text once for all the jobs that have it.
-func (l *termLoop) scheduleOf(job string, spec jobspec.Encoded) (schedule.Schedule, error) {
+func (l *termLoop) scheduleOf(job string, spec jobtype.EncodedSpec) (schedule.Schedule, error) {
 	textSaysAll := spec.InitialDelay == 0 && spec.OwnZone() == ""
 	if known, found := l.schedules[spec.Schedule]; found && textSaysAll {
 		return known, nil
@@ -133,7 +134,7 @@ func defineStored(name, role string, stored *jobstate.Stored, ticks schedule.Sch
 	if stored.Spec.IsOneOff() && j.Overlap == OverlapSkip {
 		j.Overlap = OverlapQueue // it has no further tick to make up for one that is skipped
 	}
-	if jobspec.IsNotification(name) {
+	if names.IsNotification(name) {
 		asNotification(&j)
 	}
 	d := define(j, role, stored, nil)

@@ -5,26 +5,14 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/leadcron/leadcron/internal/jobspec"
 	"github.com/leadcron/leadcron/internal/names"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/internal/layout"
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
 // MaxPayload is the size of the largest payload, in bytes.
-const MaxPayload = jobspec.MaxPayload
-
-// Spec is a stored job: one that lives in the backend, and not in any replica's config or code.
-//
-//	Name     string            // as for a Job, and not that of one
-//	Task     string            // gives the action and the policies
-//	Role     string            // as for a Job; Get and List leave it empty in a service with one role
-//	Schedule schedule.Schedule // schedule.At makes a one-off; a custom one cannot be stored
-//	Payload  string            // text of up to MaxPayload bytes, for Run.Payload
-//
-//	NotBefore, NotAfter time.Time // as for a Job
-//	Except              []string  // names of the config's calendars, or of those from Scheduler.SetCalendar
-type Spec = jobspec.Spec
+const MaxPayload = jobtype.MaxPayload
 
 // WithTasks returns a Control whose Put also accepts a task that the latest leader lacks,
 // if has reports it. During a rollout, a job can then wait for a leader of the new
@@ -69,7 +57,7 @@ func (c *Control) roleFor(spec Spec) (string, error) {
 //
 // The errors to expect are [ErrBadSpec], [ErrUnknownTask], [ErrNameTaken], [ErrFull] and [ErrUnsure].
 func (c *Control) Put(ctx context.Context, spec Spec) error {
-	encoded, err := jobspec.Encode(spec)
+	encoded, err := spec.Encode()
 	if err != nil {
 		return err
 	}
@@ -123,7 +111,7 @@ func (c *Control) Get(ctx context.Context, name string) (Spec, error) {
 
 // storedByUser returns nil for an entry that has no such job, or is nil.
 func storedByUser(name string, entry *jobstate.JobState) *jobstate.Stored {
-	if entry == nil || entry.Gone() || jobspec.IsNotification(name) {
+	if entry == nil || entry.Gone() || names.IsNotification(name) {
 		return nil
 	}
 	return cmp.Or(entry.Stored, entry.Shadowed)

@@ -9,6 +9,8 @@ type (
 	// Task is work with no schedule of its own, for stored jobs and notifications. It
 	// takes neither Schedule, After nor EveryReplica.
 	Task = jobtype.Job
+	// Spec is a stored job: one that lives in the backend, and not in any replica's config or code. See [jobtype.Spec].
+	Spec = jobtype.Spec
 	// Remote is work that goes on outside the process. See [jobtype.Remote].
 	Remote = jobtype.Remote
 	// Run describes one attempt at one tick. See [jobtype.Run].

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/leadcron/leadcron/internal/jobspec"
 	"github.com/leadcron/leadcron/internal/when"
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
@@ -38,12 +38,12 @@ type Page struct {
 }
 
 // JobOf returns a Job that reads back as s.
-func JobOf(s jobspec.Spec) Job {
+func JobOf(s jobtype.Spec) Job {
 	j := Job{
 		Name: s.Name, Task: s.Task, Role: s.Role, Schedule: s.Schedule.String(), Payload: s.Payload,
 		NotBefore: timeText(s.NotBefore), NotAfter: timeText(s.NotAfter), Except: s.Except,
 	}
-	encoded, _ := jobspec.Encode(s) // it is zero for a schedule that cannot be read here
+	encoded, _ := s.Encode() // it is zero for a schedule that cannot be read here
 	if once := s.Schedule.Once(); !once.IsZero() {
 		j.Schedule, j.At, j.Zone = "", timeText(once), encoded.OwnZone()
 	} else if zone := s.Schedule.Zone(); zone != nil {
@@ -69,7 +69,7 @@ type Stored struct {
 }
 
 // StoredOf takes what [Job.Spec] was given and has returned.
-func StoredOf(s jobspec.Spec, zoneOfTask *time.Location) Stored {
+func StoredOf(s jobtype.Spec, zoneOfTask *time.Location) Stored {
 	stored := Stored{Job: JobOf(s), Warnings: s.Schedule.Warnings()}
 	if zone := cmp.Or(s.Schedule.Zone(), zoneOfTask); zone != nil {
 		stored.ReadIn = zone.String()
@@ -78,7 +78,7 @@ func StoredOf(s jobspec.Spec, zoneOfTask *time.Location) Stored {
 }
 
 // PageOf takes what Control.List returns.
-func PageOf(specs []jobspec.Spec, next string) Page {
+func PageOf(specs []jobtype.Spec, next string) Page {
 	page := Page{Jobs: make([]Job, len(specs)), Next: next}
 	for i, spec := range specs {
 		page.Jobs[i] = JobOf(spec)
@@ -87,15 +87,15 @@ func PageOf(specs []jobspec.Spec, next string) Page {
 }
 
 // Spec reads a Job. zoneOfTask, which may be nil, is for the times that have
-// no offset, if the job names no zone. Its errors match [jobspec.ErrBadSpec].
-func (j Job) Spec(zoneOfTask *time.Location) (jobspec.Spec, error) {
-	s := jobspec.Spec{Name: j.Name, Task: j.Task, Role: j.Role, Payload: j.Payload, Except: j.Except}
+// no offset, if the job names no zone. Its errors match [jobtype.ErrBadSpec].
+func (j Job) Spec(zoneOfTask *time.Location) (jobtype.Spec, error) {
+	s := jobtype.Spec{Name: j.Name, Task: j.Task, Role: j.Role, Payload: j.Payload, Except: j.Except}
 	var err error
 	if s.Schedule, err = j.schedule(zoneOfTask); err == nil {
 		s.NotBefore, s.NotAfter, err = when.Bounds(j.NotBefore, j.NotAfter, cmp.Or(s.Schedule.Zone(), zoneOfTask))
 	}
 	if err != nil {
-		return jobspec.Spec{}, fmt.Errorf("%w: %w", jobspec.ErrBadSpec, err)
+		return jobtype.Spec{}, fmt.Errorf("%w: %w", jobtype.ErrBadSpec, err)
 	}
 	return s, nil
 }

@@ -8,17 +8,17 @@ import (
 	"time"
 
 	"github.com/leadcron/leadcron/app/apitype"
-	"github.com/leadcron/leadcron/internal/jobspec"
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
-func encode(t *testing.T, given apitype.Job) jobspec.Encoded {
+func encode(t *testing.T, given apitype.Job) jobtype.EncodedSpec {
 	t.Helper()
 	given.Name, given.Task = "a", "mail"
 	spec, err := given.Spec(time.UTC)
 	if err != nil {
 		t.Fatal(err)
 	}
-	encoded, err := jobspec.Encode(spec)
+	encoded, err := spec.Encode()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -181,7 +181,7 @@ func (j *JobState) bulk() int {
 	if j.Stored == nil {
 		return 0
 	}
-	return j.Stored.Spec.Bulk()
+	return Bulk(j.Stored.Spec)
 }
 
 // bulkWithPartners adds the payloads that a write of the job takes along, such as its notification's.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/leadcron/leadcron/internal/jobspec"
 	"github.com/leadcron/leadcron/internal/jsonext"
+	"github.com/leadcron/leadcron/internal/names"
 	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
@@ -94,7 +94,7 @@ func (c *Claim) triggeredAt() time.Time { return later(c.Tick, c.AskedAt) }
 // IsForOtherWork reports whether the job's name has passed to another task since the claim,
 // or between a task and a configured job. Any task can take over a notification.
 func (c *Claim) IsForOtherWork(job *Job) bool {
-	return c.Task != nil && *c.Task != job.Task() && !jobspec.IsNotification(job.Name)
+	return c.Task != nil && *c.Task != job.Task() && !names.IsNotification(job.Name)
 }
 
 // Going reports whether the claim's run is under way, as far as the ledger knows.

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/leadcron/leadcron/internal/jobspec"
 	"github.com/leadcron/leadcron/internal/names"
 	"github.com/leadcron/leadcron/scheduler/jobtype"
 	"github.com/leadcron/leadcron/scheduler/schedule"
@@ -42,15 +41,15 @@ func (j *JobState) notify(n Notify, r *Result, now time.Time) {
 		if n.OnRecovery != "" {
 			j.Failures++
 		}
-		j.withdrawHeldBack(jobspec.OnRecovery, now)
-		j.post(jobspec.OnFailure, n.OnFailure, notification{Role: n.Role, result: r, Count: 1}, now)
+		j.withdrawHeldBack(names.OnRecovery, now)
+		j.post(names.OnFailure, n.OnFailure, notification{Role: n.Role, result: r, Count: 1}, now)
 	case jobtype.Succeeded:
 		if j.Failures > 0 && n.OnRecovery != "" {
-			j.withdrawHeldBack(jobspec.OnFailure, now) // the recovery counts those failures too
-			j.post(jobspec.OnRecovery, n.OnRecovery, notification{Role: n.Role, result: r, Count: j.Failures}, now)
+			j.withdrawHeldBack(names.OnFailure, now) // the recovery counts those failures too
+			j.post(names.OnRecovery, n.OnRecovery, notification{Role: n.Role, result: r, Count: j.Failures}, now)
 		}
 		j.Failures = 0
-		j.post(jobspec.OnSuccess, n.OnSuccess, notification{Role: n.Role, result: r, Count: 1}, now)
+		j.post(names.OnSuccess, n.OnSuccess, notification{Role: n.Role, result: r, Count: 1}, now)
 	case jobtype.Cancelled, jobtype.Skipped:
 	}
 }
@@ -106,7 +105,7 @@ func (j *JobState) post(kind, task string, n notification, now time.Time) {
 		at, stored.Repeat = pending, before.Stored.Repeat
 		stored.PutAt = before.Stored.PutAt // so it keeps its place in a group's queue
 		n.Count += before.Stored.Count
-	case before != nil && before.Stored != nil && kind != jobspec.OnSuccess:
+	case before != nil && before.Stored != nil && kind != names.OnSuccess:
 		// The mark is the tick of the last one that was sent. One that was withdrawn is no repeat.
 		stored.Repeat = before.Stored.Repeat
 		if !before.Stored.Deleted {
@@ -116,7 +115,7 @@ func (j *JobState) post(kind, task string, n notification, now time.Time) {
 		at = later(at, earlier(before.Mark, at).Add(quiet))
 	}
 	stored.Count = n.Count
-	stored.Spec = jobspec.Encoded{Task: task, Schedule: schedule.At(at).String(), Payload: n.payload(kind)}
+	stored.Spec = jobtype.EncodedSpec{Task: task, Schedule: schedule.At(at).String(), Payload: n.payload(kind)}
 	j.writeTogetherWith(s.store(name, stored))
 }
 
@@ -147,9 +146,9 @@ func (n notification) payload(kind string) string {
 	verb := map[jobtype.Outcome]string{jobtype.Succeeded: "succeeded", jobtype.Failed: "failed", jobtype.TimedOut: "timed out", jobtype.Interrupted: "was interrupted"}[r.Outcome]
 	n.Text = fmt.Sprintf("%s: job %s %s for %s", n.Role, r.Job, verb, r.Tick.UTC().Format(time.RFC3339))
 	switch {
-	case kind == jobspec.OnRecovery && n.Count == 1:
+	case kind == names.OnRecovery && n.Count == 1:
 		n.Text += ", after 1 failure"
-	case kind == jobspec.OnRecovery:
+	case kind == names.OnRecovery:
 		n.Text += fmt.Sprintf(", after %d failures", n.Count)
 	case n.Count > 1:
 		n.Text += fmt.Sprintf(" (%d runs since the last notification)", n.Count)

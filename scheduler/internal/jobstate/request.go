@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/leadcron/leadcron/internal/jobspec"
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
 // RequestKind says what an operator asks for.
@@ -48,7 +48,15 @@ type Request struct {
 	// RunID is what to cancel, or empty for all.
 	RunID string    `json:"runID,omitempty"`
 	Pause PauseNote `json:"pause,omitzero"`
-	jobspec.Put
+	// Spec is the job that a put stores. postgres.PutTx writes it too, with Promised and Traceparent.
+	Spec jobtype.EncodedSpec `json:"spec,omitzero"`
+	// TaskKnown says that the sender has the task and the calendars, so the job may wait for a leader that has them too.
+	TaskKnown bool `json:"taskKnown,omitempty"`
+	// Promised says that the sender waits for no answer, and has checked what it could.
+	// Such a job is stored even without its task, and beyond the limits.
+	Promised bool `json:"promised,omitempty"`
+	// Traceparent names the sender's span, or is empty.
+	Traceparent string `json:"traceparent,omitempty"`
 }
 
 // ChangesStore reports whether the request is a put or a delete.

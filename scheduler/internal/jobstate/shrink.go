@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/leadcron/leadcron/internal/jobspec"
+	"github.com/leadcron/leadcron/internal/names"
 )
 
 // sacrifices lists what a full ledger gives up, the least valuable first. The
@@ -60,7 +60,7 @@ func dropWaitingNotification(s *State, j *JobState) {
 }
 
 func (j *JobState) isIdleNotification() bool {
-	return j.Stored != nil && jobspec.IsNotification(j.name) && len(j.Claims) == 0
+	return j.Stored != nil && names.IsNotification(j.name) && len(j.Claims) == 0
 }
 
 func dropErrorTexts(_ *State, j *JobState) {

@@ -45,7 +45,8 @@ type State struct {
 	Finished []jsonext.Verbatim[Result] `json:"finished,omitempty"`
 	// ForgottenUntil says that a job with no entry may have run up to this time.
 	ForgottenUntil time.Time `json:"forgottenUntil,omitzero"`
-	// Tasks, Calendars and Full are the fields of a [jobspec.Offer]. Groups has the leader's limits.
+	// Tasks, Calendars and Full tell a sender, such as postgres.PutTx, what the latest leader accepts.
+	// Full says that there is no room for a further stored job. Groups has the leader's limits.
 	Tasks     []string       `json:"tasks,omitempty"`
 	Calendars []string       `json:"calendars,omitempty"`
 	Full      bool           `json:"full,omitempty"`

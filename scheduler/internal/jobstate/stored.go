@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/leadcron/leadcron/internal/jobspec"
+	"github.com/leadcron/leadcron/internal/names"
 	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
@@ -26,7 +26,7 @@ const (
 
 // Stored is what makes a job a stored one. It never changes: a JobState gets a new one.
 type Stored struct {
-	Spec jobspec.Encoded `json:"spec"`
+	Spec jobtype.EncodedSpec `json:"spec"`
 	// PutAt is when the job's ticks begin. A put that leaves them as they are keeps it.
 	PutAt time.Time `json:"put"`
 	// Traceparent names the span in which the job was put, or is empty.
@@ -98,7 +98,7 @@ type storedTotals struct{ jobs, bytes, gone int }
 
 // countStored adds a job to the totals, or with -1 takes it out.
 func (j *JobState) countStored(sign int) {
-	if j.Stored == nil || jobspec.IsNotification(j.name) {
+	if j.Stored == nil || names.IsNotification(j.name) {
 		return
 	}
 	totals := &j.owner.stored
@@ -119,7 +119,7 @@ func (j *JobState) setStored(stored *Stored) {
 
 // NoteFullness records for senders whether a further job could be stored.
 func (s *State) NoteFullness(limits Limits) {
-	full := s.stored.gone == 0 && !s.hasRoom(limits, 1, storedEntryBytes+jobspec.MaxPayload)
+	full := s.stored.gone == 0 && !s.hasRoom(limits, 1, storedEntryBytes+jobtype.MaxPayload)
 	if full != s.Full {
 		s.Full = full
 		s.roleChanged = true
@@ -167,7 +167,7 @@ func (a *Applier) put(r Request) Answer {
 }
 
 // isAlready reports whether putting spec would change nothing.
-func (j *JobState) isAlready(spec jobspec.Encoded) bool {
+func (j *JobState) isAlready(spec jobtype.EncodedSpec) bool {
 	switch {
 	case j.Stored == nil || j.Stored.Deleted:
 		return false
@@ -178,7 +178,7 @@ func (j *JobState) isAlready(spec jobspec.Encoded) bool {
 }
 
 // keepsItsTicks reports whether putting spec would only change the payload of a recurring job.
-func (j *JobState) keepsItsTicks(spec jobspec.Encoded) bool {
+func (j *JobState) keepsItsTicks(spec jobtype.EncodedSpec) bool {
 	if j.Stored == nil || spec.IsOneOff() {
 		return false
 	}
@@ -188,11 +188,11 @@ func (j *JobState) keepsItsTicks(spec jobspec.Encoded) bool {
 
 // makeRoom reports whether spec fits in the place of old, which may be nil. It
 // first gives up the jobs that have been gone for longest, if that is needed.
-func (a *Applier) makeRoom(old *JobState, spec jobspec.Encoded) bool {
+func (a *Applier) makeRoom(old *JobState, spec jobtype.EncodedSpec) bool {
 	s := a.state
-	moreJobs, moreBytes := 1, storedEntryBytes+spec.Bulk()
+	moreJobs, moreBytes := 1, storedEntryBytes+Bulk(spec)
 	if old != nil && old.Stored != nil {
-		moreJobs, moreBytes = 0, spec.Bulk()-old.bulk()
+		moreJobs, moreBytes = 0, Bulk(spec)-old.bulk()
 	}
 	if s.hasRoom(a.limits, moreJobs, moreBytes) || s.stored.gone == 0 {
 		return s.hasRoom(a.limits, moreJobs, moreBytes)
@@ -248,7 +248,7 @@ func (s *State) store(name string, stored *Stored) *JobState {
 // keepWorkInClaims comes before the job's spec is replaced. A run then starts again
 // only with the task and the payload that it began with.
 func (j *JobState) keepWorkInClaims() {
-	var spec jobspec.Encoded
+	var spec jobtype.EncodedSpec
 	if j.Stored != nil {
 		spec = j.Stored.Spec
 	}

@@ -120,7 +120,7 @@ func (s *Sender) join(ctx context.Context, r jobstate.Request) *batch {
 	}
 	s.open.requests = append(s.open.requests, r)
 	s.open.callers++
-	s.open.bulk += r.Spec.Bulk()
+	s.open.bulk += jobstate.Bulk(r.Spec)
 	return s.open
 }
 
