@@ -89,20 +89,3 @@ func TestLogsShowsWhatCommandsAndRepliesSaid(t *testing.T) {
 		})
 	}
 }
-
-func TestFirstReleaseReadsAndKeepsAHistoryWithOutput(t *testing.T) {
-	t.Parallel()
-	config := daemon.WriteConfig(t, t.TempDir(), `{leader: {backend: file}, jobs: {job: {fixed-rate: 1d, command: "echo because; exit 3"}}}`)
-	current := daemon.Start(t, config, "new")
-	current.Await(t, "run failed")
-	current.Stop(t)
-
-	command := daemon.Run(t, config, "old")
-	command.Path = daemon.FirstRelease(t)
-	old := command.Start(t)
-	old.Await(t, "leadership granted")
-	old.Stop(t)
-	wantIn(t, operate(t, command.Path, config, "history"), "exit status 3")
-	wantIn(t, operate(t, daemon.Leadcron(t), config, "history", "--terms"), "old")
-	wantIn(t, operate(t, daemon.Leadcron(t), config, "logs", "job"), "because")
-}

@@ -126,16 +126,15 @@ func TestOperatorsReachEachRole(t *testing.T) {
 	s.settle("the yield", 2, 0)
 }
 
-func TestAJobLeavesARoleThatTheFirstReleaseLeadsAndComesBack(t *testing.T) {
+func TestAJobLeavesARoleThatTheFirstReleaseLeads(t *testing.T) {
 	t.Parallel()
 	s, roles := onFiles(t), sixRoles[:2]
 	s.configure(roles[:1], map[string]string{"report": "billing"})
-	before := s.config
 	old := s.startBinary(daemon.FirstRelease(t))
 	s.awaitTick("report")
 
 	s.configure(roles, map[string]string{"report": "reports", "added": "reports"})
-	after, newer := s.config, s.start()
+	newer := s.start()
 	newer.Await(t, "waits to arrive")
 	if status := s.operate("status"); !strings.Contains(status, `job "report" has yet to arrive in role "reports": role "billing" has not given it up`) {
 		t.Errorf("the status is:\n%s", status)
@@ -144,25 +143,5 @@ func TestAJobLeavesARoleThatTheFirstReleaseLeadsAndComesBack(t *testing.T) {
 	old.Stop(t)
 	newer.Await(t, "has arrived from another role")
 	s.awaitTick("report")
-
-	// The first release leads the old role again, with the job in its config.
-	s.config = before
-	old = s.startBinary(daemon.FirstRelease(t))
-	s.operate("yield")
-	old.Await(t, "leadership granted")
-	s.config = after
-	s.awaitTick("report")
 	s.wantEachTickOnce("report")
-
-	// After going back for good, the job waits for an operator.
-	newer.Stop(t)
-	s.config = before
-	cmd := daemon.Command{Name: "resume", Path: daemon.FirstRelease(t), Args: []string{"resume", "report", "-c", before}}
-	if p := cmd.Start(t); p.Wait(t) != 0 {
-		t.Fatal(p.Tail(5))
-	}
-	s.awaitTick("report")
-	if ticks := s.ticks("report"); len(slices.Compact(slices.Clone(ticks))) != len(ticks) {
-		t.Errorf("a tick ran twice: %v", ticks)
-	}
 }

@@ -153,10 +153,17 @@ func (b *Backfill) include(tick time.Time) {
 
 // stopBackfill leaves out the ticks that have no claim yet, if there are any.
 func (j *JobState) stopBackfill(why string, now time.Time) {
-	if b := j.Backfill; b != nil && !b.Next.IsZero() {
-		b.Next, b.Stopped, b.ChangedAt = time.Time{}, why, now
+	if j.Backfill.hasTicksLeft() {
+		j.Backfill.stop(why, now)
 		j.touch()
 	}
+}
+
+// hasTicksLeft is false for a nil Backfill.
+func (b *Backfill) hasTicksLeft() bool { return b != nil && !b.Next.IsZero() }
+
+func (b *Backfill) stop(why string, now time.Time) {
+	b.Next, b.Stopped, b.ChangedAt = time.Time{}, why, now
 }
 
 // noteBackfillResult takes the final result of one of the backfill's runs.

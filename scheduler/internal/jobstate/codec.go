@@ -1,6 +1,7 @@
 package jobstate
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -22,7 +23,38 @@ func DecodeJob(name string, entry []byte) (*JobState, error) {
 	if j.Mark.IsZero() || !j.Next.IsZero() && !j.Next.After(j.Mark) {
 		return nil, fmt.Errorf("job %.80q has no mark, or a next tick that is not after it", name)
 	}
+	if bytes.Contains(entry, []byte(`"stage":`)) {
+		if err := j.convertMove(entry); err != nil {
+			return nil, fmt.Errorf("job %.80q: %w", name, err)
+		}
+	}
 	return j, nil
+}
+
+// convertMove reads a move as formats 1 and 2 have it. There, an entry that does not own
+// its job has a "stage" and is paused, and an operator's pause is inside the move.
+func (j *JobState) convertMove(entry []byte) error {
+	var old struct {
+		Move struct {
+			Stage  MoveStage
+			Paused bool
+		}
+	}
+	if err := json.Unmarshal(entry, &old); err != nil {
+		return err
+	}
+	switch {
+	case old.Move.Stage == Owned:
+	case j.Paused:
+		j.Move.Stage, j.Paused = old.Move.Stage, old.Move.Paused
+	default: // an operator has resumed the job here, through a release that knew no roles
+		at := later(j.Mark, j.Resumed)
+		j.Move = j.Move.ownedUnchecked(at)
+		if j.Backfill.hasTicksLeft() {
+			j.Backfill.stop(wasInRemovedRole, at)
+		}
+	}
+	return nil
 }
 
 // Decode makes a State of the [RoleEntry], which may be empty, and of decoded jobs.

@@ -88,8 +88,7 @@ type JobState struct {
 
 // Trouble is what only the leader can see of a job, stored for other readers.
 type Trouble struct {
-	// Term is the one that saw it. It holds for no other, since an earlier
-	// release would carry it along without looking.
+	// Term is the one that saw it. It holds for no other.
 	Term          uint64 `json:"term"`
 	Stuck         bool   `json:"stuck,omitempty"`
 	StuckReason   string `json:"stuckReason,omitempty"`

@@ -22,9 +22,6 @@ import (
 // on the mark even if the backend later loses that write. The entry that arrives goes on from
 // the mark of the last owner.
 //
-// An entry that does not own its job is also paused, which stops a leader of an earlier
-// release. So one that is not paused owns it, whatever else it says.
-//
 // The main role has an entry that has left for every job of a further role. That stops
 // a leader which does not have that role, and so could not read its ledger.
 //
@@ -48,15 +45,13 @@ const movePoll = 250 * time.Millisecond
 
 // Move is an entry's part in its job's changes of role. It is a stored format.
 type Move struct {
-	Stage MoveStage `json:"stage,omitempty"`
+	Stage MoveStage `json:"at,omitempty"`
 	// To is the role that a leader last had the job in, or found it in, other than this one.
 	To string `json:"to,omitempty"`
 	// Count is how often the job had been given up when this entry last owned it, that
 	// time included. The entry with the highest has the job's latest state.
 	// A resume in the place of a removed role raises it to the Unix time.
 	Count int64 `json:"count,omitempty"`
-	// Paused says that an operator had paused the job when it was given up.
-	Paused bool `json:"paused,omitempty"`
 	// LastTakenOver says that the entry's last result is a copy of another role's.
 	LastTakenOver bool `json:"lastTakenOver,omitempty"`
 	// Obstacle says why the job cannot arrive. Unchecked says that an operator must decide.
@@ -65,20 +60,10 @@ type Move struct {
 }
 
 // Stage returns where the entry is in a move.
-func (j *JobState) Stage() MoveStage {
-	if !j.Paused {
-		return Owned
-	}
-	return j.Move.Stage
-}
+func (j *JobState) Stage() MoveStage { return j.Move.Stage }
 
-// PausedByOperator tells such a pause from that of an entry which does not own its job.
-func (j *JobState) PausedByOperator() bool {
-	if j.Stage() == Owned {
-		return j.Paused
-	}
-	return j.Move.Paused
-}
+// PausedByOperator reports whether the job is paused.
+func (j *JobState) PausedByOperator() bool { return j.Paused }
 
 // Elsewhere reports whether the job is another role's, and this role's leader does not want it.
 func (j *JobState) Elsewhere() bool {
@@ -94,7 +79,6 @@ func (j *JobState) setMove(move Move) {
 
 // hold takes the job from the entry.
 func (j *JobState) hold(move Move) {
-	j.setPaused(true)
 	j.setGroupWait("", time.Time{})
 	j.setMove(move)
 }
@@ -113,9 +97,6 @@ type Place struct {
 // whether the entry owns the job, so that the plan goes on.
 func (s *State) planPlace(job *Job, in Situation, out *Decision) (owned bool) {
 	entry := s.Jobs[job.Name]
-	if entry != nil && !entry.Paused && entry.Move.Stage != Owned { // an operator has resumed it through an earlier release
-		entry.ownUnchecked(in.Now)
-	}
 	// A configured job is new to the entry also if that is a stored job's.
 	isNew := entry == nil || entry.Stored != nil && in.Place.Belongs == ""
 	needsNoCheck := len(in.Place.Others) == 0 || job.Stored != nil
@@ -127,7 +108,7 @@ func (s *State) planPlace(job *Job, in Situation, out *Decision) (owned bool) {
 	case isNew && in.Place.Belongs == "":
 		p := s.newPlanner(job, in, out)
 		p.adoptDefinition()
-		p.state.hold(Move{Stage: Arriving, Paused: p.state.Paused})
+		p.state.hold(Move{Stage: Arriving})
 	case entry == nil && in.Place.Main:
 		entry = s.add(job.Name)
 		entry.advance(in.Now.Truncate(time.Millisecond), time.Time{})
@@ -141,12 +122,12 @@ func (s *State) planPlace(job *Job, in Situation, out *Decision) (owned bool) {
 	return false
 }
 
-// ownUnchecked gives the entry its job on an operator's word. The last owner cannot be read, so
-// the count must pass any that it may have, and it may have run the rest of a backfill.
-func (j *JobState) ownUnchecked(now time.Time) {
-	j.stopBackfill("the job has been in a role that was removed", now)
-	j.setMove(Move{Count: max(j.Move.Count+1, now.Unix())})
-}
+// wasInRemovedRole is why an unchecked owner stops a backfill: the last owner may have run the rest.
+const wasInRemovedRole = "the job has been in a role that was removed"
+
+// ownedUnchecked returns the move of an entry that gets its job on an operator's word.
+// The last owner cannot be read, so the count must pass any that it may have.
+func (m Move) ownedUnchecked(now time.Time) Move { return Move{Count: max(m.Count+1, now.Unix())} }
 
 // ArriveAgainIfSuperseded takes a job from its entry if one of others has owned it
 // since. It returns that role, or "". A role that could not be read is passed over.
@@ -157,9 +138,8 @@ func (s *State) ArriveAgainIfSuperseded(name string, others []OtherRole) (role s
 			continue
 		}
 		entry := other.State.Jobs[name]
-		resumedByEarlierRelease := !entry.Paused && entry.Move.Stage != Owned
-		if entry.Stored == nil && (entry.Move.Count > j.Move.Count || resumedByEarlierRelease) {
-			j.hold(Move{Stage: Arriving, To: other.Role, Count: j.Move.Count, Paused: j.Paused})
+		if entry.Stored == nil && entry.Move.Count > j.Move.Count {
+			j.hold(Move{Stage: Arriving, To: other.Role, Count: j.Move.Count})
 			return other.Role
 		}
 	}
@@ -221,7 +201,7 @@ func (p *planner) leave() {
 		p.out.Wake = p.Now.Add(movePoll) // a run of that job may yet succeed in this role
 		return
 	}
-	j.hold(Move{Stage: Leaving, To: p.Place.Belongs, Count: j.Move.Count + 1, Paused: j.Paused, LastTakenOver: j.Move.LastTakenOver})
+	j.hold(Move{Stage: Leaving, To: p.Place.Belongs, Count: j.Move.Count + 1, LastTakenOver: j.Move.LastTakenOver})
 	j.noteKnown("")
 }
 
@@ -266,7 +246,6 @@ func (s *State) Arrive(name, role string, others []OtherRole) (arrived, movedIn 
 	case move.Count == 0:
 		j.beginAfterForgotten(others)
 	}
-	j.setPaused(latest.Move.Paused)
 	j.setMove(Move{Count: latest.Move.Count, LastTakenOver: latest != j || j.Move.LastTakenOver})
 	return true, latest.Move.Count > 0
 }
@@ -331,7 +310,8 @@ func (j *JobState) takeOver(from *JobState) {
 	j.QueuedThrough, j.Backlog, j.Resumed, j.Disabled = from.QueuedThrough, from.Backlog, from.Resumed, from.Disabled
 	j.Delayed, j.Zone, j.Begins = from.Delayed, from.Zone, from.Begins
 	j.Last, j.LastSuccess, j.Failures = from.Last, from.LastSuccess, from.Failures
-	j.Keys, j.Pause, j.Backfill = slices.Clone(from.Keys), from.Pause, from.Backfill
+	j.Paused, j.Pause = from.Paused, from.Pause
+	j.Keys, j.Backfill = slices.Clone(from.Keys), from.Backfill
 	j.touch()
 }
 
@@ -350,8 +330,9 @@ func (a *Applier) applyToMoving(r Request, j *JobState) Answer {
 	switch {
 	case j.Move.Unchecked && (r.Kind == RequestResume || r.Kind == RequestRewind):
 		// The operator vouches that no other role runs the job. It goes on from now.
-		j.resume(r.At)
-		j.ownUnchecked(a.now)
+		j.goOnAfter(r.At)
+		j.stopBackfill(wasInRemovedRole, a.now)
+		j.setMove(j.Move.ownedUnchecked(a.now))
 		return Answer{}
 	case j.Elsewhere():
 		return Answer{UnknownJob: true, Refusal: fmt.Sprintf("it is in role %q", j.Move.To)}

@@ -85,19 +85,75 @@ func TestMoveAfterTheOldRoleForgotTheJobRepeatsNoTick(t *testing.T) {
 	}
 }
 
-func TestMoveBeginsAgainIfAnEarlierReleaseHasResumedTheJobInTheMainRole(t *testing.T) {
+// The second release wrote these entries.
+const (
+	oldProgress = `{"schedule":"* * * * * *","mark":"2030-01-01T00:00:05Z","next":"2030-01-01T00:00:06Z",`
+	oldResults  = `,"counts":{"succeeded":5},"last":{"tick":"2030-01-01T00:00:05Z","outcome":"succeeded","identity":"","term":0}}`
+
+	oldLeaving    = oldProgress + `"paused":true,"move":{"stage":"leaving","to":"b","count":1}` + oldResults
+	oldLeft       = oldProgress + `"paused":true,"move":{"stage":"left","to":"b","count":1}` + oldResults
+	oldLeftPaused = oldProgress + `"paused":true,"pause":{"reason":"audit"},"move":{"stage":"left","to":"b","count":1,"paused":true}` + oldResults
+	oldResumed    = oldProgress + `"resumed":"2030-01-01T00:00:09Z","move":{"stage":"left","to":"b","count":1}` + oldResults
+	oldArriving   = `{"schedule":"* * * * * *","mark":"2029-12-31T23:59:59.999Z","next":"2030-01-01T00:00:01Z","paused":true,"move":{"stage":"arriving"}}`
+)
+
+// open gives the role a ledger with one entry.
+func (l *roleLedger) open(t *testing.T, entry string) *JobState {
+	t.Helper()
+	j, err := DecodeJob("j", []byte(entry))
+	if err == nil {
+		l.State, err = Decode(nil, []*JobState{j}, nil)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return j
+}
+
+func TestMoveInAnOlderFormatKeepsItsMeaning(t *testing.T) {
+	for entry, want := range map[string]struct {
+		stage  MoveStage
+		paused bool
+	}{
+		oldLeaving: {Leaving, false}, oldLeft: {Left, false}, oldLeftPaused: {Left, true}, oldArriving: {Arriving, false}, oldResumed: {Owned, false},
+	} {
+		for range 2 { // as it was stored, and as it is stored again
+			j := new(roleLedger).open(t, entry)
+			if j.Stage() != want.stage || j.Paused != want.paused || j.Stage() != Owned && j.Expected() {
+				t.Errorf("%s opens as %+v", entry, j)
+			}
+			j.touch()
+			entry = string(take(t, j.owner, noLimits)["j"])
+		}
+	}
+}
+
+func TestMoveThatBeganInAnOlderFormatEndsWithTheOperatorsPause(t *testing.T) {
+	for left, ticks := range map[string]int{oldLeft: 3, oldLeftPaused: 0} {
+		a, b := twoRoles()
+		a.place.Belongs = "b"
+		a.open(t, left)
+		b.open(t, oldArriving)
+		if claimed := a.planAt(7) + b.planAt(7); claimed > 0 || !b.arrives(a) || b.planAt(8) != ticks {
+			t.Errorf("after %s, the job is %+v; want %d ticks", left, b.Jobs["j"], ticks)
+		}
+	}
+}
+
+func TestMoveBeginsAgainIfAnOlderFormatHasTheJobResumedInTheMainRole(t *testing.T) {
 	a, b := twoRoles()
-	a.place.Belongs = "b"
-	a.planAt(0)
-	b.planAt(0)
+	a.open(t, oldLeft)
+	b.open(t, oldArriving)
 	b.arrives(a)
-	readOfA := []OtherRole{{Role: "a", State: a.State}}
-	if b.ArriveAgainIfSuperseded("j", readOfA) != "" || b.planAt(1) != 1 {
+	if b.ArriveAgainIfSuperseded("j", []OtherRole{{Role: "a", State: a.State}}) != "" || b.planAt(6) != 1 {
 		t.Fatal("the only owner has lost the job")
 	}
-	a.Jobs["j"].Paused = false // all that such a release knows of a move
-	if b.ArriveAgainIfSuperseded("j", readOfA) != "a" || b.planAt(5) > 0 || b.arrives(a) {
+	a.open(t, oldResumed)
+	if b.ArriveAgainIfSuperseded("j", []OtherRole{{Role: "a", State: a.State}}) != "a" || b.planAt(10) > 0 || b.arrives(a) {
 		t.Error("the job runs in both roles")
+	}
+	if a.planAt(10) != 1 {
+		t.Error("the job has not gone on from the resume")
 	}
 }
 

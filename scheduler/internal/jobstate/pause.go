@@ -27,13 +27,18 @@ func (j *JobState) StaysPaused(now time.Time) bool {
 	return j.Paused && j.Stage() == Owned && !hasRunOut
 }
 
-// resume ends a pause. The ticks up to at will be counted as skipped.
+// resume ends a pause, if there is one.
 func (j *JobState) resume(at time.Time) {
 	if j.Paused {
-		j.setPaused(false)
-		j.setResumed(at)
-		j.Pause = nil
+		j.goOnAfter(at)
 	}
+}
+
+// goOnAfter leaves the job with no pause. The ticks up to at will be counted as skipped.
+func (j *JobState) goOnAfter(at time.Time) {
+	j.setPaused(false)
+	j.setResumed(at)
+	j.Pause = nil
 }
 
 // endPauseIfDue comes first in a plan.
@@ -41,7 +46,7 @@ func (p *planner) endPauseIfDue() {
 	j := p.state
 	switch {
 	case j.Pause == nil:
-	case !j.Paused: // the first release has resumed it, or it was stored anew
+	case !j.Paused: // the note has outlived its pause, as when the job was stored anew
 		j.Pause = nil
 		j.touch()
 	case j.Pause.Until.IsZero():

@@ -20,8 +20,7 @@ const maxYear = 9999
 // ticks are not meant to run. It tells the next leader too, so that an edit of a
 // calendar or a bound does not bring back a tick whose time has passed.
 type Exclusion struct {
-	// From is the Next that it was worked out for. It holds for no other, since an
-	// earlier release would carry it along without looking.
+	// From is the Next that it was worked out for. It holds for no other.
 	From time.Time `json:"from"`
 	// Until is the first later tick that is not known to be excluded, or zero if there is none.
 	Until time.Time `json:"until,omitzero"`

@@ -10,13 +10,14 @@ import (
 // overdueAfter is longer than a failover with the default lease.
 const overdueAfter = 30 * time.Second
 
-// Unknown reports whether the latest leader has no such job. The first release says
-// that of a stored job too.
+// Unknown reports whether the latest leader has no such job. A stored job is never
+// unknown, although its entry in a ledger of format 1 may say so.
 func (j *JobState) Unknown() bool { return !j.UnknownSince.IsZero() && j.Stored == nil }
 
 // Expected reports whether the job has a next tick and is meant to run. See also [JobState.NextAllowed].
 func (j *JobState) Expected() bool {
-	return !j.Next.IsZero() && !j.Paused && !j.Disabled && !j.Unknown() && j.Next.After(j.Resumed)
+	isHeld := j.Paused || j.Disabled || j.Unknown() || j.Stage() != Owned
+	return !j.Next.IsZero() && !isHeld && j.Next.After(j.Resumed)
 }
 
 // Idle reports whether the job has nothing to start or finish before its next tick.
