@@ -125,17 +125,14 @@ func TestChangeOfAJobWithManyRunsAndALargePayloadStopsNoJob(t *testing.T) {
 func TestManyLongErrorsWithNotificationsStopNoJob(t *testing.T) {
 	for name, test := range map[string]struct {
 		jobs     int
-		noBase   bool
 		alphabet string
 	}{
-		"that do not compress":     {2000, false, awkward.Printable},
-		"in a small ledger":        {99, false, awkward.Escaped},
-		"in a ledger with no base": {900, true, awkward.Printable},
+		"that do not compress": {2000, awkward.Printable},
+		"in a small ledger":    {99, awkward.Escaped},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
 				wantAllWell := w.likeKubernetes()
-				w.SetForbidden(test.noBase)
 				w.tasks = []scheduler.Task{{Name: "tell", Func: func(context.Context, scheduler.Run) error { return nil }}}
 				jobs := w.manyJobs(test.jobs, "1 0 * * *")
 				for i := range jobs {
@@ -157,7 +154,6 @@ func TestManyLongErrorsWithNotificationsStopNoJob(t *testing.T) {
 func TestLongReasonsOfPausesStopNoJob(t *testing.T) {
 	inWorld(t, func(w *world) {
 		wantAllWell := w.likeKubernetes()
-		w.SetForbidden(true) // so the ledger has no base
 		w.start("a", append(w.manyJobs(900, "-"), w.job("*/10 * * * * *", 0))...)
 		w.until("5s")
 		paused, err := w.PauseAll(w.Context(), scheduler.PauseOptions{Reason: strings.Repeat("<", 200)})

@@ -194,13 +194,12 @@ func TestNewLedgerDoesNotCatchUpOnWhatTheLostOneKnew(t *testing.T) {
 
 func TestPauseThatAFailoverUndoesDoesNotStopTheJob(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.SetForbidden(true) // so that the operator has no mailbox, and writes the ledger
 		w.start("a", w.job("* * * * *", 0))
 		w.until("1m30s")
 		w.StallLedger(true)
 		ctx, cancel := context.WithTimeout(w.Context(), 2*time.Second)
 		defer cancel()
-		if err := scheduler.NewControl(w.Connect().Backend()).Pause(ctx, "job"); err == nil {
+		if err := w.directOperator().Pause(ctx, "job"); err == nil {
 			w.Error("a pause that was never acknowledged has returned nil")
 		}
 		w.RollBackLedger()

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/leadcron/leadcron/internal/backend"
+	"github.com/leadcron/leadcron/internal/ledger"
 	"github.com/leadcron/leadcron/internal/testkit/faulty"
 	"github.com/leadcron/leadcron/scheduler"
 )
@@ -60,12 +61,16 @@ func (w *world) role() scheduler.RoleStatus {
 	return status.Roles[0]
 }
 
-func (w *world) wantLedger(format, jobs int) {
+const withBase, headOnly = true, false
+
+func (w *world) wantLedger(hasBase bool, jobs int) {
 	w.Helper()
 	status, err := w.Status(w.Context())
 	w.must(err)
-	if got := status.Roles[0].LedgerFormat; got != format || len(status.Jobs) != jobs {
-		w.Fatalf("the ledger has format %d and %d jobs, want %d and %d", got, len(status.Jobs), format, jobs)
+	l, _, err := ledger.Load(w.Context(), backend.Unwrap(w.Backend()))
+	w.must(err)
+	if l.Format != ledger.Format || l.HasBase != hasBase || len(status.Jobs) != jobs {
+		w.Fatalf("the ledger has format %d, %d jobs and a base: %t; want %d jobs and %t", l.Format, len(status.Jobs), l.HasBase, jobs, hasBase)
 	}
 }
 
@@ -97,7 +102,7 @@ func TestIdleJobsCostNoWrites(t *testing.T) {
 			written := w.meter()
 			w.start("a", w.beside(idle)...)
 			w.until("3m")
-			w.wantLedger(2, idle+1)
+			w.wantLedger(withBase, idle+1)
 			w.wantEachSecond()
 			if rate := written.bytesIn(w.began.Add(2*time.Minute), time.Minute) / 60; rate > 8<<10 {
 				w.Errorf("beside %d idle jobs, one costs %d bytes a second", idle, rate)
@@ -149,7 +154,7 @@ func TestHandoversKeepEveryEntryOfALargeLedger(t *testing.T) {
 		w.until("90.5s")
 		b.crash()
 		w.until("2m")
-		w.wantLedger(2, 301)
+		w.wantLedger(withBase, 301)
 		w.wantEachSecond()
 		status, err := w.Status(w.Context())
 		w.must(err)
@@ -173,34 +178,11 @@ func TestPauseWithNoLeaderReachesTheBase(t *testing.T) {
 		w.must(w.Pause(w.Context(), idle))
 		w.start("b", jobs...)
 		w.until("90.5s")
-		w.wantLedger(2, len(jobs))
+		w.wantLedger(withBase, len(jobs))
 		status, err := w.JobStatus(w.Context(), idle)
 		w.must(err)
 		if !status.Paused {
 			w.Errorf("the pause of %s is lost", idle)
-		}
-	})
-}
-
-func TestWithTheFirstReleasesRightsALedgerStaysInFormat1AndSaysWhy(t *testing.T) {
-	withEachBase(t, func(w *world) {
-		w.SetForbidden(true)
-		jobs := w.beside(150)
-		w.start("a", jobs...)
-		w.until("30.5s")
-		w.wantLedger(1, 151)
-		w.must(scheduler.NewControl(w.Connect().Backend()).Pause(w.Context(), jobs[0].Name))
-		if right := w.role().MissingRight; !strings.Contains(right, "may not be used") {
-			w.Errorf("the missing right is %q", right)
-		}
-		w.log.Want(w, 1, "until a right is granted")
-
-		w.SetForbidden(false)
-		w.until("3m0.5s")
-		w.wantLedger(2, 151)
-		w.wantEachSecond()
-		if role := w.role(); role.MissingRight != "" || role.Term != 1 {
-			w.Errorf("the role is %+v", role)
 		}
 	})
 }
@@ -220,7 +202,7 @@ func TestLeaderWritesADamagedShardAgain(t *testing.T) {
 		w.until("1m")
 		w.damageShard(0)
 		w.until("5m10s")
-		w.wantLedger(2, 151)
+		w.wantLedger(withBase, 151)
 		w.wantEachSecond()
 		w.log.Want(w, 1, "base is damaged")
 	})
@@ -240,7 +222,7 @@ func TestNoJobStartsOnADamagedBaseUntilTheHeadIsDeleted(t *testing.T) {
 		}
 		w.DeleteLedger()
 		w.until("2m")
-		w.wantLedger(2, 151)
+		w.wantLedger(withBase, 151)
 		if len(w.runs) < 40 || w.runs[10].Tick.Before(w.began.Add(time.Minute)) {
 			w.Errorf("started %q", w.starts)
 		}
@@ -277,7 +259,7 @@ func TestRestoredLedgerWithABaseEndsTheTermAndStaysWhole(t *testing.T) {
 		w.until("2m0.5s")
 		restore()
 		w.until("3m")
-		w.wantLedger(2, 151)
+		w.wantLedger(withBase, 151)
 		if term := w.role().Term; term != 2 {
 			w.Errorf("the term is %d", term)
 		}
@@ -296,14 +278,14 @@ func TestForgottenJobsStayForgotten(t *testing.T) {
 			a.Remove(job.Name)
 		}
 		w.must(w.Forget(w.Context(), jobs[0].Name))
-		w.wantLedger(2, 1300)
+		w.wantLedger(withBase, 1300)
 		if n, err := w.ForgetUnknown(w.Context()); n != 1099 || err != nil {
 			w.Errorf("forgot %d, %v", n, err)
 		}
 		a.crash()
 		w.start("b", jobs[1100:]...)
 		w.until("1m")
-		w.wantLedger(2, 201)
+		w.wantLedger(withBase, 201)
 	})
 }
 
@@ -314,9 +296,9 @@ func TestRemovedJobExpiresWithinOneTerm(t *testing.T) {
 		w.until("719h50m")
 		w.start("c")
 		w.until("719h59m")
-		w.wantLedger(1, 1)
+		w.wantLedger(headOnly, 1)
 		w.until("720h2m")
-		w.wantLedger(1, 0)
+		w.wantLedger(headOnly, 0)
 	})
 }
 

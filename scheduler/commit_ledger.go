@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -11,6 +10,8 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/leadcron/leadcron/internal/backend"
+	"github.com/leadcron/leadcron/internal/budget"
 	"github.com/leadcron/leadcron/internal/ledger"
 	"github.com/leadcron/leadcron/scheduler/internal/history"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
@@ -27,14 +28,12 @@ const (
 	// second. Otherwise a job could start only with every other write.
 	slowWrite = 5 * gatherTime
 
-	// largeLedgerPeriod is the least time from one write of a ledger with a base to
+	// largeLedgerPeriod is the least time from one write of a large ledger to
 	// the next. Many spread ticks would otherwise each have a transaction of their own.
 	largeLedgerPeriod = 10 * time.Millisecond
 
 	// damagedRetry is how often a damaged base is read again. No watch shows its repair.
 	damagedRetry = 10 * time.Second
-
-	maxMissingRightText = 400
 )
 
 // ledgerCommitter writes a term's ledger.
@@ -42,10 +41,12 @@ type ledgerCommitter struct {
 	// outputs bounds the output that goes into the history's rows.
 	outputs *rate.Limiter
 
-	session  *ledger.Session
-	writer   *layout.Writer
-	inbox    *mailbox.Inbox
-	identity string
+	store     *backend.Store
+	headPacer *budget.Pacer
+	session   *ledger.Session
+	writer    layout.Writer
+	inbox     *mailbox.Inbox
+	identity  string
 	// retention is Config.HistoryRetention, with its default.
 	retention time.Duration
 	log       *slog.Logger
@@ -67,8 +68,6 @@ type ledgerCommitter struct {
 	// began is when the last write began, or zero during a read. restUntil is the
 	// earliest time for the next.
 	began, restUntil time.Time
-	// warnedOf is the missing right that was logged last.
-	warnedOf string
 }
 
 // start begins the work that goes on beside the loop. stop ends it, and waits for it.
@@ -77,7 +76,7 @@ func (c *ledgerCommitter) start() (stop func()) {
 	c.ctx = ctx
 	c.background.Go(func() { c.writer.Run(ctx) })
 	c.background.Go(func() { c.inbox.Run(ctx) })
-	if store := c.writer.Store; store.Rows != nil {
+	if store := c.store; store.Rows != nil {
 		c.background.Go(func() { history.KeepExpiring(ctx, store, c.retention, c.log) })
 	}
 	return func() {
@@ -114,11 +113,7 @@ func wasOutage(effort ledger.Effort, began time.Time) bool {
 
 // note is what the head should say of this leader.
 func (c *ledgerCommitter) note(status layout.Status) layout.WriterNote {
-	mailboxRight := c.inbox.MissingRight()
-	note := layout.WriterNote{Term: c.session.Read().Term, Mailbox: mailboxRight == nil}
-	if missing := cmp.Or(status.MissingRight, mailboxRight); missing != nil {
-		note.MissingRight = jobstate.Clip(missing.Error(), maxMissingRightText)
-	}
+	note := layout.WriterNote{Term: c.session.Read().Term, Mailbox: c.inbox.MissingRight() == nil}
 	if status.KeepsHistory {
 		note.HistoryRetention = c.retention
 	}
@@ -127,17 +122,14 @@ func (c *ledgerCommitter) note(status layout.Status) layout.WriterNote {
 
 func (c *ledgerCommitter) wantsWrite() bool {
 	status := c.writer.Status()
-	note := c.note(status)
-	// The words for one missing right can vary, which is not worth a write.
-	sameRights := note.Mailbox == status.Writer.Mailbox && (note.MissingRight == "") == (status.Writer.MissingRight == "")
-	return status.WantsWrite || note.Term != status.Writer.Term || !sameRights
+	return status.WantsWrite || status.Writer != c.note(status)
 }
 
 func (c *ledgerCommitter) pause() time.Duration {
 	if c.writer.Status().Crowded {
 		return clockCheck // the copy that makes room wakes the loop
 	}
-	return max(c.writer.HeadPacer.Pause(), time.Until(c.restUntil))
+	return max(c.headPacer.Pause(), time.Until(c.restUntil))
 }
 
 // lazyWriteTime allows one such write in each second.
@@ -155,11 +147,6 @@ func (c *ledgerCommitter) consumesLetters() bool { return c.writer.Status().Keep
 func (c *ledgerCommitter) take(state *jobstate.State) {
 	status := c.writer.Status()
 	note := c.note(status)
-	if note.MissingRight != "" && c.warnedOf == "" {
-		c.log.Warn("the ledger works without its base or its mailbox, and so costs more, until a right is granted", "term", note.Term, "err", note.MissingRight)
-	}
-	c.warnedOf = note.MissingRight
-
 	state.SetIdentity(c.identity)
 	c.change = layout.Change{Notes: layout.Notes{Writer: note, Answers: maps.Clone(state.Answers)}, Consumed: state.TakeConsumed()}
 	c.consumed = len(c.change.Consumed) > 0
@@ -183,9 +170,7 @@ func (c *ledgerCommitter) beginWrite(results []*jobstate.Result) {
 			c.inbox.Acknowledged(change.Notes.Answers)
 			c.inbox.Consumed(change.Consumed)
 		}
-		status := c.writer.Status()
-		// The first release reads only the history's record, and only a ledger in format 1.
-		keepsResults := status.KeepsHistory && status.Format == ledger.FormatWithBase
+		keepsResults := c.writer.Status().KeepsHistory
 		c.results <- commitResult{err: err, outage: wasOutage(effort, began), keepsResults: keepsResults}
 	})
 }
@@ -193,18 +178,17 @@ func (c *ledgerCommitter) beginWrite(results []*jobstate.Result) {
 func (c *ledgerCommitter) done() <-chan commitResult { return c.results }
 
 func (c *ledgerCommitter) finish(r commitResult) {
-	hasBase := c.session.Read().Format == ledger.FormatWithBase
 	switch {
 	case errors.Is(r.err, ledger.ErrStale):
 		c.current = false
-	case errors.Is(r.err, ledger.ErrUnreadable) && hasBase:
+	case errors.Is(r.err, ledger.ErrUnreadable) && c.session.Read().HasBase:
 		c.rereadAt = time.Now().Add(damagedRetry)
 	}
 	switch {
 	case c.began.IsZero():
 	case time.Since(c.began) >= slowWrite:
 		c.restUntil = time.Now().Add(gatherTime)
-	case hasBase && !c.consumed:
+	case c.writer.Status().IsLarge && !c.consumed:
 		c.restUntil = c.began.Add(largeLedgerPeriod)
 	}
 }

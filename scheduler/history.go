@@ -152,7 +152,7 @@ func (c *Control) historyFor(ctx context.Context, q history.Query) (roleHistory,
 	var jobs []string
 	if q.Job != "" {
 		jobs = []string{q.Job}
-	} else if c.store.Rows != nil && l.Format == ledger.FormatWithBase {
+	} else if c.store.Rows != nil && l.HasBase {
 		jobs = []string{}
 	}
 	contents, err := layout.ReadBase(ctx, c.store, l, jobs)

@@ -13,8 +13,6 @@ import (
 
 	"github.com/leadcron/leadcron/bus"
 	"github.com/leadcron/leadcron/internal/backend"
-	"github.com/leadcron/leadcron/internal/ledger"
-	"github.com/leadcron/leadcron/internal/testkit/faulty"
 	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler"
 )
@@ -50,33 +48,6 @@ func (w *world) startOn(change func(*backend.Store), identity string, jobs ...sc
 	running.Go(func() { _ = elector.Run(w.Context()) })
 	running.Go(func() { _ = s.Run(w.Context()) })
 	w.Cleanup(running.Wait)
-}
-
-func TestJobsGoOnWhenTheFirstCopyMeetsAnOperatorsWrite(t *testing.T) {
-	inWorld(t, func(w *world) {
-		w.WriteBudget = 100 << 10
-		w.SetForbidden(true)
-		copying := make(chan struct{})
-		first := sync.OnceFunc(func() {
-			close(copying)
-			time.Sleep(200 * time.Millisecond) // the reply is on its way
-		})
-		w.onRequest = func(r faulty.Request) {
-			if r.Part == faulty.Base && r.Bytes > 0 && r.Err == nil {
-				first()
-			}
-		}
-		jobs := append(w.manyJobs(3500, "0 0 1 6 *"), w.job("30 * * * * *", 0))
-		w.start("a", jobs...)
-		w.until("50s")
-		w.SetForbidden(false)
-		<-copying
-		w.must(w.directOperator().Pause(w.Context(), "job0"))
-		w.until("20m")
-		if role := w.role(); len(w.runs) != 20 {
-			w.Errorf("%d of 20 ticks ran, and %q leads in term %d", len(w.runs), role.Leader, role.Term)
-		}
-	})
 }
 
 // failsOnce loses one write.
@@ -122,32 +93,7 @@ func TestLeaderKeepsItsEntriesWhenARereadFindsADamagedShard(t *testing.T) {
 		w.must(w.directOperator().Pause(w.Context(), "job1"))
 		w.until("2m")
 		w.wantEachSecond()
-		w.wantLedger(2, 151)
-	})
-}
-
-func TestOldLetterDoesNotUndoALaterPause(t *testing.T) {
-	inWorld(t, func(w *world) {
-		job := w.job("* * * * *", 0)
-		a := w.start("a", job)
-		w.until("10s")
-		a.crash()
-		ctx, cancel := context.WithTimeout(w.Context(), time.Second)
-		defer cancel()
-		if err := w.Resume(ctx, "job"); !errors.Is(err, ledger.ErrUnsure) {
-			w.Fatal(err)
-		}
-		// Like the first release, neither b nor the operator sees the mailbox.
-		w.SetForbidden(true)
-		b := w.start("b", job)
-		w.until("50s")
-		w.must(w.operator(0).Pause(w.Context(), "job"))
-		w.until("1h0m30s")
-		b.stop()
-		w.SetForbidden(false)
-		w.start("c", job)
-		w.until("1h2m30s")
-		w.want()
+		w.wantLedger(withBase, 151)
 	})
 }
 
@@ -199,40 +145,6 @@ func TestTriggersWithNoLeaderAreBoundedOverAllJobs(t *testing.T) {
 		}
 		if accepted != 100 {
 			w.Errorf("%d triggers wait", accepted)
-		}
-	})
-}
-
-// refusedRows passes the check of rights and refuses each write, as row-level security does.
-type refusedRows struct {
-	backend.Rows
-	tries *atomic.Int64
-}
-
-func (refusedRows) Prepare(context.Context) error { return nil }
-
-func (r refusedRows) Swap(context.Context, backend.Version, []byte, *backend.RowChanges) (backend.Version, error) {
-	r.tries.Add(1)
-	time.Sleep(5 * time.Millisecond)
-	return backend.Missing, backend.ErrForbidden
-}
-
-type slowMailbox struct{ backend.Mailbox }
-
-func (r refusedRows) Mailbox() backend.Mailbox { return slowMailbox{r.Rows.Mailbox()} }
-
-func (m slowMailbox) Load(ctx context.Context) ([]backend.Letter, error) {
-	time.Sleep(5 * time.Millisecond)
-	return m.Mailbox.Load(ctx)
-}
-
-func TestJobsGoOnIfRowsPassTheCheckAndAreRefused(t *testing.T) {
-	inWorldOf(t, faulty.NewServerWithRows, func(w *world) {
-		var tries atomic.Int64
-		w.startOn(func(s *backend.Store) { s.Rows = refusedRows{s.Rows, &tries} }, "a", w.job("* * * * * *", 0))
-		w.until("1m0.5s")
-		if role := w.role(); len(w.runs) != 60 {
-			w.Errorf("%d of 60 ticks ran, after %d refusals; the term is %d, and the missing right %q", len(w.runs), tries.Load(), role.Term, role.MissingRight)
 		}
 	})
 }

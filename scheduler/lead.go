@@ -147,7 +147,7 @@ func (s *Scheduler) newLedgerCommitter(r *role, session *ledger.Session) *ledger
 		OnNews: r.table.signal, Log: r.reporter.log,
 	})
 	return &ledgerCommitter{
-		session: session, writer: writer, inbox: mailbox.NewInbox(r.store, session, r.table.signal, r.reporter.log),
+		store: r.store, headPacer: r.headPacer, session: session, writer: writer, inbox: mailbox.NewInbox(r.store, session, r.table.signal, r.reporter.log),
 		identity: s.config.Identity, retention: cmp.Or(s.config.HistoryRetention, defaults.HistoryRetention),
 		log: r.reporter.log, results: make(chan commitResult, 1), outputs: history.NewOutputLimiter(),
 	}

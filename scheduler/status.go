@@ -47,7 +47,7 @@ type RoleStatus struct {
 	// Term is the latest leadcron term, and Since its start.
 	Term  uint64    `json:"term"`
 	Since time.Time `json:"since,omitzero"`
-	// LedgerFormat is 1 or 2, and 0 if there is no ledger. MissingRight is why that term's
+	// LedgerFormat is 3, or that of an earlier release until a leader has written it, and 0 if there is no ledger. MissingRight is why that term's
 	// leader does without the ledger's base or its mailbox. Only [Control.Status] sets them.
 	LedgerFormat int    `json:"ledgerFormat,omitempty"`
 	MissingRight string `json:"missingRight,omitempty"`
@@ -158,7 +158,7 @@ func (c *Control) Status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	role.LedgerFormat, role.MissingRight = l.Format, contents.Writer.MissingRight
+	role.LedgerFormat = l.Format
 	status := Status{Roles: []RoleStatus{role}, Jobs: make([]JobStatus, 0, len(state.Jobs))}
 	now := c.store.Clock.Now()
 	for _, name := range state.Names() {

@@ -145,7 +145,7 @@ func TestDamagedLedgerIsNamedAndLeftAlone(t *testing.T) {
 			return data
 		}
 		damages := []struct{ text, cause string }{
-			{strings.Replace(whole, `"format":1`, `"format":99`, 1), "format 99"},
+			{strings.Replace(whole, `"format":3`, `"format":99`, 1), "format 99"},
 			{"{}", "names no format"},
 		}
 		for _, d := range damages {

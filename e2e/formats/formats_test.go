@@ -79,7 +79,7 @@ func TestStoredRecordsOpenWhole(t *testing.T) {
 			}
 			dirs, err := filepath.Glob(filepath.Join("testdata", "*", kind))
 			must(t, err)
-			if current := filepath.Join("testdata", fmt.Sprint("v", ledger.FormatWithBase), kind); !slices.Contains(dirs, current) {
+			if current := filepath.Join("testdata", fmt.Sprint("v", ledger.Format), kind); !slices.Contains(dirs, current) {
 				t.Errorf("%s is missing: see the package's comment", current)
 			}
 			for _, dir := range dirs {

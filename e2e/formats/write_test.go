@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/leadcron/leadcron/e2e/internal/daemon"
+	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/ledger"
 	"github.com/leadcron/leadcron/scheduler"
 )
@@ -58,9 +59,9 @@ func write(t *testing.T, s store, dir string) {
 		must(t, err)
 		// The ledger has only a job's last result, so an earlier one is from the history.
 		recent := slices.DeleteFunc(h.Results, func(r scheduler.Result) bool { return r.Job != "often" || r.Term != 2 })
-		status, err := control.Status(ctx)
+		head, _, err := ledger.Load(ctx, backend.Unwrap(s.Backend))
 		must(t, err)
-		return len(recent) > 2 && len(h.Terms) == 2 && status.Roles[0].LedgerFormat == ledger.FormatWithBase
+		return len(recent) > 2 && len(h.Terms) == 2 && head.HasBase
 	})
 	second.Kill()
 	_, err = control.Trigger(ctx, "manual")

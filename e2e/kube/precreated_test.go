@@ -66,8 +66,7 @@ func TestRoleWithoutCreateWorksOnObjectsMadeEmptyBeforehand(t *testing.T) {
 	w.schedule(a, jobs...)
 	a.AwaitGrant()
 	w.Await("the ledger to get a base", func() bool {
-		status, err := control.Status(t.Context())
-		return err == nil && status.Roles[0].LedgerFormat == 2
+		return strings.Contains(w.configMap(ledgerName).Data["ledger.json"], `"base":true`)
 	})
 	must(t, control.Pause(t.Context(), "idle-0"))
 	w.Await("a run in the history", func() bool { return strings.Contains(w.configMap(historyName).Data["history.json"], "tick") })

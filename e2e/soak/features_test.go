@@ -17,6 +17,8 @@ import (
 
 	"github.com/leadcron/leadcron/e2e/internal/daemon"
 	"github.com/leadcron/leadcron/e2e/internal/rig"
+	"github.com/leadcron/leadcron/internal/backend"
+	"github.com/leadcron/leadcron/internal/ledger"
 	"github.com/leadcron/leadcron/scheduler"
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
@@ -82,7 +84,11 @@ func startWithFeatures(t *testing.T, site rig.Site) *features {
 	if _, err := f.control.Trigger(t.Context(), "long"); err != nil {
 		t.Fatal(err)
 	}
-	daemon.Eventually(t, "a base", func() bool { return f.NoteLedger().Roles[0].LedgerFormat == 2 })
+	daemon.Eventually(t, "a base", func() bool {
+		head, _, err := ledger.Load(t.Context(), backend.Unwrap(site.Backend))
+		return err == nil && head.HasBase
+	})
+	f.NoteLedger()
 
 	ctx, cancel := context.WithCancel(t.Context())
 	f.stopPuts = cancel

@@ -4,6 +4,7 @@
 package backend
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -155,8 +156,8 @@ type Store struct {
 	Clock clock.Clock
 	// MaxJobs bounds the leader-only jobs, and MaxBytes each record.
 	MaxJobs, MaxBytes int
-	// SmallLedger is the most jobs that a ledger holds in its head alone, while it
-	// could have a base. 0 means [DefaultSmallLedger].
+	// SmallLedger is the most jobs of a ledger that has no shards, and whose rows
+	// a leader keeps a copy of. 0 means [DefaultSmallLedger].
 	SmallLedger int
 
 	Lock Record[Lock]
@@ -194,3 +195,6 @@ type Store struct {
 	// request, whose missed deadlines must not disturb the election.
 	AsGuest func(*Store) *Store
 }
+
+// SmallLedgerJobs is SmallLedger, with its default.
+func (s *Store) SmallLedgerJobs() int { return cmp.Or(s.SmallLedger, DefaultSmallLedger) }

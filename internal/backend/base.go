@@ -9,9 +9,8 @@ import (
 // This file is what a Store offers beside the ledger's head: a base for the entries
 // that have not changed lately, and a mailbox for operators' requests.
 
-// ErrForbidden says that the backend refuses this process a record or a table, as
-// it does with rights that were granted for the first release. The attempt wrote
-// nothing. The error's text names the right that is missing.
+// ErrForbidden says that the backend refuses this process a record or a table.
+// The attempt wrote nothing. The error's text names the right that is missing.
 var ErrForbidden = errors.New("a right is missing")
 
 // ErrFull says that nothing was posted, because too many letters are waiting.
@@ -28,7 +27,7 @@ type Entries = map[string][]byte
 
 // Rows is a base with a row for each entry, in a store that can write rows and
 // the ledger's head in one transaction. Its methods are like those of a [Record].
-// Each returns [ErrForbidden] if a table is missing or may not be used.
+// Each returns [ErrForbidden] if a table may not be used. A missing table reads as empty.
 type Rows interface {
 	// Prepare makes the tables that are missing, and checks the rights on them.
 	Prepare(ctx context.Context) error
@@ -42,6 +41,8 @@ type Rows interface {
 	// FirstNames returns the names of up to limit entries, which are the first in the order of their bytes.
 	FirstNames(ctx context.Context, limit int) ([]string, error)
 
+	// AddHistory adds rows without a write of the head.
+	AddHistory(ctx context.Context, history []HistoryRow) error
 	// History returns the results that match, in falling order of time and then of job.
 	History(ctx context.Context, filter HistoryFilter) ([]HistoryRow, error)
 	// ExpireHistory deletes up to limit results that are older than before, and returns how many.
@@ -64,6 +65,10 @@ type RowChanges struct {
 	// Consumed names the letters to remove from the mailbox.
 	Consumed []string
 }
+
+// OutputRow is the Outcome of a HistoryRow that holds what a run printed, and no result. AddHistory
+// deletes the older ones with the same Job, and History returns them only to a filter with this Outcome.
+const OutputRow = "output"
 
 // HistoryRow is one result.
 type HistoryRow struct {

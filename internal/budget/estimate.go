@@ -81,11 +81,11 @@ func (l Load) hasBase() bool { return l.Jobs > backend.DefaultSmallLedger }
 // ledgerRates returns the bytes a second for head and base, with that many writes of the head a second.
 func (s Store) ledgerRates(load Load, writes float64) (head, base float64) {
 	envelope, busy := float64(headEnvelope+s.Overhead), float64(load.BusyJobs)
-	if !load.hasBase() {
-		return writes * (envelope + float64(load.Jobs)*plainEntry), 0
-	}
 	if s.Rows { // an entry is written with its claim, and again with its result
 		return writes * envelope, 2 * load.Ticks * plainEntry
+	}
+	if !load.hasBase() {
+		return writes * (envelope + float64(load.Jobs)*plainEntry), 0
 	}
 	// A shard is copied once the head has carried its entries as often as it has
 	// entries. The time between two copies of it follows from that.
@@ -109,15 +109,11 @@ func (s Store) ledgerRates(load Load, writes float64) (head, base float64) {
 }
 
 func (s Store) historyRate(load Load) float64 {
-	var rate float64
 	if s.Rows {
-		rate = load.Ticks * resultSize
-	}
-	if s.Rows && load.hasBase() {
-		return rate
+		return load.Ticks * resultSize
 	}
 	bounds := ForHistory(s.Budget)
 	size := float64(min(load.BusyJobs*resultsOfJob*resultSize, bounds.Size) + s.Overhead)
 	writes := min(load.Instants, 1/HistoryPeriod.Seconds())
-	return rate + min(size*writes, float64(bounds.Rate))
+	return min(size*writes, float64(bounds.Rate))
 }

@@ -36,7 +36,7 @@ func (s *Session) WithDeadline(ctx context.Context) (context.Context, context.Ca
 	return context.WithTimeout(ctx, s.term.WriteDeadline)
 }
 
-// BeginCopy comes before a write of the base. From then on, the term ends if the head is replaced.
+// BeginCopy comes before a write of a shard. From then on, the term ends if the head is replaced.
 func (s *Session) BeginCopy() { s.hasCopies.Store(true) }
 
 // GiveUp makes the leader step down, because it cannot store its state.

@@ -33,7 +33,7 @@ func Fence(store *backend.Store, policy retry.Policy, term Term, prior Ledger, v
 				latest = found
 			case version != backend.Missing:
 				return retry.Final(ErrFenced)
-			case latest.Format == FormatWithBase:
+			case latest.HasBase:
 				return retry.Final(errReplaced)
 			}
 			s.version = version
@@ -43,6 +43,7 @@ func Fence(store *backend.Store, policy retry.Policy, term Term, prior Ledger, v
 
 // inherit copies what outlasts a term.
 func (l *Ledger) inherit(from Ledger) {
+	l.HasBase = from.HasBase
 	l.Format, l.Body, l.Requests, l.rest = from.Format, from.Body, from.Requests, from.rest
 	if from.ForeignUntil.After(l.ForeignUntil) {
 		l.ForeignUntil = from.ForeignUntil

@@ -3,6 +3,7 @@
 package ledger
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,13 +13,12 @@ import (
 	"github.com/leadcron/leadcron/internal/jsonext"
 )
 
-// The formats of a ledger. Only the scheduler changes a ledger's format.
-const (
-	// FormatHeadOnly has every entry in the body. The first release knows no other.
-	FormatHeadOnly = 1
-	// FormatWithBase has only recent entries in the body, and the rest in a base.
-	FormatWithBase = 2
-)
+// Format is the one in which a ledger is written. The head keeps an earlier
+// format until the scheduler replaces its body.
+const Format = 3
+
+// FormatWithBase is the format of a ledger whose rows a leader has written.
+const FormatWithBase = Format
 
 // ErrUnreadable says that a ledger is damaged or of a newer format.
 var ErrUnreadable = errors.New("the ledger is unreadable, so it is left as it is and no leader-only job runs")
@@ -26,6 +26,8 @@ var ErrUnreadable = errors.New("the ledger is unreadable, so it is left as it is
 // Ledger is the stored record. The zero value stands for a missing one.
 type Ledger struct {
 	Format int `json:"format"`
+	// HasBase says that the body names shards or rows, which hold the entries that it lacks.
+	HasBase bool `json:"base,omitempty"`
 
 	// Term, Leader and Incarnation say who may claim ticks.
 	Term        uint64    `json:"term"`
@@ -65,12 +67,14 @@ func Decode(s backend.Snapshot[[]byte]) (Ledger, error) {
 	// A field of another type does not keep the format from being read.
 	l.rest, err = jsonext.Unmarshal(s.Value, &l)
 	switch {
-	case l.Format > FormatWithBase:
-		return Ledger{}, fmt.Errorf("%w: a later release wrote it in format %d, and this one knows %d", ErrUnreadable, l.Format, FormatWithBase)
+	case l.Format > Format:
+		return Ledger{}, fmt.Errorf("%w: a later release wrote it in format %d, and this one knows %d", ErrUnreadable, l.Format, Format)
 	case err != nil:
 		return Ledger{}, fmt.Errorf("%w: %w", ErrUnreadable, err)
 	case l.Format < 1 || l.Term < 1:
 		return Ledger{}, fmt.Errorf("%w: it names no format or no term", ErrUnreadable)
+	case l.Format < Format:
+		l.HasBase = l.Format == 2
 	}
 	return l, nil
 }
@@ -78,7 +82,7 @@ func Decode(s backend.Snapshot[[]byte]) (Ledger, error) {
 // Encode returns the record's bytes.
 func (l Ledger) Encode() ([]byte, error) {
 	body := l.Body
-	l.Format, l.Body = max(l.Format, FormatHeadOnly), nil
+	l.Format, l.Body = cmp.Or(l.Format, Format), nil
 	head, err := jsonext.Marshal(&l, l.rest)
 	if err != nil {
 		return nil, err

@@ -27,7 +27,7 @@ func TestUnreadableLedgerNamesTheCause(t *testing.T) {
 		`null`:                        "no format or no term",
 		`{"format":1}`:                "no format or no term",
 		`{"format":1,"term":"3"}`:     "term",
-		`{"format":3,"term":["new"]}`: "a later release wrote it in format 3",
+		`{"format":4,"term":["new"]}`: "a later release wrote it in format 4",
 	} {
 		if _, err := decode(text); !errors.Is(err, ledger.ErrUnreadable) || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%q: got %v, want %q", text, err, cause)

@@ -22,8 +22,8 @@ var (
 	// ErrUnwritable says that a write has failed for so long that the leader steps down.
 	ErrUnwritable = errors.New("the ledger could not be written within renew-deadline")
 
-	// errReplaced ends a term whose ledger has a base. The leader cannot put the head
-	// back, as it does in format 1, since the base may have been replaced too.
+	// errReplaced ends a term that cannot put its ledger back. The head alone
+	// is not enough, since the base may have been replaced too.
 	errReplaced = errors.New("the ledger was deleted or restored from a backup")
 )
 
@@ -61,7 +61,7 @@ type Session struct {
 	inherited bool
 	// inUse says that a scheduler has acquired the Session.
 	inUse atomic.Bool
-	// hasCopies says that the term has begun to write a base, whatever the format.
+	// hasCopies says that the term has begun to write shards, whether or not the head names them.
 	hasCopies atomic.Bool
 	// failures counts the tries that met a fault.
 	failures atomic.Int64
@@ -71,6 +71,10 @@ type Session struct {
 	known   []backend.Version // earlier versions, which a lagging watch may still report
 	// sequence numbers the latest write, and acknowledged the latest that counts.
 	sequence, acknowledged uint64
+	// isReplaced says that the stored ledger lacks an acknowledged write, so the next write must put it back.
+	isReplaced bool
+	// allRows is the [Update.AllRows] of the latest write, or nil if that has failed.
+	allRows backend.Entries
 
 	mu    sync.Mutex // with turn, guards writes of what follows
 	state Ledger
@@ -81,11 +85,15 @@ type Session struct {
 // Update replaces the ledger's body.
 type Update struct {
 	// Old is the body that must still be there.
-	Old    []byte
-	Format int
-	Body   []byte
+	Old []byte
+	// Body is in the current [Format], and HasBase says that it names a base.
+	Body    []byte
+	HasBase bool
 	// Rows, unless it is nil, is written in the same transaction.
 	Rows *backend.RowChanges
+	// AllRows, unless it is nil, has every row as it is after the write. With that
+	// the Session can put back a ledger with rows that someone has deleted or restored.
+	AllRows backend.Entries
 }
 
 // Effort says what a write took.
@@ -118,14 +126,14 @@ func (s *Session) Changed() <-chan struct{} { return s.changed }
 
 // Write carries out an update. It rides out faults until the term
 // ends, or until the write deadline, at which the leader steps down.
-// After [ErrStale] nothing was written. After any other error the write may have
-// landed. A refusal of the rows, [backend.ErrForbidden], is returned at once.
+// After [ErrStale] nothing was written. After any other error the write may have landed.
 func (s *Session) Write(u Update) (Effort, error) {
 	return s.writeOrStepDown(u.Rows, func(l *Ledger) error {
 		if !bytes.Equal(l.Body, u.Old) {
 			return ErrStale
 		}
-		l.Format, l.Body = u.Format, u.Body
+		l.Format, l.Body, l.HasBase = Format, u.Body, u.HasBase
+		s.allRows = u.AllRows
 		return s.term.Context.Err() // reads the clock, in case the process has just woken
 	})
 }
@@ -159,7 +167,6 @@ func (s *Session) write(ctx context.Context, rows *backend.RowChanges, edit func
 	s.sequence++
 
 	var effort Effort
-	unsure := false // an earlier try may yet land
 	err := s.repeat(ctx, func(ctx context.Context) error {
 		// Every swap names the same version until a conflict shows that it has
 		// moved. From then on no earlier swap can land.
@@ -175,13 +182,15 @@ func (s *Session) write(ctx context.Context, rows *backend.RowChanges, edit func
 				}
 				next.Sequence, nextRows = s.sequence, rows
 			}
-			size, err := s.swap(ctx, next, nextRows)
-			if nextRows != nil && errors.Is(err, backend.ErrForbidden) && !unsure {
-				return retry.Final(err)
+			if s.isReplaced && next.HasBase {
+				if s.allRows == nil {
+					return s.loseToReplacement()
+				}
+				nextRows = replacingAllRows(nextRows, s.allRows)
 			}
+			size, err := s.swap(ctx, next, nextRows)
 			if !errors.Is(err, backend.ErrConflict) {
 				effort.Bytes += size
-				unsure = true
 				return err
 			}
 			if _, err := s.refresh(ctx); err != nil {
@@ -189,8 +198,26 @@ func (s *Session) write(ctx context.Context, rows *backend.RowChanges, edit func
 			}
 		}
 	})
+	if err != nil {
+		s.allRows = nil // they may be those from before this write, or from after it
+	}
 	effort.Outage = s.failures.Load() > failuresBefore
 	return effort, err
+}
+
+// replacingAllRows returns changes, which may be nil, with every entry replaced.
+func replacingAllRows(changes *backend.RowChanges, all backend.Entries) *backend.RowChanges {
+	var whole backend.RowChanges
+	if changes != nil {
+		whole = *changes
+	}
+	whole.Reset, whole.Entries = true, all
+	return &whole
+}
+
+func (s *Session) loseToReplacement() error {
+	s.term.Lose(errReplaced)
+	return retry.Final(errReplaced)
 }
 
 // repeat calls try by the Session's policy, and counts its failures.
@@ -227,7 +254,7 @@ func (s *Session) Notice(ctx context.Context, seen backend.Version) {
 
 // refresh reads the ledger, and takes in what someone else has written. A ledger
 // that lacks an acknowledged write, because it was deleted or put back to an
-// earlier state, is not intact: the next write restores it, if it has no base.
+// earlier state, is not intact: the next write restores it, if the Session has all of it.
 func (s *Session) refresh(ctx context.Context) (intact bool, _ error) {
 	found, version, err := s.load(ctx)
 	if err != nil {
@@ -238,11 +265,11 @@ func (s *Session) refresh(ctx context.Context) (intact bool, _ error) {
 		return true, retry.Final(ErrFenced)
 	}
 	intact = found.Term == s.state.Term && found.Sequence >= s.acknowledged
-	if !intact && (s.state.Format == FormatWithBase || s.hasCopies.Load()) {
+	if !intact && (s.state.HasBase && s.allRows == nil || s.hasCopies.Load()) {
 		// The Session keeps its old version, so that no later write of it can land.
-		s.term.Lose(errReplaced)
-		return true, retry.Final(errReplaced)
+		return true, s.loseToReplacement()
 	}
+	s.isReplaced = !intact
 	moved := version != s.version
 	if moved {
 		// Someone else's write may yet be lost in a failover, which brings an earlier
@@ -280,7 +307,7 @@ func (s *Session) swap(ctx context.Context, next Ledger, rows *backend.RowChange
 		version, err = s.store.Rows.Swap(ctx, s.version, data, rows)
 	}
 	if err == nil {
-		s.acknowledged = next.Sequence
+		s.acknowledged, s.isReplaced = next.Sequence, false
 		s.set(next, true)
 		s.moveTo(version)
 	}

@@ -60,7 +60,7 @@ func (m mailbox) Remove(ctx context.Context, ids []string) error {
 func (m mailbox) Load(ctx context.Context) ([]backend.Letter, error) {
 	result, err := m.run(ctx, "read the mailbox", m.others, reading, m.head.table.expand(selectLetters, m.head.key.role).byKey())
 	if err != nil {
-		return nil, err
+		return nil, unlessNoTable(err)
 	}
 	return splitLetters(onlyValue(result)), nil
 }

@@ -55,7 +55,7 @@ func (o Options) PutTx(ctx context.Context, tx pgx.Tx, role string, spec jobspec
 	return nil
 }
 
-// selectForPut finds the role's entry and a job's, in a ledger of either format. An entry
+// selectForPut finds the role's entry and a job's, in a ledger of any format. An entry
 // in the head wins over a row. These are what docs/formats.md gives.
 //
 // No job's text may fail the caller's transaction. PostgreSQL's JSON operators refuse the escape

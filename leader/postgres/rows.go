@@ -128,7 +128,24 @@ func changeEntries(changes *backend.RowChanges, args *arguments) (sql string) {
 	return sql
 }
 
-// addHistory returns a part of Swap's statement.
+func (r *rows) AddHistory(ctx context.Context, history []backend.HistoryRow) error {
+	var times, jobs list
+	for _, row := range history {
+		if row.Outcome == backend.OutputRow {
+			times.add(timestamp(row.At))
+			jobs.add(row.Job)
+		}
+	}
+	args := r.newArguments()
+	sql := `WITH written AS (SELECT), replaced AS (DELETE FROM {history} AS h
+		USING unnest(` + args.list(&times) + `, ` + args.list(&jobs) + `) AS newer (at, job)
+		WHERE h.role = $1 AND h.job = newer.job AND h.at <= newer.at::timestamptz AND h.outcome = '` + backend.OutputRow + `')` +
+		addHistory(history, args) + ` SELECT`
+	_, err := r.runBuilt(ctx, "write the history", r.others, writing, sql, args)
+	return err
+}
+
+// addHistory returns a part of a statement, which does nothing unless the part "written" has a row.
 func addHistory(history []backend.HistoryRow, args *arguments) string {
 	if len(history) == 0 {
 		return ""
@@ -178,6 +195,10 @@ func (r *rows) Load(ctx context.Context, only []string) (snapshot, backend.Entri
 		sql += ` AND name = ANY (` + args.list(listOf(only)) + `)`
 	}
 	result, err := r.runBuilt(ctx, "read the ledger", r.others, reading, sql, args)
+	if noTable(err) {
+		head, err := r.head.Load(ctx)
+		return head, backend.Entries{}, err
+	}
 	if err != nil {
 		return snapshot{}, nil, err
 	}
@@ -198,7 +219,7 @@ const firstNames = `SELECT name FROM {entries} WHERE role = $1 ORDER BY name LIM
 func (r *rows) FirstNames(ctx context.Context, limit int) ([]string, error) {
 	result, err := r.run(ctx, "read the ledger", r.others, reading, r.head.table.expand(firstNames, r.head.key.role, strconv.Itoa(limit)))
 	if err != nil {
-		return nil, err
+		return nil, unlessNoTable(err)
 	}
 	names := make([]string, len(result.Rows))
 	for i, row := range result.Rows {
@@ -223,6 +244,8 @@ func (r *rows) History(ctx context.Context, filter backend.HistoryFilter) ([]bac
 	}
 	if filter.Outcome != "" {
 		sql += ` AND outcome = ` + args.text(filter.Outcome)
+	} else {
+		sql += ` AND outcome <> '` + backend.OutputRow + `'`
 	}
 	if !filter.Since.IsZero() {
 		sql += ` AND at >= ` + args.text(timestamp(filter.Since))
@@ -239,7 +262,7 @@ func (r *rows) History(ctx context.Context, filter backend.HistoryFilter) ([]bac
 	}
 	result, err := r.runBuilt(ctx, "read the history", r.others, reading, sql, args)
 	if err != nil {
-		return nil, err
+		return nil, unlessNoTable(err)
 	}
 	history := make([]backend.HistoryRow, len(result.Rows))
 	for i, row := range result.Rows {

@@ -96,6 +96,14 @@ func (t table) prepareRows(ctx context.Context, c *conn) error {
 	return markForbidden(err)
 }
 
+// unlessNoTable is for a read, to which a table that no leader has made yet is an empty one.
+func unlessNoTable(err error) error {
+	if noTable(err) {
+		return nil
+	}
+	return err
+}
+
 // markForbidden turns a missing table or right into [backend.ErrForbidden].
 func markForbidden(err error) error {
 	if noTable(err) || lacksRight(err) {

@@ -18,6 +18,7 @@ var rowTests = []test{
 	{"RowsAreWrittenWithTheHeadOrNotAtAll", rowsAreWrittenWithTheHead},
 	{"RowsOfRolesAreKeptApart", rowsOfRolesAreKeptApart},
 	{"HistoryRowsAreFilteredAndExpire", historyRowsAreFilteredAndExpire},
+	{"AnOutputRowReplacesOlderOnesAndIsNoResult", anOutputRowReplacesOlderOnes},
 	{"LettersKeepTheirOrder", lettersKeepTheirOrder},
 	{"LettersAreConsumedWithTheHeadOrNotAtAll", lettersAreConsumedWithTheHead},
 	{"AFullMailboxTakesNoMore", aFullMailboxTakesNoMore},
@@ -159,6 +160,16 @@ func historyRowsAreFilteredAndExpire(t *testing.T, p Place) {
 		}
 	}
 	wantHistory(t, rows, backend.HistoryFilter{}, "a3")
+}
+
+func anOutputRowReplacesOlderOnes(t *testing.T, p Place) {
+	rows, _ := p.prepared(t, role)
+	const output = backend.OutputRow
+	must(t, rows.AddHistory(patient(t), []backend.HistoryRow{resultAt(1, "a", "failed")}))
+	must(t, rows.AddHistory(patient(t), []backend.HistoryRow{resultAt(1, "a", output), resultAt(2, "b", output), resultAt(6, "c", output)}))
+	must(t, rows.AddHistory(patient(t), []backend.HistoryRow{resultAt(3, "a", output), resultAt(4, "b", "failed"), resultAt(5, "c", output)}))
+	wantHistory(t, rows, backend.HistoryFilter{}, "b4", "a1")
+	wantHistory(t, rows, backend.HistoryFilter{Outcome: output}, "c6", "c5", "a3", "b2")
 }
 
 func idsOf(letters []backend.Letter) (ids []string) {

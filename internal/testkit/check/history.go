@@ -196,9 +196,6 @@ func (e Event) String() string {
 		}
 	case Ledger:
 		detail = fmt.Sprint("term ", termOf(e.Status))
-		if len(e.Status.Roles) > 0 && e.Status.Roles[0].LedgerFormat > 1 {
-			detail += " with base"
-		}
 		if e.Volatile {
 			detail += " (volatile)"
 		}

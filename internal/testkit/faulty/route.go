@@ -120,12 +120,9 @@ func (r routedRows) Prepare(ctx context.Context) error {
 }
 
 func (r routedRows) Swap(ctx context.Context, old backend.Version, head []byte, changes *backend.RowChanges) (backend.Version, error) {
-	size := len(head)
+	size := len(head) + sizeOfRows(changes.History)
 	for name, entry := range changes.Entries {
 		size += len(name) + len(entry)
-	}
-	for _, row := range changes.History {
-		size += len(row.Job) + len(row.Value)
 	}
 	return send(ctx, r.to(Head), size, func(ctx context.Context) (backend.Version, error) { return r.rows.Swap(ctx, old, head, changes) })
 }
@@ -140,6 +137,17 @@ func (r routedRows) Load(ctx context.Context, only []string) (backend.Snapshot[[
 
 func (r routedRows) FirstNames(ctx context.Context, limit int) ([]string, error) {
 	return send(ctx, r.to(Base), 0, func(ctx context.Context) ([]string, error) { return r.rows.FirstNames(ctx, limit) })
+}
+
+func (r routedRows) AddHistory(ctx context.Context, history []backend.HistoryRow) error {
+	return sendPlain(ctx, r.to(History), sizeOfRows(history), func(ctx context.Context) error { return r.rows.AddHistory(ctx, history) })
+}
+
+func sizeOfRows(history []backend.HistoryRow) (size int) {
+	for _, row := range history {
+		size += len(row.Job) + len(row.Value)
+	}
+	return size
 }
 
 func (r routedRows) History(ctx context.Context, filter backend.HistoryFilter) ([]backend.HistoryRow, error) {

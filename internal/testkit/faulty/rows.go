@@ -41,13 +41,39 @@ func (s ledgerState) changed(changes *backend.RowChanges) ledgerState {
 			entries[name] = slices.Clone(entry)
 		}
 	}
-	s.entries, s.history = entries, slices.Clip(s.history)
-	for _, row := range changes.History {
-		row.At = row.At.Truncate(time.Microsecond).UTC()
-		s.history = append(s.history, row)
-	}
+	s.entries, s.history = entries, withRows(s.history, changes.History)
 	s.letters = without(s.letters, changes.Consumed)
 	return s
+}
+
+// withRows returns a copy of history with more rows.
+func withRows(history, more []backend.HistoryRow) []backend.HistoryRow {
+	history = slices.Clip(history)
+	for _, row := range more {
+		row.At = row.At.Truncate(time.Microsecond).UTC()
+		if row.Outcome == backend.OutputRow {
+			history = slices.DeleteFunc(slices.Clone(history), func(old backend.HistoryRow) bool {
+				return old.Outcome == row.Outcome && old.Job == row.Job && !old.At.After(row.At)
+			})
+		}
+		history = append(history, row)
+	}
+	return history
+}
+
+// AddHistory is never stalled or undone.
+func (r rows) AddHistory(ctx context.Context, more []backend.HistoryRow) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	l := r.ledger
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.visible.history = withRows(l.visible.history, more)
+	l.durable.history = withRows(l.durable.history, more)
+	return nil
 }
 
 func (r rows) Load(ctx context.Context, only []string) (backend.Snapshot[[]byte], backend.Entries, error) {
@@ -71,7 +97,8 @@ func (r rows) History(ctx context.Context, f backend.HistoryFilter) ([]backend.H
 	state, _ := r.ledger.read()
 	found := slices.DeleteFunc(slices.Clone(state.history), func(row backend.HistoryRow) bool {
 		tooNew := !f.Until.IsZero() && row.At.After(f.Until) || f.UntilJob != "" && row.At.Equal(f.Until) && row.Job > f.UntilJob
-		return f.Job != "" && row.Job != f.Job || f.Outcome != "" && row.Outcome != f.Outcome || row.At.Before(f.Since) || tooNew
+		hasOutcome := row.Outcome == f.Outcome || f.Outcome == "" && row.Outcome != backend.OutputRow
+		return f.Job != "" && row.Job != f.Job || !hasOutcome || row.At.Before(f.Since) || tooNew
 	})
 	slices.SortFunc(found, func(a, b backend.HistoryRow) int { return cmp.Or(b.At.Compare(a.At), strings.Compare(b.Job, a.Job)) })
 	return found[:min(len(found), cmp.Or(f.Limit, len(found)))], ctx.Err()

@@ -2,7 +2,6 @@ package sim
 
 import (
 	"flag"
-	"fmt"
 	"maps"
 	"os"
 	"regexp"
@@ -93,8 +92,9 @@ func (c *tally) add(w *world) {
 			c.counts["faults"] += n
 		}
 	}
-	started, hadBase, format := map[string]bool{}, false, 0
+	started, hadBase := map[string]bool{}, false
 	for _, e := range w.history.Events {
+		hadBase = hadBase || e.Kind == check.Requested && e.Request.Part == faulty.Base
 		switch {
 		case e.Kind == check.Reported:
 			c.counts[strings.TrimSpace(string(e.Result.Outcome)+" "+e.Result.Reason)]++
@@ -106,10 +106,6 @@ func (c *tally) add(w *world) {
 		case e.Kind == check.Requested && e.Request.Part == faulty.Base && e.Request.Bytes > 0:
 			c.counts["copies to the base"]++
 		case e.Kind == check.Ledger:
-			if now := e.Status.Roles[0].LedgerFormat; now != format {
-				c.counts[fmt.Sprint("changes from format ", format, " to ", now)]++
-				format, hadBase = now, hadBase || now == 2
-			}
 			if slices.ContainsFunc(e.Status.Jobs, func(j scheduler.JobStatus) bool { return j.Overdue }) {
 				c.counts["readings with an overdue job"]++
 			}

@@ -9,32 +9,29 @@ import (
 
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/budget"
-	"github.com/leadcron/leadcron/internal/ledger"
 	"github.com/leadcron/leadcron/internal/retry"
 )
 
 // This file is the part of a Writer that looks after the base in the background.
 
 const (
-	// rightRetry is how often a right that was missing is tried again.
-	rightRetry = time.Minute
-	maxPause   = 2 * time.Second
+	maxPause = 2 * time.Second
 	// giveUpAfter is how long copies may fail while no claim can be written for want of them.
 	giveUpAfter = 10 * time.Second
 	// checkPeriod is how often the shards are read, to replace those that someone has deleted or put back.
 	checkPeriod = 5 * time.Minute
 )
 
-func (w *Writer) wakeCopier() {
+func (w *shardWriter) wakeCopier() {
 	select {
 	case w.work <- struct{}{}:
 	default:
 	}
 }
 
-// Run copies entries to the shards, or waits for the right to use rows, until ctx ends.
-func (w *Writer) Run(ctx context.Context) {
-	c := &copier{Writer: w, versions: map[int]backend.Version{}}
+// Run copies entries to the shards until ctx ends.
+func (w *shardWriter) Run(ctx context.Context) {
+	c := &copier{shardWriter: w, versions: map[int]backend.Version{}}
 	fault := retry.NewFault(w.Log, "write the ledger's base")
 	backoff := retry.Backoff{Max: maxPause}
 	var failingSince time.Time
@@ -44,7 +41,7 @@ func (w *Writer) Run(ctx context.Context) {
 		select {
 		case <-w.work:
 		case <-checks.C:
-			c.mustCheck = w.Status().Format == ledger.FormatWithBase
+			c.mustCheck = w.Session.Read().HasBase
 		case <-ctx.Done():
 			return
 		}
@@ -59,53 +56,19 @@ func (w *Writer) Run(ctx context.Context) {
 			continue
 		}
 
-		if errors.Is(err, backend.ErrForbidden) {
-			w.setRefusal(err)
-		}
 		failingSince = cmp.Or(failingSince, time.Now())
-		status := w.Status()
-		if status.Crowded && time.Since(failingSince) >= giveUpAfter {
+		if w.Status().Crowded && time.Since(failingSince) >= giveUpAfter {
 			w.Session.GiveUp()
 		}
-		pause := backoff.Next()
-		if status.MissingRight != nil && status.Format == ledger.FormatHeadOnly {
-			pause = rightRetry // the ledger works without a base
-		} else {
-			fault.Report(err)
-		}
-		retry.Sleep(ctx, pause)
+		fault.Report(err)
+		retry.Sleep(ctx, backoff.Next())
 		w.wakeCopier()
 	}
 }
 
-func (w *Writer) setRefusal(err error) {
-	w.mu.Lock()
-	w.refusal, w.refusedAt = err, time.Now()
-	w.mu.Unlock()
-	w.OnNews()
-}
-
-// checkRowsOnce finds out, before the first write, whether rows can be used.
-func (w *Writer) checkRowsOnce(ctx context.Context) error {
-	w.mu.Lock()
-	checked := w.rowsChecked
-	w.mu.Unlock()
-	if w.Store.Rows == nil || checked {
-		return nil
-	}
-	err := w.Store.Rows.Prepare(ctx)
-	if err != nil && !errors.Is(err, backend.ErrForbidden) {
-		return err
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.rowsChecked, w.refusal, w.refusedAt = true, err, time.Now()
-	return nil
-}
-
-// copier is the state of [Writer.Run].
+// copier is the state of [shardWriter.Run].
 type copier struct {
-	*Writer
+	*shardWriter
 	// versions has the version at which each shard may be replaced, if that is known.
 	versions map[int]backend.Version
 	// mustCheck asks for all shards to be read.
@@ -114,9 +77,6 @@ type copier struct {
 
 // catchUp does all that is due.
 func (c *copier) catchUp(ctx context.Context) error {
-	if c.Store.Rows != nil {
-		return c.retryRows(ctx)
-	}
 	for {
 		if c.mustCheck {
 			if err := c.checkShards(ctx); err != nil {
@@ -150,29 +110,6 @@ func (c *copier) checkShards(ctx context.Context) error {
 	}
 	err := c.learnVersions(ctx, all)
 	c.mustCheck = err != nil
-	if err == nil && c.Status().Format == ledger.FormatWithBase {
-		c.setRefusal(nil)
-	}
-	return err
-}
-
-func (c *copier) retryRows(ctx context.Context) error {
-	c.mu.Lock()
-	refusal, refusedAt := c.refusal, c.refusedAt
-	c.mu.Unlock()
-	if refusal == nil {
-		return nil
-	}
-	// A write can be refused although Prepare succeeds, as by row-level security.
-	if !retry.Sleep(ctx, time.Until(refusedAt.Add(rightRetry))) {
-		return ctx.Err()
-	}
-	ctx, cancel := c.Session.WithDeadline(ctx)
-	defer cancel()
-	err := c.Store.Rows.Prepare(ctx)
-	if err == nil {
-		c.setRefusal(nil)
-	}
 	return err
 }
 
@@ -187,7 +124,9 @@ func (c *copier) dueShards() []int {
 
 // copyCost is what a copy costs, in entries of the head. However empty the shard is,
 // its write is taken to cost a third of a small ledger's. It needs the mutex held.
-func (c *copier) copyCost() int { return max(len(c.entries)/backend.ShardCount, c.smallLedger()/3) }
+func (c *copier) copyCost() int {
+	return max(len(c.entries)/backend.ShardCount, c.Store.SmallLedgerJobs()/3)
+}
 
 // learnVersions reads the shards whose version is not known, and then the head.
 // A version counts only if the head is still this term's after it was read:
@@ -264,7 +203,7 @@ func (c *copier) copyShard(ctx context.Context, i int) error {
 	defer cancel()
 	c.Session.BeginCopy()
 	version, err := c.Store.Shards[i].Swap(ctx, c.versions[i], data)
-	if !errors.Is(err, backend.ErrConflict) && !errors.Is(err, backend.ErrForbidden) {
+	if !errors.Is(err, backend.ErrConflict) && !backend.IsDenied(err) {
 		c.BasePacer.Spend(len(data)+c.Store.WriteOverhead, budget.BaseShare)
 	}
 	if err != nil {
@@ -277,6 +216,6 @@ func (c *copier) copyShard(ctx context.Context, i int) error {
 	base[i].copied(at)
 	c.afterChange()
 	c.mu.Unlock()
-	c.setRefusal(nil)
+	c.OnNews()
 	return nil
 }

@@ -2,12 +2,12 @@
 // them together again. The head is the only commit point: an entry has changed
 // once a write of the head says so.
 //
-// # Format 1
+// # With no base
 //
 // The head holds every entry, so each write costs as much as all jobs together.
-// A small ledger stays in this format, which the first release can read.
+// A small ledger stays that way, unless the backend has rows.
 //
-// # Format 2, with shards
+// # With shards
 //
 // The head holds the entries that changed lately, and a stamp for each of 16 shards.
 // A shard holds all entries whose names hash to it, as they were at its stamp.
@@ -27,7 +27,7 @@
 //
 // A shard may thus be newer than the head says, but never older.
 //
-// # Format 2, with rows
+// # With rows
 //
 // The leader writes the head and the changed rows in one transaction. The head has
 // the number of rows and a checksum, which show if rows were lost or put back.

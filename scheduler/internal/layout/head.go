@@ -1,10 +1,9 @@
 package layout
 
 import (
-	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"time"
 
 	"github.com/leadcron/leadcron/internal/backend"
@@ -16,7 +15,7 @@ import (
 // packAbove is the size from which recent entries are compressed, where writes have a budget.
 const packAbove = 2 << 10
 
-// Notes is what the head says beside the entries, in either format.
+// Notes is what the head says beside the entries, in every format.
 type Notes struct {
 	Writer  WriterNote                 `json:"writer,omitzero"`
 	Answers map[string]jobstate.Answer `json:"answers,omitempty"`
@@ -29,8 +28,6 @@ type WriterNote struct {
 	Term uint64 `json:"term"`
 	// Mailbox says that the leader reads the mailbox.
 	Mailbox bool `json:"mailbox,omitempty"`
-	// MissingRight is why the leader does without the base or the mailbox.
-	MissingRight string `json:"missingRight,omitempty"`
 	// HistoryRetention is how long the leader keeps results as rows, or 0 if it stores none.
 	HistoryRetention time.Duration `json:"historyRetentionNanos,omitempty"`
 }
@@ -43,13 +40,13 @@ func (n Notes) WriterIn(term uint64) WriterNote {
 	return n.Writer
 }
 
-// head is the body of a ledger's head, in either format.
+// head is the body of a ledger's head.
 type head struct {
 	Notes
-	// Shards and Rows describe the base. In format 2 one of them is set.
+	// Shards and Rows describe the base. At most one of them is set.
 	Shards []stamp `json:"shards,omitempty"`
 	Rows   *rowSum `json:"rows,omitempty"`
-	// Recent and Packed are two ways to store entries in format 2.
+	// Recent and Packed are two ways to store entries.
 	Recent map[string]json.RawMessage `json:"recent,omitempty"`
 	Packed []byte                     `json:"packed,omitempty"`
 
@@ -57,7 +54,6 @@ type head struct {
 	entries backend.Entries
 	// entryBytes is the size of entries, for a Writer that has let go of them.
 	entryBytes int
-	rest       jsonext.Fields
 }
 
 // ReadNotes returns a ledger's notes. Its errors match [ledger.ErrUnreadable].
@@ -76,28 +72,45 @@ func unreadable(err error) error {
 	return fmt.Errorf("%w: %w", ledger.ErrUnreadable, err)
 }
 
+// decodeHead reads the body of any format. Format 2 differs from 3 only in that it always has a base.
 func decodeHead(l ledger.Ledger) (*head, error) {
-	if l.Format == ledger.FormatWithBase {
-		return decodeFormat2(l.Body)
+	switch {
+	case len(l.Body) == 0 && !l.HasBase:
+		return &head{entries: backend.Entries{}}, nil
+	case l.Format == 1:
+		return decodeFormat1(l.Body)
 	}
-	return decodeFormat1(l.Body)
+	h := &head{}
+	err := json.Unmarshal(l.Body, h)
+	switch {
+	case err != nil:
+		return nil, err
+	case l.HasBase != h.hasBase(), h.Shards != nil && len(h.Shards) != backend.ShardCount:
+		return nil, fmt.Errorf("its head names neither rows nor %d shards, or denies that it has a base", backend.ShardCount)
+	case h.Packed != nil:
+		h.entries, err = unpack(h.Packed)
+	default:
+		h.entries = withTombstones(h.Recent)
+	}
+	h.Recent, h.Packed = nil, nil
+	return h, err
 }
 
 // decodeFormat1 takes every member that is neither the jobs nor a note for a part of the role's entry.
 func decodeFormat1(body []byte) (*head, error) {
-	if len(body) == 0 {
-		return &head{entries: backend.Entries{}}, nil
-	}
 	var stored struct {
-		Writer  WriterNote                 `json:"writer"`
-		Answers map[string]jobstate.Answer `json:"answers"`
-		Jobs    map[string]json.RawMessage `json:"jobs"`
+		Notes
+		Jobs map[string]json.RawMessage `json:"jobs"`
 	}
-	role, err := jsonext.Unmarshal(body, &stored)
+	var role map[string]json.RawMessage
+	err := cmp.Or(json.Unmarshal(body, &stored), json.Unmarshal(body, &role))
 	if err != nil {
 		return nil, err
 	}
-	h := &head{Notes: Notes{stored.Writer, stored.Answers}, entries: make(backend.Entries, len(stored.Jobs)+1)}
+	delete(role, "writer")
+	delete(role, "answers")
+	delete(role, "jobs")
+	h := &head{Notes: stored.Notes, entries: make(backend.Entries, len(stored.Jobs)+1)}
 	for name, entry := range stored.Jobs {
 		if name == jobstate.RoleEntry {
 			return nil, fmt.Errorf("a job has no name: %.80s", entry)
@@ -110,30 +123,8 @@ func decodeFormat1(body []byte) (*head, error) {
 	return h, err
 }
 
-func decodeFormat2(body []byte) (*head, error) {
-	h := &head{}
-	var err error
-	h.rest, err = jsonext.Unmarshal(body, h)
-	switch {
-	case err != nil:
-		return nil, err
-	case h.Rows == nil && len(h.Shards) != backend.ShardCount:
-		return nil, fmt.Errorf("its head names neither rows nor %d shards", backend.ShardCount)
-	case h.Packed != nil:
-		h.entries, err = unpack(h.Packed)
-	default:
-		h.entries = withTombstones(h.Recent)
-	}
-	h.Recent, h.Packed = nil, nil
-	return h, err
-}
-
-// encode returns the body, in format 2 if the head describes a base. compress says
-// that bytes matter more than the time to compress them.
+// encode returns the body. compress says that bytes matter more than the time to compress them.
 func (h *head) encode(compress bool) ([]byte, error) {
-	if h.format() == ledger.FormatHeadOnly {
-		return h.encodeFormat1()
-	}
 	stored := *h
 	var recent []byte
 	if len(h.entries) > 0 {
@@ -142,33 +133,11 @@ func (h *head) encode(compress bool) ([]byte, error) {
 	if compress && len(recent) > packAbove {
 		stored.Packed, recent = pack(recent), nil
 	}
-	data, err := jsonext.Marshal(&stored, h.rest)
+	data, err := json.Marshal(&stored)
 	if err != nil {
 		return nil, err
 	}
 	return jsonext.Append(data, jsonext.Member{Key: `"recent":`, Value: recent}), nil
 }
 
-func (h *head) format() int {
-	if h.Shards == nil && h.Rows == nil {
-		return ledger.FormatHeadOnly
-	}
-	return ledger.FormatWithBase
-}
-
-func (h *head) encodeFormat1() ([]byte, error) {
-	notes, err := json.Marshal(h.Notes)
-	if err != nil {
-		return nil, err
-	}
-	role := h.entries[jobstate.RoleEntry]
-	if role == nil {
-		role = []byte("{}")
-	}
-	jobs := maps.Clone(h.entries)
-	maps.DeleteFunc(jobs, func(name string, entry []byte) bool { return name == jobstate.RoleEntry || entry == nil })
-	return jsonext.Append(bytes.TrimSpace(role),
-		jsonext.Member{Value: notes[1 : len(notes)-1]}, // the notes' members, without their braces
-		jsonext.Member{Key: `"jobs":`, Value: encodeEntries(jobs)},
-	), nil
-}
+func (h *head) hasBase() bool { return h.Shards != nil || h.Rows != nil }

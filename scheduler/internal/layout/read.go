@@ -3,9 +3,6 @@ package layout
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
-	"math"
 	"slices"
 
 	"github.com/leadcron/leadcron/internal/backend"
@@ -35,6 +32,9 @@ type Contents struct {
 // Read reads the head and then the base. If jobs is not nil, the State has no jobs
 // but those. If the ledger is damaged, the error matches [ledger.ErrUnreadable].
 func Read(ctx context.Context, store *backend.Store, jobs []string) (*Contents, error) {
+	if store.Rows != nil {
+		return ReadBase(ctx, store, ledger.Ledger{HasBase: true}, jobs) // one request has both
+	}
 	l, _, err := ledger.Load(ctx, store)
 	if err != nil {
 		return nil, err
@@ -51,7 +51,7 @@ func ReadBase(ctx context.Context, store *backend.Store, l ledger.Ledger, jobs [
 	}
 	c := &Contents{Ledger: l}
 	var rows backend.Entries
-	if l.Format == ledger.FormatWithBase && store.Rows != nil {
+	if l.HasBase && store.Rows != nil {
 		snapshot, entries, err := store.Rows.Load(ctx, only)
 		if err != nil {
 			return nil, err
@@ -69,7 +69,7 @@ func ReadBase(ctx context.Context, store *backend.Store, l ledger.Ledger, jobs [
 	}
 
 	switch {
-	case c.head.format() == ledger.FormatHeadOnly:
+	case !c.head.hasBase():
 		c.entries = backend.Entries{}
 	case (c.head.Rows != nil) != (store.Rows != nil):
 		return nil, unreadable(errors.New("its head was copied from another kind of backend, without its base"))
@@ -106,31 +106,4 @@ func pick(entries backend.Entries, names []string) backend.Entries {
 		}
 	}
 	return picked
-}
-
-// AmendLimits returns what a writer that is not the leader may store. It may have read
-// only some jobs, so it goes by the leader's word, and by the size of the head.
-func (c *Contents) AmendLimits(store *backend.Store) jobstate.Limits {
-	if c.State.Full || len(c.Ledger.Body) > store.MaxBytes/3 {
-		return jobstate.Limits{}
-	}
-	return jobstate.Limits{StoredJobs: math.MaxInt32, StoredBytes: math.MaxInt32}
-}
-
-// Amend returns the head's body with the changes that were made to the State. It is
-// for a writer that is not the leader, and so leaves the base alone.
-func (c *Contents) Amend(store *backend.Store) ([]byte, error) {
-	changes, err := c.State.TakeChanges(jobstate.Limits{Jobs: math.MaxInt32, Bytes: math.MaxInt, Record: math.MaxInt})
-	if err != nil {
-		return nil, err
-	}
-	next := *c.head
-	next.Answers = c.State.Answers
-	next.entries = maps.Clone(c.head.entries)
-	maps.Copy(next.entries, changes)
-	body, err := next.encode(store.WriteBudget > 0)
-	if err == nil && len(body) > store.MaxBytes-envelopeBytes {
-		return nil, fmt.Errorf("the ledger's head is full, at %d bytes, until a leader has moved entries out of it", len(body))
-	}
-	return body, err
 }

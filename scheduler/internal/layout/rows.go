@@ -3,7 +3,6 @@ package layout
 import (
 	"fmt"
 	"hash/crc32"
-	"maps"
 
 	"github.com/leadcron/leadcron/internal/backend"
 )
@@ -19,8 +18,6 @@ type rowSum struct {
 type rowBase struct {
 	sum       rowSum
 	checksums map[string]uint32
-	// inHead has the entries that the head holds, which the next write moves to the rows.
-	inHead backend.Entries
 }
 
 func checksum(name string, entry []byte) uint32 {
@@ -40,16 +37,6 @@ func checkRows(rows backend.Entries, want rowSum) (*rowBase, error) {
 	return b, nil
 }
 
-// plan returns the rows that a write of changes stores, and their sum after it.
-func (b *rowBase) plan(changes backend.Entries) (backend.Entries, rowSum) {
-	if len(b.inHead) > 0 {
-		all := maps.Clone(b.inHead)
-		maps.Copy(all, changes)
-		changes = all
-	}
-	return changes, b.sumAfter(changes)
-}
-
 func (b *rowBase) sumAfter(rows backend.Entries) rowSum {
 	sum := b.sum
 	for name, entry := range rows {
@@ -67,7 +54,7 @@ func (b *rowBase) sumAfter(rows backend.Entries) rowSum {
 
 // commit takes in rows that were written.
 func (b *rowBase) commit(rows backend.Entries) {
-	b.sum, b.inHead = b.sumAfter(rows), nil
+	b.sum = b.sumAfter(rows)
 	for name, entry := range rows {
 		if entry == nil {
 			delete(b.checksums, name)

@@ -76,7 +76,7 @@ func decodeShard(snapshot backend.Snapshot[[]byte], i int, atLeast stamp) (backe
 	var stored storedShard
 	err := json.Unmarshal(snapshot.Value, &stored)
 	switch {
-	case stored.Format > ledger.FormatWithBase:
+	case stored.Format > ledger.Format:
 		return nil, fmt.Errorf("a later release wrote it in format %d", stored.Format)
 	case err != nil:
 		return nil, err
@@ -89,7 +89,7 @@ func decodeShard(snapshot backend.Snapshot[[]byte], i int, atLeast stamp) (backe
 }
 
 func encodeShard(i int, at stamp, entries backend.Entries) []byte {
-	data, _ := json.Marshal(storedShard{ledger.FormatWithBase, i, at, pack(encodeEntries(entries))}) // numbers and bytes always encode
+	data, _ := json.Marshal(storedShard{ledger.Format, i, at, pack(encodeEntries(entries))}) // numbers and bytes always encode
 	return data
 }
 
