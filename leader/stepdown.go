@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/leadcron/leadcron/internal/backend"
-	"github.com/leadcron/leadcron/internal/lifecycle"
+	"github.com/leadcron/leadcron/internal/defaults"
 )
 
 // releaseWait bounds the writes that release a term.
@@ -32,7 +32,7 @@ func (l *leadership) drain(reason error) (stopped bool) {
 	case <-grace.Done():
 	}
 	term.working.cancel(fmt.Errorf("%w, and the shutdown grace is over", reason))
-	timer := time.NewTimer(lifecycle.StopWait)
+	timer := time.NewTimer(defaults.StopWait)
 	defer timer.Stop()
 	select {
 	case <-term.idle:

@@ -6,15 +6,9 @@ import (
 	"time"
 
 	"github.com/leadcron/leadcron/internal/names"
+	"github.com/leadcron/leadcron/scheduler/internal/engine"
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
-
-// namedCalendar is one that stored jobs can name. It never changes.
-type namedCalendar struct {
-	times *schedule.Calendar
-	// since is when this process was first given a calendar of that name, on the monotonic clock.
-	since time.Time
-}
 
 // SetCalendar adds a calendar that stored jobs can name in [Spec]'s Except, or replaces
 // it. A nil c removes it, and its jobs then wait for a leader that has it. As with
@@ -24,15 +18,15 @@ func (s *Scheduler) SetCalendar(name string, c *schedule.Calendar) error {
 		return err
 	}
 	return s.changeShared(func(next *sharedDefinitions) error {
-		switch old := next.calendars[name]; {
+		switch old := next.Calendars[name]; {
 		case c == nil:
-			delete(next.calendars, name)
-		case old == nil && len(next.calendars) == names.MaxCalendars:
+			delete(next.Calendars, name)
+		case old == nil && len(next.Calendars) == names.MaxCalendars:
 			return fmt.Errorf("calendar %q is one more than the limit of %d", name, names.MaxCalendars)
 		case old == nil:
-			next.calendars[name] = &namedCalendar{c, time.Now()}
-		case !reflect.DeepEqual(old.times, c):
-			next.calendars[name] = &namedCalendar{c, old.since}
+			next.Calendars[name] = &engine.Calendar{Times: c, Since: time.Now()}
+		case !reflect.DeepEqual(old.Times, c):
+			next.Calendars[name] = &engine.Calendar{Times: c, Since: old.Since}
 		}
 		return nil
 	})
@@ -40,8 +34,8 @@ func (s *Scheduler) SetCalendar(name string, c *schedule.Calendar) error {
 
 // Calendar returns the calendar that is set under a name, or nil.
 func (s *Scheduler) Calendar(name string) *schedule.Calendar {
-	if c := s.leaderOnly.shared.Load().calendars[name]; c != nil {
-		return c.times
+	if c := s.leaderOnly.shared.Load().Calendars[name]; c != nil {
+		return c.Times
 	}
 	return nil
 }
@@ -64,19 +58,4 @@ func (c *Control) knows(spec Spec) bool {
 		}
 	}
 	return c.hasTask != nil && (*c.hasTask)(spec.Task)
-}
-
-// findCalendars also returns since when this process has had them all.
-func (d *sharedDefinitions) findCalendars(names []string) (found []*schedule.Calendar, since time.Time, _ error) {
-	for _, name := range names {
-		c := d.calendars[name]
-		if c == nil {
-			return nil, since, fmt.Errorf("the leader has no calendar %q", name)
-		}
-		found = append(found, c.times)
-		if c.since.After(since) {
-			since = c.since
-		}
-	}
-	return found, since, nil
 }

@@ -1,17 +1,18 @@
 package scheduler
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
 
-	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/budget"
+	"github.com/leadcron/leadcron/internal/defaults"
 	"github.com/leadcron/leadcron/internal/ledger"
 	"github.com/leadcron/leadcron/scheduler/internal/history"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
@@ -20,13 +21,10 @@ import (
 )
 
 const (
-	// gatherTime is how long results wait for others to share their write.
-	gatherTime = 50 * time.Millisecond
-
-	// slowWrite is how long a write must take for the next to wait gatherTime. Short
+	// After a write that took slowWrite, the next waits for restAfterSlowWrite. Short
 	// runs that the first has started then end in time to be claimed again by the
 	// second. Otherwise a job could start only with every other write.
-	slowWrite = 5 * gatherTime
+	slowWrite, restAfterSlowWrite = 250 * time.Millisecond, 50 * time.Millisecond
 
 	// largeLedgerPeriod is the least time from one write of a large ledger to
 	// the next. Many spread ticks would otherwise each have a transaction of their own.
@@ -36,75 +34,107 @@ const (
 	damagedRetry = 10 * time.Second
 )
 
-// ledgerCommitter writes a term's ledger.
-type ledgerCommitter struct {
+// roleHistoryWriter leaves a result to the write that settles it, if that stores results.
+type roleHistoryWriter struct {
+	*history.Recorder
+	ledgerKeepsResults atomic.Bool
+}
+
+func (h *roleHistoryWriter) AddResult(r *jobstate.Result) {
+	if !h.ledgerKeepsResults.Load() {
+		h.Recorder.AddResult(r)
+	}
+}
+
+// ledgerSession reads and writes a term's ledger. Read, Commit and Status must be called one at a time.
+type ledgerSession struct {
 	// outputs bounds the output that goes into the history's rows.
 	outputs *rate.Limiter
 
-	store     *backend.Store
-	headPacer *budget.Pacer
 	session   *ledger.Session
 	writer    layout.Writer
+	headPacer *budget.Pacer
 	inbox     *mailbox.Inbox
-	identity  string
+	history   *roleHistoryWriter
 	// retention is Config.HistoryRetention, with its default.
 	retention time.Duration
 	log       *slog.Logger
-	results   chan commitResult
 
-	// ctx ends with the loop, and background holds the goroutines that end with it.
+	// ctx ends on Close, and background holds the goroutines that end with it.
 	ctx        context.Context
+	cancel     context.CancelFunc
 	background sync.WaitGroup
 
-	// current is false until the first read, and after a write that was refused.
-	current bool
 	// rereadAt is when to read a damaged ledger again, or zero.
 	rereadAt time.Time
-	// change is what take has taken, and takeErr why it could not.
-	change  layout.Change
-	takeErr error
-	// consumed says that the last write took puts or deletes, whose callers may have more.
-	consumed bool
-	// began is when the last write began, or zero during a read. restUntil is the
-	// earliest time for the next.
-	began, restUntil time.Time
+	// restUntil is the earliest time for the next write.
+	restUntil time.Time
 }
 
-// start begins the work that goes on beside the loop. stop ends it, and waits for it.
-func (c *ledgerCommitter) start() (stop func()) {
-	ctx, cancel := context.WithCancel(c.session.Context())
-	c.ctx = ctx
-	c.background.Go(func() { c.writer.Run(ctx) })
-	c.background.Go(func() { c.inbox.Run(ctx) })
-	if store := c.store; store.Rows != nil {
-		c.background.Go(func() { history.KeepExpiring(ctx, store, c.retention, c.log) })
+func (s *Scheduler) openSession(r *role, session *ledger.Session) *ledgerSession {
+	log := r.reporter.Log
+	c := &ledgerSession{
+		session: session, inbox: mailbox.NewInbox(r.store, session, r.table.signal, log), history: r.history, headPacer: r.headPacer,
+		retention: cmp.Or(s.config.HistoryRetention, defaults.HistoryRetention), log: log, outputs: history.NewOutputLimiter(),
 	}
-	return func() {
-		cancel()
-		c.background.Wait()
-	}
-}
-
-func (c *ledgerCommitter) needsRead() bool {
-	retryIsDue := !c.rereadAt.IsZero() && time.Until(c.rereadAt) <= 0
-	return !c.current || retryIsDue || c.writer.Status().Stale
-}
-
-func (c *ledgerCommitter) changed() <-chan struct{} { return c.session.Changed() }
-
-// beginRead reads the mailbox too, since no plan may come before a request that waits there.
-func (c *ledgerCommitter) beginRead() {
-	c.current, c.rereadAt, c.began = true, time.Time{}, time.Time{}
-	c.background.Go(func() {
-		began := time.Now()
-		state, effort, err := c.writer.Read(c.ctx)
-		if err == nil {
-			var mailEffort ledger.Effort
-			mailEffort, err = c.inbox.Load(c.ctx)
-			effort.Outage = effort.Outage || mailEffort.Outage
-		}
-		c.results <- commitResult{err: err, outage: wasOutage(effort, began), state: state}
+	c.writer = layout.NewWriter(layout.Config{
+		Store: r.store, Session: session, HeadPacer: r.headPacer, BasePacer: r.basePacer, OnNews: r.table.signal, Log: log,
 	})
+	c.ctx, c.cancel = context.WithCancel(session.Context())
+	c.background.Go(func() { c.writer.Run(c.ctx) })
+	c.background.Go(func() { c.inbox.Run(c.ctx) })
+	if r.store.Rows != nil {
+		c.background.Go(func() { history.KeepExpiring(c.ctx, r.store, c.retention, log) })
+	}
+	return c
+}
+
+// Close ends a Read that is in flight. unwritten returns the results that no Commit has stored.
+// It is called once AddResult no longer leaves results to a Commit, so none falls between the two.
+func (c *ledgerSession) Close(unwritten func() []*jobstate.Result) {
+	if c.history.ledgerKeepsResults.Swap(false) {
+		for _, r := range unwritten() {
+			c.history.AddResult(r)
+		}
+	}
+	c.cancel()
+	c.background.Wait()
+}
+
+// Changed is signalled when Status may have changed.
+func (c *ledgerSession) Changed() <-chan struct{} { return c.session.Changed() }
+
+// Requests returns those in the mailbox and, once, the answers that can be dropped.
+func (c *ledgerSession) Requests() ([]jobstate.Request, []string) { return c.inbox.Take() }
+
+// Status returns at once.
+func (c *ledgerSession) Status() jobstate.StoreStatus {
+	status := c.writer.Status()
+	delay := max(c.headPacer.Pause(), time.Until(c.restUntil), 0)
+	if status.Crowded {
+		delay = time.Second // the copy that makes room wakes the loop
+	}
+	return jobstate.StoreStatus{
+		MustRead:         status.Stale || !c.rereadAt.IsZero() && time.Until(c.rereadAt) <= 0,
+		WantsWrite:       status.WantsWrite || status.Writer != c.note(status),
+		ConsumesRequests: status.KeepsHistory, Delay: delay, Limits: status.Limits,
+	}
+}
+
+// Read reads the mailbox too, since no plan may come before a request that waits there.
+func (c *ledgerSession) Read() (_ *jobstate.State, outage bool, _ error) {
+	began := time.Now()
+	c.rereadAt = time.Time{}
+	state, effort, err := c.writer.Read(c.ctx)
+	if err == nil {
+		var mailEffort ledger.Effort
+		mailEffort, err = c.inbox.Load(c.ctx)
+		effort.Outage = effort.Outage || mailEffort.Outage
+	}
+	if errors.Is(err, ledger.ErrUnreadable) && c.session.Read().HasBase {
+		c.rereadAt = time.Now().Add(damagedRetry)
+	}
+	return state, wasOutage(effort, began), err
 }
 
 func wasOutage(effort ledger.Effort, began time.Time) bool {
@@ -112,7 +142,7 @@ func wasOutage(effort ledger.Effort, began time.Time) bool {
 }
 
 // note is what the head should say of this leader.
-func (c *ledgerCommitter) note(status layout.Status) layout.WriterNote {
+func (c *ledgerSession) note(status layout.Status) layout.WriterNote {
 	note := layout.WriterNote{Term: c.session.Read().Term, Mailbox: c.inbox.MissingRight() == nil}
 	if status.KeepsHistory {
 		note.HistoryRetention = c.retention
@@ -120,75 +150,25 @@ func (c *ledgerCommitter) note(status layout.Status) layout.WriterNote {
 	return note
 }
 
-func (c *ledgerCommitter) wantsWrite() bool {
-	status := c.writer.Status()
-	return status.WantsWrite || status.Writer != c.note(status)
-}
-
-func (c *ledgerCommitter) pause() time.Duration {
-	if c.writer.Status().Crowded {
-		return clockCheck // the copy that makes room wakes the loop
-	}
-	return max(c.headPacer.Pause(), time.Until(c.restUntil))
-}
-
-// lazyWriteTime allows one such write in each second.
-func (c *ledgerCommitter) lazyWriteTime(now, last time.Time) time.Time {
-	if second := now.Truncate(time.Second); last.Truncate(time.Second).Equal(second) {
-		return second.Add(time.Second + gatherTime)
-	}
-	return now.Add(gatherTime)
-}
-
-func (c *ledgerCommitter) limits() jobstate.Limits { return c.writer.Status().Limits }
-
-func (c *ledgerCommitter) consumesLetters() bool { return c.writer.Status().KeepsHistory }
-
-func (c *ledgerCommitter) take(state *jobstate.State) {
-	status := c.writer.Status()
+// Commit returns [ledger.ErrStale] if nothing was written. After any other error, the write may have landed or not.
+func (c *ledgerSession) Commit(batch *jobstate.Batch) (outage bool, _ error) {
+	began, status := time.Now(), c.writer.Status()
 	note := c.note(status)
-	state.SetIdentity(c.identity)
-	c.change = layout.Change{Notes: layout.Notes{Writer: note, Answers: maps.Clone(state.Answers)}, Consumed: state.TakeConsumed()}
-	c.consumed = len(c.change.Consumed) > 0
-	c.change.Entries, c.takeErr = state.TakeChanges(status.Limits)
-}
-
-func (c *ledgerCommitter) beginWrite(results []*jobstate.Result) {
-	change := c.change
-	c.change, c.began = layout.Change{}, time.Now()
-	if c.takeErr != nil {
-		c.results <- commitResult{err: c.takeErr}
-		return
+	change := layout.Change{Entries: batch.Entries, Notes: layout.Notes{Writer: note, Answers: batch.Answers}, Consumed: batch.Consumed}
+	if status.KeepsHistory {
+		change.History = history.RowsOf(batch.Results, c.outputs)
 	}
-	began := c.began
-	c.background.Go(func() {
-		if c.writer.Status().KeepsHistory {
-			change.History = history.RowsOf(results, c.outputs)
-		}
-		effort, err := c.writer.Write(change)
-		if err == nil {
-			c.inbox.Acknowledged(change.Notes.Answers)
-			c.inbox.Consumed(change.Consumed)
-		}
-		keepsResults := c.writer.Status().KeepsHistory
-		c.results <- commitResult{err: err, outage: wasOutage(effort, began), keepsResults: keepsResults}
-	})
-}
-
-func (c *ledgerCommitter) done() <-chan commitResult { return c.results }
-
-func (c *ledgerCommitter) finish(r commitResult) {
-	switch {
-	case errors.Is(r.err, ledger.ErrStale):
-		c.current = false
-	case errors.Is(r.err, ledger.ErrUnreadable) && c.session.Read().HasBase:
-		c.rereadAt = time.Now().Add(damagedRetry)
+	effort, err := c.writer.Write(change)
+	if err == nil {
+		c.inbox.Acknowledged(batch.Answers)
+		c.inbox.Consumed(batch.Consumed)
+		c.history.ledgerKeepsResults.Store(c.writer.Status().KeepsHistory)
 	}
 	switch {
-	case c.began.IsZero():
-	case time.Since(c.began) >= slowWrite:
-		c.restUntil = time.Now().Add(gatherTime)
-	case c.writer.Status().IsLarge && !c.consumed:
-		c.restUntil = c.began.Add(largeLedgerPeriod)
+	case time.Since(began) >= slowWrite:
+		c.restUntil = time.Now().Add(restAfterSlowWrite)
+	case c.writer.Status().IsLarge && len(batch.Consumed) == 0: // the callers of puts and deletes may have more
+		c.restUntil = began.Add(largeLedgerPeriod)
 	}
+	return wasOutage(effort, began), err
 }

@@ -199,7 +199,7 @@ func (c *Control) changeAll(ctx context.Context, needsChange func(*jobstate.JobS
 	}
 	maps.DeleteFunc(moving, func(name string, isMoving bool) bool { return !isMoving || owned[name] })
 	if len(moving) > 0 {
-		names := jobstate.Clip(fmt.Sprintf("%q", slices.Sorted(maps.Keys(moving))), maxErrorText)
+		names := jobstate.Clip(fmt.Sprintf("%q", slices.Sorted(maps.Keys(moving))), jobstate.MaxErrorText)
 		return changed, fmt.Errorf("%w: the jobs %s are between two roles, and were left out: repeat this once they have arrived", ErrRefused, names)
 	}
 	return changed, nil

@@ -13,13 +13,13 @@
 //
 // # How it works
 //
-//	Set, Remove ──► jobTable ──► termLoop ◄──► jobstate: plan, settle
-//	                   ▲          │    │
-//	        ended runs │    start │    │ write, and then the acknowledgement
-//	                   │          ▼    ▼
-//	                   └────── runner  committer ──► ledger ◄── Control
+//	Set, Remove ──► jobTable ──► loop ◄──► engine ◄──► jobstate: plan, settle
+//	                   ▲         │  │
+//	        ended runs │   start │  │ commit, and then the acknowledgement
+//	                   │         ▼  ▼
+//	                   └──── runner  Store ◄── Control
 //
-// Each term has one loop (loop.go). Package internal/jobstate makes its decisions,
-// and draws the states of a tick and of a claim. The committer (commit.go) writes
-// them, and only then does the runner (runner.go) call a job.
+// Each term has one loop (loop.go). It does the I/O, and decides nothing. Package
+// internal/engine decides, by the rules for one job in internal/jobstate. The Store
+// commits a claim, and only then does package internal/runner call the job.
 package scheduler

@@ -70,10 +70,10 @@ func (s *Scheduler) RemoveGroups(names ...string) {
 // RoleOfTask returns the Role of a task's group, or "" if there is none. It fits [Control.WithTaskRoles].
 func (s *Scheduler) RoleOfTask(name string) string {
 	shared := s.leaderOnly.shared.Load()
-	if shared.tasks[name] == nil {
+	if shared.Tasks[name] == nil {
 		return ""
 	}
-	return shared.groups[shared.tasks[name].Group].Role
+	return shared.groups[shared.Tasks[name].Group].Role
 }
 
 func (s *Scheduler) checkGroup(g Group) error {
@@ -102,10 +102,10 @@ func (d *sharedDefinitions) roleOfGroup(name, mainRole string) string {
 
 // roleOfTask is roleOfGroup for a task's group.
 func (d *sharedDefinitions) roleOfTask(name, mainRole string) string {
-	if d.tasks[name] == nil {
+	if d.Tasks[name] == nil {
 		return ""
 	}
-	return d.roleOfGroup(d.tasks[name].Group, mainRole)
+	return d.roleOfGroup(d.Tasks[name].Group, mainRole)
 }
 
 // offerOf leaves out the groups of other roles, and their tasks.

@@ -6,10 +6,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/leadcron/leadcron/scheduler/internal/engine"
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
-// scheduleTimeout is how long a loop waits for a custom schedule's answer.
+// scheduleTimeout is how long an engine waits for a custom schedule's answer.
 const scheduleTimeout = 500 * time.Millisecond
 
 var (
@@ -17,15 +18,15 @@ var (
 	errScheduleExits = errors.New("the custom schedule called runtime.Goexit")
 )
 
-// scheduleGuard stands between a loop and a custom schedule, which is the user's
-// code. If that fails or hangs, the loop is told that there is no next tick, and
-// can take the error afterwards. Only one loop at a time may use a guard.
+// scheduleGuard stands between an engine and a custom schedule, which is the user's
+// code. If that fails or hangs, the engine is told that there is no next tick, and
+// can take the error afterwards. Only one engine at a time may use a guard.
 type scheduleGuard struct {
 	// guarded has the ticks of schedule, and asks for them through the guard.
 	schedule, guarded schedule.Schedule
 	// late is a call that outlasted its timeout, or nil. There is never a second.
 	late *scheduleCall
-	// err is the first fault since takeError.
+	// err is the first fault since TakeError.
 	err error
 }
 
@@ -38,7 +39,7 @@ type scheduleCall struct {
 }
 
 // guardIfCustom returns nil for a schedule that is not a custom one.
-func guardIfCustom(s schedule.Schedule) *scheduleGuard {
+func guardIfCustom(s schedule.Schedule) engine.Guard {
 	_, name, custom := strings.Cut(s.String(), "@custom ")
 	if !custom {
 		return nil
@@ -84,11 +85,11 @@ func (g *scheduleGuard) ask(after time.Time) (time.Time, error) {
 	}
 }
 
-// takeError returns the first fault since it was last called. A nil guard has none.
-func (g *scheduleGuard) takeError() error {
-	if g == nil {
-		return nil
-	}
+// Schedule implements [engine.Guard].
+func (g *scheduleGuard) Schedule() schedule.Schedule { return g.guarded }
+
+// TakeError implements [engine.Guard].
+func (g *scheduleGuard) TakeError() error {
 	err := g.err
 	g.err = nil
 	return err

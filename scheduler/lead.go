@@ -3,26 +3,22 @@ package scheduler
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"sync"
 	"time"
 
-	"github.com/leadcron/leadcron/internal/defaults"
 	"github.com/leadcron/leadcron/internal/ledger"
 	"github.com/leadcron/leadcron/internal/logqueue"
 	"github.com/leadcron/leadcron/leader"
+	"github.com/leadcron/leadcron/scheduler/internal/engine"
 	"github.com/leadcron/leadcron/scheduler/internal/history"
-	"github.com/leadcron/leadcron/scheduler/internal/layout"
-	"github.com/leadcron/leadcron/scheduler/internal/mailbox"
 	"github.com/leadcron/leadcron/scheduler/internal/remote"
+	"github.com/leadcron/leadcron/scheduler/internal/runner"
 )
 
-const (
-	// localClaimTerm marks the claims of jobs that run on every replica, which have no term.
-	localClaimTerm = ^uint64(0)
-	// reportWait is how long the end of a loop waits for Config.OnResult.
-	reportWait = time.Second
-)
+// reportWait is how long the end of a loop waits for Config.OnResult.
+const reportWait = time.Second
 
 // candidatesInUse has a key for each *leader.Candidate whose Scheduler is running.
 // ledger.Acquire refuses a second Scheduler too, but only once the replica leads.
@@ -63,7 +59,7 @@ func (s *Scheduler) runRole(ctx context.Context, r *role) error {
 	// The history is written for a last time after the last loop has ended.
 	recording, stopRecording := context.WithCancel(context.WithoutCancel(ctx))
 	var recorder sync.WaitGroup
-	recorder.Go(func() { r.reporter.history.Run(recording) })
+	recorder.Go(func() { r.history.Run(recording) })
 	defer recorder.Wait()
 	defer stopRecording()
 
@@ -79,17 +75,12 @@ func (s *Scheduler) runRole(ctx context.Context, r *role) error {
 }
 
 func (s *Scheduler) runEveryReplicaJobs(ctx context.Context) {
-	loop := &termLoop{
-		runner:     s.newRunner(s.everyReplica, &reporter{log: s.log, onResult: s.config.OnResult}),
-		commits:    &memoryCommitter{results: make(chan commitResult, 1)},
-		mayClaim:   func() bool { return true },
-		claimTerm:  localClaimTerm,
-		firstState: true,
-	}
-	lasting := context.WithoutCancel(ctx)
-	loop.termCtx = ctx
-	loop.setContexts(ctx, lasting, context.Background())
-	s.runLoop(loop, func() {})
+	term := runner.Term{Context: ctx, Claiming: ctx, Held: context.WithoutCancel(ctx), Values: context.Background()}
+	reporter := &runner.Reporter{Log: s.log, OnResult: s.config.OnResult}
+	l := s.newLoop(s.everyReplica, reporter, term, engine.Config{Beginning: engine.First})
+	l.run(s.lifecycle.Grace)
+	s.releaseAfterRuns(l, func() {})
+	l.close()
 }
 
 // runTerm schedules the leader-only jobs until the term or ctx ends.
@@ -100,91 +91,87 @@ func (s *Scheduler) runTerm(ctx context.Context, r *role, term *leader.Context) 
 	if !ok {
 		return nil
 	}
-	session, releaseSession, err := ledger.Acquire(term, r.store)
+	head, releaseHead, err := ledger.Acquire(term, r.store)
 	if err != nil {
 		releaseHold()
 		return fmt.Errorf("the scheduler cannot use term %d: %w", term.Term(), err)
 	}
-	defer releaseSession()
+	defer releaseHead()
 
-	commits := s.newLedgerCommitter(r, session)
-	stopCommitter := commits.start()
-	defer stopCommitter()
-	loop := &termLoop{
-		runner:       s.newRunner(r.table, r.reporter),
-		commits:      commits,
-		inbox:        commits.inbox,
-		mayClaim:     func() bool { return r.Candidate.Context() == term && term.IsLeader() },
-		claimTerm:    term.Term(),
-		foreignUntil: session.Read().ForeignUntil,
-		firstState:   !session.Inherited(),
-		lostState:    !session.Inherited() && term.Term() > 1,
-	}
-	loop.term, loop.termCtx, loop.yield = term.Term(), term.Context(), term.Yield
-	loop.moves.others, loop.moves.place = s.movesOf(r)
-	loop.pin.hold = func() (release func(), ok bool) {
-		_, release, ok = term.Hold()
-		return release, ok
-	}
-	claimCtx, cancel := context.WithCancel(term.Context())
-	loop.remote = remote.NewTerm(claimCtx, r.store.Role, term.Term(), r.reporter.log)
-	defer loop.remote.Wait()
+	claiming, cancel := context.WithCancel(term.Context())
+	remoteTerm := remote.NewTerm(claiming, r.store.Role, term.Term(), r.reporter.Log)
+	defer remoteTerm.Wait()
 	defer cancel()
 	defer context.AfterFunc(ctx, cancel)()
-	loop.setContexts(claimCtx, held, context.WithoutCancel(ctx))
 
-	span := history.Term{Term: term.Term(), Identity: s.config.Identity, Start: session.Read().Since}
-	r.reporter.history.AddTerm(span)
-	s.runLoop(loop, releaseHold)
-	span.End = loop.clock.Now()
-	r.reporter.history.AddTerm(span)
+	otherRoles, place := s.neighboursOf(r)
+	l := s.newLoop(r.table, r.reporter, runner.Term{
+		Number: term.Term(), Remote: remoteTerm, Context: term.Context(), Claiming: claiming, Held: held, Values: context.WithoutCancel(ctx),
+	}, engine.Config{
+		Role: r.store.Role, Place: place, Beginning: beginningOf(head), ForeignUntil: head.Read().ForeignUntil, Origin: rand.Text(),
+	})
+	l.leading = &leading{term: term, candidate: r.Candidate, session: s.openSession(r, head), otherRoles: otherRoles}
+
+	span := history.Term{Term: term.Term(), Identity: s.config.Identity, Start: head.Read().Since}
+	r.history.AddTerm(span)
+	l.run(s.lifecycle.Grace)
+	l.leading.allowMove()
+	s.releaseAfterRuns(l, releaseHold)
+	span.End = l.clock.Now()
+	l.leading.session.Close(l.unwrittenResults)
+	r.history.AddTerm(span)
+	l.close()
 	return nil
 }
 
-func (s *Scheduler) newLedgerCommitter(r *role, session *ledger.Session) *ledgerCommitter {
-	writer := layout.NewWriter(layout.Config{
-		Store: r.store, Session: session, HeadPacer: r.headPacer, BasePacer: r.basePacer,
-		OnNews: r.table.signal, Log: r.reporter.log,
-	})
-	return &ledgerCommitter{
-		store: r.store, headPacer: r.headPacer, session: session, writer: writer, inbox: mailbox.NewInbox(r.store, session, r.table.signal, r.reporter.log),
-		identity: s.config.Identity, retention: cmp.Or(s.config.HistoryRetention, defaults.HistoryRetention),
-		log: r.reporter.log, results: make(chan commitResult, 1), outputs: history.NewOutputLimiter(),
+func beginningOf(head *ledger.Session) engine.Beginning {
+	switch {
+	case head.Inherited():
+		return engine.Inherited
+	case head.Read().Term > 1:
+		return engine.Lost
 	}
+	return engine.First
 }
 
-func (s *Scheduler) newRunner(table *jobTable, reports *reporter) *runner {
-	rn := &runner{identity: s.config.Identity, log: reports.log, table: table, processes: s.processes, reporter: reports}
-	rn.middleware, rn.tracer, rn.discardsOutput = s.config.Middleware, s.tracer, s.config.DiscardOutput
-	rn.saves = &saveQueue{closed: make(chan struct{})}
+// newLoop fills in the parts of config that all loops have in common.
+func (s *Scheduler) newLoop(table *jobTable, reporter *runner.Reporter, term runner.Term, config engine.Config) *loop {
+	l := &loop{table: table, reporter: reporter, term: term, answers: make(chan engine.StoreAnswer, 1), timer: time.NewTimer(0)}
 	if len(s.roles) > 0 {
-		rn.clock = s.roles[0].store.Clock
+		l.clock = s.roles[0].store.Clock
 	}
-	return rn
+	l.runner = runner.New(runner.Options{
+		Identity: s.config.Identity, Clock: l.clock, Middleware: s.config.Middleware,
+		Tracer: s.tracer, DiscardsOutput: s.config.DiscardOutput, Processes: s.processes,
+	}, term, table, reporter)
+
+	config.Identity, config.Term, config.Processes = s.config.Identity, term.Number, s.processes
+	l.engine = engine.New(config, l.now(), table.leftovers)
+	table.leftovers = engine.Leftovers{}
+	table.attach()
+	return l
 }
 
-// runLoop runs a loop to its end. It calls release once all of the loop's runs
-// have returned, which is later than that if some ignore their cancellation.
-func (s *Scheduler) runLoop(loop *termLoop, release func()) {
-	stopped := loop.run(s.lifecycle.Grace)
-	rn := loop.runner
-	if !stopped {
-		s.log.Error("runs ignore their cancellation", "term", rn.term, "runs", loop.active)
+// releaseAfterRuns calls release once all of the loop's runs have returned, which is
+// later than its own return if some ignore their cancellation.
+func (s *Scheduler) releaseAfterRuns(l *loop, release func()) {
+	if unfinished := l.engine.Unfinished(); unfinished > 0 {
+		s.log.Error("runs ignore their cancellation", "term", l.term.Number, "runs", unfinished)
 		go func() {
-			rn.calls.Wait()
+			l.runner.WaitForRuns()
 			release()
 		}()
 		return
 	}
 	reported := make(chan struct{})
 	go func() {
-		rn.reports.Wait()
+		l.runner.WaitForReports()
 		close(reported)
 	}()
 	select {
 	case <-reported:
 	case <-time.After(reportWait):
-		s.log.Error("OnResult blocks, and is not waited for", "term", rn.term)
+		s.log.Error("OnResult blocks, and is not waited for", "term", l.term.Number)
 	}
 	release()
 }

@@ -3,276 +3,190 @@ package scheduler
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
-	"github.com/leadcron/leadcron/internal/lifecycle"
+	"github.com/leadcron/leadcron/internal/backend"
+	"github.com/leadcron/leadcron/internal/clock"
+	"github.com/leadcron/leadcron/internal/defaults"
+	"github.com/leadcron/leadcron/internal/ledger"
+	"github.com/leadcron/leadcron/leader"
+	"github.com/leadcron/leadcron/scheduler/internal/engine"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
-	"github.com/leadcron/leadcron/scheduler/internal/mailbox"
-	"github.com/leadcron/leadcron/scheduler/schedule"
+	"github.com/leadcron/leadcron/scheduler/internal/layout"
+	"github.com/leadcron/leadcron/scheduler/internal/runner"
 )
 
-// clockCheck is the longest that a loop sleeps, and so how soon it notices a jump
-// of the wall clock or a run that is stuck.
-const clockCheck = time.Second
+// observePeriod is how often the engine is told what the runner sees of each run.
+const observePeriod = time.Second
 
-// expiryPeriod is how often the state is searched for what has expired.
-const expiryPeriod = time.Minute
+// loop is the shell around one engine: it gives the engine the time and the events, and carries
+// out its effects. There is one for each term, and one for the jobs that run on every replica.
+// It decides nothing, and waits for nothing but the next event.
+type loop struct {
+	engine   *engine.Engine
+	runner   *runner.Runner
+	reporter *runner.Reporter
+	table    *jobTable
+	clock    clock.Clock
+	term     runner.Term
+	// leading is nil for the jobs that run on every replica.
+	leading *leading
 
-var errStopped = errors.New("the shutdown grace is over")
-
-// termLoop schedules a table's jobs for one term or, for jobs that run on every
-// replica, for as long as the Scheduler runs. Events come in: the time, changed
-// jobs, ended runs, operators' requests and the end of a write. Effects go out:
-// writes through the committer, and runs through the runner. It waits for nothing
-// but the next event.
-//
-// While a write is in flight or the write budget is spent, the loop makes no plans.
-// All that falls due meanwhile is planned afterwards, and shares the next write.
-type termLoop struct {
-	*runner
-	commits committer
-	// inbox is nil for jobs that run on every replica.
-	inbox *mailbox.Inbox
-	// mayClaim is consulted before every round of plans.
-	mayClaim func() bool
-	pin      pin
-	moves    moves
-	// claimTerm marks this loop's claims. It is never 0.
-	claimTerm uint64
-	// foreignUntil is when Spring or client-go was last known to lead.
-	foreignUntil time.Time
-	// firstState says that the role's state, or this loop's, begins with this loop.
-	// lostState says that it begins anew, because the ledger was lost.
-	firstState, lostState bool
-
-	// state is nil while it is being read, while it is unreadable, and after a write has failed.
-	state      *jobstate.State
-	unreadable bool
-	slots      map[string]*slot
-
-	// planning is false while the loop may not claim ticks.
-	planning bool
-	// limits is the committer's, for this round of plans.
-	limits jobstate.Limits
-	// batchIsFull says that the last round of plans stopped at the committer's limit.
-	batchIsFull bool
-	// A job needs a plan when it is in toPlan, when its time in wakes has come, or
-	// when there is the room that it is waiting for.
-	toPlan  []*slot
-	wakes   wakeQueue
-	waiting map[jobstate.Room][]*slot
-	groups  map[string]*group
-
-	// shared is what the loop has taken of the table's. schedules saves parsing those of stored jobs.
-	shared    *sharedDefinitions
-	schedules map[string]schedule.Schedule
-
-	// claimed and decided hold the effects of plans that are not acknowledged yet.
-	claimed []*run
-	decided []jobstate.Result
-	commit  commitState
-	// The write in flight covers the first writtenDecided of decided, and the first
-	// writtenRuns of the table's unsettled runs. changesLeft says that it is not all.
-	writtenDecided, writtenRuns int
-	changesLeft                 bool
-	// hasAnswered says that an operator waits for the next write, and newTriggers
-	// counts the triggers in it.
-	hasAnswered bool
-	newTriggers int
-	// aboutToStop names the jobs whose pause or delete is left in the mailbox for a later write.
-	aboutToStop map[string]bool
-	// saving holds the runs' progress that waits for a write, and lastSave is when one last began for it.
-	saving   []*save
-	lastSave time.Time
-	// pause is how long the committer held the last step back.
-	pause time.Duration
-	// writeAt is when to write changes that start no run, or zero.
-	writeAt, lastLazyWrite time.Time
-
-	// now is the wall clock at this step, and monotonic the other clock just before.
-	now, monotonic time.Time
-	// began is the now of the first step, and nextStep the latest for the next one.
-	began, nextStep time.Time
-	// attendedSince is the end of the last break in which ticks could be missed.
-	attendedSince time.Time
-	// These are monotonic: when runs were last checked for being stuck, and the state
-	// for what has expired; when the limit on processes and a damaged ledger were last logged.
-	checked, expired, warnedOfLimit, warnedOfDamage time.Time
-
-	// These are when a missing task and a spec that cannot be read were last logged.
-	warnedOfTask, warnedOfSpec time.Time
-
-	// active counts the runs that this loop has started and not seen end.
-	active int
-	// busy holds the slots that have runs. extraRuns counts the runs that are not
-	// the first of their slot.
-	busy      []*slot
-	extraRuns int
-
-	decision jobstate.Decision // reused by each plan
+	// shared is the snapshot of the tasks, groups and calendars that the engine has.
+	shared *sharedDefinitions
+	// observedAt is when the runs were last observed, on the monotonic clock.
+	observedAt time.Time
+	// answers has the end of the read or the write that is in flight.
+	answers chan engine.StoreAnswer
+	// requests counts the goroutines that wait for a Store.
+	requests sync.WaitGroup
 	timer    *time.Timer
 }
 
-// run schedules until the runner's claimCtx ends, and then winds down. It
-// reports false if some runs would not stop.
-func (l *termLoop) run(grace func() (context.Context, context.CancelFunc)) (stopped bool) {
-	l.begin()
-	defer l.end()
+// leading is what only the loop of a term has.
+type leading struct {
+	term      *leader.Context
+	candidate LeaderCandidate
+	session   *ledgerSession
+	// otherRoles has the Stores of the process's other roles.
+	otherRoles []*backend.Store
+	// unpin is nil unless the loop keeps its role from moving to another replica for balance.
+	unpin func()
+}
 
-	for l.claimCtx.Err() == nil {
-		l.step()
-		l.wait(l.claimCtx.Done())
+// run schedules until the step-down begins, and then winds down.
+func (l *loop) run(grace func() (context.Context, context.CancelFunc)) {
+	for l.term.Claiming.Err() == nil {
+		l.takeTurn()
+		l.wait(l.term.Claiming.Done())
 	}
 
 	// Runs get the grace, unless leadership is lost and they are cancelled already.
 	graceTime, cancel := grace()
 	defer cancel()
-	defer context.AfterFunc(l.runCtx, cancel)()
+	defer context.AfterFunc(l.runner.Context(), cancel)()
 	l.awaitRuns(graceTime)
 
-	l.cancelRuns(errStopped)
-	stopTime, cancel := context.WithTimeout(context.Background(), lifecycle.StopWait)
+	l.runner.CancelAll()
+	stopTime, cancel := context.WithTimeout(context.Background(), defaults.StopWait)
 	defer cancel()
 	l.awaitRuns(stopTime)
-
 	l.writeLastResults()
-	l.recordUnwrittenResults()
-	return l.active == 0
+	l.runner.RefuseSaves()
 }
 
-func (l *termLoop) begin() {
-	l.slots = map[string]*slot{}
-	l.aboutToStop = map[string]bool{}
-	l.waiting = map[jobstate.Room][]*slot{}
-	l.groups, l.schedules = map[string]*group{}, map[string]schedule.Schedule{}
-	l.shared = l.table.shared.Load()
-	l.timer = time.NewTimer(clockCheck)
-	l.began = l.clock.Now()
-	l.now, l.nextStep, l.attendedSince = l.began, l.began, l.began
-	l.table.attach()
-	for _, r := range l.table.going {
-		l.addRun(l.slotOf(r.job.Name), r)
-	}
-	l.table.going = nil
+// unwrittenResults comes after run. It returns the results that no write has stored.
+func (l *loop) unwrittenResults() []*jobstate.Result {
+	l.deliverNews(l.now())
+	return l.engine.Leftovers().Unwritten()
 }
 
-func (l *termLoop) end() {
+// close comes last, and hands the table to the next loop.
+func (l *loop) close() {
 	l.timer.Stop()
-	l.pin.set(false)
-	l.moves.readers.Wait()
-	l.saves.close()
+	l.requests.Wait()
 	l.table.detach()
-	for _, s := range l.busy {
-		l.table.going = append(l.table.going, s.runs...)
-	}
+	l.table.leftovers = l.engine.Leftovers()
 }
 
-// awaitRuns settles runs until none is left or ctx ends. A claim that is being
-// written counts, since it will start.
-func (l *termLoop) awaitRuns(ctx context.Context) {
+// awaitRuns takes turns until no run is left or ctx ends.
+func (l *loop) awaitRuns(ctx context.Context) {
 	for {
-		l.step()
-		if l.active+len(l.claimed) == 0 || ctx.Err() != nil {
+		l.takeTurn()
+		if l.engine.Unfinished() == 0 || ctx.Err() != nil {
 			return
 		}
 		l.wait(ctx.Done())
 	}
 }
 
-// step does all that can be done now.
-func (l *termLoop) step() {
-	l.readClock()
-	if l.committerIsBusy() {
-		return
-	}
-	// After a full batch, due jobs are left. They come first if the write took no time.
-	if !l.batchIsFull || l.term != 0 {
-		l.takeEvents()
-		l.checkForStuckRuns()
-	}
-	l.batchIsFull = false
-	if l.commit == commitIdle && l.commits.needsRead() {
-		l.beginRead()
-		return
-	}
-	l.pause = l.commits.pause()
-	if l.pause > 0 {
-		return
-	}
-	// The role may move between the end of one run and the claim of the next.
-	l.pin.set(l.mustStay())
-	l.pin.set(true)
-	l.planning = l.state != nil && l.claimCtx.Err() == nil && l.mayClaim()
-	if l.state != nil && l.inbox != nil {
-		l.state.SetOffer(l.shared.offers[l.table.role])
-		l.state.SetCalendars(l.shared.calendarNames)
-		l.applyRequests()
-		l.expire()
-		l.state.NoteFullness(l.commits.limits())
-		l.takeAffected()
-	}
-	if l.planning {
-		l.advanceMoves()
-		l.planning = l.confirmOwners()
-	}
-	if l.planning {
-		l.planJobs()
-	}
-	switch {
-	case len(l.claimed) > 0, l.hasChanges() && (l.hasAnswered || l.changesLeft || l.hurriesForMoves()):
-		l.beginWrite()
-	case l.hasChanges() && len(l.saving) > 0 && l.timeToSave() <= 0:
-		l.beginWrite()
-	case l.hasChanges():
-		l.writeLazily()
-	default:
-		l.writeAt = time.Time{}
+func (l *loop) writeLastResults() {
+	for {
+		l.deliverNews(l.now())
+		var turn engine.LastTurn
+		if l.leading != nil && !l.engine.WaitsForStore() {
+			turn.Store = l.leading.session.Status()
+		}
+		effects := l.step(l.now(), turn)
+		if effects.Finished || !l.engine.WaitsForStore() {
+			return
+		}
+		l.deliverAnswer(<-l.answers)
 	}
 }
 
-// expire drops what the state has kept for long enough.
-func (l *termLoop) expire() {
-	if l.monotonic.Sub(l.expired) >= expiryPeriod {
-		l.expired = l.monotonic
-		l.state.Expire(l.now, func(job string) bool { return l.slots[job] != nil })
+func (l *loop) now() engine.Now { return engine.Now{Monotonic: time.Now(), Wall: l.clock.Now()} }
+
+// takeTurn lets the engine do all that can be done now.
+func (l *loop) takeTurn() {
+	now := l.now()
+	l.deliverNews(now)
+	if l.leading == nil {
+		l.step(now, &engine.Turn{MayClaim: l.term.Claiming.Err() == nil})
+		return
+	}
+	lead, turn := l.leading, &engine.Turn{}
+	if !l.engine.WaitsForStore() {
+		turn.Store = lead.session.Status()
+		// The role may move between the end of one run and the claim of the next. That ends the term here and now.
+		if !turn.Store.MustRead && turn.Store.Delay <= 0 && !l.engine.MustStay(0) {
+			lead.allowMove()
+		}
+		lead.forbidMove()
+		turn.MayClaim = l.term.Claiming.Err() == nil && lead.candidate.Context() == lead.term && lead.term.IsLeader()
+		turn.Requests, turn.SpentAnswers = lead.session.Requests()
+	}
+	l.step(now, turn)
+	if !l.engine.MustStay(turn.Store.Delay) && !l.engine.HasPlansToMake() {
+		lead.allowMove()
 	}
 }
 
-// writeLazily writes changes that start no run, unless a claim takes them along first.
-func (l *termLoop) writeLazily() {
-	if l.writeAt.IsZero() {
-		l.writeAt = l.commits.lazyWriteTime(l.now, l.lastLazyWrite)
+// deliverNews gives the engine what other goroutines have left in the table, if it takes news now.
+func (l *loop) deliverNews(now engine.Now) {
+	if !l.engine.TakesNews() {
+		return
 	}
-	if !l.now.Before(l.writeAt) {
-		l.lastLazyWrite = l.now
-		l.beginWrite()
+	news := l.table.takeNews(nil)
+	if shared := l.table.shared.Load(); shared != l.shared {
+		l.shared = shared
+		l.step(now, engine.CatalogChanged{Catalog: &shared.Catalog})
+	}
+	l.step(now, news...)
+	if now.Monotonic.Sub(l.observedAt) >= observePeriod {
+		l.observedAt = now.Monotonic
+		for _, r := range l.engine.Runs() {
+			l.step(now, r.Handle.Observe())
+		}
 	}
 }
 
-func (l *termLoop) hasChanges() bool {
-	return l.state != nil && (l.state.Changed() || l.planning && l.commits.wantsWrite())
+// deliverAnswer gives the engine the end of a read or a write.
+func (l *loop) deliverAnswer(answer engine.StoreAnswer) {
+	now := l.now()
+	l.deliverNews(now) // there is none during a write
+	answer.RunsMustStop = l.runner.Context().Err() != nil
+	l.step(now, answer)
 }
 
 // wait sleeps until there may be something to do, or done is closed.
-func (l *termLoop) wait(done <-chan struct{}) {
-	l.pin.set(l.mustStay() || len(l.toPlan) > 0)
-	l.nextStep = l.now.Add(clockCheck)
+func (l *loop) wait(done <-chan struct{}) {
 	var news, changed <-chan struct{}
-	if !l.committerIsBusy() {
-		news, changed = l.table.news, l.commits.changed()
-		l.nextStep = l.now.Add(l.timeToNextWork())
+	if !l.engine.WaitsForStore() {
+		news = l.table.news
+		if l.leading != nil {
+			changed = l.leading.session.Changed()
+		}
 	}
-	select {
-	case result := <-l.commits.done(): // spares the timer, if the write needed no time
-		l.finishCommit(result)
+	sleep := min(l.engine.NextTurn().Sub(l.clock.Now()), engine.LongestWait)
+	if sleep <= 0 && !l.engine.WaitsForStore() {
 		return
-	default:
 	}
-
-	l.timer.Reset(min(l.nextStep.Sub(l.clock.Now()), clockCheck))
+	l.timer.Reset(sleep)
 	select {
-	case result := <-l.commits.done():
-		l.finishCommit(result)
+	case answer := <-l.answers:
+		l.deliverAnswer(answer)
 	case <-l.timer.C:
 	case <-news:
 	case <-changed:
@@ -280,42 +194,121 @@ func (l *termLoop) wait(done <-chan struct{}) {
 	}
 }
 
-// timeToNextWork counts from this step, and is at most clockCheck.
-func (l *termLoop) timeToNextWork() time.Duration {
-	wait := min(clockCheck, l.timeToNextRead())
-	if l.planning && (len(l.toPlan) > 0 || l.batchIsFull) {
-		wait = 0
+// step gives events to the engine, and carries out the effects.
+func (l *loop) step(now engine.Now, events ...engine.Event) *engine.Effects {
+	effects := l.engine.Step(now, events...)
+	for _, line := range effects.Log {
+		l.reporter.Log.LogAttrs(context.Background(), line.Level, line.Message, line.Attrs...)
 	}
-	if wake := l.wakes.earliest(); l.planning && !wake.IsZero() {
-		wait = min(wait, wake.Sub(l.now))
+	for _, trouble := range effects.Troubles {
+		trouble.Role = l.reporter.Role
+		l.table.setTrouble(trouble)
 	}
-	if !l.writeAt.IsZero() {
-		wait = min(wait, l.writeAt.Sub(l.now))
+	if l.leading != nil {
+		l.informRemoteActions(&effects.Remote)
 	}
-	if len(l.saving) > 0 && l.state != nil {
-		wait = min(wait, l.timeToSave())
+	for _, saved := range effects.Saved {
+		saved.Save.Reply(saved.Err)
 	}
-	if l.pause > 0 {
-		wait = min(l.pause, clockCheck)
+	for _, r := range effects.Start {
+		l.runner.Start(r)
 	}
-	return max(wait, 0)
+	for _, c := range effects.Cancel {
+		c.Run.Handle.Cancel(c.Cause)
+	}
+	if len(effects.Results) > 0 {
+		l.runner.Report(effects.Results)
+	}
+	if effects.Yield {
+		l.leading.term.Yield()
+	}
+	if effects.GaveUp {
+		l.runner.RefuseSaves()
+	}
+	l.askStores(effects)
+	return effects
 }
 
-// readClock notices a break. The loop waits for nothing outside, so a step that
-// is late means that the process was frozen or starved, or that the clock jumped.
-func (l *termLoop) readClock() {
-	last := l.now
-	l.monotonic = time.Now()
-	l.now = l.clock.Now()
-	setBack := last.Sub(l.now) > jobstate.Tolerance
-	if setBack || l.now.Sub(l.nextStep) > jobstate.Tolerance {
-		l.attendedSince = l.now
+func (l *loop) informRemoteActions(effects *engine.RemoteEffects) {
+	term := l.term.Remote
+	for _, id := range effects.Closed {
+		term.Close(id)
 	}
-	if setBack {
-		l.writeAt = time.Time{}
-		l.planAllSoon()
+	for _, id := range effects.Opened {
+		term.Open(id)
 	}
-	if l.foreignUntil.After(l.now) { // it was taken from a clock that has been set back
-		l.foreignUntil = l.now
+	if effects.Origin != "" {
+		term.SetOrigin(effects.Origin)
+	}
+	for _, action := range effects.Attend {
+		action.Attend(term)
+	}
+}
+
+// askStores begins the reads and the write, each in a goroutine that ends with an event.
+func (l *loop) askStores(effects *engine.Effects) {
+	if effects.Read {
+		l.requests.Go(func() {
+			state, outage, err := l.leading.session.Read()
+			l.answers <- engine.StoreAnswer{Ending: endingOf(err), Err: err, Outage: outage, State: state}
+		})
+	}
+	if batch := effects.Write; batch != nil {
+		l.requests.Go(func() {
+			outage, err := l.leading.session.Commit(batch)
+			l.answers <- engine.StoreAnswer{Ending: endingOf(err), Err: err, Outage: outage}
+		})
+	}
+	for _, query := range effects.ReadOtherRoles {
+		l.requests.Go(func() { l.table.Send(engine.OtherRolesRead{Query: query, Found: l.readOtherRoles(query)}) })
+	}
+}
+
+func endingOf(err error) engine.Ending {
+	switch {
+	case err == nil:
+		return engine.Done
+	case errors.Is(err, ledger.ErrUnreadable):
+		return engine.Unreadable
+	case errors.Is(err, ledger.ErrStale):
+		return engine.Stale
+	}
+	return engine.Failed
+}
+
+func (l *loop) readOtherRoles(query *engine.OtherRolesQuery) []jobstate.OtherRole {
+	ctx, cancel := context.WithTimeout(l.term.Claiming, query.Timeout)
+	defer cancel()
+	found := make([]jobstate.OtherRole, len(l.leading.otherRoles))
+	var readers sync.WaitGroup
+	for i, store := range l.leading.otherRoles {
+		readers.Go(func() {
+			contents, err := layout.Read(ctx, store, query.Jobs)
+			found[i] = jobstate.OtherRole{Role: store.Role, Err: err}
+			if err == nil {
+				found[i].State = contents.State
+			}
+		})
+	}
+	readers.Wait()
+	return found
+}
+
+// forbidMove holds the term, if it has not ended.
+func (lead *leading) forbidMove() {
+	if lead.unpin != nil {
+		return
+	}
+	_, release, ok := lead.term.Hold()
+	if ok {
+		lead.unpin = release
+	}
+}
+
+// allowMove lets go of that hold. If another replica has asked for the role, this ends the term.
+func (lead *leading) allowMove() {
+	if lead.unpin != nil {
+		lead.unpin()
+		lead.unpin = nil
 	}
 }

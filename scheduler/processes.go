@@ -5,7 +5,7 @@ import (
 	"sync"
 )
 
-// processLimit counts the runs that start a process, across both of a Scheduler's loops.
+// processLimit is the [engine.ProcessLimit] that all of a Scheduler's engines share.
 type processLimit struct {
 	// onFree is called when room is given back. It must not block.
 	onFree func()
@@ -22,14 +22,13 @@ func newProcessLimit(n int, onFree func()) *processLimit {
 	return &processLimit{free: n, onFree: onFree}
 }
 
-func (p *processLimit) hasRoom() bool {
+func (p *processLimit) HasRoom() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.free > 0
 }
 
-// reserve takes as much room as is free, up to n. The caller releases what it does not use.
-func (p *processLimit) reserve(n int) (reserved int) {
+func (p *processLimit) Reserve(n int) (reserved int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	reserved = min(n, p.free)
@@ -37,7 +36,7 @@ func (p *processLimit) reserve(n int) (reserved int) {
 	return reserved
 }
 
-func (p *processLimit) release(n int) {
+func (p *processLimit) Release(n int) {
 	if n == 0 {
 		return
 	}

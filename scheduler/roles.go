@@ -11,6 +11,7 @@ import (
 	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler/internal/history"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
+	"github.com/leadcron/leadcron/scheduler/internal/runner"
 )
 
 // Role is the election of a further role, for [Config.Roles].
@@ -24,7 +25,8 @@ type role struct {
 	Role
 	store                *backend.Store
 	headPacer, basePacer *budget.Pacer
-	reporter             *reporter
+	reporter             *runner.Reporter
+	history              *roleHistoryWriter
 	// table has the leader-only jobs of all roles, since a role gives up those of the others.
 	table *jobTable
 }
@@ -50,16 +52,17 @@ func (s *Scheduler) addRoles() error {
 		}
 		r := &role{
 			Role: election, store: store, headPacer: budget.NewPacer(store.WriteBudget), basePacer: budget.NewPacer(store.WriteBudget),
-			reporter: &reporter{log: s.log, onResult: c.OnResult}, table: s.leaderOnly,
+			reporter: &runner.Reporter{Log: s.log, OnResult: c.OnResult}, table: s.leaderOnly,
 		}
 		if i > 0 {
 			r.table = newJobTable()
 			s.furtherTables = append(s.furtherTables, r.table)
 		}
 		if len(c.Roles) > 0 {
-			r.reporter.role, r.reporter.log = store.Role, s.log.With("role", store.Role)
+			r.reporter.Role, r.reporter.Log = store.Role, s.log.With("role", store.Role)
 		}
-		r.table.role, r.reporter.history = store.Role, history.NewRecorder(store, r.reporter.log)
+		r.history = &roleHistoryWriter{Recorder: history.NewRecorder(store, r.reporter.Log)}
+		r.table.role, r.reporter.History = store.Role, r.history
 		s.roles = append(s.roles, r)
 	}
 	return nil
@@ -93,7 +96,7 @@ func (s *Scheduler) checkRoles(jobs []Job) error {
 // these are set. A follow-up is queued by the write of a result, and no write spans two roles.
 func (s *Scheduler) checkChainsStayInRole(jobs []Job) error {
 	changesRoles := slices.ContainsFunc(jobs, func(j Job) bool {
-		old := s.leaderOnly.get(j.Name)
+		old := s.leaderOnly.Get(j.Name)
 		return j.After != "" || old != nil && old.Role != j.Role
 	})
 	if !changesRoles {
@@ -118,10 +121,10 @@ func (s *Scheduler) checkChainsStayInRole(jobs []Job) error {
 func (s *Scheduler) setLeaderOnly(j Job) {
 	d := s.leaderOnly.set(j, s.leaderOnly.role)
 	for _, table := range s.furtherTables {
-		if d.guard == nil {
-			table.put(d)
+		if d.IsCustom() {
+			table.set(j, s.leaderOnly.role) // a schedule's guard serves one engine
 		} else {
-			table.set(j, s.leaderOnly.role) // a guard serves one loop
+			table.put(d)
 		}
 	}
 }
@@ -133,8 +136,8 @@ func (s *Scheduler) removeLeaderOnly(name string) {
 	}
 }
 
-// movesOf returns what a loop of r starts with.
-func (s *Scheduler) movesOf(r *role) (others []*backend.Store, _ jobstate.Place) {
+// neighboursOf returns the Stores of all roles but r, and how r stands among them.
+func (s *Scheduler) neighboursOf(r *role) (others []*backend.Store, _ jobstate.Place) {
 	place := jobstate.Place{Main: r == s.roles[0]}
 	for _, other := range s.roles {
 		if other != r {

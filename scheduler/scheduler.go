@@ -16,6 +16,7 @@ import (
 	"github.com/leadcron/leadcron/internal/lifecycle"
 	"github.com/leadcron/leadcron/internal/logqueue"
 	"github.com/leadcron/leadcron/leader"
+	"github.com/leadcron/leadcron/scheduler/internal/runner"
 )
 
 // LeaderCandidate hands out this replica's terms. [leader.Candidate] is one.
@@ -96,7 +97,7 @@ func New(c Config) (*Scheduler, error) {
 	c.Middleware = slices.Clone(c.Middleware)
 	log := logqueue.Wrap(cmp.Or(c.Log, slog.Default()))
 	s := &Scheduler{
-		config: c, log: log, tracer: newTracer(c.TracerProvider),
+		config: c, log: log, tracer: runner.NewTracer(c.TracerProvider),
 		lifecycle:  lifecycle.New(max(0, cmp.Or(c.ShutdownGrace, defaults.ShutdownGrace)), log),
 		leaderOnly: newJobTable(), everyReplica: newJobTable(),
 	}
@@ -185,7 +186,7 @@ func completeAll(jobs []Job, kind string, complete func(*Job) error) ([]Job, err
 func (s *Scheduler) leaderOnlyCountAfter(jobs []Job) int {
 	total := s.leaderOnly.size()
 	for _, j := range jobs {
-		if s.leaderOnly.get(j.Name) != nil {
+		if s.leaderOnly.Get(j.Name) != nil {
 			total--
 		}
 		if !j.EveryReplica {
@@ -204,6 +205,17 @@ func (s *Scheduler) Remove(names ...string) {
 		s.removeLeaderOnly(name)
 		s.everyReplica.remove(name)
 	}
+}
+
+// Troubles returns what is wrong with the jobs that this process is scheduling, in
+// order of name. Unlike [Control.Status], it covers jobs that run on every replica.
+func (s *Scheduler) Troubles() []Trouble {
+	troubles := s.everyReplica.appendTroubles(s.leaderOnly.appendTroubles(nil))
+	for _, table := range s.furtherTables {
+		troubles = table.appendTroubles(troubles)
+	}
+	slices.SortFunc(troubles, func(a, b Trouble) int { return cmp.Compare(a.Job, b.Job) })
+	return troubles
 }
 
 // Jobs returns the jobs in order of name, with their defaults filled in.

@@ -7,21 +7,18 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/leadcron/leadcron/scheduler/internal/engine"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 )
 
 // sharedDefinitions are what jobs refer to by name. They never change: a Scheduler makes new ones.
 type sharedDefinitions struct {
-	tasks map[string]*definition
+	engine.Catalog
+	groups map[string]Group
 	// taskNames is in order.
 	taskNames []string
-	groups    map[string]Group
-	// offers has what each role's leader records of the tasks and groups, by role.
-	offers map[string]jobstate.Offer
-	// calendars are for stored jobs, and calendarNames is in order.
-	calendars     map[string]*namedCalendar
-	calendarNames []string
 }
 
 // SetTasks adds tasks, or replaces those of the same names. If any is wrong, nothing
@@ -33,7 +30,7 @@ func (s *Scheduler) SetTasks(tasks ...Task) error {
 	}
 	return s.changeShared(func(next *sharedDefinitions) error {
 		for _, task := range tasks {
-			next.tasks[task.Name] = define(task, s.leaderOnly.role, nil, next.tasks[task.Name])
+			next.Tasks[task.Name] = engine.Define(task, s.leaderOnly.role, nil, time.Now(), next.Tasks[task.Name])
 		}
 		return errors.Join(next.checkReferences(tasks, "task"), s.checkGroupsOfTasks(next, tasks))
 	})
@@ -43,7 +40,7 @@ func (s *Scheduler) SetTasks(tasks ...Task) error {
 func (s *Scheduler) RemoveTasks(names ...string) {
 	_ = s.changeShared(func(next *sharedDefinitions) error {
 		for _, name := range names {
-			delete(next.tasks, name)
+			delete(next.Tasks, name)
 		}
 		return nil
 	})
@@ -54,33 +51,38 @@ func (s *Scheduler) Tasks() []Task {
 	shared := s.leaderOnly.shared.Load()
 	tasks := make([]Task, len(shared.taskNames))
 	for i, name := range shared.taskNames {
-		tasks[i] = shared.tasks[name].Job
+		tasks[i] = shared.Tasks[name].Job
 	}
 	return tasks
 }
 
 // HasTask reports whether a task is set. It fits [Control.WithTasks].
-func (s *Scheduler) HasTask(name string) bool { return s.leaderOnly.shared.Load().tasks[name] != nil }
+func (s *Scheduler) HasTask(name string) bool { return s.leaderOnly.shared.Load().Tasks[name] != nil }
 
 // changeShared lets change work on a copy, which is used unless it fails or changes nothing.
 func (s *Scheduler) changeShared(change func(next *sharedDefinitions) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	old := s.leaderOnly.shared.Load()
-	next := &sharedDefinitions{tasks: map[string]*definition{}, groups: map[string]Group{}, calendars: map[string]*namedCalendar{}}
-	maps.Copy(next.tasks, old.tasks)
+	next := &sharedDefinitions{groups: map[string]Group{}}
+	next.Tasks, next.Calendars = map[string]*engine.Definition{}, map[string]*engine.Calendar{}
+	maps.Copy(next.Tasks, old.Tasks)
 	maps.Copy(next.groups, old.groups)
-	maps.Copy(next.calendars, old.calendars)
+	maps.Copy(next.Calendars, old.Calendars)
 	if err := change(next); err != nil {
 		return err
 	}
-	if maps.Equal(old.tasks, next.tasks) && maps.Equal(old.groups, next.groups) && maps.Equal(old.calendars, next.calendars) {
+	if maps.Equal(old.Tasks, next.Tasks) && maps.Equal(old.groups, next.groups) && maps.Equal(old.Calendars, next.Calendars) {
 		return nil
 	}
-	next.taskNames, next.calendarNames = slices.Sorted(maps.Keys(next.tasks)), slices.Sorted(maps.Keys(next.calendars))
-	next.offers = map[string]jobstate.Offer{}
+	next.taskNames, next.CalendarNames = slices.Sorted(maps.Keys(next.Tasks)), slices.Sorted(maps.Keys(next.Calendars))
+	next.GroupSizes = map[string]int{}
+	for name, g := range next.groups {
+		next.GroupSizes[name] = g.MaxConcurrent
+	}
+	next.Offers = map[string]jobstate.Offer{}
 	for _, role := range s.roleNames() {
-		next.offers[role] = next.offerOf(role, s.leaderOnly.role)
+		next.Offers[role] = next.offerOf(role, s.leaderOnly.role)
 	}
 	s.leaderOnly.shared.Store(next)
 	s.leaderOnly.signal()
@@ -100,7 +102,7 @@ func (d *sharedDefinitions) checkReferences(jobs []Job, kind string) error {
 			errs = append(errs, fmt.Errorf("%s %q: there is no group %.80q", kind, j.Name, j.Group))
 		}
 		for _, task := range []string{j.OnFailure, j.OnSuccess, j.OnRecovery} {
-			if task != "" && d.tasks[task] == nil {
+			if task != "" && d.Tasks[task] == nil {
 				errs = append(errs, fmt.Errorf("%s %q: there is no task %.80q to tell of its results", kind, j.Name, task))
 			}
 		}
@@ -118,7 +120,7 @@ func (s *Scheduler) checkChains(jobs []Job) error {
 		given[jobs[i].Name] = &jobs[i]
 	}
 	find := func(name string) *Job {
-		if d := s.leaderOnly.get(name); d != nil {
+		if d := s.leaderOnly.Get(name); d != nil {
 			return cmp.Or(given[name], &d.Job)
 		}
 		return given[name]

@@ -14,6 +14,8 @@ const (
 	UpdatePeriod  = time.Minute
 	YieldBackoff  = 3 * time.Second
 	ShutdownGrace = 10 * time.Second
+	// StopWait is how long cancelled work gets to return. A command is killed 3 s after it is asked to stop.
+	StopWait = 4 * time.Second
 )
 
 // The backends.

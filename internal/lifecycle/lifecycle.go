@@ -7,11 +7,9 @@ import (
 	"log/slog"
 	"sync"
 	"time"
-)
 
-// StopWait is how long cancelled work gets to return. A command is killed 3 s
-// after it is asked to stop.
-const StopWait = 4 * time.Second
+	"github.com/leadcron/leadcron/internal/defaults"
+)
 
 // Lifecycle joins a component's Run and Shutdown.
 type Lifecycle struct {
@@ -67,7 +65,7 @@ func (l *Lifecycle) Grace() (context.Context, context.CancelFunc) {
 func (l *Lifecycle) Shutdown(ctx context.Context) error {
 	if deadline, ok := ctx.Deadline(); ok {
 		left := time.Until(deadline)
-		grace := left - min(StopWait+time.Second/2, left/2)
+		grace := left - min(defaults.StopWait+time.Second/2, left/2)
 		if grace < l.grace {
 			l.log.Warn("shutdown grace shortened to fit the stop timeout", "grace", grace.Round(time.Millisecond), "configured", l.grace)
 		}

@@ -122,6 +122,8 @@ func (j *JobState) nextState(job *Job) nextState {
 
 func (j *JobState) isQueued(tick time.Time) bool { return !tick.After(j.QueuedThrough) }
 
+func (j *JobState) hasClaims() bool { return len(j.Claims) > 0 }
+
 func (j *JobState) hasClaimedTick() bool {
 	return slices.ContainsFunc(j.Claims, func(c Claim) bool { return !c.Triggered() })
 }

@@ -1,6 +1,7 @@
 package jobstate
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -13,6 +14,20 @@ const overdueAfter = 30 * time.Second
 // Unknown reports whether the latest leader has no such job. A stored job is never
 // unknown, although its entry in a ledger of format 1 may say so.
 func (j *JobState) Unknown() bool { return !j.UnknownSince.IsZero() && j.Stored == nil }
+
+// Copy returns the entry as it is now, for reading only. The copy of nil is nil.
+func (j *JobState) Copy() *JobState {
+	if j == nil {
+		return nil
+	}
+	c := *j
+	c.Claims, c.Triggers, c.FollowUps = slices.Clone(j.Claims), slices.Clone(j.Triggers), slices.Clone(j.FollowUps)
+	c.Counts, c.Skips = maps.Clone(j.Counts), maps.Clone(j.Skips)
+	if j.Backfill != nil {
+		c.Backfill = new(*j.Backfill)
+	}
+	return &c
+}
 
 // Expected reports whether the job has a next tick and is meant to run. See also [JobState.NextAllowed].
 func (j *JobState) Expected() bool {

@@ -251,10 +251,7 @@ func (a *Applier) forget(j *JobState) Answer {
 }
 
 func (a *Applier) forgetUnknown() (answer Answer) {
-	for _, j := range a.state.Jobs {
-		if !j.Unknown() || j.isRunning() {
-			continue
-		}
+	for _, j := range a.state.jobsThat(func(j *JobState) bool { return j.Unknown() && !j.isRunning() }) {
 		if answer.Forgotten == maxForgottenAtOnce {
 			answer.More = true
 			break
@@ -278,12 +275,6 @@ func (s *State) SetAnswer(id string, answer Answer) {
 func (s *State) Consume(id string) {
 	s.consumed = append(s.consumed, id)
 	s.answersChanged = true
-}
-
-// TakeConsumed returns the requests whose letters the next write must remove.
-func (s *State) TakeConsumed() (ids []string) {
-	ids, s.consumed = s.consumed, nil
-	return ids
 }
 
 // DropAnswer is for a request that nobody can come across again.

@@ -8,6 +8,9 @@ import (
 	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
+// MaxErrorText bounds an error as it is reported. An entry keeps less of it.
+const MaxErrorText = 2 << 10
+
 // Why ticks are skipped.
 const (
 	skipMissed   = "missed"

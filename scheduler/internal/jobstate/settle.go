@@ -94,15 +94,8 @@ type Leader interface {
 // EndOrphans deals with each owned claim that the leader is not running. A remote one
 // is detached. Any other was interrupted, and gets a result. Settle the leader's ended runs first.
 func (s *State) EndOrphans(leader Leader, now time.Time) (results []Result) {
-	var claiming []string
-	for name, j := range s.Jobs {
-		if len(j.Claims) > 0 {
-			claiming = append(claiming, name)
-		}
-	}
-	slices.Sort(claiming)
-	for _, name := range claiming {
-		j := s.Jobs[name]
+	for _, j := range s.jobsThat((*JobState).hasClaims) {
+		name := j.name
 		for _, claim := range slices.Clone(j.Claims) {
 			switch {
 			case claim.State() != ClaimOwned || leader.Runs(name, &claim):
@@ -114,6 +107,18 @@ func (s *State) EndOrphans(leader Leader, now time.Time) (results []Result) {
 		}
 	}
 	return results
+}
+
+// RemoteRuns returns the IDs of the runs that have a claim for remote work.
+func (s *State) RemoteRuns() (ids []string) {
+	for _, j := range s.jobsThat((*JobState).hasClaims) {
+		for i := range j.Claims {
+			if j.Claims[i].Remote {
+				ids = append(ids, j.Claims[i].RunID(j.name))
+			}
+		}
+	}
+	return ids
 }
 
 // interruptOrphan leaves the claim of a job that the leader lacks to one that has it.

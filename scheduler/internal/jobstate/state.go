@@ -1,6 +1,7 @@
 package jobstate
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -97,6 +98,17 @@ func (s *State) Names() []string {
 	return s.sorted
 }
 
+// jobsThat returns the jobs that match, in order of name.
+func (s *State) jobsThat(matches func(*JobState) bool) (jobs []*JobState) {
+	for _, j := range s.Jobs { // any order: they are sorted below
+		if matches(j) {
+			jobs = append(jobs, j)
+		}
+	}
+	slices.SortFunc(jobs, func(a, b *JobState) int { return cmp.Compare(a.name, b.name) })
+	return jobs
+}
+
 func (s *State) add(name string) *JobState {
 	j := &JobState{name: name, owner: s}
 	s.Jobs[name] = j
@@ -170,14 +182,17 @@ func (s *State) MarkUnknown(name string, now time.Time) {
 // Expire drops what has been kept for long enough. isSet reports whether the
 // leader has a job, which its entry does not show until the job is planned.
 func (s *State) Expire(now time.Time, isSet func(job string) bool) {
-	for name, j := range s.Jobs {
-		if j.Unknown() && !isSet(name) {
-			s.MarkUnknown(name, now)
+	mayExpire := func(j *JobState) bool {
+		return j.Unknown() || len(j.Keys) > 0 || j.Backfill != nil || j.hasExpired(now)
+	}
+	for _, j := range s.jobsThat(mayExpire) {
+		if j.Unknown() && !isSet(j.name) {
+			s.MarkUnknown(j.name, now)
 		}
 		j.expireKeys(now)
 		j.expireBackfill(now)
 		if j.hasExpired(now) {
-			s.Drop(name)
+			s.Drop(j.name)
 			s.affect(j)
 		}
 	}

@@ -197,13 +197,8 @@ func (a *Applier) makeRoom(old *JobState, spec jobtype.EncodedSpec) bool {
 	if s.hasRoom(a.limits, moreJobs, moreBytes) || s.stored.gone == 0 {
 		return s.hasRoom(a.limits, moreJobs, moreBytes)
 	}
-	var gone []*JobState
-	for _, j := range s.Jobs {
-		if j.Gone() && len(j.Claims) == 0 && j != old {
-			gone = append(gone, j)
-		}
-	}
-	slices.SortFunc(gone, func(a, b *JobState) int { return a.Stored.EndedAt.Compare(b.Stored.EndedAt) })
+	gone := s.jobsThat(func(j *JobState) bool { return j.Gone() && len(j.Claims) == 0 && j != old })
+	slices.SortStableFunc(gone, func(a, b *JobState) int { return a.Stored.EndedAt.Compare(b.Stored.EndedAt) })
 	for _, j := range gone[:min(len(gone), maxEvicted)] {
 		s.Drop(j.name)
 	}

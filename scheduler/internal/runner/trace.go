@@ -1,4 +1,4 @@
-package scheduler
+package runner
 
 import (
 	"context"
@@ -18,8 +18,8 @@ const tracerName = "github.com/leadcron/leadcron/scheduler"
 // spans are a run's and its current attempt's. Each is nil if it is not traced, or has ended.
 type spans struct{ run, attempt trace.Span }
 
-// newTracer returns nil for a nil provider.
-func newTracer(provider trace.TracerProvider) trace.Tracer {
+// NewTracer returns nil for a nil provider.
+func NewTracer(provider trace.TracerProvider) trace.Tracer {
 	if provider == nil {
 		return nil
 	}
@@ -28,7 +28,7 @@ func newTracer(provider trace.TracerProvider) trace.Tracer {
 
 // startRunSpan begins a trace of its own, since a run can come long after the request that asked for it.
 func (r *run) startRunSpan() {
-	if r.runner.tracer == nil {
+	if r.runner.Tracer == nil {
 		return
 	}
 	result := &r.result
@@ -40,7 +40,7 @@ func (r *run) startRunSpan() {
 	if links := r.links(); links != nil {
 		options = append(options, trace.WithLinks(links...))
 	}
-	_, span := r.runner.tracer.Start(context.Background(), "run "+name, options...)
+	_, span := r.runner.Tracer.Start(context.Background(), "run "+name, options...)
 	if !span.SpanContext().IsValid() { // the provider does nothing
 		return
 	}
@@ -56,8 +56,8 @@ func (r *run) startRunSpan() {
 	if result.Task != "" {
 		span.SetAttributes(attribute.String("leadcron.task", result.Task))
 	}
-	if r.runner.remote != nil {
-		span.SetAttributes(attribute.String("leadcron.role", r.runner.remote.Role))
+	if r.runner.term.Remote != nil {
+		span.SetAttributes(attribute.String("leadcron.role", r.runner.term.Remote.Role))
 	}
 }
 
@@ -73,7 +73,7 @@ func (r *run) links() (links []trace.Link) {
 		}
 	}
 	add("trigger", r.Traceparent)
-	if stored := r.job.stored; stored != nil {
+	if stored := r.Job.Stored; stored != nil {
 		add("put", stored.Traceparent)
 	}
 	return links
@@ -84,7 +84,7 @@ func (r *run) startAttemptSpan(ctx context.Context) context.Context {
 		return ctx
 	}
 	attributes := trace.WithAttributes(attribute.String("leadcron.job", r.result.Job), attribute.Int("leadcron.attempt", r.result.Attempt))
-	ctx, r.spans.attempt = r.runner.tracer.Start(trace.ContextWithSpan(ctx, r.spans.run), "attempt", attributes)
+	ctx, r.spans.attempt = r.runner.Tracer.Start(trace.ContextWithSpan(ctx, r.spans.run), "attempt", attributes)
 	return ctx
 }
 
@@ -106,7 +106,7 @@ func (r *run) endSpans(err error) {
 
 func (r *run) endSpan(span trace.Span, err error) {
 	defer span.End()
-	if r.detached {
+	if r.end.Detached {
 		span.SetAttributes(attribute.Bool("leadcron.left_to_next_leader", true))
 		return
 	}

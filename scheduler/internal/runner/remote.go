@@ -1,8 +1,7 @@
-package scheduler
+package runner
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"sync/atomic"
@@ -10,6 +9,7 @@ import (
 	"github.com/leadcron/leadcron/internal/traceparent"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/internal/remote"
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
 // This file is how a run follows work that goes on outside the process.
@@ -17,7 +17,7 @@ import (
 // followRemote sees the run's attempts through, or detaches the run when the term ends.
 func (r *run) followRemote() error {
 	rn, result := r.runner, &r.result
-	ctx := checkedContext{rn.claimCtx, rn.runCtx}
+	ctx := checkedContext{rn.term.Claiming, rn.ctx}
 	result.Attempt = max(r.Attempt, 1)
 	if r.Adopted {
 		result.Started = r.Began()
@@ -37,14 +37,14 @@ func (r *run) followRemote() error {
 		}
 		if !r.waitForRetry(err) {
 			result.Outcome = r.outcomeOfCancellation()
-			if result.Outcome == Cancelled {
+			if result.Outcome == jobtype.Cancelled {
 				return err
 			}
 			return r.detach()
 		}
 		// The next leader must know of the attempt before its work can exist.
 		result.Attempt++
-		target := remote.TargetOf(r.job.Remote)
+		target := remote.TargetOf(r.Job.Remote)
 		if r.save(ctx, jobstate.Progress{Attempt: result.Attempt, Target: target}) != nil {
 			return r.detach()
 		}
@@ -65,9 +65,9 @@ func (r *run) followAttempt(term context.Context, attempt *remote.Attempt) (err 
 			err = remote.ErrLeft
 		}
 	}()
-	return r.callAttempt(&r.ctx, func(ctx context.Context, run Run) error {
+	return r.callAttempt(&r.ctx, func(ctx context.Context, run jobtype.Run) error {
 		attempt.Environ = append(run.Environ(), traceparent.Environ(ctx)...)
-		err := r.job.Remote.Follow(term, attempt)
+		err := r.Job.Remote.Follow(term, attempt)
 		left.Store(errors.Is(err, remote.ErrLeft))
 		return err
 	})
@@ -76,8 +76,8 @@ func (r *run) followAttempt(term context.Context, attempt *remote.Attempt) (err 
 func (r *run) newAttempt(target string) *remote.Attempt {
 	run := r.describe()
 	return &remote.Attempt{
-		Term: r.runner.remote, Job: run.Job, Task: run.Task, RunID: run.ID, Number: run.Attempt, Output: &r.output,
-		Timeout: r.job.Timeout, Cancelled: r.endRemote, ClaimedAt: r.Began(), Target: target,
+		Term: r.runner.term.Remote, Job: run.Job, Task: run.Task, RunID: run.ID, Number: run.Attempt, Output: &r.output,
+		Timeout: r.Job.Timeout, Cancelled: r.endRemote, ClaimedAt: r.Began(), Target: target,
 		SaveTarget: func(ctx context.Context, target string) error {
 			return r.save(ctx, jobstate.Progress{Attempt: run.Attempt, Target: target})
 		},
@@ -90,62 +90,21 @@ func (r *run) newAttempt(target string) *remote.Attempt {
 
 // detach ends the run in this process, with no result.
 func (r *run) detach() error {
-	r.detached, r.result.Attempt = true, 0
+	r.end.Detached, r.result.Attempt = true, 0
 	r.log().Info("run is left to the next leader")
 	return nil
 }
 
-func outcomeOfRemote(err error) Outcome {
+func outcomeOfRemote(err error) jobtype.Outcome {
 	switch {
 	case err == nil:
-		return Succeeded
+		return jobtype.Succeeded
 	case errors.Is(err, remote.ErrTimedOut):
-		return TimedOut
+		return jobtype.TimedOut
 	case errors.Is(err, remote.ErrCancelled):
-		return Cancelled
+		return jobtype.Cancelled
 	case errors.Is(err, remote.ErrDeleted):
-		return Interrupted
+		return jobtype.Interrupted
 	}
-	return Failed
-}
-
-// attendRemote comes before each plan of a job with remote work. So the ledger's
-// origin is stored no later than the first claim for such work.
-func (l *termLoop) attendRemote(s *slot) {
-	if l.state.Origin == "" {
-		l.state.SetOrigin(rand.Text())
-	}
-	l.remote.SetOrigin(l.state.Origin)
-	if l.mayRunHere(s) {
-		s.job.Remote.Attend(l.remote)
-	}
-}
-
-// noteOpenRuns tells remote actions of the claims in a state that was just read.
-func (l *termLoop) noteOpenRuns() {
-	for name, j := range l.state.Jobs {
-		for _, claim := range j.Claims {
-			if claim.Remote {
-				l.remote.Open(claim.RunID(name))
-			}
-		}
-	}
-}
-
-// noteClosedRuns tells remote actions of the results in an acknowledged write.
-func (l *termLoop) noteClosedRuns(settled []*run, decided []jobstate.Result) {
-	if l.remote == nil {
-		return
-	}
-	for _, r := range settled {
-		// A run of an earlier term may have been adopted since.
-		if r.Remote && r.called() && r.wasSettled {
-			l.remote.Close(r.result.ID)
-		}
-	}
-	for i := range decided {
-		if decided[i].GivenUp {
-			l.remote.Close(decided[i].ID)
-		}
-	}
+	return jobtype.Failed
 }

@@ -1,4 +1,4 @@
-package scheduler
+package runner
 
 import (
 	"context"
@@ -7,37 +7,51 @@ import (
 	"log/slog"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/leadcron/leadcron/internal/cutoff"
 	"github.com/leadcron/leadcron/internal/retry"
 	"github.com/leadcron/leadcron/leader"
+	"github.com/leadcron/leadcron/scheduler/internal/engine"
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
 // This file is how a run makes its attempts in this process, and what each comes to.
+
+const (
+	maxRetryBackoff = 5 * time.Minute
+	// shutdownLag is how much later a shutdown may reach this process than a run's worker.
+	shutdownLag = 2 * time.Second
+)
+
+var (
+	errTimeout = fmt.Errorf("the job's timeout has passed: %w", context.DeadlineExceeded)
+	errExited  = errors.New("the job called runtime.Goexit")
+)
 
 // execute calls the job until it succeeds or has no retry left.
 func (r *run) execute() {
 	rn, result := r.runner, &r.result
 	r.makeContext()
-	result.Job, result.Tick, result.Triggered = r.job.Name, r.Tick, r.Triggered()
-	result.ID, result.Identity, result.Term = r.RunID(r.job.Name), rn.identity, rn.term
-	result.Task, result.Final = r.job.policy().Task(), true
-	r.output.Discards = rn.discardsOutput || r.job.DiscardOutput
+	result.Job, result.Tick, result.Triggered = r.Job.Name, r.Tick, r.Triggered()
+	result.ID, result.Identity, result.Term = r.RunID(r.Job.Name), rn.Identity, rn.term.Number
+	result.Task, result.Final = r.Job.Task(), true
+	r.output.Discards = rn.DiscardsOutput || r.Job.DiscardOutput
 	r.output.Secrets = rn.secrets
 	var err error
 	defer func() { r.finish(err) }() // also if the job calls runtime.Goexit
 
-	result.Started = rn.clock.Now()
+	result.Started = rn.Clock.Now()
 	r.startRunSpan()
-	if r.job.Remote != nil {
+	if r.Job.Remote != nil {
 		err = r.followRemote()
 		return
 	}
 	// This is the last check before the job's first step. It reads the clock.
-	for rn.runCtx.Err() == nil {
+	for rn.ctx.Err() == nil {
 		result.Attempt++
-		result.Outcome, err = Failed, errExited // stands if attempt never returns
+		result.Outcome, err = jobtype.Failed, errExited // stands if attempt never returns
 		result.Outcome, err = r.attempt()
 		r.endAttemptSpan(err)
 
@@ -53,65 +67,78 @@ func (r *run) execute() {
 
 // mayRetry is asked after an attempt that returned err.
 func (r *run) mayRetry(err error) bool {
-	failed := r.result.Outcome == Failed || r.result.Outcome == TimedOut
-	if !failed || r.IsForOtherWork(r.job.policy()) { // as an adopted run can be
+	failed := r.result.Outcome == jobtype.Failed || r.result.Outcome == jobtype.TimedOut
+	if !failed || r.IsForOtherWork(r.Job.Policy()) { // as an adopted run can be
 		return false
 	}
-	return r.result.Attempt <= r.job.Retries && !isPermanent(err)
+	return r.result.Attempt <= r.Job.Retries && !isPermanent(err)
 }
 
 // isPermanent is false for a nil pointer in an error, whose Unwrap panics.
 func isPermanent(err error) bool {
 	defer func() { _ = recover() }()
-	return errors.As(err, new(permanentError))
+	return errors.As(err, new(PermanentError))
 }
 
 // describe returns the current attempt as its job is told of it.
-func (r *run) describe() Run {
+func (r *run) describe() jobtype.Run {
 	result := &r.result
-	run := Run{
+	run := jobtype.Run{
 		Job: result.Job, Task: result.Task, Tick: result.Tick, ID: result.ID, Attempt: result.Attempt,
 		Term: result.Term, Identity: result.Identity, Triggered: result.Triggered,
 	}
 	if r.Payload != nil {
 		run.Payload = *r.Payload
-	} else if stored := r.job.stored; stored != nil {
+	} else if stored := r.Job.Stored; stored != nil {
 		run.Payload = stored.Spec.Payload
 	}
 	return run
 }
 
-func (r *run) attempt() (outcome Outcome, err error) {
+func (r *run) attempt() (outcome jobtype.Outcome, err error) {
 	var ctx context.Context = &r.ctx
 	result := &r.result
-	if r.job.Timeout > 0 {
+	if r.Job.Timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, r.job.Timeout, errTimeout)
+		ctx, cancel = context.WithTimeoutCause(ctx, r.Job.Timeout, errTimeout)
 		defer cancel()
-		r.timeoutAt.Store(new(time.Now().Add(r.job.Timeout)))
+		r.timeoutAt.Store(new(time.Now().Add(r.Job.Timeout)))
 		defer r.timeoutAt.Store(nil)
 	}
 	defer func() {
 		if p := recover(); p != nil {
-			outcome, err = Failed, fmt.Errorf("panic: %v", p)
+			outcome, err = jobtype.Failed, fmt.Errorf("panic: %v", p)
 			r.reportPanic(err)
 		}
 	}()
-	if r.runner.log.Enabled(ctx, slog.LevelDebug) {
+	if r.runner.reporter.Log.Enabled(ctx, slog.LevelDebug) {
 		r.log().Debug("run started", "attempt", result.Attempt)
 	}
-	err = r.callAttempt(ctx, r.job.Func)
+	err = r.callAttempt(ctx, r.Job.Func)
 	switch {
 	case err == nil:
-		return Succeeded, nil
+		return jobtype.Succeeded, nil
 	case ctx.Err() == nil && r.runner.stoppedForHandover(err):
-		return Interrupted, err
+		return jobtype.Interrupted, err
 	case ctx.Err() == nil:
 		return r.outcomeOfFailure(err), err
 	case errors.Is(context.Cause(ctx), errTimeout):
-		return TimedOut, err
+		return jobtype.TimedOut, err
 	}
 	return r.outcomeOfCancellation(), err
+}
+
+// callAttempt calls work inside the middleware and the attempt's span.
+func (r *run) callAttempt(ctx context.Context, work jobtype.Func) error {
+	r.attemptNumber.Store(int64(r.result.Attempt))
+	if !r.output.IsEmpty() {
+		r.output.Note("attempt " + strconv.Itoa(r.result.Attempt))
+	}
+	ctx = r.startAttemptSpan(ctx)
+	for _, wrap := range slices.Backward(r.runner.Middleware) {
+		work = wrap(work)
+	}
+	return work(ctx, r.describe())
 }
 
 // reportPanic is called while the panic's stack is still there.
@@ -122,8 +149,8 @@ func (r *run) reportPanic(err error) {
 }
 
 // stoppedForHandover reports whether a job that returned err did so because its term is ending.
-func (rn *runner) stoppedForHandover(err error) bool {
-	if rn.termCtx.Err() == nil && rn.claimCtx.Err() == nil {
+func (rn *Runner) stoppedForHandover(err error) bool {
+	if !rn.isSteppingDown() {
 		return false
 	}
 	reasons := []error{ErrHandOver, context.Canceled, leader.ErrYielded, leader.ErrShutdown, leader.ErrNotReady, leader.ErrLost}
@@ -132,32 +159,27 @@ func (rn *runner) stoppedForHandover(err error) bool {
 
 // outcomeOfFailure takes a worker that was cut off for interrupted, if a step-down has begun or
 // begins within shutdownLag. It unwraps the job's error, which panics if that is a nil pointer.
-func (r *run) outcomeOfFailure(err error) Outcome {
+func (r *run) outcomeOfFailure(err error) jobtype.Outcome {
 	if !cutoff.Is(err) {
-		return Failed
+		return jobtype.Failed
 	}
 	r.sleep(shutdownLag)
-	if r.runner.termCtx.Err() == nil && r.runner.claimCtx.Err() == nil {
-		return Failed
+	if !r.runner.isSteppingDown() {
+		return jobtype.Failed
 	}
-	return Interrupted
+	return jobtype.Interrupted
 }
 
-// termWasLost reports whether the term has ended in anything but a planned handover.
-func (rn *runner) termWasLost() bool {
-	return errors.Is(context.Cause(rn.termCtx), leader.ErrLost) || errors.Is(context.Cause(rn.runCtx), leader.ErrLost)
-}
-
-func (r *run) outcomeOfCancellation() Outcome {
-	if cause := context.Cause(&r.ctx); errors.Is(cause, errReplaced) || errors.Is(cause, errCancelled) {
-		return Cancelled
+func (r *run) outcomeOfCancellation() jobtype.Outcome {
+	if cause := context.Cause(&r.ctx); errors.Is(cause, engine.ErrReplaced) || errors.Is(cause, engine.ErrCancelled) {
+		return jobtype.Cancelled
 	}
-	return Interrupted
+	return jobtype.Interrupted
 }
 
 // waitForRetry reports whether the run may go on. A step-down does not wait for a retry.
 func (r *run) waitForRetry(failure error) bool {
-	pause := r.job.RetryBackoff
+	pause := r.Job.RetryBackoff
 	for attempt := 1; attempt < r.result.Attempt && pause < maxRetryBackoff; attempt++ {
 		pause = min(2*pause, maxRetryBackoff)
 	}
@@ -169,6 +191,6 @@ func (r *run) waitForRetry(failure error) bool {
 func (r *run) sleep(pause time.Duration) bool {
 	ctx, cancel := context.WithCancel(&r.ctx)
 	defer cancel()
-	defer context.AfterFunc(r.runner.claimCtx, cancel)()
+	defer context.AfterFunc(r.runner.term.Claiming, cancel)()
 	return retry.Sleep(ctx, pause)
 }

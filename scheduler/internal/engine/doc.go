@@ -1,0 +1,33 @@
+// Package engine decides what one leader does in one term. It is pure: it starts no
+// goroutine, reads no clock, takes no lock and does no I/O. Its caller, the shell, gives
+// [Engine.Step] the time and what has happened, and carries out the [Effects] that
+// come back. The same events therefore always give the same effects.
+//
+// # A tick
+//
+//	Turn ──► the job is due ──► jobstate plans it ──► Effects.Write has the claim
+//	StoreAnswer ───────────────────────────────────► Effects.Start has the run
+//	RunEnded ──► jobstate settles it ──► a later Turn's Effects.Write has the result
+//
+// A plan changes only the engine's copy of the state, and nothing starts before its
+// write is acknowledged. So after a conflict the engine reads the state and plans again.
+// One read or write is in flight at a time. All that falls due meanwhile is planned
+// afterwards, and shares the next write.
+//
+// # A pause
+//
+// Each [Turn] lists the requests in the mailbox. The engine applies them before it plans,
+// and the next write stores the changed entry together with the answer.
+//
+// # The parts
+//
+//	attendance  the time, and since when the leader has had no break
+//	agenda      the jobs, and which of them need a plan or wait for a time
+//	admission   the limits that jobs share, and who waits for room in each
+//	batch       what waits for the next write, or for its acknowledgement
+//	writeTimer  when a write is due that starts no run
+//	moves       the jobs that change their role
+//
+// Jobs that run on every replica have an engine with no term. It keeps their state in
+// memory, so it starts a run in the Turn that claims it.
+package engine

@@ -1,0 +1,116 @@
+package engine
+
+import (
+	"log/slog"
+
+	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
+)
+
+// This file applies the requests in the mailbox.
+
+// maxNewTriggers bounds the triggers of one write. The rest stay in the mailbox
+// until these are claimed, so a burst is not refused for being too many to wait.
+const maxNewTriggers = jobstate.MaxTriggers / 2
+
+// applyRequests answers, in order, the requests that have no answer yet.
+func (e *Engine) applyRequests(requests []jobstate.Request) {
+	e.batch.stopping = nil
+	if len(requests) == 0 {
+		return
+	}
+	applier := e.state.NewApplier(e.time.Wall, e.config.Term, e.store.Limits)
+	applier.Leader = leaderView{e}
+	for i, r := range requests {
+		if e.isAnswered(r) {
+			continue
+		}
+		if e.state.WriteIsFull(e.store.Limits) || r.Kind == jobstate.RequestTrigger && e.batch.triggers == maxNewTriggers {
+			e.leaveForLater(requests[i:])
+			return
+		}
+		e.prepareFor(r)
+		e.answer(r, applier.Apply(r))
+		if s := e.agenda.find(r.Job); s != nil && r.Kind == jobstate.RequestCancel {
+			e.cancelMarkedRuns(s)
+		}
+	}
+}
+
+func (e *Engine) isAnswered(r jobstate.Request) bool {
+	_, answered := e.state.Answers[r.ID]
+	return answered
+}
+
+// prepareFor does the part of a request that lies outside the state.
+func (e *Engine) prepareFor(r jobstate.Request) {
+	switch r.Kind {
+	case jobstate.RequestTrigger:
+		e.batch.triggers++
+	case jobstate.RequestForgetUnknown:
+		for _, s := range e.agenda.changed {
+			if !s.dropped {
+				e.refreshEntry(s)
+			}
+		}
+	case jobstate.RequestYield:
+		if r.Term == e.config.Term {
+			e.effects.Yield = true
+		}
+	}
+	if s := e.agenda.find(r.Job); s != nil {
+		e.refreshEntry(s)
+		e.agenda.planSoon(s)
+	}
+}
+
+// refreshEntry brings a job's entry up to date if it does not show yet that the job is set, or
+// enabled. A request would otherwise be judged by the old entry. It claims nothing,
+// since the request may be a pause.
+func (e *Engine) refreshEntry(s *slot) {
+	e.define(s)
+	entry := e.state.Jobs[s.name]
+	switch {
+	case s.job == nil:
+		e.state.MarkUnknown(s.name, e.time.Wall)
+	case !e.planning || s.configured == nil && entry.Gone():
+	case entry == nil || entry.Unknown() || entry.Disabled != s.job.Disabled || entry.Stored != s.job.Stored:
+		e.enter(s)
+	}
+}
+
+func (e *Engine) answer(r jobstate.Request, answer jobstate.Answer) {
+	e.timer.hurry()
+	if entry := e.state.Jobs[r.Job]; r.Promised && entry != nil && entry.Shadowed != nil {
+		e.warnOfShadowedJob(r.Job)
+	}
+	if r.ChangesStore() && answer.Refusal == "" && e.store.ConsumesRequests {
+		e.state.Consume(r.ID)
+		return
+	}
+	e.state.SetAnswer(r.ID, answer)
+	if r.Promised && answer.Refusal != "" {
+		e.logJob(slog.LevelError, "a job was not stored, and its sender does not know", r.Job, slog.String("err", answer.Refusal))
+	}
+}
+
+// cancelMarkedRuns does not wait for the write with the marks. If that is lost, the
+// request is still in the mailbox for the next leader.
+func (e *Engine) cancelMarkedRuns(s *slot) {
+	for _, r := range s.runs {
+		if e.state.IsCancelled(s.name, &r.Claim) {
+			e.cancel(r, ErrCancelled)
+		}
+	}
+}
+
+// leaveForLater is for the requests that the next write has no room for. The sender of a
+// pause, a delete or a cancellation may have been told that it holds, so its job gets no plan meanwhile.
+func (e *Engine) leaveForLater(requests []jobstate.Request) {
+	e.batch.stopping = map[string]bool{}
+	for _, r := range requests {
+		stops := r.Kind == jobstate.RequestPause || r.Kind == jobstate.RequestDelete || r.Kind == jobstate.RequestCancel
+		if stops && !e.isAnswered(r) {
+			e.batch.stopping[r.Job] = true
+		}
+	}
+}

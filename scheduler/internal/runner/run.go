@@ -1,0 +1,167 @@
+package runner
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/leadcron/leadcron/internal/runoutput"
+	"github.com/leadcron/leadcron/scheduler/internal/engine"
+	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
+	"github.com/leadcron/leadcron/scheduler/jobtype"
+)
+
+var (
+	errRunEnded   = errors.New("the run has ended")
+	errCannotSave = fmt.Errorf("the run's leader can no longer write the ledger: %w", ErrHandOver)
+)
+
+// run is one that has started. It is the [engine.Handle] of its claim.
+type run struct {
+	*engine.Run
+	runner *Runner
+
+	// makeContext sets ctx and cancel.
+	contextOnce sync.Once
+	ctx         runContext
+	cancel      context.CancelCauseFunc
+	// endRemote is closed to end remote work, which the end of the term must not do. It is nil for other runs.
+	endRemote chan struct{}
+
+	// timeoutAt is the end of the current attempt's time, or nil.
+	timeoutAt atomic.Pointer[time.Time]
+	// checkpoint is the last that this process was given for the run, or nil.
+	checkpoint atomic.Pointer[[]byte]
+	// obstacle is what holds up remote work, or nil.
+	obstacle atomic.Pointer[string]
+	// output is the end of what the run has printed, and attemptNumber is for its Logger.
+	output        runoutput.Tail
+	attemptNumber atomic.Int64
+
+	// These belong to the run's goroutine until it has sent end.
+	result jobstate.Result
+	end    engine.RunEnded
+	spans  spans
+}
+
+// makeContext is left to the run's goroutine, so that the shell can start the next
+// run sooner. The shell calls it too if it needs the context, and may come first.
+func (r *run) makeContext() {
+	r.contextOnce.Do(func() {
+		r.ctx.Context, r.cancel = context.WithCancelCause(r.runner.ctx)
+		r.ctx.ancestor, r.ctx.run = r.runner.ctx, r
+	})
+}
+
+// Cancel ends the run for good. It may be called once.
+func (r *run) Cancel(cause error) {
+	r.makeContext()
+	r.cancel(cause)
+	if r.endRemote != nil {
+		close(r.endRemote)
+	}
+}
+
+// Observe implements [engine.Handle].
+func (r *run) Observe() engine.RunObserved {
+	r.makeContext()
+	seen := engine.RunObserved{Run: r.Run, Cancelled: r.ctx.Context.Err() != nil}
+	if timeoutAt := r.timeoutAt.Load(); timeoutAt != nil {
+		seen.TimeoutAt = *timeoutAt
+	}
+	if obstacle := r.obstacle.Load(); obstacle != nil {
+		seen.Obstacle = *obstacle
+	}
+	return seen
+}
+
+func (r *run) log() *slog.Logger {
+	return r.runner.reporter.Log.With("job", r.Job.Name, "term", r.runner.term.Number, "tick", r.Tick, "run", r.RunID(r.Job.Name))
+}
+
+func (r *run) lastCheckpoint() []byte {
+	if saved := r.checkpoint.Load(); saved != nil {
+		return *saved
+	}
+	return r.Checkpoint
+}
+
+// save returns nil once the progress is in an acknowledged write of the run's own term.
+func (r *run) save(ctx context.Context, progress jobstate.Progress) error {
+	select {
+	case <-r.runner.savesEnded:
+		return errCannotSave
+	default:
+	}
+	answer := make(chan error, 1)
+	r.runner.table.Send(&engine.Save{Run: r.Run, Progress: progress, Reply: func(err error) { answer <- err }})
+	select {
+	case err := <-answer:
+		return err
+	case <-r.runner.savesEnded:
+		return errCannotSave
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// finish ends the run's context, hands the run back to the engine, and reports its result.
+func (r *run) finish(err error) {
+	rn := r.runner
+	defer rn.reports.Done()
+	r.cancel(errRunEnded)
+	r.end.Run = r.Run
+	hasResult := r.result.Attempt > 0 && !r.end.Detached
+	if hasResult {
+		r.completeResult(err)
+		r.end.Result = &r.result
+	}
+	r.endSpans(err)
+	if r.Job.StartsProcess {
+		rn.Processes.Release(1)
+	}
+	rn.table.Send(&r.end)
+	rn.calls.Done()
+	if hasResult {
+		rn.reporter.record(&r.result)
+		rn.reporter.notify(&r.result)
+	}
+}
+
+func (r *run) completeResult(err error) {
+	result := &r.result
+	result.Duration = max(0, r.runner.Clock.Now().Sub(result.Started))
+	if err != nil {
+		result.Error = r.errorText(err)
+	}
+	if result.Outcome == jobtype.Interrupted {
+		r.judgeInterruption()
+	}
+	if result.Term != 0 && !r.output.IsEmpty() {
+		result.Printed = true
+		result.Output, result.OutputTruncated = r.output.Text()
+		r.runner.reporter.History.AddOutput(result)
+	}
+}
+
+// judgeInterruption decides whether the run is to start again, by its job's latest definition.
+func (r *run) judgeInterruption() {
+	reruns := r.Reruns
+	if !bytes.Equal(r.lastCheckpoint(), r.Checkpoint) && r.Job.Resumes() {
+		reruns = 0
+	}
+	r.result.HandedOver = !r.runner.termWasLost()
+	cmp.Or(r.runner.table.Get(r.Job.Name), r.Job).Policy().JudgeInterruption(&r.result, reruns)
+}
+
+// errorText returns an attempt's error as it is stored and sent. It is masked before it is cut, which could split a secret.
+func (r *run) errorText(err error) string {
+	text := fmt.Sprint(err) // Sprint survives a nil pointer in an error
+	return jobstate.Clip(r.runner.secrets.Mask(text), jobstate.MaxErrorText)
+}
