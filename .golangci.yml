@@ -26,7 +26,7 @@ linters:
         - name: receiver-naming
         - name: var-naming
     # Imports point one way: cmd → app → scheduler → leader → bus, and
-    # app → config → scheduler/schedule.
+    # app → config → scheduler/schedule. scheduler/jobtype lies just above scheduler/schedule.
     depguard:
       rules:
         bus:
@@ -39,8 +39,19 @@ linters:
           allow: [github.com/leadcron/leadcron/internal/textfile, github.com/leadcron/leadcron/internal/when]
           deny:
             - {pkg: github.com/leadcron/leadcron, desc: schedules are pure functions}
+        jobtype:
+          files: ["**/scheduler/jobtype/*.go", "**/scheduler/internal/remote/*.go", "!$test"]
+          list-mode: strict
+          allow:
+            - $gostd
+            - github.com/leadcron/leadcron/internal/names
+            - github.com/leadcron/leadcron/internal/runoutput
+            - github.com/leadcron/leadcron/scheduler/internal/remote
+            - github.com/leadcron/leadcron/scheduler/schedule
         leader:
           files: ["**/leader/*.go", "**/leader/*/*.go", "!$test"]
+          list-mode: lax
+          allow: [github.com/leadcron/leadcron/scheduler/jobtype] # for postgres.PutTx
           deny:
             - {pkg: github.com/leadcron/leadcron/scheduler, desc: the election knows nothing of jobs}
             - {pkg: github.com/leadcron/leadcron/config, desc: only app reads the config file}
@@ -66,7 +77,6 @@ linters:
             - slices
             - strings
             - time
-            - github.com/leadcron/leadcron/internal/jobspec
             - github.com/leadcron/leadcron/internal/jsonext
             - github.com/leadcron/leadcron/internal/names
             - github.com/leadcron/leadcron/scheduler/jobtype
@@ -90,12 +100,9 @@ linters:
         internal:
           files: ["**/internal/**", "!$test", "!**/internal/testkit/**", "!**/app/**", "!**/cmd/**", "!**/scheduler/**", "!**/e2e/**"]
           list-mode: lax
-          allow: [github.com/leadcron/leadcron/scheduler/schedule]
+          allow: [github.com/leadcron/leadcron/internal/]
           deny:
-            - {pkg: github.com/leadcron/leadcron/leader, desc: the root's internal packages lie below all others}
-            - {pkg: github.com/leadcron/leadcron/scheduler, desc: the root's internal packages lie below all others}
-            - {pkg: github.com/leadcron/leadcron/config, desc: the root's internal packages lie below all others}
-            - {pkg: github.com/leadcron/leadcron/app, desc: the root's internal packages lie below all others}
+            - {pkg: github.com/leadcron/leadcron, desc: the root's internal packages lie below all others}
         testkit:
           files: [$all, "!$test", "!**/internal/testkit/**", "!**/app/apptest/**", "!**/e2e/**"]
           deny:

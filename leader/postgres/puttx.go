@@ -10,9 +10,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/leadcron/leadcron/internal/jobspec"
 	"github.com/leadcron/leadcron/internal/names"
 	"github.com/leadcron/leadcron/internal/traceparent"
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
 // PutTx is scheduler.Control.Put inside the application's own transaction: the job is
@@ -22,19 +22,19 @@ import (
 // The job shows in Get and Status once a leader has taken it, within milliseconds of the
 // commit if there is one. A refusal matches one of Put's errors, writes nothing, and
 // leaves tx usable. After an error of the database, tx must be rolled back.
-func PutTx(ctx context.Context, tx pgx.Tx, role string, spec jobspec.Spec) error {
+func PutTx(ctx context.Context, tx pgx.Tx, role string, spec jobtype.Spec) error {
 	return Options{}.PutTx(ctx, tx, role, spec)
 }
 
 // PutTx is like the function [PutTx], with the Schema and HasTask of o.
-func (o Options) PutTx(ctx context.Context, tx pgx.Tx, role string, spec jobspec.Spec) error {
+func (o Options) PutTx(ctx context.Context, tx pgx.Tx, role string, spec jobtype.Spec) error {
 	if err := names.CheckRole(role); err != nil {
 		return err
 	}
 	if spec.Role != "" && spec.Role != role {
-		return fmt.Errorf("%w: it names the role %.80q, and is put in role %q", jobspec.ErrBadSpec, spec.Role, role)
+		return fmt.Errorf("%w: it names the role %.80q, and is put in role %q", jobtype.ErrBadSpec, spec.Role, role)
 	}
-	encoded, err := jobspec.Encode(spec)
+	encoded, err := spec.Encode()
 	if err != nil {
 		return err
 	}
@@ -74,14 +74,18 @@ const selectForPut = `
 	FROM (SELECT (SELECT replace(value, E'\\u', E'\\/') FROM {records} WHERE role = $1 AND record = 'ledger')::json AS head OFFSET 0) AS ledger`
 
 // checkPut makes the leader's checks now, since nobody waits for its answer.
-func (o Options) checkPut(ctx context.Context, tx pgx.Tx, t table, role, name string, spec jobspec.Encoded) error {
+func (o Options) checkPut(ctx context.Context, tx pgx.Tx, t table, role, name string, spec jobtype.EncodedSpec) error {
 	var roleEntry, jobEntry []byte
 	if err := tx.QueryRow(ctx, t.expand(selectForPut).sql, role, name).Scan(&roleEntry, &jobEntry); err != nil {
 		return err
 	}
 	var (
-		offer jobspec.Offer
-		job   *struct {
+		offer struct {
+			Tasks     []string `json:"tasks"`
+			Calendars []string `json:"calendars"`
+			Full      bool     `json:"full"`
+		}
+		job *struct {
 			Stored       json.RawMessage `json:"stored"`
 			UnknownSince time.Time       `json:"unknownSince"`
 		}
@@ -95,27 +99,29 @@ func (o Options) checkPut(ctx context.Context, tx pgx.Tx, t table, role, name st
 	isStored := job != nil && job.Stored != nil
 	switch {
 	case job != nil && !isStored && job.UnknownSince.IsZero():
-		return jobspec.ErrNameTaken
+		return jobtype.ErrNameTaken
 	case !slices.Contains(offer.Tasks, spec.Task) && (o.HasTask == nil || !o.HasTask(spec.Task)):
-		return fmt.Errorf("%w: the tasks of the latest leader of role %q are %.300q", jobspec.ErrUnknownTask, role, offer.Tasks)
+		return fmt.Errorf("%w: the tasks of the latest leader of role %q are %.300q", jobtype.ErrUnknownTask, role, offer.Tasks)
 	case offer.Full && !isStored:
-		return fmt.Errorf("%w for a further stored job in role %q", jobspec.ErrFull, role)
+		return fmt.Errorf("%w for a further stored job in role %q", jobtype.ErrFull, role)
 	}
 	if err := spec.CheckCalendars(offer.Calendars); err != nil {
-		return fmt.Errorf("%w: %w", jobspec.ErrBadSpec, err)
+		return fmt.Errorf("%w: %w", jobtype.ErrBadSpec, err)
 	}
 	return nil
 }
 
 const insertLetter = `WITH posted AS (INSERT INTO {requests} (role, id, value) VALUES ($1, $2, $3)) ` + notifyMailbox
 
-func postPut(ctx context.Context, tx pgx.Tx, t table, role, name string, spec jobspec.Encoded) error {
+func postPut(ctx context.Context, tx pgx.Tx, t table, role, name string, spec jobtype.EncodedSpec) error {
 	letter, err := json.Marshal(struct {
-		Kind string    `json:"kind"`
-		Job  string    `json:"job"`
-		At   time.Time `json:"at"`
-		jobspec.Put
-	}{"put", name, time.Now().UTC().Truncate(time.Millisecond), jobspec.Put{Spec: spec, Promised: true, Traceparent: traceparent.Of(ctx)}})
+		Kind        string              `json:"kind"`
+		Job         string              `json:"job"`
+		At          time.Time           `json:"at"`
+		Spec        jobtype.EncodedSpec `json:"spec"`
+		Promised    bool                `json:"promised"`
+		Traceparent string              `json:"traceparent,omitempty"`
+	}{"put", name, time.Now().UTC().Truncate(time.Millisecond), spec, true, traceparent.Of(ctx)})
 	if err != nil {
 		return err
 	}
