@@ -46,16 +46,6 @@ func (s *Scheduler) HasCalendar(name string) bool { return s.Calendar(name) != n
 // WithCalendars is [Control.WithTasks] for the calendars that a job names.
 func (c *Control) WithCalendars(has func(calendar string) bool) *Control {
 	with := *c
-	with.hasCalendar = &has
+	with.hasCalendar = has
 	return &with
-}
-
-// knows reports whether the caller has all that spec names.
-func (c *Control) knows(spec Spec) bool {
-	for _, name := range spec.Except {
-		if c.hasCalendar == nil || !(*c.hasCalendar)(name) {
-			return false
-		}
-	}
-	return c.hasTask != nil && (*c.hasTask)(spec.Task)
 }

@@ -7,17 +7,11 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/ledger"
-	"github.com/leadcron/leadcron/internal/names"
-	"github.com/leadcron/leadcron/internal/retry"
-	"github.com/leadcron/leadcron/internal/traceparent"
 	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
-	"github.com/leadcron/leadcron/scheduler/internal/layout"
 	"github.com/leadcron/leadcron/scheduler/internal/mailbox"
 	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
@@ -46,31 +40,22 @@ var (
 	ErrFull        = jobtype.ErrFull
 )
 
-var errorsByCause = map[jobstate.Cause]error{
-	jobstate.CauseBadSpec: ErrBadSpec, jobstate.CauseUnknownTask: ErrUnknownTask, jobstate.CauseNameTaken: ErrNameTaken, jobstate.CauseFull: ErrFull,
-}
-
 // Control reads and steers a role's leader-only jobs through the backend, from
 // any replica or from outside. A request is recorded in the ledger, so it
 // survives a failover. Calls last as long as their context allows. A Control is
 // safe for concurrent use.
 type Control struct {
-	store               *backend.Store
-	sender, storeSender *mailbox.Sender
-	// These are nil unless WithTasks and WithCalendars have set them.
-	hasTask, hasCalendar *func(name string) bool
-	// roleOfTask is nil unless WithTaskRoles has set it.
-	roleOfTask *func(task string) string
-	// roles is nil unless WithRoles has set it. It has a Control for each role, the main one first.
-	roles *[]*Control
-	// amongSeveral says that this is one of those.
-	amongSeveral bool
+	// clients has one for each role, the main one first. A Control checks a call's arguments and picks the clients that serve it.
+	clients []*roleClient
+	// These say what the caller knows of tasks and calendars. None is nil.
+	hasTask, hasCalendar func(name string) bool
+	roleOfTask           func(task string) string
 }
 
 // NewControl returns a Control for the backend's role.
 func NewControl(b *leader.Backend) *Control {
-	store := asGuest(backend.Unwrap(b))
-	return &Control{store: store, sender: mailbox.NewSender(store), storeSender: mailbox.NewStoreSender(store)}
+	hasNone := func(string) bool { return false }
+	return &Control{clients: []*roleClient{newRoleClient(b)}, hasTask: hasNone, hasCalendar: hasNone, roleOfTask: func(string) string { return "" }}
 }
 
 // Trigger asks for one run of job, and returns its [Run.ID]. The run obeys the
@@ -114,42 +99,11 @@ func (c *Control) TriggerWith(ctx context.Context, job string, o TriggerOptions)
 // Wait returns the result of the triggered run with the given ID, once it has
 // one. The ledger keeps the results of the last 32 triggers, and of up to 256 for a minute.
 func (c *Control) Wait(ctx context.Context, id string) (Result, error) {
-	c, err := c.ForJob(ctx, jobstate.JobOfRunID(id))
+	holder, err := c.holderOf(ctx, jobstate.JobOfRunID(id))
 	if err != nil {
 		return Result{}, err
 	}
-	backoff := retry.Backoff{Max: time.Second}
-	request := jobstate.RequestOfRunID(id)
-	// leftMailbox says that the trigger was seen to be out of the mailbox before this read.
-	leftMailbox := false
-	for {
-		contents, err := layout.Read(ctx, c.store, []string{jobstate.JobOfRunID(id)})
-		if errors.Is(err, ledger.ErrUnreadable) {
-			return Result{}, err
-		}
-		if err == nil && !contents.State.Awaits(id) {
-			for _, finished := range slices.Backward(contents.State.Finished) {
-				if r := finished.Value.Result; r.ID == id {
-					r.Role = c.label()
-					return r, nil
-				}
-			}
-			if refusal := contents.State.Answers[request].Refusal; refusal != "" {
-				return Result{}, fmt.Errorf("%w: the backend lost the trigger's write, and then: %s", ErrRefused, refusal)
-			}
-			if leftMailbox {
-				return Result{}, fmt.Errorf("%w %.160q; the history may", ErrNoResult, id)
-			}
-			// A failover of the database may have undone the write with the trigger, or the
-			// job's entry may have been read later than the results. The next read shows which.
-			leftMailbox, err = mailbox.Lacks(ctx, c.store, request)
-		} else {
-			leftMailbox = false
-		}
-		if !retry.Sleep(ctx, backoff.Next()) {
-			return Result{}, errors.Join(ctx.Err(), err)
-		}
-	}
+	return holder.wait(ctx, id)
 }
 
 // Pause keeps job's ticks from being claimed. A run that is going goes on.
@@ -175,26 +129,39 @@ func (c *Control) Rewind(ctx context.Context, job string) error {
 // pause and waiting triggers. It refuses a job that the latest leader has. If the job
 // is set again, it is a new one, and catches up on no tick that the old one had reached.
 func (c *Control) Forget(ctx context.Context, job string) error {
-	if c.roles != nil {
-		return c.forgetInEachRole(ctx, job)
+	if _, err := c.send(ctx, c.newRequest(jobstate.RequestForget, job)); err != nil || !c.hasSeveralRoles() {
+		return err
 	}
-	_, err := c.send(ctx, c.newRequest(jobstate.RequestForget, job))
-	return err
+	// A job that has moved has an entry in each role that it was in.
+	for _, found := range c.entriesOf(ctx, job, nil) {
+		err := found.err
+		if found.value != nil && found.value.Unknown() {
+			_, err = found.client.send(ctx, c.newRequest(jobstate.RequestForget, job))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // ForgetUnknown is Forget for every job that the latest leader does not have, except
 // those with a run going. It returns how many it has forgotten, also with an error.
 func (c *Control) ForgetUnknown(ctx context.Context) (forgotten int, _ error) {
-	if c.roles != nil {
-		return c.forgetUnknownInEachRole(ctx)
-	}
-	for {
-		answer, err := c.send(ctx, c.newRequest(jobstate.RequestForgetUnknown, ""))
-		forgotten += answer.Forgotten
-		if err != nil || !answer.More {
-			return forgotten, err
+	forgetInRole := func(client *roleClient, ctx context.Context) (n int, _ error) {
+		for {
+			answer, err := client.send(ctx, c.newRequest(jobstate.RequestForgetUnknown, ""))
+			n += answer.Forgotten
+			if err != nil || !answer.More {
+				return n, err
+			}
 		}
 	}
+	replies := askEach(ctx, c, forgetInRole, nil)
+	for _, r := range replies {
+		forgotten += r.value
+	}
+	return forgotten, joinErrors(replies)
 }
 
 // Yield asks the current leader to step down, and returns who that is. It does
@@ -203,19 +170,19 @@ func (c *Control) Yield(ctx context.Context) (RoleStatus, error) {
 	var asked RoleStatus
 	errOver, errBusy := errors.New("the term is over"), errors.New("the leader wrote first")
 	// The Elector heeds the head, with or without a Scheduler, so that comes first.
-	err := ledger.Request(ctx, c.store, func(l *ledger.Ledger) (err error) {
+	err := ledger.Request(ctx, c.main().store, func(l *ledger.Ledger) (err error) {
 		switch {
 		case asked.Term != 0 && l.Term != asked.Term:
 			return errOver
 		case asked.Term != 0:
 			return errBusy
 		}
-		asked, err = c.role(ctx, *l)
+		asked, err = c.main().role(ctx, *l)
 		if err != nil {
 			return err
 		}
 		if l.Term == 0 || l.Released || asked.Leader == "" || asked.Foreign {
-			return fmt.Errorf("role %q: %w", c.store.Role, ErrNoLeader)
+			return fmt.Errorf("role %q: %w", c.main().store.Role, ErrNoLeader)
 		}
 		asked.Leader = l.Leader
 		l.Yield = true
@@ -233,44 +200,14 @@ func (c *Control) Yield(ctx context.Context) (RoleStatus, error) {
 }
 
 func (c *Control) newRequest(kind jobstate.RequestKind, job string) jobstate.Request {
-	return jobstate.Request{ID: mailbox.NewID(), Kind: kind, Job: job, At: c.store.Clock.Now().Truncate(time.Millisecond)}
+	return jobstate.Request{ID: mailbox.NewID(), Kind: kind, Job: job, At: c.main().store.Clock.Now().Truncate(time.Millisecond)}
 }
 
-// send turns a refusal into an error.
+// send gives a request to the role that has its job, or else to the main one.
 func (c *Control) send(ctx context.Context, r jobstate.Request) (jobstate.Answer, error) {
-	if r.Kind != jobstate.RequestYield && r.Kind != jobstate.RequestForgetUnknown && names.CheckJob(r.Job) != nil {
-		return jobstate.Answer{}, fmt.Errorf("%w %.80q in role %q", ErrUnknownJob, r.Job, c.store.Role)
+	holder, err := c.holderOf(ctx, r.Job)
+	if err != nil {
+		return jobstate.Answer{}, err
 	}
-	if c.roles != nil && r.Job != "" {
-		holder, err := c.ForJob(ctx, r.Job)
-		if err != nil {
-			return jobstate.Answer{}, err
-		}
-		c = holder
-	}
-	r.Traceparent = traceparent.Of(ctx)
-	sender := c.sender
-	if r.ChangesStore() {
-		sender = c.storeSender
-	}
-	answer, err := sender.Send(ctx, r)
-	switch {
-	case answer.UnknownJob:
-		return answer, fmt.Errorf("%w %q in role %q: %s", ErrUnknownJob, r.Job, c.store.Role, answer.Refusal)
-	case errorsByCause[answer.Cause] != nil:
-		return answer, fmt.Errorf("%w: %w: %s", ErrRefused, errorsByCause[answer.Cause], answer.Refusal)
-	case answer.Refusal != "":
-		return answer, fmt.Errorf("%w: %s", ErrRefused, answer.Refusal)
-	case isDenial(err):
-		return answer, fmt.Errorf("%w: %w", ErrRefused, err)
-	}
-	return answer, err
-}
-
-// isDenial reports whether a request has changed nothing, because the backend does not allow it.
-func isDenial(err error) bool { return backend.IsDenied(err) && !errors.Is(err, ErrUnsure) }
-
-// load reads the whole ledger.
-func (c *Control) load(ctx context.Context) (*layout.Contents, error) {
-	return layout.Read(ctx, c.store, nil)
+	return holder.send(ctx, r)
 }

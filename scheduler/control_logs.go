@@ -113,7 +113,7 @@ func (c *Control) findRun(ctx context.Context, query HistoryQuery, id string) (_
 // logsWithoutResult is for a run that is going, whose result the history has yet to get, or whose output has outlasted its result.
 func (c *Control) logsWithoutResult(ctx context.Context, query HistoryQuery, id string) (Logs, error) {
 	job := query.Job
-	holder, err := c.ForJob(ctx, job)
+	holder, err := c.holderOf(ctx, job)
 	if err != nil {
 		return Logs{}, err
 	}
@@ -155,7 +155,7 @@ func (c *Control) logsWithoutResult(ctx context.Context, query HistoryQuery, id 
 
 // awaitHistory waits until the history has been written up to the job's last run in contents. The ledger
 // keeps only that run, so the ones just before it are nowhere until then. It reports false if it gives up.
-func (c *Control) awaitHistory(ctx context.Context, contents *layout.Contents, job string) (isWritten bool, err error) {
+func (c *roleClient) awaitHistory(ctx context.Context, contents *layout.Contents, job string) (isWritten bool, err error) {
 	entry, isWrittenWithLedger := contents.State.Jobs[job], contents.Writer.HistoryRetention > 0
 	if entry == nil || isWrittenWithLedger {
 		return true, nil
@@ -174,7 +174,7 @@ func (c *Control) awaitHistory(ctx context.Context, contents *layout.Contents, j
 }
 
 func (c *Control) awaitLogs(ctx context.Context, result jobstate.Result) (logs Logs, err error) {
-	holder, err := c.For(result.Role)
+	holder, err := c.clientOf(result.Role)
 	if err != nil {
 		return Logs{}, err
 	}
@@ -197,7 +197,7 @@ func pollHistory(ctx context.Context, read func() (done bool)) {
 }
 
 // readLogs looks in the result's row first, since the record may have cut the output shorter.
-func (c *Control) readLogs(ctx context.Context, result jobstate.Result) (Logs, error) {
+func (c *roleClient) readLogs(ctx context.Context, result jobstate.Result) (Logs, error) {
 	output, found, err := history.ReadRowOutput(ctx, c.store, result.Job, result.ID, result.Started)
 	if err != nil {
 		return Logs{}, err
@@ -213,7 +213,7 @@ func (c *Control) readLogs(ctx context.Context, result jobstate.Result) (Logs, e
 	ended := result.Started.Add(result.Duration)
 	isLatest := found && !output.Ended.Before(ended)
 	isDue := stored.OutputsUntil.Before(ended) && c.store.Clock.Now().Sub(ended) < outputDelay
-	logs := Logs{Job: result.Job, ID: result.ID, Outcome: Outcome(result.Outcome)}
+	logs := Logs{Job: result.Job, ID: result.ID, Outcome: result.Outcome}
 	switch {
 	case result.Printed && !isLatest && isDue:
 		logs.Missing = missingPending
@@ -227,7 +227,7 @@ func (c *Control) readLogs(ctx context.Context, result jobstate.Result) (Logs, e
 	return logs, nil
 }
 
-func (c *Control) loadHistory(ctx context.Context) (*history.Stored, error) {
+func (c *roleClient) loadHistory(ctx context.Context) (*history.Stored, error) {
 	snapshot, err := c.store.History.Load(ctx)
 	if err != nil {
 		return nil, err
@@ -236,5 +236,5 @@ func (c *Control) loadHistory(ctx context.Context) (*history.Stored, error) {
 }
 
 func logsOf(o history.Output) Logs {
-	return Logs{Job: jobstate.JobOfRunID(o.ID), ID: o.ID, Outcome: Outcome(o.Outcome), Text: o.Text, Truncated: o.Truncated}
+	return Logs{Job: jobstate.JobOfRunID(o.ID), ID: o.ID, Outcome: o.Outcome, Text: o.Text, Truncated: o.Truncated}
 }

@@ -130,7 +130,7 @@ func (c *Control) PauseWith(ctx context.Context, job string, o PauseOptions) err
 // how many it has paused, also with an error, and is safe to repeat. For a job that is
 // between two roles the error is [ErrRefused].
 func (c *Control) PauseAll(ctx context.Context, o PauseOptions) (paused int, _ error) {
-	now := c.store.Clock.Now()
+	now := c.main().store.Clock.Now()
 	if err := o.check(now); err != nil {
 		return 0, err
 	}
@@ -163,7 +163,7 @@ func (c *Control) changeAll(ctx context.Context, needsChange func(*jobstate.JobS
 		defer mu.Unlock()
 		switch {
 		case errors.Is(err, ErrUnknownJob): // a one-off has run meanwhile, or the job has left the role
-			moving[name] = moving[name] || c.roles != nil && entry.Stored == nil && !entry.Unknown()
+			moving[name] = moving[name] || c.hasSeveralRoles() && entry.Stored == nil && !entry.Unknown()
 			return nil
 		case isOwner:
 			owned[name] = true
@@ -175,8 +175,9 @@ func (c *Control) changeAll(ctx context.Context, needsChange func(*jobstate.JobS
 		}
 		return err
 	}
-	replies := askEach(ctx, c, func(role *Control, ctx context.Context) (none struct{}, _ error) {
-		contents, err := role.load(ctx)
+	replies := askEach(ctx, c, func(client *roleClient, ctx context.Context) (none struct{}, _ error) {
+		role := c.withClients(client)
+		contents, err := client.load(ctx)
 		if err != nil {
 			return none, err
 		}
@@ -190,11 +191,7 @@ func (c *Control) changeAll(ctx context.Context, needsChange func(*jobstate.JobS
 		}
 		return none, requests.Wait()
 	}, nil)
-	var errs []error
-	for _, r := range replies {
-		errs = append(errs, r.err)
-	}
-	if err := errors.Join(errs...); err != nil {
+	if err := joinErrors(replies); err != nil {
 		return changed, err
 	}
 	maps.DeleteFunc(moving, func(name string, isMoving bool) bool { return !isMoving || owned[name] })

@@ -15,7 +15,7 @@ import (
 	"github.com/leadcron/leadcron/scheduler/internal/layout"
 )
 
-// This file is how a Control serves several roles.
+// This file is how a Control picks among its roles, and puts their replies together.
 
 // ErrUnknownRole is a role that a [Control] does not have.
 var ErrUnknownRole = errors.New("no such role")
@@ -30,83 +30,97 @@ func (c *Control) WithRoles(further ...*leader.Backend) *Control {
 	if len(further) == 0 {
 		return c
 	}
-	controls := c.each()
+	clients := slices.Clone(c.clients)
 	for _, b := range further {
-		controls = append(controls, NewControl(b))
+		clients = append(clients, newRoleClient(b))
 	}
+	for i, client := range clients {
+		labelled := *client
+		labelled.label = client.store.Role
+		clients[i] = &labelled
+	}
+	return c.withClients(clients...)
+}
+
+func (c *Control) withClients(clients ...*roleClient) *Control {
 	with := *c
-	with.roles = &controls
+	with.clients = clients
 	return &with
 }
 
+func (c *Control) main() *roleClient { return c.clients[0] }
+
+func (c *Control) hasSeveralRoles() bool { return len(c.clients) > 1 }
+
 // Roles names the Control's roles, the main one first.
 func (c *Control) Roles() (roles []string) {
-	for _, one := range c.each() {
-		roles = append(roles, one.store.Role)
+	for _, client := range c.clients {
+		roles = append(roles, client.store.Role)
 	}
 	return roles
 }
 
 // For returns a Control for one of the roles alone, or [ErrUnknownRole]. An empty role is the main one.
 func (c *Control) For(role string) (*Control, error) {
-	for _, one := range c.each() {
-		if role == "" || one.store.Role == role {
-			return one, nil
+	client, err := c.clientOf(role)
+	if err != nil {
+		return nil, err
+	}
+	return c.withClients(client), nil
+}
+
+func (c *Control) clientOf(role string) (*roleClient, error) {
+	for _, client := range c.clients {
+		if role == "" || client.store.Role == role {
+			return client, nil
 		}
 	}
 	return nil, fmt.Errorf("%w %.80q: the roles are %q", ErrUnknownRole, role, c.Roles())
 }
 
-// each returns a Control for each role, with c's tasks and calendars.
-func (c *Control) each() []*Control {
-	if c.roles == nil {
-		return []*Control{c}
+// errorIn names the client's role in its error, if there are several.
+func (c *Control) errorIn(client *roleClient, err error) error {
+	if !c.hasSeveralRoles() {
+		return err
 	}
-	controls := make([]*Control, len(*c.roles))
-	for i, role := range *c.roles {
-		one := *role
-		one.hasTask, one.hasCalendar, one.roleOfTask, one.amongSeveral = c.hasTask, c.hasCalendar, c.roleOfTask, true
-		controls[i] = &one
-	}
-	return controls
+	return fmt.Errorf("role %q: %w", client.store.Role, err)
 }
 
-// label is the Role of a result or a term, which is empty unless there are several.
-func (c *Control) label() string {
-	if c.amongSeveral {
-		return c.store.Role
-	}
-	return ""
-}
-
-// reply is what one role's Control has returned.
+// reply is what one role's client has returned.
 type reply[T any] struct {
-	control *Control
-	value   T
-	err     error
+	client *roleClient
+	value  T
+	err    error
+}
+
+func joinErrors[T any](replies []reply[T]) error {
+	errs := make([]error, len(replies))
+	for i, r := range replies {
+		errs[i] = r.err
+	}
+	return errors.Join(errs...)
 }
 
 // askEach calls read for all roles at once. After the first reply that is enough, the
 // others have stragglerWait, so that one role's fault does not hold up what concerns another.
-func askEach[T any](ctx context.Context, c *Control, read func(*Control, context.Context) (T, error), enough func(T) bool) []reply[T] {
+func askEach[T any](ctx context.Context, c *Control, read func(*roleClient, context.Context) (T, error), enough func(T) bool) []reply[T] {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	controls := c.each()
-	replies := make([]reply[T], len(controls))
+	replies := make([]reply[T], len(c.clients))
 	var (
 		wg       sync.WaitGroup
 		once     sync.Once
 		patience *time.Timer
 	)
-	for i, one := range controls {
+	for i, client := range c.clients {
 		wg.Go(func() {
-			value, err := read(one, ctx)
+			value, err := read(client, ctx)
 			if err != nil {
-				err = fmt.Errorf("role %q: %w", one.store.Role, err)
+				err = c.errorIn(client, err)
 			} else if enough != nil && enough(value) {
 				once.Do(func() { patience = time.AfterFunc(stragglerWait, cancel) })
 			}
-			replies[i] = reply[T]{one, value, err}
+			replies[i] = reply[T]{client, value, err}
 		})
 	}
 	wg.Wait()
@@ -141,25 +155,28 @@ func claimOf(entry *jobstate.JobState) claimToJob {
 	return owningEntry
 }
 
-// entryOf returns nil if the role's ledger lacks the job.
-func (c *Control) entryOf(ctx context.Context, job string) (*jobstate.JobState, error) {
-	contents, err := layout.Read(ctx, c.store, []string{job})
-	if err != nil {
-		return nil, err
-	}
-	return contents.State.Jobs[job], nil
-}
-
 func (c *Control) entriesOf(ctx context.Context, job string, enough func(*jobstate.JobState) bool) []reply[*jobstate.JobState] {
-	return askEach(ctx, c, func(one *Control, ctx context.Context) (*jobstate.JobState, error) { return one.entryOf(ctx, job) }, enough)
+	read := func(client *roleClient, ctx context.Context) (*jobstate.JobState, error) {
+		return client.entryOf(ctx, job)
+	}
+	return askEach(ctx, c, read, enough)
 }
 
 // ForJob is [Control.For] with the role that has a job. If none has it, that is the main
 // one, and if two do, the error is [ErrRefused]. With several roles it reads each one's
 // ledger. The Control that it returns does not follow a job that changes its role later.
 func (c *Control) ForJob(ctx context.Context, job string) (*Control, error) {
-	if c.roles == nil || names.CheckJob(job) != nil {
-		return c.For("")
+	holder, err := c.holderOf(ctx, job)
+	if err != nil {
+		return nil, err
+	}
+	return c.withClients(holder), nil
+}
+
+// holderOf returns the client of the role that [Control.ForJob] picks.
+func (c *Control) holderOf(ctx context.Context, job string) (*roleClient, error) {
+	if !c.hasSeveralRoles() || names.CheckJob(job) != nil {
+		return c.main(), nil
 	}
 	replies := c.entriesOf(ctx, job, func(entry *jobstate.JobState) bool { return claimOf(entry) == owningEntry })
 	best := slices.MaxFunc(replies, func(a, b reply[*jobstate.JobState]) int { return cmp.Compare(claimOf(a.value), claimOf(b.value)) })
@@ -167,68 +184,40 @@ func (c *Control) ForJob(ctx context.Context, job string) (*Control, error) {
 		switch {
 		case other.err != nil && claimOf(best.value) != owningEntry:
 			return nil, other.err
-		case other.control != best.control && claimOf(other.value) == owningEntry:
-			return nil, fmt.Errorf("%w: both role %q and role %q have a job %q, so name the role", ErrRefused, best.control.store.Role, other.control.store.Role, job)
+		case other.client != best.client && claimOf(other.value) == owningEntry:
+			return nil, fmt.Errorf("%w: both role %q and role %q have a job %q, so name the role", ErrRefused, best.client.store.Role, other.client.store.Role, job)
 		}
 	}
-	return best.control, nil
+	return best.client, nil
 }
 
-// forgetInEachRole drops the job wherever it is no longer known, since one that has moved has several entries.
-func (c *Control) forgetInEachRole(ctx context.Context, job string) error {
-	holder, err := c.ForJob(ctx, job)
+// targetOf returns the client of the role in which to put a job. With no role of its own, that is the
+// one of its task's group, or else the main one. It refuses a name that another role has, since a tick would then run in both.
+func (c *Control) targetOf(ctx context.Context, spec Spec) (*roleClient, error) {
+	var replies []reply[*layout.Contents]
+	if c.hasSeveralRoles() {
+		replies = askEach(ctx, c, func(client *roleClient, ctx context.Context) (*layout.Contents, error) {
+			return layout.Read(ctx, client.store, []string{spec.Name})
+		}, nil)
+		if main := replies[0]; spec.Role == "" && main.err == nil {
+			spec.Role = main.value.State.TasksElsewhere[spec.Task]
+		}
+	}
+	target, err := c.clientOf(spec.Role)
 	if err != nil {
-		return err
+		return nil, fmt.Errorf("%w: %w", ErrBadSpec, err)
 	}
-	if err := holder.Forget(ctx, job); err != nil {
-		return err
-	}
-	for _, found := range c.entriesOf(ctx, job, nil) {
-		err := found.err
-		if found.value != nil && found.value.Unknown() {
-			err = found.control.Forget(ctx, job)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (c *Control) forgetUnknownInEachRole(ctx context.Context) (forgotten int, _ error) {
-	var errs []error
-	for _, r := range askEach(ctx, c, (*Control).ForgetUnknown, nil) {
-		forgotten += r.value
-		errs = append(errs, r.err)
-	}
-	return forgotten, errors.Join(errs...)
-}
-
-// putInRole refuses a name that another role has, since a tick would then run in both.
-// A job with no role goes to that of its task's group, or else to the main one.
-func (c *Control) putInRole(ctx context.Context, spec Spec) error {
-	replies := askEach(ctx, c, func(one *Control, ctx context.Context) (*layout.Contents, error) {
-		return layout.Read(ctx, one.store, []string{spec.Name})
-	}, nil)
-	if main := replies[0]; spec.Role == "" && main.err == nil {
-		spec.Role = main.value.State.TasksElsewhere[spec.Task]
-	}
-	target, err := c.For(spec.Role)
-	if err != nil {
-		return fmt.Errorf("%w: %w", ErrBadSpec, err)
-	}
-	isTargets := func(found reply[*layout.Contents]) bool { return found.control.store.Role == target.store.Role }
 	var unread error
 	for _, found := range replies {
 		var entry *jobstate.JobState
 		if found.err == nil {
 			entry = found.value.State.Jobs[spec.Name]
 		}
-		role := found.control.store.Role
+		role := found.client.store.Role
 		switch {
-		case isTargets(found) && entry != nil && entry.Stored != nil && !entry.Gone():
-			return target.Put(ctx, spec) // the job stays where it is
-		case isTargets(found):
+		case found.client == target && entry != nil && entry.Stored != nil && !entry.Gone():
+			return target, nil // the job stays where it is
+		case found.client == target:
 		case found.err != nil:
 			unread = cmp.Or(unread, fmt.Errorf("job %q may be in another role: %w", spec.Name, found.err))
 		case entry == nil:
@@ -246,35 +235,15 @@ func (c *Control) putInRole(ctx context.Context, spec Spec) error {
 			err = fmt.Errorf("%w: job %q is stored in role %q. To move it, delete it, wait for its run to end, and put it again", ErrRefused, spec.Name, role)
 		}
 	}
-	if err := cmp.Or(err, unread); err != nil {
-		return err
-	}
-	return target.Put(ctx, spec)
+	return target, cmp.Or(err, unread)
 }
 
-// listInEachRole gives no page that ends between two jobs of one name.
-func (c *Control) listInEachRole(ctx context.Context, q ListQuery) (specs []Spec, next string, _ error) {
-	more := false
-	for _, one := range c.each() {
-		some, next, err := one.List(ctx, q)
-		if err != nil {
-			return nil, "", fmt.Errorf("role %q: %w", one.store.Role, err)
-		}
-		specs, more = append(specs, some...), more || next != ""
+// Status reads the lock and the whole ledger. [Status.Page] filters and counts the jobs.
+// Of several roles, one that cannot be read has a [RoleStatus.Error], and Status fails only if none can be.
+func (c *Control) Status(ctx context.Context) (Status, error) {
+	if !c.hasSeveralRoles() {
+		return c.main().status(ctx)
 	}
-	slices.SortStableFunc(specs, func(a, b Spec) int { return cmp.Compare(a.Name, b.Name) })
-	end := min(cmp.Or(q.Limit, maxStatusPage), maxStatusPage, len(specs))
-	for end < len(specs) && specs[end].Name == specs[end-1].Name {
-		end++
-	}
-	if more || end < len(specs) {
-		next = specs[end-1].Name
-	}
-	return specs[:end], next, nil
-}
-
-// statusOfEachRole fails only if no role can be read.
-func (c *Control) statusOfEachRole(ctx context.Context) (Status, error) {
 	if deadline, bounded := ctx.Deadline(); bounded { // time is left to show the roles that have answered
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)*9/10)
@@ -284,11 +253,11 @@ func (c *Control) statusOfEachRole(ctx context.Context) (Status, error) {
 		all  Status
 		errs []error
 	)
-	replies := askEach(ctx, c, (*Control).Status, nil)
+	replies := askEach(ctx, c, (*roleClient).status, nil)
 	for _, r := range replies {
 		if r.err != nil {
 			errs = append(errs, r.err)
-			r.value.Roles = []RoleStatus{{Role: r.control.store.Role, Backend: r.control.store.Kind, Error: errors.Unwrap(r.err).Error()}}
+			r.value.Roles = []RoleStatus{{Role: r.client.store.Role, Backend: r.client.store.Kind, Error: errors.Unwrap(r.err).Error()}}
 		}
 		all.Roles = append(all.Roles, r.value.Roles...)
 		all.Jobs = append(all.Jobs, r.value.Jobs...)
@@ -313,12 +282,15 @@ type roleHistory struct {
 
 // mergeHistories puts the roles' together. A role that cannot be read is a gap, unless none can.
 func mergeHistories(replies []reply[roleHistory], now time.Time) (all roleHistory, _ error) {
+	if len(replies) == 1 { // its terms stay in the order of their numbers, whatever the clocks said
+		return replies[0].value, replies[0].err
+	}
 	var errs []error
 	all.Terms = []TermSpan{}
 	for _, r := range replies {
 		if r.err != nil {
 			errs = append(errs, r.err)
-			all.Gaps = append(all.Gaps, HistoryGap{To: now, Reason: "unreadable", Role: r.control.store.Role})
+			all.Gaps = append(all.Gaps, HistoryGap{To: now, Reason: "unreadable", Role: r.client.store.Role})
 		}
 		all.Terms = append(all.Terms, r.value.Terms...)
 		all.Gaps = append(all.Gaps, r.value.Gaps...)

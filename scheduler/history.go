@@ -83,7 +83,7 @@ func (q HistoryQuery) check() (history.Query, error) {
 		problem = "the time range ends before it begins"
 	default:
 		limit := min(cmp.Or(q.Limit, maxHistoryPage), maxHistoryPage)
-		return history.Query{Job: q.Job, Outcome: Outcome(q.Outcome), Since: q.Since, Until: q.Until, Limit: limit, After: after}, nil
+		return history.Query{Job: q.Job, Outcome: q.Outcome, Since: q.Since, Until: q.Until, Limit: limit, After: after}, nil
 	}
 	return history.Query{}, fmt.Errorf("%w: %s", ErrBadRequest, problem)
 }
@@ -91,14 +91,14 @@ func (q HistoryQuery) check() (history.Query, error) {
 // History reads the terms and the recent results: on PostgreSQL, about the newest
 // 20,000. Each job's last run is always among them, since that comes from the ledger.
 func (c *Control) History(ctx context.Context) (History, error) {
-	if c.roles != nil {
+	if c.hasSeveralRoles() {
 		return c.HistoryPage(ctx, HistoryQuery{})
 	}
-	contents, err := c.load(ctx)
+	contents, err := c.main().load(ctx)
 	if err != nil {
 		return History{}, err
 	}
-	h, results, err := c.readHistory(ctx, contents, history.Query{Limit: maxHistoryPage})
+	h, results, err := c.main().readHistory(ctx, contents, history.Query{Limit: maxHistoryPage})
 	h.Results = exportResults(results)
 	return h, err
 }
@@ -122,20 +122,15 @@ func (c *Control) historyPage(ctx context.Context, query HistoryQuery) (roleHist
 		return roleHistory{}, err
 	}
 	if q.Job != "" && names.CheckJob(q.Job) != nil {
-		return roleHistory{}, fmt.Errorf("%w %.80q in role %q", ErrUnknownJob, q.Job, c.store.Role)
+		return roleHistory{}, fmt.Errorf("%w %.80q in role %q", ErrUnknownJob, q.Job, c.main().store.Role)
 	}
-	var found roleHistory
-	if c.roles == nil {
-		found, err = c.historyFor(ctx, q)
-	} else {
-		read := func(one *Control, ctx context.Context) (roleHistory, error) { return one.historyFor(ctx, q) }
-		found, err = mergeHistories(askEach(ctx, c, read, nil), c.store.Clock.Now())
-	}
+	read := func(client *roleClient, ctx context.Context) (roleHistory, error) { return client.historyFor(ctx, q) }
+	found, err := mergeHistories(askEach(ctx, c, read, nil), c.main().store.Clock.Now())
 	if err != nil {
 		return roleHistory{}, err
 	}
 	if !found.hasJob {
-		return roleHistory{}, fmt.Errorf("%w %q in role %q", ErrUnknownJob, q.Job, c.store.Role)
+		return roleHistory{}, fmt.Errorf("%w %q in role %q", ErrUnknownJob, q.Job, c.main().store.Role)
 	}
 	page, next := q.Page(found.results)
 	found.results, found.Next = page, next.String()
@@ -143,7 +138,7 @@ func (c *Control) historyPage(ctx context.Context, query HistoryQuery) (roleHist
 }
 
 // historyFor reads one role's.
-func (c *Control) historyFor(ctx context.Context, q history.Query) (roleHistory, error) {
+func (c *roleClient) historyFor(ctx context.Context, q history.Query) (roleHistory, error) {
 	l, _, err := ledger.Load(ctx, c.store)
 	if err != nil {
 		return roleHistory{}, err
@@ -168,7 +163,7 @@ func (c *Control) historyFor(ctx context.Context, q history.Query) (roleHistory,
 }
 
 // readHistory returns the terms and the gaps and, newest first, results among which are those for q.
-func (c *Control) readHistory(ctx context.Context, contents *layout.Contents, q history.Query) (History, []jobstate.Result, error) {
+func (c *roleClient) readHistory(ctx context.Context, contents *layout.Contents, q history.Query) (History, []jobstate.Result, error) {
 	snapshot, err := c.store.History.Load(ctx)
 	if err != nil {
 		return History{}, nil, err
@@ -193,24 +188,24 @@ func (c *Control) readHistory(ctx context.Context, contents *layout.Contents, q 
 
 	h := History{Terms: []TermSpan{}}
 	for _, t := range slices.Backward(stored.Terms) {
-		h.Terms = append(h.Terms, TermSpan{Role: c.label(), Term: t.Value.Term, Identity: t.Value.Identity, Start: t.Value.Start, End: t.Value.End})
+		h.Terms = append(h.Terms, TermSpan{Role: c.label, Term: t.Value.Term, Identity: t.Value.Identity, Start: t.Value.Start, End: t.Value.End})
 	}
 	if l.Term > 0 && (len(h.Terms) == 0 || h.Terms[0].Term < l.Term) {
-		h.Terms = slices.Insert(h.Terms, 0, TermSpan{Role: c.label(), Term: l.Term, Identity: l.Leader, Start: l.Since})
+		h.Terms = slices.Insert(h.Terms, 0, TermSpan{Role: c.label, Term: l.Term, Identity: l.Leader, Start: l.Since})
 	}
 	for _, gap := range c.gaps(ctx, contents, stored, q) {
 		if q.Covers(gap.From, gap.To) {
-			h.Gaps = append(h.Gaps, HistoryGap{From: gap.From, To: gap.To, Reason: gap.Reason, Role: c.label()})
+			h.Gaps = append(h.Gaps, HistoryGap{From: gap.From, To: gap.To, Reason: gap.Reason, Role: c.label})
 		}
 	}
 	results = stored.NewestFirst(results)
 	for i := range results {
-		results[i].Role = c.label()
+		results[i].Role = c.label
 	}
 	return h, results, nil
 }
 
-func (c *Control) gaps(ctx context.Context, contents *layout.Contents, stored *history.Stored, q history.Query) []history.Gap {
+func (c *roleClient) gaps(ctx context.Context, contents *layout.Contents, stored *history.Stored, q history.Query) []history.Gap {
 	l, now := contents.Ledger, c.store.Clock.Now()
 	if retention := contents.Writer.HistoryRetention; retention > 0 {
 		expired := now.Add(-retention)

@@ -143,12 +143,8 @@ type RunStatus struct {
 	Cancelled bool `json:"cancelled,omitempty"`
 }
 
-// Status reads the lock and the whole ledger. [Status.Page] filters and counts the jobs.
-// Of several roles, one that cannot be read has a [RoleStatus.Error].
-func (c *Control) Status(ctx context.Context) (Status, error) {
-	if c.roles != nil {
-		return c.statusOfEachRole(ctx)
-	}
+// status is [Control.Status] for one role.
+func (c *roleClient) status(ctx context.Context) (Status, error) {
 	contents, err := c.load(ctx)
 	if err != nil {
 		return Status{}, err
@@ -170,7 +166,7 @@ func (c *Control) Status(ctx context.Context) (Status, error) {
 	}
 	status.Groups = groupStatuses(state)
 	for i := range status.Groups {
-		status.Groups[i].Role = c.label()
+		status.Groups[i].Role = c.label
 	}
 	return status, nil
 }
@@ -181,50 +177,50 @@ func isShown(j *jobstate.JobState) bool {
 
 // JobStatus is one job of [Control.Status], or [ErrUnknownJob]. Its cost does not grow with the jobs.
 func (c *Control) JobStatus(ctx context.Context, job string) (JobStatus, error) {
-	detail, err := c.JobDetail(ctx, job)
-	return detail.JobStatus, err
+	holder, err := c.holderOf(ctx, job)
+	if err != nil {
+		return JobStatus{}, err
+	}
+	status, _, err := holder.jobStatus(ctx, job)
+	return status, err
 }
 
-// JobDetail is [Control.JobStatus] with the job's checkpoints, follow-ups and spec.
-func (c *Control) JobDetail(ctx context.Context, job string) (JobDetail, error) {
-	c, err := c.ForJob(ctx, job)
-	if err != nil {
-		return JobDetail{}, err
-	}
+// jobStatus also returns the entry that the status describes.
+func (c *roleClient) jobStatus(ctx context.Context, job string) (JobStatus, *jobstate.JobState, error) {
 	unknown := fmt.Errorf("%w %.80q in role %q", ErrUnknownJob, job, c.store.Role)
 	if names.CheckJob(job) != nil {
-		return JobDetail{}, unknown
+		return JobStatus{}, nil, unknown
 	}
 	contents, err := layout.Read(ctx, c.store, []string{job})
 	if err == nil && contents.State.Jobs[job] != nil && contents.State.Jobs[job].After != "" {
 		contents, err = layout.Read(ctx, c.store, []string{job, contents.State.Jobs[job].After})
 	}
 	if err != nil {
-		return JobDetail{}, err
+		return JobStatus{}, nil, err
 	}
 	if !isShown(contents.State.Jobs[job]) {
-		return JobDetail{}, unknown
+		return JobStatus{}, nil, unknown
 	}
 	status := jobStatus(job, contents.State, contents.Ledger.Term, c.store.Clock.Now())
 	status.Role = c.store.Role
-	return jobDetail(status, contents.State.Jobs[job]), nil
+	return status, contents.State.Jobs[job], nil
 }
 
 // Role is the part of [Control.Status] that says who leads the main role; for another,
 // use [Control.For]. Its cost does not grow with the jobs.
 func (c *Control) Role(ctx context.Context) (RoleStatus, error) {
-	l, _, err := ledger.Load(ctx, c.store)
+	l, _, err := ledger.Load(ctx, c.main().store)
 	if err != nil {
 		return RoleStatus{}, err
 	}
-	return c.role(ctx, l)
+	return c.main().role(ctx, l)
 }
 
 func isHeld(lock backend.Lock, now time.Time) bool {
 	return lock.Holder != "" && now.Sub(lock.Renewed) < lock.Lease
 }
 
-func (c *Control) role(ctx context.Context, l ledger.Ledger) (RoleStatus, error) {
+func (c *roleClient) role(ctx context.Context, l ledger.Ledger) (RoleStatus, error) {
 	role := RoleStatus{Role: c.store.Role, Backend: c.store.Kind, Term: l.Term, Since: l.Since}
 	snapshot, err := c.store.Lock.Load(ctx)
 	if err != nil {

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/leadcron/leadcron/internal/ledger"
-	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/internal/layout"
 )
 
@@ -20,7 +19,9 @@ const (
 
 // FirstJobs is a quick stand-in for [Control.Status] in a main role with so many jobs that a read
 // of all is slow: it has only the first jobs by name. It returns nil if a read of all is quick.
-func (c *Control) FirstJobs(ctx context.Context) (*Status, error) {
+func (c *Control) FirstJobs(ctx context.Context) (*Status, error) { return c.main().firstJobs(ctx) }
+
+func (c *roleClient) firstJobs(ctx context.Context) (*Status, error) {
 	if c.store.Rows == nil {
 		return nil, nil
 	}
@@ -74,20 +75,30 @@ type SavedCheckpoint struct {
 	Data  []byte    `json:"data"`
 }
 
-func jobDetail(status JobStatus, entry *jobstate.JobState) JobDetail {
+// JobDetail is [Control.JobStatus] with the job's checkpoints, follow-ups and spec.
+func (c *Control) JobDetail(ctx context.Context, job string) (JobDetail, error) {
+	holder, err := c.holderOf(ctx, job)
+	if err != nil {
+		return JobDetail{}, err
+	}
+	status, entry, err := holder.jobStatus(ctx, job)
+	if err != nil {
+		return JobDetail{}, err
+	}
 	detail := JobDetail{JobStatus: status}
 	for _, claim := range entry.Claims {
 		if len(claim.Checkpoint) > 0 {
-			detail.Checkpoints = append(detail.Checkpoints, SavedCheckpoint{claim.RunID(status.Name), claim.CheckpointedAt, claim.Checkpoint})
+			detail.Checkpoints = append(detail.Checkpoints, SavedCheckpoint{claim.RunID(job), claim.CheckpointedAt, claim.Checkpoint})
 		}
 	}
 	for _, followUp := range entry.FollowUps {
 		detail.FollowUps = append(detail.FollowUps, followUp.Tick)
 	}
 	if entry.Stored != nil {
-		if spec, err := entry.Stored.Spec.Decode(status.Name); err == nil {
+		if spec, err := entry.Stored.Spec.Decode(job); err == nil {
+			spec.Role = holder.label
 			detail.Spec = &spec
 		}
 	}
-	return detail
+	return detail, nil
 }

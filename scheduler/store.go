@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/leadcron/leadcron/internal/names"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
-	"github.com/leadcron/leadcron/scheduler/internal/layout"
 	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
@@ -19,7 +19,7 @@ const MaxPayload = jobtype.MaxPayload
 // version. The Control of app.Module has its application's tasks.
 func (c *Control) WithTasks(has func(task string) bool) *Control {
 	with := *c
-	with.hasTask = &has
+	with.hasTask = has
 	return &with
 }
 
@@ -28,20 +28,8 @@ func (c *Control) WithTasks(has func(task string) bool) *Control {
 // run in any role. The Control of app.Module has [Scheduler.RoleOfTask].
 func (c *Control) WithTaskRoles(roleOf func(task string) string) *Control {
 	with := *c
-	with.roleOfTask = &roleOf
+	with.roleOfTask = roleOf
 	return &with
-}
-
-// roleFor returns the role of a job's task, if the caller knows of one, or else the job's own.
-func (c *Control) roleFor(spec Spec) (string, error) {
-	var ofTask string
-	if c.roleOfTask != nil {
-		ofTask = (*c.roleOfTask)(spec.Task)
-	}
-	if ofTask != "" && spec.Role != "" && spec.Role != ofTask {
-		return "", fmt.Errorf("%w: job %q of task %q: the task's group is in role %q: put the job there", ErrBadSpec, spec.Name, spec.Task, ofTask)
-	}
-	return cmp.Or(ofTask, spec.Role), nil
 }
 
 // Put stores a job, or replaces the one of its name. It works on any replica, with or
@@ -61,19 +49,19 @@ func (c *Control) Put(ctx context.Context, spec Spec) error {
 	if err != nil {
 		return err
 	}
-	spec.Role, err = c.roleFor(spec)
+	ofTask := c.roleOfTask(spec.Task)
+	if ofTask != "" && spec.Role != "" && spec.Role != ofTask {
+		return fmt.Errorf("%w: job %q of task %q: the task's group is in role %q: put the job there", ErrBadSpec, spec.Name, spec.Task, ofTask)
+	}
+	spec.Role = cmp.Or(ofTask, spec.Role)
+	target, err := c.targetOf(ctx, spec)
 	if err != nil {
 		return err
 	}
-	if c.roles != nil {
-		return c.putInRole(ctx, spec)
-	}
-	if _, err := c.For(spec.Role); err != nil {
-		return fmt.Errorf("%w: %w", ErrBadSpec, err)
-	}
+	lacksCalendar := slices.ContainsFunc(spec.Except, func(name string) bool { return !c.hasCalendar(name) })
 	r := c.newRequest(jobstate.RequestPut, spec.Name)
-	r.Spec, r.TaskKnown = encoded, c.knows(spec)
-	if _, err := c.send(ctx, r); err != nil {
+	r.Spec, r.TaskKnown = encoded, !lacksCalendar && c.hasTask(spec.Task)
+	if _, err := target.send(ctx, r); err != nil {
 		return fmt.Errorf("job %q of task %q: %w", spec.Name, spec.Task, err)
 	}
 	return nil
@@ -88,24 +76,20 @@ func (c *Control) Delete(ctx context.Context, name string) error {
 
 // Get returns a stored job, or [ErrUnknownJob]. It reads that job alone.
 func (c *Control) Get(ctx context.Context, name string) (Spec, error) {
-	c, err := c.ForJob(ctx, name)
+	holder, err := c.holderOf(ctx, name)
 	if err != nil {
 		return Spec{}, err
 	}
-	unknown := fmt.Errorf("%w %.80q among the stored jobs of role %q", ErrUnknownJob, name, c.store.Role)
-	if names.CheckJob(name) != nil {
-		return Spec{}, unknown
-	}
-	contents, err := layout.Read(ctx, c.store, []string{name})
+	entry, err := holder.entryOf(ctx, name)
 	if err != nil {
 		return Spec{}, err
 	}
-	stored := storedByUser(name, contents.State.Jobs[name])
+	stored := storedByUser(name, entry)
 	if stored == nil {
-		return Spec{}, unknown
+		return Spec{}, fmt.Errorf("%w %.80q among the stored jobs of role %q", ErrUnknownJob, name, holder.store.Role)
 	}
 	spec, err := stored.Spec.Decode(name)
-	spec.Role = c.label()
+	spec.Role = holder.label
 	return spec, err
 }
 
@@ -132,28 +116,43 @@ func (c *Control) List(ctx context.Context, q ListQuery) (specs []Spec, next str
 	if q.Limit < 0 {
 		return nil, "", fmt.Errorf("%w: the limit %d is below 0", ErrBadRequest, q.Limit)
 	}
-	if c.roles != nil {
-		return c.listInEachRole(ctx, q)
+	limit := min(cmp.Or(q.Limit, maxStatusPage), maxStatusPage)
+	for _, client := range c.clients {
+		some, err := client.list(ctx, q, limit+1) // one more shows that a further page follows
+		if err != nil {
+			return nil, "", c.errorIn(client, err)
+		}
+		specs = append(specs, some...)
 	}
+	slices.SortStableFunc(specs, func(a, b Spec) int { return cmp.Compare(a.Name, b.Name) })
+	for end := limit; end < len(specs); end++ {
+		if last := specs[end-1].Name; specs[end].Name != last { // no page ends between two jobs of one name
+			return specs[:end], last, nil
+		}
+	}
+	return specs, "", nil
+}
+
+// list returns the role's first n stored jobs that match.
+func (c *roleClient) list(ctx context.Context, q ListQuery, n int) (specs []Spec, _ error) {
 	contents, err := c.load(ctx)
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
-	limit := min(cmp.Or(q.Limit, maxStatusPage), maxStatusPage)
 	for _, name := range contents.State.Names() {
 		stored := storedByUser(name, contents.State.Jobs[name])
-		switch {
-		case stored == nil || name <= q.After || q.Task != "" && stored.Spec.Task != q.Task:
+		if stored == nil || name <= q.After || q.Task != "" && stored.Spec.Task != q.Task {
 			continue
-		case len(specs) == limit:
-			return specs, specs[limit-1].Name, nil
 		}
 		spec, err := stored.Spec.Decode(name)
 		if err != nil {
 			spec = Spec{Name: name, Task: stored.Spec.Task, Payload: stored.Spec.Payload}
 		}
-		spec.Role = c.label()
+		spec.Role = c.label
 		specs = append(specs, spec)
+		if len(specs) == n {
+			break
+		}
 	}
-	return specs, "", nil
+	return specs, nil
 }
