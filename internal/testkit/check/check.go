@@ -22,6 +22,14 @@ const (
 	P6       Promise = "P6"       // events alternate, and a subscriber stalls nothing
 	Recovery Promise = "recovery" // the fleet works again once faults stop
 
+	// Those of a [Mix].
+	Requests      Promise = "requests"      // an accepted request takes effect, and a pause or a delete at once
+	Groups        Promise = "groups"        // a group's limit holds
+	Chains        Promise = "chains"        // each success has one follow-up, and nothing else has
+	Notifications Promise = "notifications" // each final result is told of once
+	Calendars     Promise = "calendars"     // bounds and calendars exclude their ticks, and no others
+	Progress      Promise = "progress"      // no run goes back behind its checkpoint, or beyond its retries
+
 	// The model's.
 	Skips    Promise = "skips"    // a tick is skipped only for a reason that holds
 	Starts   Promise = "starts"   // a run starts neither early nor late, and only if its policies let it
@@ -53,7 +61,11 @@ func Check(h History) []Violation {
 	j.subscribers()
 	j.recovers()
 	if h.Setup != nil {
+		j.stopsHold()
 		newModel(j).judgeAll()
+	}
+	if h.Mix != nil {
+		j.judgeMix()
 	}
 	slices.SortStableFunc(j.found, func(a, b Violation) int { return a.At.Compare(b.At) })
 	return j.found
@@ -78,6 +90,8 @@ type attempt struct {
 	started, cancelled, ended time.Time
 	failed                    bool
 	job                       *scheduler.Job
+	// step is the checkpoint that it was given.
+	step int
 }
 
 // reading is a Ledger event.
@@ -104,7 +118,13 @@ type judge struct {
 	crashes  map[string]time.Time
 	freezes  map[string]spans
 	calm     time.Time
-	found    []Violation
+	// calls are in the order of their return.
+	calls []*Call
+	// rolledBack says that a write was ever undone.
+	rolledBack bool
+	// maxSkew is how far any clock was ever off.
+	maxSkew time.Duration
+	found   []Violation
 }
 
 func newJudge(h History) *judge {
@@ -133,7 +153,7 @@ func (j *judge) indexProcesses() {
 			t := j.term(e)
 			t.revoked, t.planned, t.unable = earlier(t.revoked, e.At), e.Planned, e.Unable
 		case e.Kind == Started:
-			calls[key] = &attempt{Run: e.Run, process: e.Process, started: e.At, cancelled: never, ended: never, job: e.Job}
+			calls[key] = &attempt{Run: e.Run, process: e.Process, started: e.At, cancelled: never, ended: never, job: e.Job, step: e.Step}
 			if e.Run.Term == 0 {
 				j.localAttempts = append(j.localAttempts, calls[key])
 			} else {
@@ -152,6 +172,10 @@ func (j *judge) indexProcesses() {
 			frozen.endAll(e.At)
 		case e.Kind == Calm:
 			j.calm = e.At
+		case e.Kind == Asked:
+			j.calls = append(j.calls, e.Call)
+		case e.Kind == Skewed:
+			j.maxSkew = max(j.maxSkew, e.Skew.Abs())
 		}
 	}
 }
@@ -167,6 +191,7 @@ func (j *judge) indexLedgers() {
 			stored = termOf(e.Status)
 			j.ledgers = append(j.ledgers, reading{e, !replaced.Equal(never)})
 		case e.Kind == RolledBack:
+			j.rolledBack = true
 			for len(j.ledgers) > 0 && j.ledgers[len(j.ledgers)-1].Volatile {
 				j.ledgers = j.ledgers[:len(j.ledgers)-1]
 			}

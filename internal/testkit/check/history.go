@@ -59,7 +59,9 @@ const (
 	Skewed    Kind = "skewed"    // Process, Skew: its wall clock is now that far ahead
 	Requested Kind = "requested" // Process, Request: one of its Elector's or Scheduler's has returned
 	Foreign   Kind = "foreign"   // Busy: an elector of another implementation has led for that long
-	Asked     Kind = "asked"     // Job, Ask, Busy: an operator's call has returned, after that long
+	Asked     Kind = "asked"     // Call: an operator's has returned
+	Awaited   Kind = "awaited"   // Run, Failed: Control.Wait has returned a trigger's result, or an error
+	Saved     Kind = "saved"     // Process, Run, Step: SaveCheckpoint has returned nil
 	Troubled  Kind = "troubled"  // Process, Stuck: what Scheduler.Troubles said
 )
 
@@ -120,8 +122,9 @@ type Event struct {
 	Failed  bool
 	Skew    time.Duration
 	Request *Request
-	// Ask is "pause", "resume" or "trigger".
-	Ask string
+	Call    *Call
+	// Step is the checkpoint that was saved or, for Started, given to the run.
+	Step int
 	// Stuck names jobs.
 	Stuck []string
 	// Text is for the reader.
@@ -133,8 +136,10 @@ type Event struct {
 type History struct {
 	// Events may be in any order, but for those with the same At.
 	Events []Event
-	// Rerun names the jobs with on-interrupt: rerun.
+	// Rerun names the jobs and tasks with on-interrupt: rerun or resume.
 	Rerun []string
+	// Mix, if there is one, needs a Setup.
+	Mix *Mix
 	// Setup, if there is one, turns the model on.
 	Setup *Setup
 
@@ -174,12 +179,22 @@ func (e Event) String() string {
 		if e.Failed {
 			detail += " failed"
 		}
+		if e.Kind == Started && e.Run.Task != "" {
+			detail += fmt.Sprintf(" task %s %s", e.Run.Task, e.Run.Payload)
+		}
+		if e.Step > 0 {
+			detail += fmt.Sprint(" after step ", e.Step)
+		}
 	case Set:
 		detail = describe(e.Job)
 	case Removed:
 		detail = e.Job.Name
 	case Asked:
-		detail = e.Ask + " " + e.Job.Name
+		detail = e.Call.String()
+	case Awaited:
+		detail = e.Run.ID
+	case Saved:
+		detail = fmt.Sprintf("%s term %d step %d", e.Run.ID, e.Run.Term, e.Step)
 	case Skewed:
 		detail = e.Skew.String()
 	case Requested:
@@ -207,6 +222,12 @@ func (e Event) String() string {
 			if j.Paused {
 				detail += " paused"
 			}
+			if j.Task != "" {
+				detail += fmt.Sprintf(" %.12s", j.Payload)
+			}
+			if j.QueuedIn != "" {
+				detail += " queued"
+			}
 		}
 	}
 	return fmt.Sprintf("%s %-6s %-9s %s", clock(e.At), cmp.Or(e.Process, "-"), e.Kind, strings.TrimSpace(detail+" "+e.Text))
@@ -231,9 +252,9 @@ func (r *Request) String() string {
 }
 
 func describe(j *scheduler.Job) string {
-	return fmt.Sprintf("%s %q catch-up %s/%v overlap %s on-interrupt %s timeout %v retries %d jitter %v disabled %t every-replica %t stuck-after %v process %t",
+	return fmt.Sprintf("%s %q catch-up %s/%v overlap %s on-interrupt %s timeout %v retries %d jitter %v disabled %t every-replica %t stuck-after %v process %t group %q after %q",
 		j.Name, j.Schedule, j.CatchUp, j.CatchUpWindow, j.Overlap, j.OnInterrupt, j.Timeout, j.Retries, j.Jitter, j.Disabled, j.EveryReplica,
-		j.StuckAfter, j.StartsProcess)
+		j.StuckAfter, j.StartsProcess, j.Group, j.After)
 }
 
 func clock(t time.Time) string { return t.UTC().Format("15:04:05.000") }

@@ -33,15 +33,11 @@ type model struct {
 	runs      []*run
 	// entries has each job's states in the ledger, also those that were rolled back.
 	entries map[string][]entry
-	// asked has the Asked events by job.
-	asked map[string][]*Event
 	// foreign holds the times when an elector of another implementation led.
 	foreign spans
 	// claimsCapped says that a ledger had as many claims as the caps on runs allow.
 	claimsCapped bool
-	// maxSkew is how far any clock was ever off.
-	maxSkew time.Duration
-	end     time.Time
+	end          time.Time
 }
 
 // entry is a job's state in the ledger, which lasts until the next reading.
@@ -67,7 +63,7 @@ type run struct {
 func (r *run) last() *attempt { return r.attempts[len(r.attempts)-1] }
 
 func newModel(j *judge) *model {
-	m := &model{judge: j, processes: map[string]*process{}, entries: map[string][]entry{}, asked: map[string][]*Event{}}
+	m := &model{judge: j, processes: map[string]*process{}, entries: map[string][]entry{}}
 	var previous *scheduler.Status
 	for i := range j.Events {
 		e := &j.Events[i]
@@ -76,12 +72,9 @@ func newModel(j *judge) *model {
 		case Ledger:
 			m.addEntries(previous, e)
 			previous = e.Status
-		case Asked:
-			m.asked[e.Job.Name] = append(m.asked[e.Job.Name], e)
 		case Foreign:
 			m.foreign = append(m.foreign, span{e.At.Add(-e.Busy), e.At})
 		case Skewed:
-			m.maxSkew = max(m.maxSkew, e.Skew.Abs())
 			m.process(e.Process).addSkew(e.At, e.Skew)
 		case Set:
 			p := m.process(e.Process)
@@ -103,6 +96,7 @@ func newModel(j *judge) *model {
 func (m *model) judgeAll() {
 	for i := range m.Events {
 		switch e := &m.Events[i]; {
+		case e.Kind == Reported && m.isMixed(e.Result.Job):
 		case e.Kind == Reported && e.Result.Outcome == scheduler.Skipped:
 			m.judgeSkip(e)
 		case e.Kind == Reported && e.Result.Attempt == 0:
@@ -112,11 +106,17 @@ func (m *model) judgeAll() {
 		}
 	}
 	for _, r := range m.runs {
+		if m.isMixed(r.Job) {
+			continue
+		}
 		m.judgeStart(r)
 		m.judgeAttempts(r)
 		m.judgeOutcome(r)
 	}
 	for name, entries := range m.entries {
+		if m.isMixed(name) {
+			continue
+		}
 		m.judgeFirstTicks(name)
 		m.judgeWaits(name)
 		m.judgeCounts(name)
@@ -232,11 +232,11 @@ func (m *model) anyEntry(job string, s span, matches func(entry) bool) bool {
 
 // wasAsked reports whether an operator was making such a request during s. A leader may
 // apply a request and act on it in one write, so that no state of the ledger shows it.
-func (m *model) wasAsked(job, ask string, s span) bool {
-	return slices.ContainsFunc(m.asked[job], func(e *Event) bool { return e.Ask == ask && s.meets(span{e.At.Add(-e.Busy), e.At}) })
+func (m *model) wasAsked(job string, ask Ask, s span) bool {
+	return slices.ContainsFunc(m.calls, func(c *Call) bool { return c.is(ask, job) && s.meets(span{c.Began, c.Returned}) })
 }
 
 // triggerMayWait reports whether a trigger may have been waiting for its run during s.
 func (m *model) triggerMayWait(job string, s span) bool {
-	return m.wasAsked(job, "trigger", span{time.Time{}, s.to}) || m.anyEntry(job, s, func(e entry) bool { return e.Waiting > 0 })
+	return m.wasAsked(job, Trigger, span{time.Time{}, s.to}) || m.anyEntry(job, s, func(e entry) bool { return e.Waiting > 0 })
 }

@@ -105,8 +105,12 @@ func (s *script) readMailbox(sent, answered float64, failed bool) {
 }
 
 func (s *script) pause(from, to float64) {
-	s.on(from, Event{Kind: Asked, Job: &s.job, Ask: "pause"})
-	s.on(to, Event{Kind: Asked, Job: &s.job, Ask: "resume"})
+	s.ask(from, Pause)
+	s.ask(to, Resume)
+}
+
+func (s *script) ask(second float64, ask Ask) {
+	s.on(second, Event{Kind: Asked, Call: &Call{Ask: ask, Job: "j", Began: at(second), Returned: at(second)}})
 }
 
 // skipAndCrash has term 2 skip the tick of second 10 at second 15, and crash before a subscriber hears of the grant.

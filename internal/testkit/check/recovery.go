@@ -35,7 +35,7 @@ func (j *judge) recovers() {
 				j.fail(Recovery, l.At, "%s of term %d is still in flight", r.ID, r.Term)
 			}
 		}
-		if s.Paused || s.Disabled || j.mayWaitForLimit(s.Name) {
+		if s.Paused || s.Disabled || j.isMixed(s.Name) || j.mayWaitForLimit(s.Name) {
 			continue
 		}
 		if s.Overdue {

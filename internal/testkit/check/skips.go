@@ -92,7 +92,7 @@ func (m *model) maySkip(s skip, job scheduler.Job) bool {
 // pauseEnded reports whether a pause may have ended between a tick and then. No ledger need show
 // such a pause, since one write can begin and end it. It ends by the clock of whoever ends it.
 func (m *model) pauseEnded(job string, tick, then time.Time) bool {
-	return m.wasAsked(job, "pause", span{time.Time{}, then}) && m.wasAsked(job, "resume", span{tick.Add(-m.maxSkew), then})
+	return m.wasAsked(job, Pause, span{time.Time{}, then}) && m.wasAsked(job, Resume, span{tick.Add(-m.maxSkew), then})
 }
 
 // mayMiss reports whether catch-up may leave a tick out.

@@ -127,6 +127,9 @@ func (m *model) judgeTroubles(e *Event) {
 	}
 	possible := map[string]bool{}
 	for of, runs := range p.runs {
+		if m.isMixed(of.job) {
+			continue
+		}
 		// What it says is as of its last plan.
 		busy := p.busy()
 		if of.everyReplica {
@@ -150,7 +153,7 @@ func (m *model) judgeTroubles(e *Event) {
 		}
 	}
 	for _, job := range e.Stuck {
-		if !possible[job] {
+		if !possible[job] && !m.isMixed(job) {
 			m.fail(Health, e.At, "%s calls %s stuck, but no run of it is", p.name, job)
 		}
 	}

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -23,7 +24,7 @@ func (j *judge) atMostOnce() {
 			latest[id] = map[uint64]int{}
 		}
 		before := latest[id][a.Term]
-		if latest[id][a.Term] = a.Attempt; a.Attempt != before+1 {
+		if latest[id][a.Term] = a.Attempt; a.Attempt != before+1 && !j.tickMayAlsoFollow(a.Job) {
 			j.fail(P1, a.started, "%s started attempt %d of %s after attempt %d in term %d", a.process, a.Attempt, a.ID, before, a.Term)
 			continue
 		}
@@ -32,7 +33,10 @@ func (j *judge) atMostOnce() {
 		}
 		starts[id] = slices.DeleteFunc(starts[id], func(old *attempt) bool { return j.claimMayBeLost(old, a.started) })
 		starts[id] = append(starts[id], a)
-		if n := len(starts[id]); n-j.handovers(starts[id]) > maxStarts || n > 1 && !slices.Contains(j.Rerun, a.Job) {
+		n := len(starts[id])
+		resumes := a.job != nil && a.job.OnInterrupt == scheduler.OnInterruptResume // each new checkpoint earns it more starts
+		tooMany := n-j.handovers(starts[id]) > maxStarts && !resumes || n > 1 && !slices.Contains(j.Rerun, cmp.Or(a.Task, a.Job))
+		if tooMany && !j.tickMayAlsoFollow(a.Job) {
 			j.fail(P1, a.started, "%s started %d times, first on %s and now on %s", a.ID, n, starts[id][0].process, a.process)
 		}
 	}
@@ -96,6 +100,9 @@ func (j *judge) noTickVanishes() {
 			}
 		}
 		for _, s := range l.Status.Jobs {
+			if j.isMixed(s.Name) {
+				continue
+			}
 			if a := accounts[s.Name]; a != nil {
 				j.balance(l.At, a, s)
 			} else {
@@ -269,7 +276,7 @@ func (j *judge) balance(at time.Time, a *account, s scheduler.JobStatus) {
 func (j *judge) matchRuns(base, l reading) {
 	ran, ranBefore := map[string]map[int64]bool{}, map[string]map[int64]bool{}
 	for _, a := range j.attempts {
-		if a.Triggered || base.unsettled && !a.Tick.After(jobIn(base.Status, a.Job).Mark) || j.claimMayBeLost(a, l.At) {
+		if a.Triggered || j.isMixed(a.Job) || base.unsettled && !a.Tick.After(jobIn(base.Status, a.Job).Mark) || j.claimMayBeLost(a, l.At) {
 			continue
 		}
 		if ran[a.Job] == nil {
@@ -282,6 +289,9 @@ func (j *judge) matchRuns(base, l reading) {
 	}
 	skips := j.reportedSkips(base, l, ran)
 	for _, s := range l.Status.Jobs {
+		if j.isMixed(s.Name) {
+			continue
+		}
 		old := jobIn(base.Status, s.Name)
 		_, most := booked(s)
 		skipped := s.Counts[scheduler.Skipped] - old.Counts[scheduler.Skipped]

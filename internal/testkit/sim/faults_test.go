@@ -10,7 +10,6 @@ import (
 	"github.com/leadcron/leadcron/internal/testkit/check"
 	"github.com/leadcron/leadcron/internal/testkit/faulty"
 	"github.com/leadcron/leadcron/leader"
-	"github.com/leadcron/leadcron/scheduler"
 )
 
 // fault is something that can befall a replica. strike must not block, and
@@ -99,22 +98,18 @@ var gentle = []fault{
 		r.after(d.upTo(4*r.latency), r.candidate.Context().Yield)
 	}},
 	{"trigger", false, func(r *replica, d *dice) {
-		if r.openTriggers() > 16 { // the ledger keeps the results of only 32 that end together
+		if r.openTriggers() > maxOpenTriggers {
 			return
 		}
 		for range 1 + d.n(3) {
-			job := pick(d, *r.release.Load()...).Name
-			r.ask("trigger", job, func(ctx context.Context) error {
-				id, err := r.control.Trigger(ctx, job)
-				if err == nil {
-					r.awaitResult(id)
-				}
-				return err
-			})
+			r.trigger(pick(d, *r.release.Load()...).Name)
 		}
 	}},
 	{"rollout", false, func(r *replica, d *dice) {
 		r.publish(nextRelease(d, *r.release.Load()))
+		if r.mix != nil {
+			r.mix.change(d.fork())
+		}
 		r.each(func(r *replica) {
 			r.after(d.upTo(maxOutage), pick(d, r.reload, r.announce(r.name+" is replaced", r.stop)))
 		})
@@ -264,28 +259,46 @@ func (w *world) campaignAsForeigner(length time.Duration, release bool) {
 }
 
 func (r *replica) pause(job string, length time.Duration) {
-	r.ask("pause", job, func(ctx context.Context) error { return r.control.Pause(ctx, job) })
+	r.ask(check.Call{Ask: check.Pause, Job: job}, func(ctx context.Context, _ *check.Call) error { return r.control.Pause(ctx, job) })
 	r.after(length, func() {
-		r.ask("resume", job, func(ctx context.Context) error { return r.control.Resume(ctx, job) })
+		r.ask(check.Call{Ask: check.Resume, Job: job}, func(ctx context.Context, _ *check.Call) error { return r.control.Resume(ctx, job) })
 	})
 }
 
-// ask is request, for one that the model must know of.
-func (r *replica) ask(what, job string, do func(context.Context) error) {
-	r.request(what+" "+job, func(ctx context.Context) error {
-		defer r.noteAsked(what, job, time.Now())
-		return do(ctx)
+func (r *replica) trigger(job string) {
+	r.ask(check.Call{Ask: check.Trigger, Job: job}, func(ctx context.Context, c *check.Call) (err error) {
+		c.ID, err = r.control.Trigger(ctx, job)
+		if err == nil {
+			r.awaitResult(job, c.ID)
+		}
+		return err
 	})
 }
 
-func (w *world) noteAsked(what, job string, began time.Time) {
-	w.record(check.Event{Kind: check.Asked, Ask: what, Job: &scheduler.Job{Name: job}, Busy: time.Since(began)})
+// ask is request, for one that the checker must know of. do may add the answer to the call.
+func (r *replica) ask(c check.Call, do func(context.Context, *check.Call) error) {
+	r.tasks.Go(func() {
+		ctx, cancel := context.WithTimeout(r.ctx, patience)
+		defer cancel()
+		r.call(c, func(c *check.Call) error { return do(ctx, c) })
+	})
 }
+
+// call records an operator's call.
+func (w *world) call(c check.Call, do func(*check.Call) error) {
+	c.Began = time.Now()
+	c.Err = do(&c)
+	c.Returned = time.Now()
+	w.record(check.Event{Kind: check.Asked, Call: &c})
+}
+
+// patience is how long an operator waits for an answer.
+const patience = 3 * time.Second
 
 // request steers the fleet through this replica's connection, so it may fail or be left unsure.
 func (r *replica) request(what string, do func(context.Context) error) {
 	r.tasks.Go(func() {
-		ctx, cancel := context.WithTimeout(r.ctx, 3*time.Second)
+		ctx, cancel := context.WithTimeout(r.ctx, patience)
 		defer cancel()
 		r.say("%s: %v", what, do(ctx))
 	})

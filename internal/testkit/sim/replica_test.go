@@ -123,7 +123,7 @@ func (r *replica) load() {
 		jobs[i].Func = func(ctx context.Context, run scheduler.Run) error { return r.work(ctx, &job, run) }
 	}
 	for _, old := range r.scheduler.Jobs() {
-		if !slices.ContainsFunc(jobs, func(j scheduler.Job) bool { return j.Name == old.Name }) {
+		if !inMix(old.Name) && !slices.ContainsFunc(jobs, func(j scheduler.Job) bool { return j.Name == old.Name }) {
 			r.note(check.Event{Kind: check.Removed, Job: &old})
 			r.scheduler.Remove(old.Name)
 		}
@@ -132,6 +132,9 @@ func (r *replica) load() {
 		r.note(check.Event{Kind: check.Set, Job: &jobs[i]})
 	}
 	r.must(r.scheduler.Set(jobs...))
+	if r.mix != nil {
+		r.loadMix()
+	}
 }
 
 func (r *replica) subscribe(name string, then func(*leader.Context), busy time.Duration) {

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/leadcron/leadcron/internal/testkit/check"
@@ -33,9 +34,13 @@ func (w *world) checkPauses(now scheduler.Status) {
 }
 
 // awaitResult checks that an accepted trigger leaves the ledger only with a result.
-func (w *world) awaitResult(id string) {
+func (w *world) awaitResult(job, id string) {
 	w.tasks.Go(func() {
 		_, err := scheduler.NewControl(w.server.Backend()).Wait(w.over, id)
+		if inMix(job) { // the checker knows what else was asked of the job
+			w.record(check.Event{Kind: check.Awaited, Run: scheduler.Run{Job: job, ID: id}, Failed: err != nil, Text: fmt.Sprint(err)})
+			return
+		}
 		w.mu.Lock()
 		// A trigger whose write was undone is judged again, by a leader that may lack its job.
 		excused := w.replaced || w.rolledBack && errors.Is(err, scheduler.ErrRefused)
@@ -46,6 +51,9 @@ func (w *world) awaitResult(id string) {
 		}
 	})
 }
+
+// maxOpenTriggers is well below the 32 whose results the ledger keeps if they end together.
+const maxOpenTriggers = 16
 
 // openTriggers returns no fewer than the triggers in the ledger that have no result.
 func (w *world) openTriggers() (n int) {
@@ -83,8 +91,8 @@ func (w *world) checkHandovers() {
 	}
 }
 
-// checkForeignTicks checks that no tick starts that fell due under a foreign
-// leader. Only harsh faults can keep the next leader from knowing of that one.
+// checkForeignTicks checks that no tick of a configured job starts that fell due under a
+// foreign leader. Only harsh faults can keep the next leader from knowing of that one.
 func (w *world) checkForeignTicks() {
 	if !w.gentle {
 		return
@@ -95,7 +103,7 @@ func (w *world) checkForeignTicks() {
 		}
 		from, to := led.At.Add(-led.Busy+w.drift), led.At.Add(-w.drift-2*w.latency)
 		for _, e := range w.history.Events {
-			if r := e.Run; e.Kind == check.Started && r.Term != 0 && !r.Triggered && r.Tick.After(from) && r.Tick.Before(to) {
+			if r := e.Run; e.Kind == check.Started && r.Term != 0 && r.Task == "" && !r.Triggered && r.Tick.After(from) && r.Tick.Before(to) {
 				w.complain("a tick started that fell due under a foreign leader: %v", e)
 			}
 		}

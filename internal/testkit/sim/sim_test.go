@@ -95,6 +95,9 @@ func (c *tally) add(w *world) {
 	started, hadBase := map[string]bool{}, false
 	for _, e := range w.history.Events {
 		hadBase = hadBase || e.Kind == check.Requested && e.Request.Part == faulty.Base
+		for _, what := range featuresIn(&e) {
+			c.counts[what]++
+		}
 		switch {
 		case e.Kind == check.Reported:
 			c.counts[strings.TrimSpace(string(e.Result.Outcome)+" "+e.Result.Reason)]++
@@ -146,6 +149,7 @@ func (c *tally) review(t *testing.T) {
 	if c.counts["seeds with a base"] <= c.counts["seeds"]/2 {
 		t.Error("no more than half of the seeds moved entries to a base")
 	}
+	wanted = append(wanted, features...)
 	for _, f := range faults {
 		wanted = append(wanted, "fault: "+f.name)
 	}

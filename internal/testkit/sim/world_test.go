@@ -49,6 +49,8 @@ type world struct {
 	release atomic.Pointer[[]scheduler.Job]
 	// idleJobs are in every release, so that the ledger outgrows its head.
 	idleJobs []scheduler.Job
+	// mix is nil unless the seed has jobs that use the other features.
+	mix *mix
 	// equip, if set, gives each process what a story needs, before it runs.
 	equip         func(*replica)
 	stormy        atomic.Bool
@@ -103,6 +105,9 @@ func simulate(seed uint64) *world {
 		}
 		setup.MaxProcesses = pick(d, 0, 0, 0, 0, 1, 2)
 	}
+	if isMixed(seed) && setup.WriteBudget > 0 {
+		setup.WriteBudget *= 8 // for about as many times the jobs
+	}
 	w.server.WriteBudget = setup.WriteBudget
 	w.history = check.History{Heed: heed, Recovery: recovery, Handover: max(w.grace, 0) + heed + yieldBackoff, Setup: setup}
 	time.Sleep(d.upTo(time.Minute))
@@ -110,6 +115,10 @@ func simulate(seed uint64) *world {
 	w.say("rows %t, a base above %d jobs", hasRows, w.server.SmallLedger)
 	w.idleJobs = idleJobs(w.server.SmallLedger)
 	w.publish(firstRelease(d, w.shape))
+
+	if isMixed(seed) {
+		w.mix = newMix(w, newDice(seed, 3))
+	}
 
 	w.stormy.Store(true)
 	twins := d.chance(0.1)
@@ -121,6 +130,9 @@ func simulate(seed uint64) *world {
 		w.keep(i, identity)
 	}
 	w.keepers.Go(w.poll)
+	if w.mix != nil {
+		w.keepers.Go(w.mix.operate)
+	}
 	w.rage()
 	w.calmDown()
 
@@ -157,9 +169,11 @@ func (w *world) calmDown() {
 	time.Sleep(maxOutage)
 	control := scheduler.NewControl(w.server.Backend())
 	for _, job := range *w.release.Load() {
-		began := time.Now()
-		_ = control.Resume(context.Background(), job.Name) // no leader may have known it yet
-		w.noteAsked("resume", job.Name, began)
+		// It is refused if no leader has known the job yet.
+		w.call(check.Call{Ask: check.Resume, Job: job.Name}, func(*check.Call) error { return control.Resume(context.Background(), job.Name) })
+	}
+	if w.mix != nil {
+		w.mix.calmDown(control)
 	}
 	for i := range w.fleet {
 		w.fleet[i].Load().skew(0)
@@ -181,8 +195,13 @@ func (w *world) end() {
 // publish makes jobs the release that processes start with.
 func (w *world) publish(jobs []scheduler.Job) {
 	w.release.Store(&jobs)
+	w.noteReruns(jobs)
+}
+
+// noteReruns tells the checker which of the jobs or tasks may start a run again.
+func (w *world) noteReruns(jobs []scheduler.Job) {
 	for _, j := range jobs {
-		if j.OnInterrupt == scheduler.OnInterruptRerun {
+		if j.OnInterrupt == scheduler.OnInterruptRerun || j.OnInterrupt == scheduler.OnInterruptResume {
 			w.mu.Lock()
 			w.history.Rerun = append(w.history.Rerun, j.Name)
 			w.mu.Unlock()

@@ -1,0 +1,145 @@
+package check
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/leadcron/leadcron/scheduler"
+)
+
+// requestsTakeEffect checks, at the end, that no accepted request has vanished, and that no run was made up.
+func (j *judge) requestsTakeEffect() {
+	for _, c := range j.calls {
+		if !j.binds(c) || !j.isMixed(c.Job) {
+			continue
+		}
+		switch c.Ask {
+		case Put:
+			j.judgePut(c)
+		case Delete:
+			j.judgeDelete(c)
+		case Trigger:
+			j.judgeTrigger(c)
+		case Backfill:
+			j.judgeBackfill(c)
+		case Cancel:
+			j.judgeCancel(c)
+		case Pause, Resume:
+		}
+	}
+	for _, a := range j.mixedAttempts(func(a *attempt) bool { return a.Task != "" && !isNotification(a.Job) }) {
+		wasPut := slices.ContainsFunc(j.calls, func(c *Call) bool {
+			return c.is(Put, a.Job) && c.Spec.Task == a.Task && c.Spec.Payload == a.Payload && !c.Began.After(a.started)
+		})
+		if !wasPut {
+			j.fail(Requests, a.started, "%s started with task %s and payload %q, which nobody has put", a.ID, a.Task, a.Payload)
+		}
+	}
+}
+
+// isLastWord reports whether no put or delete of the job, but for a repeat of c, may have taken effect after c.
+func (j *judge) isLastWord(c *Call) bool {
+	return j.firstToFollow(c, func(other *Call) bool {
+		changes := other.is(Put, c.Job) || other.is(Delete, c.Job)
+		return changes && (other.Ask != c.Ask || other.Spec.Payload != c.Spec.Payload)
+	}).Equal(never)
+}
+
+func (j *judge) judgePut(c *Call) {
+	if !j.isLastWord(c) {
+		return
+	}
+	l := j.lastLedger()
+	s := jobIn(l.Status, c.Job)
+	runs := j.mixedAttempts(func(a *attempt) bool { return a.Job == c.Job && a.Payload == c.Spec.Payload })
+	if s.Payload != c.Spec.Payload && !(c.isOneOff() && slices.ContainsFunc(runs, (*attempt).succeeded)) {
+		j.fail(Requests, l.At, "the ledger does not have the job of: %v", c)
+	}
+	if !c.isOneOff() {
+		return
+	}
+	ticks := slices.DeleteFunc(runs, func(a *attempt) bool { return a.Triggered })
+	onlyPut := !slices.ContainsFunc(j.calls, func(other *Call) bool {
+		return other.Job == c.Job && other.Ask != Trigger && other.Spec.Payload != c.Spec.Payload
+	})
+	if i := slices.IndexFunc(ticks, func(a *attempt) bool { return a.ID != ticks[0].ID }); i >= 0 && onlyPut && len(j.unsettled) == 0 {
+		j.fail(P1, ticks[i].started, "one put of a one-off ran as %s and as %s", ticks[0].ID, ticks[i].ID)
+	}
+	isOver := s.Payload == c.Spec.Payload && s.Next == nil && len(s.Running)+s.Waiting == 0 && !s.Paused
+	if !isOver || len(ticks) > 0 || j.mayStarve(c.Job) {
+		return
+	}
+	switch {
+	case s.Last == nil:
+		j.fail(P2, l.At, "one-off %s has not run, and the ledger does not say why", c.Job)
+	case s.Last.Reason == "paused" && !j.pauseSkipsWhatIsOwed(c.Job):
+		j.fail(P2, l.At, "one-off %s was skipped for a pause", c.Job)
+	}
+}
+
+func (j *judge) judgeDelete(c *Call) {
+	if l := j.lastLedger(); j.isLastWord(c) && jobIn(l.Status, c.Job).Payload != "" {
+		j.fail(Requests, l.At, "the ledger still has the job of: %v", c)
+	}
+}
+
+func (j *judge) judgeTrigger(c *Call) {
+	if j.deleteDropsWhatWaits(c.Job) {
+		return
+	}
+	s := jobIn(j.lastLedger().Status, c.Job)
+	i := slices.IndexFunc(j.Events, func(e Event) bool { return e.Kind == Awaited && e.Run.ID == c.ID })
+	switch {
+	case i >= 0 && j.Events[i].Failed && !j.rolledBack: // the trigger of a write that was undone may be refused
+		j.fail(Requests, j.Events[i].At, "%s has no result: %s", c.ID, j.Events[i].Text)
+	case i < 0 && len(s.Running) == 0 && !s.Unknown && !s.Disabled && !j.mayStarve(c.Job):
+		j.fail(Requests, j.lastLedger().At, "%s still has no result", c.ID)
+	}
+}
+
+func isBackfill(id string) bool { return strings.Contains(id, "@backfill~") }
+
+// isOfBackfill reports whether a job's run is known to be one of a backfill of that job.
+func (j *judge) isOfBackfill(job, id string) bool {
+	return slices.ContainsFunc(j.calls, func(c *Call) bool { return c.is(Backfill, job) && c.ID != "" && requestOf(c.ID) == requestOf(id) })
+}
+
+// judgeBackfill checks that its ticks are claimed in order, and all of them unless it was stopped.
+func (j *judge) judgeBackfill(c *Call) {
+	var ticks []newClaim
+	for _, claim := range j.newClaims() {
+		if claim.job != c.Job || requestOf(claim.ID) != requestOf(c.ID) {
+			continue
+		}
+		if n := len(ticks); n > 0 && claim.Tick.Before(ticks[n-1].Tick) {
+			j.fail(Requests, claim.at, "a backfill claimed %s after %s", claim.ID, ticks[n-1].ID)
+		}
+		ticks = append(ticks, claim)
+	}
+	ticks = slices.CompactFunc(ticks, func(a, b newClaim) bool { return a.ID == b.ID })
+	var last *scheduler.BackfillStatus
+	for _, l := range j.ledgers {
+		if b := jobIn(l.Status, c.Job).Backfill; b != nil && b.ID == c.ID {
+			last = b
+		}
+	}
+	mayBeStopped := j.everAsked(Cancel, c.Job) || j.everAsked(Delete, c.Job)
+	switch at := j.lastLedger().At; {
+	case last == nil && !mayBeStopped && !j.rolledBack:
+		j.fail(Requests, at, "no ledger has the backfill of: %v", c)
+	case last != nil && last.Ended && last.Stopped == "" && (last.Done != last.Total || len(ticks) != last.Total):
+		j.fail(Requests, at, "%s ended as %+v, with %d ticks claimed", c.ID, *last, len(ticks))
+	}
+}
+
+// judgeCancel checks that a run does not outlast the storm in which it was cancelled.
+func (j *judge) judgeCancel(c *Call) {
+	settled := j.calm.Add(j.Recovery)
+	for _, a := range j.mixedAttempts(func(a *attempt) bool {
+		return a.ID == c.ID || c.ID == "" && a.Job == c.Job && a.started.Before(c.Began)
+	}) {
+		if over := earlier(earlier(a.cancelled, a.ended), j.crashed(a.process)); !over.Before(settled) {
+			j.fail(Requests, settled, "%s was not cancelled by: %v", a.ID, c)
+		}
+	}
+}
