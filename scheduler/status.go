@@ -250,7 +250,7 @@ func jobStatus(name string, state *jobstate.State, term uint64, now time.Time) J
 		Name: name, Schedule: j.Schedule, Zone: j.TimeZone(), Paused: j.PausedByOperator(), Disabled: j.Disabled, Unknown: j.Unknown(),
 		Overdue: j.Overdue(now), Behind: j.Behind(), Mark: j.Mark, MarkInFuture: j.MarkInFuture(now),
 		Stuck: trouble.Stuck, StuckReason: trouble.StuckReason, ScheduleError: trouble.ScheduleError,
-		Waiting: len(j.Triggers) + len(j.FollowUps), LastSuccess: j.LastSuccess, Skips: j.Skips,
+		Waiting: len(j.Triggers) + len(j.FollowUps), LastSuccess: j.LastSuccess, Counts: j.Counts, Skips: j.Skips,
 		After: j.After, TaskMissing: j.LacksTask(), QueuedIn: queuedIn(j),
 	}
 	if j.Stored != nil {
@@ -285,12 +285,6 @@ func jobStatus(name string, state *jobstate.State, term uint64, now time.Time) J
 	}
 	if last, ok := j.LastResult(name); ok {
 		s.Last = new(last.Result)
-	}
-	if j.Counts != nil {
-		s.Counts = make(map[Outcome]int64, len(j.Counts))
-	}
-	for outcome, n := range j.Counts {
-		s.Counts[Outcome(outcome)] = n
 	}
 	return s
 }
