@@ -186,7 +186,7 @@ func (e Event) String() string {
 			detail += fmt.Sprint(" after step ", e.Step)
 		}
 	case Set:
-		detail = describe(e.Job)
+		detail = Describe(e.Job)
 	case Removed:
 		detail = e.Job.Name
 	case Asked:
@@ -251,7 +251,8 @@ func (r *Request) String() string {
 	return text
 }
 
-func describe(j *scheduler.Job) string {
+// Describe gives a job's or a task's policies in one line.
+func Describe(j *scheduler.Job) string {
 	return fmt.Sprintf("%s %q catch-up %s/%v overlap %s on-interrupt %s timeout %v retries %d jitter %v disabled %t every-replica %t stuck-after %v process %t group %q after %q",
 		j.Name, j.Schedule, j.CatchUp, j.CatchUpWindow, j.Overlap, j.OnInterrupt, j.Timeout, j.Retries, j.Jitter, j.Disabled, j.EveryReplica,
 		j.StuckAfter, j.StartsProcess, j.Group, j.After)

@@ -49,7 +49,7 @@ func (j *judge) resultsAreTold() {
 	}
 	for _, s := range j.ledgerAt(j.calm).Jobs {
 		runs := j.mixedAttempts(func(a *attempt) bool { return a.Job == s.Name })
-		if len(runs) == 0 || isNotification(s.Name) || j.mayStarve(s.Name) {
+		if len(runs) == 0 || isNotification(s.Name) || j.mayStarve() {
 			continue
 		}
 		job := runs[0].job
@@ -70,6 +70,16 @@ func (j *judge) judgeTold(name string, results int64) {
 	}
 	told := sum(counts)
 	l := j.lastLedger()
+	_, job, _ := strings.Cut(name, ".")
+	claimed := map[string]bool{}
+	for _, c := range j.newClaims() {
+		if c.job == job {
+			claimed[c.ID] = true
+		}
+	}
+	if told > int64(len(claimed)) && !j.tickMayAlsoFollow(job) {
+		j.fail(Notifications, l.At, "%s has told of %d results, but there were %d runs", name, told, len(claimed))
+	}
 	if s := jobIn(l.Status, name); s.Next != nil || len(s.Running) > 0 { // it is held back, or about to start
 		told += noticeOf(s.Payload).Count
 	}

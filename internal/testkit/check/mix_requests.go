@@ -10,7 +10,7 @@ import (
 // requestsTakeEffect checks, at the end, that no accepted request has vanished, and that no run was made up.
 func (j *judge) requestsTakeEffect() {
 	for _, c := range j.calls {
-		if !j.binds(c) || !j.isMixed(c.Job) {
+		if !j.binds(c) || c.Job != "" && !j.isMixed(c.Job) {
 			continue
 		}
 		switch c.Ask {
@@ -24,7 +24,9 @@ func (j *judge) requestsTakeEffect() {
 			j.judgeBackfill(c)
 		case Cancel:
 			j.judgeCancel(c)
-		case Pause, Resume:
+		case Resume:
+			j.judgeResume(c)
+		case Pause: // see stopsHold
 		}
 	}
 	for _, a := range j.mixedAttempts(func(a *attempt) bool { return a.Task != "" && !isNotification(a.Job) }) {
@@ -55,23 +57,32 @@ func (j *judge) judgePut(c *Call) {
 	if s.Payload != c.Spec.Payload && !(c.isOneOff() && slices.ContainsFunc(runs, (*attempt).succeeded)) {
 		j.fail(Requests, l.At, "the ledger does not have the job of: %v", c)
 	}
-	if !c.isOneOff() {
-		return
+	if c.isOneOff() {
+		j.judgeOneOff(c, slices.DeleteFunc(runs, func(a *attempt) bool { return a.Triggered }))
 	}
-	ticks := slices.DeleteFunc(runs, func(a *attempt) bool { return a.Triggered })
-	onlyPut := !slices.ContainsFunc(j.calls, func(other *Call) bool {
-		return other.Job == c.Job && other.Ask != Trigger && other.Spec.Payload != c.Spec.Payload
-	})
-	if i := slices.IndexFunc(ticks, func(a *attempt) bool { return a.ID != ticks[0].ID }); i >= 0 && onlyPut && len(j.unsettled) == 0 {
-		j.fail(P1, ticks[i].started, "one put of a one-off ran as %s and as %s", ticks[0].ID, ticks[i].ID)
+}
+
+// judgeOneOff checks that the last put of a one-off has run once, or that the ledger says why not.
+func (j *judge) judgeOneOff(c *Call, runs []*attempt) {
+	firstPut, replaced := c.Began, false
+	for _, other := range j.calls {
+		isRepeat := other.is(Put, c.Job) && other.Spec.Payload == c.Spec.Payload
+		if isRepeat {
+			firstPut = earlier(firstPut, other.Began)
+		}
+		replaced = replaced || !isRepeat && (other.is(Put, c.Job) || other.is(Delete, c.Job))
 	}
+	second := slices.IndexFunc(runs, func(a *attempt) bool { return a.ID != runs[0].ID })
+	if second >= 0 && !replaced && len(j.unsettled) == 0 {
+		j.fail(P1, runs[second].started, "one put of a one-off ran as %s and as %s", runs[0].ID, runs[second].ID)
+	}
+	l := j.lastLedger()
+	s := jobIn(l.Status, c.Job)
 	isOver := s.Payload == c.Spec.Payload && s.Next == nil && len(s.Running)+s.Waiting == 0 && !s.Paused
-	if !isOver || len(ticks) > 0 || j.mayStarve(c.Job) {
-		return
-	}
 	switch {
-	case s.Last == nil:
-		j.fail(P2, l.At, "one-off %s has not run, and the ledger does not say why", c.Job)
+	case !isOver || len(runs) > 0:
+	case s.Last == nil || s.Last.Started.Before(firstPut.Add(-j.maxSkew-rounding)):
+		j.fail(P2, l.At, "one-off %s has not run with %s, and the ledger does not say why", c.Job, c.Spec.Payload)
 	case s.Last.Reason == "paused" && !j.pauseSkipsWhatIsOwed(c.Job):
 		j.fail(P2, l.At, "one-off %s was skipped for a pause", c.Job)
 	}
@@ -80,6 +91,16 @@ func (j *judge) judgePut(c *Call) {
 func (j *judge) judgeDelete(c *Call) {
 	if l := j.lastLedger(); j.isLastWord(c) && jobIn(l.Status, c.Job).Payload != "" {
 		j.fail(Requests, l.At, "the ledger still has the job of: %v", c)
+	}
+}
+
+func (j *judge) judgeResume(c *Call) {
+	l := j.lastLedger()
+	for _, s := range l.Status.Jobs {
+		pausedAgain := j.firstToFollow(c, func(other *Call) bool { return other.is(Pause, s.Name) })
+		if s.Paused && c.is(Resume, s.Name) && pausedAgain.Equal(never) {
+			j.fail(Requests, l.At, "job %s is still paused after: %v", s.Name, c)
+		}
 	}
 }
 
@@ -92,7 +113,7 @@ func (j *judge) judgeTrigger(c *Call) {
 	switch {
 	case i >= 0 && j.Events[i].Failed && !j.rolledBack: // the trigger of a write that was undone may be refused
 		j.fail(Requests, j.Events[i].At, "%s has no result: %s", c.ID, j.Events[i].Text)
-	case i < 0 && len(s.Running) == 0 && !s.Unknown && !s.Disabled && !j.mayStarve(c.Job):
+	case i < 0 && len(s.Running) == 0 && !s.Unknown && !s.Disabled && !j.mayStarve():
 		j.fail(Requests, j.lastLedger().At, "%s still has no result", c.ID)
 	}
 }

@@ -81,8 +81,13 @@ func newMix(w *world, d *dice) *mix {
 	mail.OnFailure, mail.OnSuccess, mail.OnRecovery = bill.OnFailure, bill.OnSuccess, bill.OnRecovery
 	tell := scheduler.Task{Name: "tell", OnInterrupt: scheduler.OnInterruptRerun, Retries: d.n(2), Group: pick(d, "", group)}
 	m.current.tasks = []scheduler.Task{bill, mail, tell}
-	w.noteReruns(slices.Concat(m.current.jobs, m.current.tasks))
-	w.say("a group of %d, tasks %+v", m.current.limit, m.current.tasks)
+	all := slices.Concat(m.current.jobs, m.current.tasks)
+	w.noteReruns(all)
+	w.history.Mix.StartsProcesses = slices.ContainsFunc(all, func(j scheduler.Job) bool { return j.StartsProcess })
+	w.say("a group of %d", m.current.limit)
+	for _, task := range m.current.tasks {
+		w.say("task %s", check.Describe(&task))
+	}
 	return m
 }
 
