@@ -14,6 +14,7 @@ import (
 	"github.com/leadcron/leadcron/app/internal/cache"
 	"github.com/leadcron/leadcron/app/internal/httpapi"
 	"github.com/leadcron/leadcron/app/internal/metrics"
+	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/scheduler"
 )
 
@@ -51,12 +52,16 @@ func newHandler(p handlerParts) (*Handler, error) {
 			return nil, err
 		}
 		status := cache.New(control.Status)
-		of := metrics.Sources{Role: r.name, Further: i > 0, Counters: r.counters, Scheduler: p.Scheduler, Log: s.log}
+		rights := backend.Unwrap(r.backend).Rights
+		of := metrics.Sources{Role: r.name, Further: i > 0, Counters: r.counters, Rights: rights, Scheduler: p.Scheduler, Log: s.log}
 		if s.config.Leader.Enabled {
 			of.Candidate, of.Status = r.candidate, status
 		}
 		sources = append(sources, of)
-		served = append(served, httpapi.Role{Elector: r.elector, Candidate: r.candidate, Status: status, First: cache.New(control.FirstJobs), Recent: r.counters.Recent()})
+		served = append(served, httpapi.Role{
+			Elector: r.elector, Candidate: r.candidate, Rights: rights,
+			Status: status, First: cache.New(control.FirstJobs), Recent: r.counters.Recent(),
+		})
 	}
 	scrape, err := p.Registries.register(p.Lifecycle, s, metrics.NewCollector(sources...))
 	if err != nil {

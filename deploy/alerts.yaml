@@ -70,17 +70,14 @@ groups:
           summary: Writes to the ledger of role {{ $labels.role }} keep failing, and no tick starts without one
           description: Leaders step down in turn. Their logs name the cause, such as a missing right or a full disk.
 
-      # An ordinary service loses little without the base, so this waits for one with over 100 jobs.
       - alert: LeadcronMissingRight
-        expr: |
-          max by (namespace, job, role) (leadcron_missing_right) == 1
-          and max by (namespace, job, role) (leadcron_jobs{state="all"}) > 100
-        for: 15m
+        expr: leadcron_missing_right == 1
+        for: 5m
         labels:
           severity: warning
         annotations:
-          summary: The ledger of role {{ $labels.role }} works without its base or its mailbox, so ticks may start late
-          description: leadcron status names the right. Apply the Role that leadcron manifests prints, or grant the rights on the new tables.
+          summary: "{{ $labels.instance }} lacks a right, and does not campaign for role {{ $labels.role }}"
+          description: Its log names the right. Apply the Role that leadcron manifests prints, or grant the rights on the tables.
 
       - alert: LeadcronConfigRefused
         expr: leadcron_config_refused == 1

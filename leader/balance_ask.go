@@ -105,7 +105,8 @@ func (b *Balancer) imbalances() (all []imbalance) {
 func (b *Balancer) mayAskFor(e *Elector) bool {
 	o := e.observer.get()
 	renewed := time.Since(o.lockSeen) < max(2*e.config.RetryPeriod, o.lock.Value.Lease/3)
-	return renewed && o.notReady == nil && o.foreignLockKnown && time.Until(b.seats[e].unfitUntil) <= 0
+	isReady := o.notReady == nil && e.store.Rights.Missing() == nil
+	return renewed && isReady && o.foreignLockKnown && time.Until(b.seats[e].unfitUntil) <= 0
 }
 
 // ask writes an ask for one of the roles into the ledger of e's role, which is among them.

@@ -36,7 +36,8 @@
 //	      └───────────┘
 //
 // A following replica watches the lock (campaign.go, observer.go). "Has not
-// changed" means for the holder's lease, on the follower's own clock.
+// changed" means for the holder's lease, on the follower's own clock. If the backend has
+// a Scheduler, the replica first checks once that it has all the rights which that needs.
 //
 // A fencing replica has written the lock, and writes its term into the ledger, so
 // that every later write of an older term fails (leadership.go).

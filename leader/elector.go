@@ -87,7 +87,7 @@ func (e *Elector) run(ctx context.Context) {
 	leaveBalancer := e.config.Balancer.join(e)
 	defer leaveBalancer()
 	e.watch(base, &watches)
-	for {
+	for e.awaitRights(ctx) {
 		won := e.campaign(ctx)
 		if won == nil {
 			return
@@ -114,6 +114,18 @@ func (e *Elector) register(ctx context.Context) (leave func(), ok bool) {
 		return err
 	})
 	return leave, err == nil
+}
+
+// awaitRights keeps a replica from campaigning while its Scheduler lacks a right. It fails only if ctx ends.
+func (e *Elector) awaitRights(ctx context.Context) (ok bool) {
+	err := e.policy("check the rights without which this replica does not campaign").Do(ctx, func(ctx context.Context) error {
+		err := e.store.Rights.Check(ctx)
+		if err != nil {
+			e.failedToAcquire(err)
+		}
+		return err
+	})
+	return err == nil
 }
 
 // policy lets no single request use up the renew deadline.

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/leadcron/leadcron/internal/defaults"
 	"github.com/leadcron/leadcron/internal/ledger"
 	"github.com/leadcron/leadcron/internal/logqueue"
 	"github.com/leadcron/leadcron/leader"
@@ -68,6 +69,10 @@ func (s *Scheduler) runRole(ctx context.Context, r *role) error {
 		if err != nil {
 			return nil // ctx has ended
 		}
+		if !s.hasRights(ctx, r) {
+			term.Yield()
+			continue
+		}
 		if err := s.runTerm(ctx, r, term); err != nil {
 			return err
 		}
@@ -81,6 +86,17 @@ func (s *Scheduler) runEveryReplicaJobs(ctx context.Context) {
 	l.run(s.lifecycle.Grace)
 	s.releaseAfterRuns(l, func() {})
 	l.close()
+}
+
+// hasRights asks the backend only if the Elector has not, as when it began to campaign before the Scheduler was made.
+func (s *Scheduler) hasRights(ctx context.Context, r *role) bool {
+	bounded, cancel := context.WithTimeout(ctx, defaults.RenewDeadline)
+	defer cancel()
+	err := r.store.Rights.Check(bounded)
+	if err != nil && ctx.Err() == nil {
+		s.log.Error("the term is given up, since the check of this replica's rights has failed", "role", r.store.Role, "err", err)
+	}
+	return err == nil
 }
 
 // runTerm schedules the leader-only jobs until the term or ctx ends.

@@ -65,6 +65,9 @@ func (s *Scheduler) addRoles() error {
 		r.table.role, r.reporter.History = store.Role, r.history
 		s.roles = append(s.roles, r)
 	}
+	for _, r := range s.roles {
+		r.store.Rights.Require()
+	}
 	return nil
 }
 

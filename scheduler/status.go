@@ -47,9 +47,10 @@ type RoleStatus struct {
 	// Term is the latest leadcron term, and Since its start.
 	Term  uint64    `json:"term"`
 	Since time.Time `json:"since,omitzero"`
-	// LedgerFormat is 3, or that of an earlier release until a leader has written it, and 0 if there is no ledger. MissingRight is why that term's
-	// leader does without the ledger's base or its mailbox. Only [Control.Status] sets them.
-	LedgerFormat int    `json:"ledgerFormat,omitempty"`
+	// LedgerFormat is 3, or that of an earlier release until a leader has written it, and 0 if there is no ledger.
+	LedgerFormat int `json:"ledgerFormat,omitempty"`
+	// MissingRight names a right without which this process does not campaign for the role.
+	// Only [Control.Status] sets it and LedgerFormat.
 	MissingRight string `json:"missingRight,omitempty"`
 	// Error says why the role could not be read, while another could. Its jobs are then left out.
 	Error string `json:"error,omitempty"`
@@ -155,6 +156,9 @@ func (c *roleClient) status(ctx context.Context) (Status, error) {
 		return Status{}, err
 	}
 	role.LedgerFormat = l.Format
+	if missing := c.store.Rights.Missing(); missing != nil {
+		role.MissingRight = missing.Error()
+	}
 	status := Status{Roles: []RoleStatus{role}, Jobs: make([]JobStatus, 0, len(state.Jobs))}
 	now := c.store.Clock.Now()
 	for _, name := range state.Names() {

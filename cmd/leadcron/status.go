@@ -125,7 +125,7 @@ func (r *remote) aboutRole(role scheduler.RoleStatus, message string) string {
 }
 
 func (r *remote) describeMissingRight(role scheduler.RoleStatus) string {
-	return r.aboutRole(role, "the ledger works without its base or its mailbox, so it costs more and ticks may start late: "+role.MissingRight)
+	return r.aboutRole(role, "the replica lacks a right, and does not campaign until it is granted: "+role.MissingRight)
 }
 
 func (r *remote) describeUnloaded(role scheduler.RoleStatus, jobs []string) string {

@@ -18,8 +18,6 @@ import (
 const (
 	// namedInCheck is how many jobs the verdict of --check names.
 	namedInCheck = 10
-	// jobsWithoutBase is the most jobs that lose little without the ledger's base, as in the alert LeadcronMissingRight.
-	jobsWithoutBase = 100
 	// longGroupWait is as in the alert LeadcronGroupNotDraining.
 	longGroupWait = 5 * time.Minute
 )
@@ -71,7 +69,7 @@ func (r *remote) check(ctx context.Context, status scheduler.Status, q scheduler
 		problems = r.problemsOfConfig(status, q)
 	}
 	for _, role := range status.Roles {
-		problems = append(problems, r.problemsOfRole(role, status)...)
+		problems = append(problems, r.problemsOfRole(role)...)
 	}
 	problems = append(problems, firstProblems(describeTroubles(status.Jobs, q), "status --state attention lists them")...)
 	problems = append(problems, longQueues(status, q)...)
@@ -130,15 +128,11 @@ func (r *remote) problemsOfConfig(status scheduler.Status, q scheduler.StatusQue
 	return problems
 }
 
-func (r *remote) problemsOfRole(role scheduler.RoleStatus, status scheduler.Status) (problems []string) {
+func (r *remote) problemsOfRole(role scheduler.RoleStatus) (problems []string) {
 	if why := r.leaderless(role); why != "" {
 		problems = append(problems, why)
 	}
-	if role.MissingRight == "" {
-		return problems
-	}
-	page, _ := status.Page(scheduler.StatusQuery{Role: role.Role, Limit: 1}) // the query is a good one
-	if page.Totals["all"] > jobsWithoutBase {
+	if role.MissingRight != "" {
 		problems = append(problems, r.describeMissingRight(role))
 	}
 	return problems

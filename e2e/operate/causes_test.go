@@ -63,9 +63,12 @@ var causes = map[string][]scenario{
 		f.edit(backend.Unwrap(f.server.Backend()).Shards[3], `"packed":"`, `"packed":"AAAA`)
 		f.startTwo(healthy)
 	})},
-	"Over 100 jobs have only the first release's rights, so their ticks may start late": {faked(func(f *fleet) {
-		f.server.SetForbidden(true)
-		f.startTwo(healthy, manyJobs(100, "-", takes(0)))
+	"A replica lacks a right, and does not campaign": {faked(func(f *fleet) {
+		f.start(healthy)
+		f.adjust = func(s *backend.Store) {
+			s.Rights = backend.NewRights(func(context.Context) error { return backend.Denied(errors.New("update configmaps: forbidden")) })
+		}
+		f.start(healthy)
 	})},
 	"Of over 1,000 jobs, more are in trouble than get series of their own": {faked(func(f *fleet) {
 		f.recording.interval = time.Minute

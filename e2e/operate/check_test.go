@@ -23,7 +23,7 @@ var checkSays = map[string]string{
 	"LeadcronElectionDisabled":    `election is disabled`,
 	"LeadcronBackendUnreadable":   `failed to connect|ledger is unreadable|a later release wrote it`,
 	"LeadcronLedgerUnwritable":    `writes to the ledger .* keep failing: \w`,
-	"LeadcronMissingRight":        `works without its base`,
+	"LeadcronMissingRight":        `lacks a right.*: update configmaps`,
 	"LeadcronConfigRefused":       `refuses? (its|the) config file`,
 	"LeadcronLogDropped":          `drops log lines`,
 	"LeadcronManyJobsInTrouble":   `and \d+ more`,

@@ -176,6 +176,7 @@ type Store struct {
 
 	// Each of the fields below may be nil.
 
+	Rights        *Rights
 	DeathDetector DeathDetector
 	Readiness     Readiness
 	ForeignLock   ForeignLock

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,12 +25,13 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// codecs knows four kinds. client-go's typed clients would link and register
+// codecs knows a few kinds. client-go's typed clients would link and register
 // every API group.
 var codecs = sync.OnceValue(func() runtime.NegotiatedSerializer {
 	s := runtime.NewScheme()
 	s.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.ConfigMap{}, &corev1.ConfigMapList{}, &corev1.Pod{}, &corev1.PodList{}, &corev1.Event{})
 	s.AddKnownTypes(coordinationv1.SchemeGroupVersion, &coordinationv1.Lease{}, &coordinationv1.LeaseList{})
+	s.AddKnownTypes(authorizationv1.SchemeGroupVersion, &authorizationv1.SelfSubjectRulesReview{}, &authorizationv1.SelfSubjectAccessReview{})
 	metav1.AddToGroupVersion(s, corev1.SchemeGroupVersion)
 	metav1.AddToGroupVersion(s, coordinationv1.SchemeGroupVersion)
 	return serializer.NewCodecFactory(s).WithoutConversion()
@@ -37,10 +39,11 @@ var codecs = sync.OnceValue(func() runtime.NegotiatedSerializer {
 
 // client is one connection to the API server.
 type client struct {
-	core, coordination *rest.RESTClient
-	retryAfter         *retryAfter
-	health             health
-	close              func()
+	core, coordination, authorization *rest.RESTClient
+
+	retryAfter *retryAfter
+	health     health
+	close      func()
 	// sharesWatches says that the client serves several roles, whose watches go through feeds.
 	sharesWatches atomic.Bool
 	feeds         feeds
@@ -85,6 +88,10 @@ func newClient(base *rest.Config) (*client, error) {
 		return nil, err
 	}
 	made.coordination, err = groupClient(*c, httpClient, "/apis", coordinationv1.SchemeGroupVersion)
+	if err != nil {
+		return nil, err
+	}
+	made.authorization, err = groupClient(*c, httpClient, "/apis", authorizationv1.SchemeGroupVersion)
 	if err != nil {
 		return nil, err
 	}

@@ -98,9 +98,15 @@ func (k *cluster) store(c Config) *backend.Store {
 		return k.bulk.configMap(c.Namespace, c.LeaseName+suffix)
 	}
 	leads := func() bool { return k.holds(lease) }
+	head, mailbox, history := configMap(ledgerSuffix), configMap(mailboxSuffix), configMap(historySuffix)
+	used := access{client: k.bulk, namespace: c.Namespace}
+	used.watched = append(used.watched, head, mailbox)
+	used.others = append(used.others, history)
 	shards := make([]backend.Record[[]byte], backend.ShardCount)
 	for i := range shards {
-		shards[i] = optional{newDocument(configMap(fmt.Sprintf(shardSuffix, i)), "base.json")}
+		shard := configMap(fmt.Sprintf(shardSuffix, i))
+		used.others = append(used.others, shard)
+		shards[i] = optional{newDocument(shard, "base.json")}
 	}
 	store := &backend.Store{
 		Kind:          "lease",
@@ -111,10 +117,11 @@ func (k *cluster) store(c Config) *backend.Store {
 		MaxJobs:       backend.MaxJobs,
 		MaxBytes:      backend.KubernetesMaxBytes,
 		Lock:          newLock(lease, k.pods),
-		Ledger:        k.watchedDocument(configMap(ledgerSuffix), "ledger.json", leads, false),
-		History:       newDocument(configMap(historySuffix), "history.json"),
+		Ledger:        k.watchedDocument(head, "ledger.json", leads, false),
+		History:       newDocument(history, "history.json"),
 		Shards:        shards,
-		Mailbox:       optional{k.watchedDocument(configMap(mailboxSuffix), "mailbox.json", leads, true)},
+		Mailbox:       optional{k.watchedDocument(mailbox, "mailbox.json", leads, true)},
+		Rights:        backend.NewRights(used.check),
 		DeathDetector: deathDetector{k.pods, k.bulk},
 		Announce:      events{k.bulk, k.pods, lease}.create,
 		AsGuest:       asGuest,

@@ -30,6 +30,7 @@ func (d *database) store(role string) *backend.Store {
 	// The election has a lane of its own, so that no other call delays a renewal.
 	election, data := newLane(), newLane()
 	lock, ledger := open("lock", election), open("ledger", data)
+	tables := &rows{head: ledger, others: newLane(), letters: d.letters}
 	return &backend.Store{
 		Kind:          "postgres",
 		Role:          role,
@@ -39,7 +40,8 @@ func (d *database) store(role string) *backend.Store {
 		Lock:          jsonlock.New(lock, lock.String()),
 		Ledger:        ledger,
 		History:       open("history", data),
-		Rows:          &rows{head: ledger, others: newLane(), letters: d.letters},
+		Rows:          tables,
+		Rights:        backend.NewRights(tables.Prepare),
 		DeathDetector: d.log,
 		ForRole:       d.furtherRole,
 	}

@@ -65,6 +65,7 @@ const (
 			f AS (INSERT INTO {history} (role) SELECT role FROM {history} WHERE false),
 			g AS (DELETE FROM {history} WHERE false)
 		SELECT`
+	rowRights = "INSERT and DELETE on leadcron_entries, leadcron_requests and leadcron_history, and UPDATE on leadcron_entries"
 )
 
 // expand puts the tables' names in a statement's placeholders.
@@ -79,7 +80,7 @@ func (t table) prepareRows(ctx context.Context, c *conn) error {
 	// Creating them makes all replicas take turns, so it is tried only if one is missing.
 	_, err := c.transact(ctx, t.expand(useRowTables))
 	if !noTable(err) {
-		return markForbidden(err)
+		return nameRight(err, rowRights)
 	}
 	create := []statement{{sql: lockCreation}, {sql: findSchema, args: []string{t.name}, takesName: true}, {sql: createRowTables}}
 	_, err = c.transact(ctx, create...)
@@ -93,7 +94,7 @@ func (t table) prepareRows(ctx context.Context, c *conn) error {
 		return fmt.Errorf("creating the tables leadcron_entries, leadcron_requests and leadcron_history: %w", markForbidden(err))
 	}
 	_, err = c.transact(ctx, t.expand(useRowTables))
-	return markForbidden(err)
+	return nameRight(err, rowRights)
 }
 
 // unlessNoTable is for a read, to which a table that no leader has made yet is an empty one.

@@ -57,13 +57,12 @@ func New(c Config) http.Handler {
 		logReads: rate.NewLimiter(logsPerSecond, logsBurst),
 	}
 	mux := http.NewServeMux()
-	// No probe depends on leading or on the backend: a replica campaigns only
+	// No probe depends on leading or on reaching the backend: a replica campaigns only
 	// while it is ready, and a restart does not bring a backend back.
-	for _, path := range []string{"/healthz", "/readyz", "/actuator/health/liveness", "/actuator/health/readiness"} {
-		mux.HandleFunc("GET "+path, func(w http.ResponseWriter, _ *http.Request) {
-			reply(w, http.StatusOK, map[string]string{"status": "UP"})
-		})
-	}
+	mux.HandleFunc("GET /healthz", alive)
+	mux.HandleFunc("GET /actuator/health/liveness", alive)
+	mux.HandleFunc("GET /readyz", a.ready)
+	mux.HandleFunc("GET /actuator/health/readiness", a.ready)
 	mux.HandleFunc("GET /actuator/info", a.info)
 	mux.Handle("GET /metrics", c.Metrics)
 
@@ -110,4 +109,19 @@ func reply[T any](w http.ResponseWriter, status int, body T) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(body) // the client has gone
+}
+
+func alive(w http.ResponseWriter, _ *http.Request) {
+	reply(w, http.StatusOK, map[string]string{"status": "UP"})
+}
+
+// ready fails while a right is missing, so that a rolling update keeps the replicas that can still lead.
+func (a *api) ready(w http.ResponseWriter, r *http.Request) {
+	for _, role := range a.Roles {
+		if role.Rights.Missing() != nil {
+			reply(w, http.StatusServiceUnavailable, map[string]string{"status": "DOWN", "error": "the replica lacks a right, which its log names"})
+			return
+		}
+	}
+	alive(w, r)
 }

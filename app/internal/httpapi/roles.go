@@ -8,6 +8,7 @@ import (
 
 	"github.com/leadcron/leadcron/app/internal/cache"
 	"github.com/leadcron/leadcron/app/internal/metrics"
+	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler"
 )
@@ -16,6 +17,7 @@ import (
 type Role struct {
 	Elector   *leader.Elector
 	Candidate *leader.Candidate
+	Rights    *backend.Rights
 	// Status is shared with the metrics.
 	Status *cache.Value[scheduler.Status]
 	// First comes from [NewFirstJobs].

@@ -35,12 +35,11 @@ type faults struct {
 	record string
 }
 
-// failed tells a fault from a lost race, from a request that its maker withdrew, and
-// from the refusal of a record that leadcron can do without.
+// failed tells a fault from a lost race, and from a request that its maker withdrew.
 func failed(ctx context.Context, err error) bool {
 	lostRace := errors.Is(err, backend.ErrConflict) || errors.Is(err, backend.ErrForeignLockHeld)
 	withdrawn := errors.Is(ctx.Err(), context.Canceled)
-	return err != nil && !lostRace && !withdrawn && !errors.Is(err, backend.ErrForbidden)
+	return err != nil && !lostRace && !withdrawn
 }
 
 func (f faults) count(ctx context.Context, operation string, err error) error {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/leadcron/leadcron/app/internal/cache"
 	"github.com/leadcron/leadcron/app/internal/health"
+	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/dropping"
 	"github.com/leadcron/leadcron/internal/logqueue"
 	"github.com/leadcron/leadcron/leader"
@@ -24,6 +25,7 @@ type Sources struct {
 	// Further says that it is not the main role, which also has what concerns the whole replica.
 	Further   bool
 	Counters  *Counters
+	Rights    *backend.Rights
 	Scheduler *scheduler.Scheduler
 	// Log is the logger whose dropped lines are counted.
 	Log *slog.Logger
@@ -72,7 +74,7 @@ func newRoleCollector(s Sources) prometheus.Collector {
 	c.withoutElection = describe("leadcron_jobs_without_election", "The enabled leader-only jobs of a replica whose election is disabled.")
 	c.configRefused = describe("leadcron_config_refused", "1 if the config file is refused, and the last good config is still in use.")
 	c.droppedLines = describe("leadcron_log_dropped_lines_total", "Log lines that were dropped because the log was not being read.")
-	c.missingRight = describe("leadcron_missing_right", "1 if the leader does without the ledger's base or its mailbox, for want of a right.")
+	c.missingRight = describe("leadcron_missing_right", "1 if this replica lacks a right, and so does not campaign.")
 	c.jobs = describe("leadcron_jobs", "The jobs in the ledger, by state. A job can be in several.", "state")
 	c.unlisted = describe("leadcron_unlisted_troubled_jobs", "Jobs in trouble that have no series of their own, because there are too many.")
 
@@ -209,13 +211,13 @@ func (c *collector) collectElection(out sink) (_ scheduler.Status, ok bool) {
 	var role scheduler.RoleStatus
 	if err == nil {
 		role = status.Roles[0]
-		out.flag(c.missingRight, role.MissingRight != "")
 		page, _ := status.Page(scheduler.StatusQuery{Limit: 1}) // the query is a good one
 		for state, n := range page.Totals {
 			out.gauge(c.jobs, float64(n), state)
 		}
 	}
 	term := c.Candidate.Context()
+	out.flag(c.missingRight, c.Rights.Missing() != nil)
 	out.flag(c.backendUp, err == nil)
 	out.flag(c.leader, term.IsLeader())
 	out.flag(c.hasLeader, term.IsLeader() || role.Leader != "")

@@ -69,7 +69,7 @@ function notices(data) {
     : `No leader knows these jobs of ${identity}, so they do not run`;
   return [
     role.error && notice("role", "This role's lock or ledger cannot be read.", fullError(role.error)),
-    role.missingRight && notice("right", "The ledger works without its base or its mailbox, so it costs more and ticks may start late.", fullError(role.missingRight)),
+    role.missingRight && notice("right", `${identity} lacks a right, and does not campaign until it is granted.`, fullError(role.missingRight)),
     writeFault && notice("write", `The writes of ${identity} to the ledger keep failing, and no tick starts without one.`, fullError(writeFault)),
     data.logDropped && notice("log", `${identity} drops log lines, because its log is not being read.`),
     data.configRefused && notice("config", `${identity} refuses its config file, and runs the last good one. Its log names the cause.`),
