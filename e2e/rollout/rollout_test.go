@@ -1,6 +1,6 @@
 //go:build linux
 
-// Package rollout_test runs this release beside the first one, on the real backends.
+// Package rollout_test upgrades real daemons from each earlier release, on the real backends.
 package rollout_test
 
 import (
@@ -8,23 +8,22 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
-
-	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/leadcron/leadcron/e2e/internal/cluster"
 	"github.com/leadcron/leadcron/e2e/internal/daemon"
 	"github.com/leadcron/leadcron/e2e/internal/pgserver"
 	"github.com/leadcron/leadcron/e2e/internal/rig"
+	"github.com/leadcron/leadcron/internal/ledger"
 	"github.com/leadcron/leadcron/scheduler"
 )
 
 func TestMain(m *testing.M) {
-	_ = flag.Set("test.parallel", "4") // the tests mostly wait; the command line overrides this
+	_ = flag.Set("test.parallel", "3") // the tests mostly wait; the command line overrides this
 	code := cluster.Run(m)
 	daemon.RemoveBinaries()
 	os.Exit(code)
@@ -37,187 +36,216 @@ func must(t *testing.T, err error) {
 	}
 }
 
+// refusal is what an earlier release says of this one's ledger.
+var refusal = fmt.Sprint("a later release wrote it in format ", ledger.Format)
+
+func idleJob(i int) string { return fmt.Sprintf("idle-%03d", i) }
+
 func idleJobs(n int) string {
 	var text strings.Builder
 	for i := range n {
-		fmt.Fprintf(&text, "  idle-%05d: {schedule: '-', command: 'true'}\n", i)
+		fmt.Fprintf(&text, "  %s: {schedule: '-', command: 'true'}\n", idleJob(i))
 	}
 	return text.String()
 }
 
-// withOldRole has the rights that the first release's manifests gave.
-func withOldRole(t *testing.T, kind string) rig.Site {
+func siteOf(t *testing.T, kind string) rig.Site {
+	switch kind {
+	case "file":
+		return rig.File(t, t.TempDir())
+	case "postgres":
+		return rig.Postgres(t, pgserver.Start(t))
+	}
 	ns := cluster.Shared(t).Namespace(t)
-	for _, pod := range []string{"a", "b", "c"} {
-		ns.CreatePod(pod)
-	}
-	use, create := []string{"get", "list", "watch", "update"}, []string{"create"}
-	leases, core := []string{"coordination.k8s.io"}, []string{""}
-	return rig.Kubernetes(t, ns, kind, ns.ServiceAccount("replica",
-		rbacv1.PolicyRule{APIGroups: leases, Resources: []string{"leases"}, ResourceNames: []string{"leaders-world"}, Verbs: use},
-		rbacv1.PolicyRule{APIGroups: leases, Resources: []string{"leases"}, Verbs: create},
-		rbacv1.PolicyRule{APIGroups: core, Resources: []string{"configmaps"}, ResourceNames: []string{"leaders", "leaders-world-ledger", "leaders-world-history"}, Verbs: use},
-		rbacv1.PolicyRule{APIGroups: core, Resources: []string{"configmaps"}, Verbs: create},
-		rbacv1.PolicyRule{APIGroups: core, Resources: []string{"pods"}, Verbs: []string{"get", "list", "watch"}},
-	))
+	return rig.Kubernetes(t, ns, kind, ns.Admin())
 }
 
-// withOldGrants has the rights that the first release's manual asked for.
-func withOldGrants(t *testing.T) rig.Site {
-	server := pgserver.Start(t)
-	server.Exec(t, `
-		CREATE TABLE leadcron_records (role text NOT NULL, record text NOT NULL, version text NOT NULL, value text NOT NULL, PRIMARY KEY (role, record));
-		CREATE USER replica PASSWORD 'secret';
-		GRANT SELECT, INSERT, UPDATE ON leadcron_records TO replica`)
-	return rig.PostgresAt(t, "postgres://replica:secret@"+server.Addr()+"/postgres?sslmode=disable")
-}
-
-func TestRollingUpdateAndBackLosesNothing(t *testing.T) {
-	t.Parallel()
-	for name, c := range map[string]struct {
-		site func(*testing.T) rig.Site
-		// With over 100 jobs, only a missing right keeps the ledger in format 1.
-		idle         int
-		missingRight string
-	}{
-		"file":                     {func(t *testing.T) rig.Site { return rig.File(t, t.TempDir()) }, 3, ""},
-		"postgres":                 {func(t *testing.T) rig.Site { return rig.Postgres(t, pgserver.Start(t)) }, 3, ""},
-		"postgres with old grants": {withOldGrants, 120, "permission denied"},
-		"lease with old Role":      {func(t *testing.T) rig.Site { return withOldRole(t, "lease") }, 120, "leaders-world-"},
-		"configmap with old Role":  {func(t *testing.T) rig.Site { return withOldRole(t, "configmap") }, 3, "leaders-world-mailbox"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			old, current := rig.Release{Binary: daemon.FirstRelease(t), Jobs: idleJobs(c.idle)}, rig.Release{Jobs: idleJobs(c.idle)}
-			r := rig.New(t, c.site(t), rig.Lease)
-			rollOut := func(release rig.Release) {
-				for _, replica := range r.Replicas {
-					if replica.Process != nil {
-						replica.Terminate()
-					}
-					replica.Use(release)
-					replica.Start()
-					r.AwaitRuns(time.Now())
-					r.NoteLedger()
-				}
-			}
-
-			// Each release's command line steers the other's leader.
-			rollOut(old)
-			r.Operate(t, current, "pause", "idle-00000")
-			r.Operate(t, old, "trigger", "idle-00002", "--wait")
-			rollOut(current)
-			r.Operate(t, old, "pause", "idle-00001")
-			r.Operate(t, current, "trigger", "idle-00002", "--wait")
-			role := r.NoteLedger().Roles[0]
-			if role.LedgerFormat != 1 || !strings.Contains(role.MissingRight, c.missingRight) || (role.MissingRight == "") != (c.missingRight == "") {
-				t.Errorf("the role is %+v; want format 1, and %q in the missing right", role, c.missingRight)
-			}
-			rollOut(old)
-			r.Operate(t, current, "trigger", "idle-00002", "--wait")
-
-			for _, job := range decode[scheduler.Status](t, r.Operate(t, old, "status", "-o", "json")).Jobs {
-				if want := job.Name == "idle-00000" || job.Name == "idle-00001"; job.Paused != want {
-					t.Errorf("%s is paused: %t", job.Name, job.Paused)
-				}
-			}
-			for _, release := range []rig.Release{old, current} {
-				if runs := decode[[]scheduler.Result](t, r.Operate(t, release, "history", "idle-00002", "-o", "json")); len(runs) != 3 {
-					t.Errorf("the history has %+v; want a run of each stage", runs)
-				}
-			}
-			if totals := r.Judge(); totals.Unstarted > 0 {
-				t.Errorf("%d ticks never started", totals.Unstarted)
-			}
-		})
-	}
-}
-
-func decode[T any](t *testing.T, output []byte) (value T) {
+func statusOf(t *testing.T, site rig.Site) scheduler.Status {
 	t.Helper()
-	must(t, json.Unmarshal(output, &value))
-	return value
+	status, err := scheduler.NewControl(site.Backend).Status(t.Context())
+	must(t, err)
+	return status
 }
 
-// fullJobs returns n jobs with the longest names. Some run once, and fail at length.
-func fullJobs(n int) string {
-	lines := []string{"jobs:\n  each-second: {fixed-rate: 1s, command: 'true'}\n"}
-	for i := range n - 1 {
-		job := "{schedule: '0 0 29 2 *', time-zone: Europe/Berlin, command: 'true'}"
-		if i < 20 {
-			job = "{fixed-rate: 1000h, command: 'seq 500; exit 1'}"
-		}
-		lines = append(lines, fmt.Sprintf("  job-%059d: %s\n", i, job))
-	}
-	return strings.Join(lines, "")
+// operator makes requests with one release's command line.
+type operator struct {
+	name    string
+	release rig.Release
+	// canStore says that the release has stored jobs.
+	canStore bool
+	// unpaused are the jobs that it has yet to try to pause.
+	unpaused []string
+	// paused and stored name the jobs whose requests have succeeded.
+	paused, stored []string
 }
 
-func TestFullLedgerGetsABase(t *testing.T) {
-	onKubernetes := func(kind string) func(*testing.T) rig.Site {
-		return func(t *testing.T) rig.Site {
-			ns := cluster.Shared(t).Namespace(t)
-			return rig.Kubernetes(t, ns, kind, ns.Admin())
-		}
+// request pauses a job and stores one. It returns the last error.
+func (o *operator) request(t *testing.T, site rig.Site) error {
+	job := o.unpaused[0]
+	o.unpaused = o.unpaused[1:]
+	_, err := site.Try(t, o.release, "pause", job)
+	if err == nil {
+		o.paused = append(o.paused, job)
 	}
-	for name, c := range map[string]struct {
-		site func(*testing.T) rig.Site
-		// limit is the first release's.
-		limit int
-	}{
-		"file":      {func(t *testing.T) rig.Site { return rig.File(t, t.TempDir()) }, 10_000},
-		"postgres":  {func(t *testing.T) rig.Site { return rig.Postgres(t, pgserver.Start(t)) }, 10_000},
-		"lease":     {onKubernetes("lease"), 1000},
-		"configmap": {onKubernetes("configmap"), 1000},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			site, jobs := c.site(t), fullJobs(c.limit)
-			old, current := rig.Release{Binary: daemon.FirstRelease(t)}, rig.Release{}
-			// idleJobs leaves out the one that runs each second, and the fields that the first release does not print.
-			idleJobs := func(release rig.Release) []scheduler.JobStatus {
-				status := decode[scheduler.Status](t, site.Operate(t, release, "status", "-o", "json"))
-				for i := range status.Jobs {
-					status.Jobs[i].Role, status.Jobs[i].Zone = "", ""
-					if last := status.Jobs[i].Last; last != nil {
-						last.Final = false
-					}
+	if !o.canStore {
+		return err
+	}
+	stored := o.name + "-" + job
+	_, putErr := site.Try(t, o.release, "put", stored, "--task", "report", "--schedule", "@yearly", "--payload", stored)
+	if putErr != nil {
+		return putErr
+	}
+	o.stored = append(o.stored, stored)
+	return err
+}
+
+// requestDuring makes a few requests while step runs. Each may fail.
+func requestDuring(t *testing.T, site rig.Site, operators []*operator, step func()) {
+	var requests sync.WaitGroup
+	defer requests.Wait()
+	for _, o := range operators {
+		requests.Go(func() {
+			for range 3 {
+				if err := o.request(t, site); err != nil && !strings.Contains(err.Error(), refusal) {
+					t.Logf("a request of the %s release failed: %v", o.name, err)
 				}
-				return slices.DeleteFunc(status.Jobs, func(j scheduler.JobStatus) bool { return j.Name == "each-second" })
-			}
-			awaitFormat := func(format int) {
-				daemon.Eventually(t, fmt.Sprint("format ", format), func() bool {
-					time.Sleep(500 * time.Millisecond)
-					return decode[scheduler.Status](t, site.Operate(t, current, "status", "-n", "1", "-o", "json")).Roles[0].LedgerFormat == format
-				})
-			}
-
-			first := site.DaemonOf(t, old, "first", jobs)
-			first.AwaitNth(t, 20, "run failed")
-			first.Stop(t)
-			site.Operate(t, old, "pause", fmt.Sprintf("job-%059d", 30))
-			want := idleJobs(old)
-			wantSame := func(release rig.Release, when string) {
-				t.Helper()
-				if got := idleJobs(release); len(got) != c.limit-1 || !reflect.DeepEqual(got, want) {
-					t.Fatalf("%s, the ledger's %d idle jobs are not the %d that it had", when, len(got), len(want))
-				}
-			}
-			wantSame(current, "as the first release left it")
-
-			second := site.DaemonOf(t, current, "second", jobs)
-			awaitFormat(2)
-			wantSame(current, "with a base")
-
-			// The old replica is alone for a while, and yet leaves the role to the next new one.
-			straggler := site.DaemonOf(t, old, "straggler", jobs)
-			straggler.Await(t, "listening")
-			second.Stop(t)
-			straggler.Await(t, "a later release wrote it in format 2")
-			third := site.DaemonOf(t, current, "third", jobs)
-			third.Await(t, "run succeeded")
-			if lines := slices.Concat(straggler.Find("leadership granted"), straggler.Find("run succeeded")); len(lines) > 0 {
-				t.Errorf("the old replica logged %v", lines)
 			}
 		})
+	}
+	step()
+}
+
+func (o *operator) wantRequestsApplied(t *testing.T, site rig.Site) {
+	t.Helper()
+	control := scheduler.NewControl(site.Backend)
+	for _, name := range o.paused {
+		if job, err := control.JobStatus(t.Context(), name); err != nil || !job.Paused {
+			t.Errorf("the %s release has paused %s, which is %+v, %v", o.name, name, job, err)
+		}
+	}
+	for _, name := range o.stored {
+		if spec, err := control.Get(t.Context(), name); err != nil || spec.Payload != name {
+			t.Errorf("the %s release has stored %s, which is %+v, %v", o.name, name, spec, err)
+		}
+	}
+}
+
+func TestRollingUpdateLosesNothingAndShutsTheOldReleaseOut(t *testing.T) {
+	t.Parallel()
+	for _, from := range []struct {
+		name, commit string
+		idle, format int
+	}{
+		{"first", daemon.FirstReleaseCommit, 120, 1},
+		{"second, small", daemon.SecondReleaseCommit, 30, 1},
+		{"second, large", daemon.SecondReleaseCommit, 120, 2},
+	} {
+		for _, kind := range []string{"file", "postgres", "lease", "configmap"} {
+			t.Run(from.name+"/"+kind, func(t *testing.T) {
+				t.Parallel()
+				const tasks = "tasks:\n  report: {command: 'true'}\n"
+				older := &operator{name: "old", release: rig.Release{Binary: daemon.Release(t, from.commit), Jobs: idleJobs(from.idle)}}
+				newer := &operator{name: "new", release: rig.Release{Jobs: idleJobs(from.idle) + tasks}, canStore: true}
+				if from.commit != daemon.FirstReleaseCommit {
+					older.release.Jobs, older.canStore = newer.release.Jobs, true
+				}
+				for i := range from.idle / 2 {
+					older.unpaused = append(older.unpaused, idleJob(2*i))
+					newer.unpaused = append(newer.unpaused, idleJob(2*i+1))
+				}
+				upgrade(t, rig.New(t, siteOf(t, kind), rig.Lease), from.format, older, newer)
+			})
+		}
+	}
+}
+
+func upgrade(t *testing.T, r *rig.Rig, oldFormat int, older, newer *operator) {
+	r.IgnoreFurtherJobs = true
+	both := []*operator{older, newer}
+	replace := func(replica *rig.Replica) {
+		replica.Terminate()
+		replica.Use(newer.release)
+		replica.Start()
+	}
+	awaitFormat := func(format int) {
+		daemon.Eventually(t, fmt.Sprint("format ", format), func() bool {
+			r.AwaitRuns(time.Now())
+			return r.NoteLedger().Roles[0].LedgerFormat == format
+		})
+	}
+	for _, replica := range r.Replicas {
+		replica.Use(older.release)
+		replica.Start()
+	}
+	awaitFormat(oldFormat)
+	must(t, older.request(t, r.Site))
+
+	// A new follower and the new command line leave the old leader its ledger.
+	leader := r.Leader()
+	followers := slices.DeleteFunc(slices.Clone(r.Replicas), func(p *rig.Replica) bool { return p == leader })
+	requestDuring(t, r.Site, both, func() { replace(followers[0]) })
+	r.AwaitRuns(time.Now())
+	if role := r.NoteLedger().Roles[0]; role.LedgerFormat != oldFormat {
+		t.Fatalf("under the old leader, the role is %+v", role)
+	}
+
+	// Either follower may take over. An old one is asked to yield.
+	straggler := followers[1]
+	requestDuring(t, r.Site, both, func() { replace(leader) })
+	if r.Leader() == straggler {
+		requestDuring(t, r.Site, both, func() { r.Operate(t, older.release, "yield") })
+	}
+	awaitFormat(ledger.Format)
+	if err := older.request(t, r.Site); err == nil || !strings.Contains(err.Error(), refusal) {
+		t.Errorf("the old command line says %v of the new ledger", err)
+	}
+
+	// The old replica is alone for a while, and yet leaves the role vacant.
+	grants := len(straggler.Find("leadership granted"))
+	refusals := len(straggler.Find(refusal))
+	leader.Terminate()
+	followers[0].Terminate()
+	straggler.AwaitNth(t, max(refusals, 1), refusal)
+	time.Sleep(time.Second) // two of its retry periods
+	if lines := straggler.Find("leadership granted"); len(lines) > grants {
+		t.Errorf("the old replica logged %v", lines[grants:])
+	}
+	leader.Start()
+	followers[0].Start()
+	replace(straggler)
+
+	must(t, newer.request(t, r.Site))
+	if totals := r.Judge(); totals.Unstarted > 0 {
+		t.Errorf("%d ticks never started", totals.Unstarted)
+	}
+	older.wantRequestsApplied(t, r.Site)
+	newer.wantRequestsApplied(t, r.Site)
+}
+
+func TestGoingBackIsRestoringABackup(t *testing.T) {
+	t.Parallel()
+	const jobs = "jobs:\n  tick: {fixed-rate: 1s, command: 'true'}\n"
+	site, backup := rig.File(t, t.TempDir()), t.TempDir()
+	old, current := rig.Release{Binary: daemon.Release(t, daemon.SecondReleaseCommit), Jobs: idleJobs(120)}, rig.Release{Jobs: idleJobs(120)}
+	runOnce := func(release rig.Release) {
+		p := site.DaemonOf(t, release, "a", jobs)
+		p.Await(t, "run succeeded")
+		p.Stop(t)
+	}
+	runOnce(old)
+	site.Operate(t, old, "pause", idleJob(0))
+	must(t, os.CopyFS(backup, os.DirFS(site.Dir)))
+	runOnce(current)
+	if _, err := site.Try(t, old, "status"); err == nil || !strings.Contains(err.Error(), refusal) {
+		t.Fatalf("the old command line says %v of the new ledger", err)
+	}
+
+	must(t, os.RemoveAll(site.Dir))
+	must(t, os.CopyFS(site.Dir, os.DirFS(backup)))
+	runOnce(old)
+	var status scheduler.Status
+	must(t, json.Unmarshal(site.Operate(t, old, "status", idleJob(0), "-o", "json"), &status))
+	if len(status.Jobs) != 1 || !status.Jobs[0].Paused {
+		t.Errorf("after the restore, the paused job is %+v", status.Jobs)
 	}
 }

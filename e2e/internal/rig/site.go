@@ -129,15 +129,23 @@ func (s Site) DaemonOf(t testing.TB, release Release, identity, jobs string) *da
 // Operate runs a command such as "status", which must succeed, and returns its standard output.
 func (s Site) Operate(t testing.TB, release Release, args ...string) []byte {
 	t.Helper()
+	out, err := s.Try(t, release, args...)
+	must(t, err)
+	return out
+}
+
+// Try is Operate for a command that may fail. The error has what it printed to standard error.
+func (s Site) Try(t testing.TB, release Release, args ...string) ([]byte, error) {
+	t.Helper()
 	config, reachArgs := s.config(t, release, s.addr(), Lease, "jobs:\n")
 	cmd := exec.Command(cmp.Or(release.Binary, daemon.Leadcron(t)), slices.Concat(args, reachArgs, []string{"-c", config, "--timeout", "2m"})...)
 	var warnings bytes.Buffer
 	cmd.Env, cmd.Stderr = []string{"HOME=/nonexistent"}, &warnings
 	out, err := cmd.Output()
 	if err != nil {
-		t.Fatalf("%q: %v\n%s", args, err, &warnings)
+		return nil, fmt.Errorf("%q: %w\n%s", args, err, &warnings)
 	}
-	return out
+	return out, nil
 }
 
 func (s Site) addr() string {
