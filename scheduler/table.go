@@ -131,7 +131,7 @@ func (t *jobTable) takeNews(news []engine.Event) []engine.Event {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if len(t.changed) > 0 {
-		for name := range t.changed {
+		for _, name := range slices.Sorted(maps.Keys(t.changed)) {
 			news = append(news, engine.JobChanged{Name: name, Definition: t.jobs[name]})
 		}
 		t.changed = map[string]struct{}{}

@@ -58,12 +58,15 @@ func (e *Engine) defineStoredJobs() {
 
 // define brings a slot's job up to date.
 func (e *Engine) define(s *slot) {
+	if s.configured != nil && s.job == s.configured {
+		return
+	}
 	var stored *jobstate.Stored
 	if e.hasState() {
 		stored = e.state.Jobs[s.name].NeedsTask()
 	}
 	if s.configured != nil || stored == nil {
-		if s.configured != nil && stored != nil && s.job != s.configured {
+		if s.configured != nil && stored != nil {
 			e.warnOfShadowedJob(s.name)
 		}
 		s.job = s.configured

@@ -30,6 +30,7 @@ type Definition struct {
 	target string
 	// policy is nil for most jobs, since keeping it doubles an idle job's definition. A job with
 	// bounds or calendars needs it: a plan tells by its address that it has searched those before.
+	// One for every replica has it for speed, since no write hides the cost of making it.
 	policy *jobstate.Job
 }
 
@@ -61,7 +62,7 @@ func Define(j jobtype.Job, home string, guard Guard, now time.Time, old *Definit
 // complete sets the fields that follow from the others.
 func (d *Definition) complete() {
 	d.target = remote.TargetOf(d.Remote)
-	if !d.Filter().IsZero() {
+	if !d.Filter().IsZero() || d.EveryReplica {
 		d.policy = d.Policy()
 	}
 }

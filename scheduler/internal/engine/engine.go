@@ -98,7 +98,7 @@ func New(config Config, now Now, earlier Leftovers) *Engine {
 		moves:     newMoves(earlier.confirmed),
 	}
 	if e.isLocal() {
-		e.state, e.phase = jobstate.NewState(), ready
+		e.state, e.phase = jobstate.NewStateInMemory(), ready
 		e.store.Limits = localLimits
 	}
 	for _, r := range earlier.going {
@@ -144,11 +144,8 @@ func (e *Engine) claimTerm() uint64 {
 func (e *Engine) WaitsForStore() bool { return e.phase == reading || e.phase == writing }
 
 // TakesNews reports whether Step may get any event but [Turn], [LastTurn] and [StoreAnswer].
-// The state must not change under a write. Without a Store, the jobs that a full
-// batch has left over come first.
-func (e *Engine) TakesNews() bool {
-	return e.phase != writing && (!e.isLocal() || !e.batch.wasFull)
-}
+// The state must not change under a write.
+func (e *Engine) TakesNews() bool { return e.phase != writing }
 
 // NextTurn is the latest time for the next [Turn], on the wall clock.
 func (e *Engine) NextTurn() time.Time { return e.time.nextTurn }

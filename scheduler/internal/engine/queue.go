@@ -9,14 +9,18 @@ import (
 type ticket struct {
 	slot *slot
 	// at orders the queue. It is zero while the ticket is in none.
-	at    time.Time
-	index int
+	at time.Time
+	// number counts up with each ticket that the queue is given, and index is the ticket's place in the heap.
+	number uint64
+	index  int
 }
 
 // queue has the ticket with the earliest time first.
 type queue struct {
 	tickets []*ticket
-	// byName orders tickets of the same time by their jobs' names.
+	// issued is the last ticket's number.
+	issued uint64
+	// byName orders tickets of the same time by their jobs' names, and not by their numbers.
 	byName bool
 }
 
@@ -34,7 +38,8 @@ func (q *queue) set(t *ticket, at time.Time) {
 		return
 	}
 	wasQueued := !t.at.IsZero()
-	t.at = at
+	q.issued++
+	t.at, t.number = at, q.issued
 	switch {
 	case at.IsZero():
 		heap.Remove(q, t.index)
@@ -51,10 +56,13 @@ func (q *queue) Len() int { return len(q.tickets) }
 
 func (q *queue) Less(i, j int) bool {
 	a, b := q.tickets[i], q.tickets[j]
-	if q.byName && a.at.Equal(b.at) {
+	switch order := a.at.Compare(b.at); {
+	case order != 0:
+		return order < 0
+	case q.byName:
 		return a.slot.name < b.slot.name
 	}
-	return a.at.Before(b.at)
+	return a.number < b.number
 }
 
 func (q *queue) Swap(i, j int) {

@@ -324,7 +324,7 @@ func (j *JobState) removeClaim(i int) {
 	j.touchEndOfRun(i)
 	j.owner.claimBytes -= j.Claims[i].bytes()
 	j.Claims = slices.Delete(j.Claims, i, i+1)
-	if len(j.Claims) == 0 {
+	if len(j.Claims) == 0 && !j.owner.inMemory {
 		j.Claims = nil // an idle job keeps no room for claims
 	}
 }

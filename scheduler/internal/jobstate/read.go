@@ -128,7 +128,7 @@ func (j *JobState) lastResult() (r Result, ok bool) {
 // PendingTriggers counts the triggers that no leader has claimed. Those of a job
 // that the leader does not know are left out, since they may wait for good.
 func (s *State) PendingTriggers() (n int) {
-	for _, j := range s.Jobs {
+	for _, j := range s.Jobs { // any order: it is a sum
 		if !j.Unknown() && !j.LacksTask() {
 			n += len(j.Triggers)
 		}
@@ -138,7 +138,7 @@ func (s *State) PendingTriggers() (n int) {
 
 // Awaits reports whether the run with the given ID has yet to get its final result.
 func (s *State) Awaits(id string) bool {
-	for name, j := range s.Jobs {
+	for name, j := range s.Jobs { // any order: any match will do
 		pending := slices.ContainsFunc(j.Triggers, func(t Trigger) bool { return RunID(name, t.At.UTC(), t.Request) == id })
 		claimed := slices.ContainsFunc(j.Claims, func(c Claim) bool { return c.RunID(name) == id })
 		if pending || claimed {

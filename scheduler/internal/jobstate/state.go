@@ -83,11 +83,20 @@ type State struct {
 	claimBytes, urgentBulk int
 	// byteLimit is the [Limits.Bytes] of the last write, or 0.
 	byteLimit int
+	// inMemory says that the State is never stored. Its idle jobs keep room for a claim, which saves time.
+	inMemory bool
 }
 
 // NewState returns a State with no jobs.
 func NewState() *State {
 	return &State{Jobs: map[string]*JobState{}, Answers: map[string]Answer{}, followers: map[string][]*JobState{}}
+}
+
+// NewStateInMemory is NewState for a State that is never stored.
+func NewStateInMemory() *State {
+	s := NewState()
+	s.inMemory = true
+	return s
 }
 
 // Names returns the jobs' names in order. Do not change them.

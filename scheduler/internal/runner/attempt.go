@@ -33,7 +33,6 @@ var (
 // execute calls the job until it succeeds or has no retry left.
 func (r *run) execute() {
 	rn, result := r.runner, &r.result
-	r.makeContext()
 	result.Job, result.Tick, result.Triggered = r.Job.Name, r.Tick, r.Triggered()
 	result.ID, result.Identity, result.Term = r.RunID(r.Job.Name), rn.Identity, rn.term.Number
 	result.Task, result.Final = r.Job.Task(), true

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
+	"time"
 
 	"github.com/leadcron/leadcron/internal/logqueue"
 	"github.com/leadcron/leadcron/internal/runoutput"
@@ -20,7 +22,10 @@ const MaxCheckpoint = 4 << 10
 // ErrHandOver is what a job returns to stop for a step-down.
 var ErrHandOver = errors.New("the run stopped for a handover")
 
-var errNoRun = errors.New("the context is not that of a run")
+var (
+	errNoRun    = errors.New("the context is not that of a run")
+	errRunEnded = errors.New("the run has ended")
+)
 
 // PermanentError is a job's error that no retry will mend.
 type PermanentError struct{ Err error }
@@ -75,11 +80,35 @@ func Logger(ctx context.Context) *slog.Logger {
 	return slog.New(slog.NewMultiHandler(kept, log.Handler()))
 }
 
-// runContext is a run's own context, through which the functions above find the run.
+// runContext is a run's own context, through which the functions above find the run. It makes
+// its cancellable part on first use, so a short run that has no use for it does not pay for it.
 type runContext struct {
-	checkedContext
 	run *run
+
+	once        sync.Once
+	cancellable context.Context
+	cancelFunc  context.CancelCauseFunc
 }
+
+func (c *runContext) made() context.Context {
+	c.once.Do(func() { c.cancellable, c.cancelFunc = context.WithCancelCause(c.run.runner.ctx) })
+	return c.cancellable
+}
+
+func (c *runContext) cancel(cause error) {
+	c.made()
+	c.cancelFunc(cause)
+}
+
+// end is for a run that has returned. Its job may have kept the context.
+func (c *runContext) end() {
+	c.once.Do(func() { c.cancellable, c.cancelFunc = c.run.runner.ended, func(error) {} })
+	c.cancelFunc(errRunEnded)
+}
+
+func (c *runContext) Deadline() (time.Time, bool) { return c.run.runner.ctx.Deadline() }
+func (c *runContext) Done() <-chan struct{}       { return c.made().Done() }
+func (c *runContext) Err() error                  { return checkedContext{c.made(), c.run.runner.ctx}.Err() }
 
 type runKey struct{}
 
@@ -90,7 +119,7 @@ func (c *runContext) Value(key any) any {
 	case runoutput.Key{}:
 		return &c.run.output
 	}
-	return c.checkedContext.Value(key)
+	return c.made().Value(key)
 }
 
 func runOf(ctx context.Context) *run {

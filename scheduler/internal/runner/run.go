@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -17,20 +15,14 @@ import (
 	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
-var (
-	errRunEnded   = errors.New("the run has ended")
-	errCannotSave = fmt.Errorf("the run's leader can no longer write the ledger: %w", ErrHandOver)
-)
+var errCannotSave = fmt.Errorf("the run's leader can no longer write the ledger: %w", ErrHandOver)
 
 // run is one that has started. It is the [engine.Handle] of its claim.
 type run struct {
 	*engine.Run
 	runner *Runner
 
-	// makeContext sets ctx and cancel.
-	contextOnce sync.Once
-	ctx         runContext
-	cancel      context.CancelCauseFunc
+	ctx runContext
 	// endRemote is closed to end remote work, which the end of the term must not do. It is nil for other runs.
 	endRemote chan struct{}
 
@@ -50,19 +42,9 @@ type run struct {
 	spans  spans
 }
 
-// makeContext is left to the run's goroutine, so that the shell can start the next
-// run sooner. The shell calls it too if it needs the context, and may come first.
-func (r *run) makeContext() {
-	r.contextOnce.Do(func() {
-		r.ctx.Context, r.cancel = context.WithCancelCause(r.runner.ctx)
-		r.ctx.ancestor, r.ctx.run = r.runner.ctx, r
-	})
-}
-
 // Cancel ends the run for good. It may be called once.
 func (r *run) Cancel(cause error) {
-	r.makeContext()
-	r.cancel(cause)
+	r.ctx.cancel(cause)
 	if r.endRemote != nil {
 		close(r.endRemote)
 	}
@@ -70,8 +52,7 @@ func (r *run) Cancel(cause error) {
 
 // Observe implements [engine.Handle].
 func (r *run) Observe() engine.RunObserved {
-	r.makeContext()
-	seen := engine.RunObserved{Run: r.Run, Cancelled: r.ctx.Context.Err() != nil}
+	seen := engine.RunObserved{Run: r.Run, Cancelled: r.ctx.made().Err() != nil}
 	if timeoutAt := r.timeoutAt.Load(); timeoutAt != nil {
 		seen.TimeoutAt = *timeoutAt
 	}
@@ -115,7 +96,7 @@ func (r *run) save(ctx context.Context, progress jobstate.Progress) error {
 func (r *run) finish(err error) {
 	rn := r.runner
 	defer rn.reports.Done()
-	r.cancel(errRunEnded)
+	r.ctx.end()
 	r.end.Run = r.Run
 	hasResult := r.result.Attempt > 0 && !r.end.Detached
 	if hasResult {

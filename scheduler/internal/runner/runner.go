@@ -64,6 +64,8 @@ type Runner struct {
 	// ctx is the parent of the runs' contexts, and cancel ends it.
 	ctx    context.Context
 	cancel context.CancelCauseFunc
+	// ended is a child of ctx that has ended as a run's context does.
+	ended context.Context
 	// savesEnded is closed by RefuseSaves.
 	savesEnded chan struct{}
 	endSaves   func()
@@ -75,10 +77,12 @@ type Runner struct {
 // New returns a Runner with no runs.
 func New(options Options, term Term, table Table, reporter *Reporter) *Runner {
 	cancellable, cancel := context.WithCancelCause(withValues{term.Held, term.Values})
+	ended, end := context.WithCancelCause(cancellable)
+	end(errRunEnded)
 	savesEnded := make(chan struct{})
 	return &Runner{
 		Options: options, term: term, table: table, reporter: reporter, secrets: secret.From(cancellable),
-		ctx: checkedContext{cancellable, term.Held}, cancel: cancel,
+		ctx: checkedContext{cancellable, term.Held}, cancel: cancel, ended: ended,
 		savesEnded: savesEnded, endSaves: sync.OnceFunc(func() { close(savesEnded) }),
 	}
 }
@@ -86,7 +90,7 @@ func New(options Options, term Term, table Table, reporter *Reporter) *Runner {
 // Start begins a run whose claim is acknowledged, and sets its Handle.
 func (rn *Runner) Start(claimed *engine.Run) {
 	r := &run{Run: claimed, runner: rn}
-	claimed.Handle = r
+	r.ctx.run, claimed.Handle = r, r
 	if r.Remote {
 		r.endRemote = make(chan struct{})
 	}
