@@ -63,6 +63,26 @@ linters:
             - {pkg: github.com/leadcron/leadcron/leader/, desc: the scheduler imports no backend}
             - {pkg: github.com/leadcron/leadcron/config, desc: only app reads the config file}
             - {pkg: github.com/leadcron/leadcron/app, desc: app comes above}
+        # The engine and jobstate are pure. tools/purity checks what an import does not show.
+        engine:
+          files: ["**/scheduler/internal/engine/*.go", "!$test"]
+          list-mode: strict
+          allow:
+            - cmp
+            - container/heap
+            - errors
+            - fmt
+            - log/slog
+            - maps
+            - math$
+            - slices
+            - time
+            - github.com/leadcron/leadcron/internal/defaults
+            - github.com/leadcron/leadcron/internal/names
+            - github.com/leadcron/leadcron/scheduler/internal/jobstate
+            - github.com/leadcron/leadcron/scheduler/internal/remote
+            - github.com/leadcron/leadcron/scheduler/jobtype
+            - github.com/leadcron/leadcron/scheduler/schedule
         jobstate:
           files: ["**/scheduler/internal/jobstate/*.go", "!$test"]
           list-mode: strict

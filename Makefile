@@ -19,7 +19,7 @@ test:
 	@mkdir -p bin $(if $(RACE),,&& echo "There is no C compiler, so the race detector is off.")
 	@$(call REPORT,unit) -count=1 $(RACE) -timeout 40m -cpu 1 -short ./...
 	@$(call REPORT,simulation) -count=1 ./internal/testkit/sim -seeds 300
-	@cd tools && $(call REPORT,tools) -count=1 ./apicheck ./image
+	@cd tools && $(call REPORT,tools) -count=1 ./apicheck ./image ./purity
 	@cd e2e && $(call REPORT,servers) -count=1 $(RACE) -timeout 40m ./...
 
 lint:
@@ -30,6 +30,7 @@ lint:
 	$(call tool,golangci-lint) run ./...
 	cd e2e && $(call tool,golangci-lint) run ./...
 	cd tools && $(call tool,golangci-lint) run ./...
+	go -C tools run ./purity ./scheduler/internal/engine ./scheduler/internal/jobstate
 	go mod tidy -diff
 	cd e2e && go mod tidy -diff
 
