@@ -42,10 +42,12 @@ breaks() {
 base=(-DTICKS=2 -DWRITES=3 -DREQUESTS=0)
 forget=(-DTICKS=1 -DWRITES=3 -DREQUESTS=0 -DFORGET=1)
 mailbox=(-DTICKS=1 -DWRITES=3 -DCOPIES=0)
+withdrawal=(-DTICKS=0 -DWRITES=2 -DCOPIES=0 -DWITHDRAWALS=1)
 
 holds -DREPLICAS=2 "${base[@]}" -DCOPIES=2
 holds -DREPLICAS=2 "${forget[@]}"
 holds -DREPLICAS=2 "${mailbox[@]}"
+holds -DREPLICAS=2 "${withdrawal[@]}"
 holds -DREPLICAS=2 -DTICKS=1 -DWRITES=1
 holds -DREPLICAS=3 -DTICKS=1 -DWRITES=2 -DREQUESTS=0
 holds -DREPLICAS=3 -DTICKS=1 -DWRITES=1 -DCOPIES=0
@@ -59,6 +61,15 @@ breaks CHECK_BEFORE_COPY 'stamp>=' "${base[@]}"
 breaks TOMBSTONES 'forgotten' "${forget[@]}"
 breaks ANSWERS 'applied<=1' "${mailbox[@]}"
 breaks NEW_WATCH 'applied<=1' "${mailbox[@]}"
-breaks READING_MAILBOX_LAST 'applied<=1' "${mailbox[@]}"
 breaks REMOVING_LAST 'requestReturned' "${mailbox[@]}"
 breaks FIRST_LISTING 'claimsAfterPause' "${mailbox[@]}"
+breaks NUDGE 'claimsAfterPause' "${mailbox[@]}"
+breaks RECHECK 'claimsAfterPause' "${mailbox[@]}"
+breaks NOTING_THE_NUDGE 'claimsAfterPause' "${mailbox[@]}"
+breaks DROPPING_CLAIMS 'claimsAfterPause' "${mailbox[@]}"
+breaks KEEPING_WHAT_WAS_READ 'claimsAfterPause' "${mailbox[@]}"
+breaks LOOKING_AFTER_POST 'claimsAfterPause' "${mailbox[@]}"
+breaks WAITING_FOR_FIRST_WRITE 'claimsAfterPause' "${mailbox[@]}"
+breaks DEADLINE 'claimsAfterPause' "${mailbox[@]}"
+breaks HEEDING_WITHDRAWALS 'refusalReturned' "${withdrawal[@]}"
+breaks DOUBTING_A_WITHDRAWAL 'refusalReturned' "${withdrawal[@]}"

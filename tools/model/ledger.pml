@@ -7,6 +7,8 @@
  * each replica may begin a term at any time, and a deposed one goes on until it
  * finds out. A replica that leads again keeps nothing, so it counts as a further
  * one. A crash is a replica that takes no more steps, which every search includes.
+ * Only a leader writes entries. The request's sender writes the mailbox and, if it may, nudges the
+ * leader by a write of the head that changes no entry.
  * Each WITHOUT_ macro takes one safeguard out.
  */
 
@@ -31,6 +33,9 @@
 #ifndef REQUESTS
 #define REQUESTS 1
 #endif
+#ifndef WITHDRAWALS
+#define WITHDRAWALS 0
+#endif
 
 /* The entries of both jobs. */
 typedef Entries {
@@ -49,8 +54,9 @@ typedef Head {
 	bit tombstone; /* the head says that the removed job has no entry */
 	Entries entries;
 	byte stamp;    /* the shard must be at least this new */
-	bit answered;  /* the request is applied */
-	bit direct     /* by the operator, not by a leader */
+	bit answered;  /* the request is applied, or refused because it was withdrawn */
+	bit nudged;    /* the sender has written the head */
+	bit released
 }
 
 typedef Shard {
@@ -67,11 +73,11 @@ typedef Shard {
 #define copyHead(to, from) \
 	to.version = from.version; to.term = from.term; to.sequence = from.sequence; \
 	to.recent = from.recent; to.tombstone = from.tombstone; to.stamp = from.stamp; \
-	to.answered = from.answered; to.direct = from.direct; copyEntries(to.entries, from.entries)
+	to.answered = from.answered; to.nudged = from.nudged; to.released = from.released; copyEntries(to.entries, from.entries)
 #define clearEntries(e) e.mark = 0; e.counted = 0; e.claimed = 0; e.applied = 0; e.forgotten = 0
 #define clearHead(h) \
 	h.version = 0; h.term = 0; h.sequence = 0; h.recent = 0; h.tombstone = 0; h.stamp = 0; \
-	h.answered = 0; h.direct = 0; clearEntries(h.entries)
+	h.answered = 0; h.nudged = 0; h.released = 0; clearEntries(h.entries)
 
 /* What a reader makes of a head, and of the shard as it is now. The head wins. */
 inline assemble(into, h) {
@@ -89,13 +95,17 @@ Shard shard;
 byte versions;
 byte faults;
 byte campaigns; /* the replicas are alike, so they begin in turn */
-bit letter; /* the mailbox holds the request */
+byte letter;    /* what the mailbox holds: 0, or one of these */
+#define POSTED 1
+#define WITHDRAWN 2 /* the request, and a later letter that takes it back */
+byte expired;   /* this many of the replicas are past their terms' deadlines */
 
 /* What has happened, for the assertions. */
 byte started;        /* the newest tick that has started */
 byte granted;        /* the newest term that was granted */
 bit forgetCounts;    /* a write that forgets the removed job was acknowledged */
-bit requestReturned; /* the operator's call has returned */
+bit requestReturned; /* the sender's call has returned with success */
+bit refusalReturned; /* it has returned a refusal of its own */
 
 /* What each leader shares with its copier. */
 Entries acknowledged[REPLICAS];
@@ -126,6 +136,7 @@ end:
 	od
 }
 
+#define listing (loaded > reported -> loaded : reported)
 #define mayClaim (!state.claimed && state.mark < TICKS && !state.applied)
 #define mayForget (FORGET && !state.forgotten)
 /* A term's first write, a request, an answer to drop or a copy to name is reason enough for a write. */
@@ -139,12 +150,14 @@ proctype leader(byte me) {
 	byte term, sequence;
 	byte readAt;   /* the stamp at the last read */
 	byte jobChanged, forgetChanged; /* stamps of changes that the base may lack, or 0 */
-	bit listing;   /* the watch's last report of the mailbox, which may be stale */
+	byte reported; /* the watch's last report of the mailbox, which may be stale */
+	byte loaded;   /* what a read of the mailbox has shown, until its answer counts */
+	bit mustRecheck; /* the leader has seen a nudge, and has not read the mailbox since */
 	bit removed, reopened; /* the letter's removal was acknowledged; a watch has begun since */
-	bit wasOtherNews, answer, answerCounts, claims, claimsAfterPause;
+	bit wasOtherNews, answer, answerCounts, applies, claims, claimsAfterPause;
 	mtype result;
 
-	atomic { campaigns == me -> campaigns++; copyHead(known, head); known.term++; known.sequence = 0; term = known.term }
+	atomic { campaigns == me -> campaigns++; copyHead(known, head); known.term++; known.sequence = 0; known.released = 0; term = known.term }
 
 	/* The fence. One with no reply is given up. */
 	atomic {
@@ -173,23 +186,34 @@ read:
 #endif
 	}
 #ifndef WITHOUT_FIRST_LISTING
-	listing = letter;
+	loaded = letter;
 #endif
 
 loop:
 	if
-	:: atomic { listing != letter -> listing = letter; goto loop }
+	:: atomic { reported != letter -> reported = letter; goto loop }
+#ifdef WITHOUT_KEEPING_WHAT_WAS_READ
+	:: atomic { loaded > reported -> loaded = 0; goto loop } /* a report that was on its way replaces the listing */
+#endif
+	/* The watch on the head shows the nudge, so the next write will not conflict. */
+	:: atomic {
+		head.term == term && head.sequence == known.sequence && head.nudged && !known.nudged ->
+		copyHead(known, head);
+#ifndef WITHOUT_NOTING_THE_NUDGE
+		mustRecheck = 1;
+#endif
+		goto loop
+	   }
+	:: atomic { REQUESTS && !state.claimed -> known.released = 1; swapHead(known, result); goto deposed }
 	:: atomic { answerCounts && !removed -> letter = 0; removed = 1; goto loop }
 #ifdef WITHOUT_REMOVING_LAST
 	:: atomic { listing && letter -> letter = 0; goto loop }
 #endif
-	:: atomic { removed && !reopened -> listing = letter; reopened = 1; goto loop }
+	:: atomic { removed && !reopened -> reported = letter; reopened = 1; goto loop }
 	:: atomic {
 		sequence < WRITES && (state.claimed || mayClaim || mayForget || hasOtherNews) ->
 		wasOtherNews = hasOtherNews;
 		sequence++;
-		claims = 0;
-		claimsAfterPause = 0;
 		/* Requests come before plans. */
 		if
 #ifdef WITHOUT_ANSWERS
@@ -197,7 +221,8 @@ loop:
 #else
 		:: listing && !answer ->
 #endif
-			state.applied++; answer = 1; jobChanged = STAMP(term, sequence)
+			applies = listing == POSTED;
+			state.applied = state.applied + applies; answer = 1; jobChanged = STAMP(term, sequence)
 #ifdef WITHOUT_NEW_WATCH
 		:: answer && removed ->
 #else
@@ -209,8 +234,7 @@ loop:
 		if
 		:: state.claimed -> state.claimed = 0; state.counted++; jobChanged = STAMP(term, sequence)
 		:: mayClaim ->
-			state.mark++; state.claimed = 1; claims = 1; jobChanged = STAMP(term, sequence);
-			claimsAfterPause = requestReturned
+			state.mark++; state.claimed = 1; claims = 1; jobChanged = STAMP(term, sequence)
 		:: mayForget -> state.forgotten = 1; forgetChanged = STAMP(term, sequence)
 		:: wasOtherNews || !(state.claimed || mayClaim || mayForget)
 		fi;
@@ -219,7 +243,6 @@ loop:
 		copyHead(next, known);
 		next.sequence = sequence;
 		next.answered = answer;
-		next.direct = next.direct && answer;
 		if
 		:: copiedStamp[me] / 16 == term && copiedStamp[me] > readAt ->
 			next.stamp = copiedStamp[me];
@@ -241,11 +264,35 @@ loop:
 	   }
 	fi;
 
+	/* After a nudge, the leader reads the mailbox. It gives up a write that a letter rules out. */
+recheck:
+	atomic {
+		if
+		:: mustRecheck ->
+			mustRecheck = 0;
+			loaded = letter;
+			if
+#ifndef WITHOUT_DROPPING_CLAIMS
+			:: claims && letter == POSTED && !answer -> goto stale
+#endif
+#ifndef WITHOUT_HEEDING_WITHDRAWALS
+			:: applies && letter == WITHDRAWN -> goto stale
+#endif
+			:: else
+			fi
+		:: else
+		fi
+	}
+
 write:
 	atomic {
 #ifdef WITHOUT_COMPARE_AND_SWAP
 		sent.version = head.version;
 #endif
+		if
+		:: head.version == sent.version && head.sequence != sequence -> claimsAfterPause = claims && requestReturned
+		:: else
+		fi;
 		swapHead(sent, result);
 		if
 		:: result == Acknowledged -> assert(term == granted); goto written /* P5: no older term writes */
@@ -261,23 +308,40 @@ write:
 #endif
 		:: head.term == term && head.sequence == sequence ->
 			/* The write has landed. The head is written again as it is, to be acknowledged. */
+			mustRecheck = mustRecheck || head.nudged != known.nudged;
 			copyHead(sent, head);
 #ifdef WITHOUT_CONFIRMING
 			goto written
 #endif
 		:: head.version == known.version -> copyHead(sent, next) /* a failover has undone the write */
-		:: else -> /* an operator has written the head, and the plan is dropped */
-			copyHead(known, head); known.term = term; clearHead(next); clearHead(sent); goto read
+		:: else -> /* the sender has written the head, or a failover has undone that */
+#ifndef WITHOUT_RECHECK
+			mustRecheck = 1;
+#endif
+			known.version = head.version; known.nudged = head.nudged;
+			next.version = head.version; next.nudged = head.nudged;
+			copyHead(sent, next);
+			goto recheck
 		fi;
 		goto write
 	}
 
 	atomic {
 		skip;
+stale:
+		clearHead(next); clearHead(sent); claims = 0; applies = 0; goto read
+	}
+
+	atomic {
+		skip;
 written:
-		assert(!claimsAfterPause); /* after Pause has returned, no tick is claimed */
 		if
+#ifdef WITHOUT_DEADLINE
 		:: claims ->
+#else
+		:: claims && me >= expired -> /* past its deadline, a term starts nothing */
+#endif
+			assert(!claimsAfterPause); /* no tick starts that was claimed after Pause had returned */
 			assert(state.mark > started); /* P1 */
 			started = state.mark
 		:: else
@@ -288,12 +352,10 @@ written:
 		copyHead(known, sent);
 		clearHead(next);
 		clearHead(sent);
-		claims = 0;
+		claims = 0; claimsAfterPause = 0; applies = 0;
 		answerCounts = answer;
-		if
-		:: known.answered != answer -> goto read /* an operator wrote between two tries */
-		:: else -> goto loop
-		fi
+		loaded = (answer -> 0 : loaded);
+		goto loop
 	}
 
 	/* What no longer matters is cleared, so that it makes no further states. */
@@ -302,7 +364,8 @@ written:
 deposed:
 		clearHead(known); clearHead(next); clearHead(sent); clearEntries(state); clearEntries(acknowledged[me]);
 		term = 0; sequence = 0; readAt = 0; jobChanged = 0; forgetChanged = 0;
-		listing = 0; removed = 0; reopened = 0; answer = 0; answerCounts = 0; claims = 0; claimsAfterPause = 0; result = 0;
+		reported = 0; loaded = 0; mustRecheck = 0; applies = 0;
+		removed = 0; reopened = 0; answer = 0; answerCounts = 0; claims = 0; claimsAfterPause = 0; result = 0;
 		acknowledgedStamp[me] = 0
 	}
 }
@@ -349,43 +412,65 @@ end:
 	od
 }
 
-/* The operator posts the request, and writes the head itself if it loses patience. */
-proctype operator() {
+/*
+ * The sender posts the request. If no answer comes it decides the request itself, and takes it back
+ * if that gives a refusal. It then makes sure that no leader writes before it has read the mailbox.
+ */
+proctype sender() {
 	Head seen;
-	Entries state;
+	byte term; /* the latest, just after the last post */
+	bit withdrew;
 	mtype result;
 
-	atomic { head.term > 0 -> letter = 1 }
+#ifdef WITHOUT_LOOKING_AFTER_POST
+	term = head.term;
+#endif
+	letter = POSTED;
 	if
-	:: d_step { head.answered && !head.direct -> requestReturned = 1 }; goto done
+	:: atomic { head.answered -> requestReturned = 1; goto done }
+	:: atomic { WITHDRAWALS && letter -> letter = WITHDRAWN; withdrew = 1 }
 	:: skip
 	fi;
-direct:
-	atomic { copyHead(seen, head) }
-	atomic {
-		if
-		:: seen.answered /* the head is written as it is, to be acknowledged */
-#ifndef WITHOUT_READING_MAILBOX_LAST
-		:: !seen.answered && !letter -> goto done /* it is not known what became of it */
+#ifndef WITHOUT_LOOKING_AFTER_POST
+	term = head.term;
 #endif
-		:: else ->
-			assemble(state, seen);
-			state.applied++;
-			copyJob(seen.entries, state);
-			seen.recent = 1; seen.answered = 1; seen.direct = 1;
-			clearEntries(state)
-		fi
-	}
-	atomic {
+
+	if
+	:: term == 0 || head.released
+#ifdef WITHOUT_WAITING_FOR_FIRST_WRITE
+	:: head.term > term
+#else
+	:: head.term > term && head.sequence > 0 /* so the later term's fence was acknowledged */
+#endif
+	/* The lock has not been renewed for a lease. A write that is on its way may still land. */
+	:: atomic {
+#ifndef WITHOUT_DOUBTING_A_WITHDRAWAL
+		!withdrew ->
+#endif
+		expired = campaigns
+	   }
+#ifdef WITHOUT_NUDGE
+	:: skip
+#endif
+	:: atomic { head.term > 0 -> copyHead(seen, head); seen.nudged = 1 }
+	   atomic {
 		swapHead(seen, result);
 		if
-		:: result == Acknowledged -> requestReturned = 1
-		:: result == NoReply
-		:: result == Conflict -> clearHead(seen); result = 0; goto direct
+		:: result == Acknowledged -> clearHead(seen); result = 0
+		:: else -> goto done /* after a conflict it tries again, which is no other than a later first try */
+		fi
+	   }
+	fi;
+
+	atomic {
+		if
+		:: !withdrew -> requestReturned = 1
+		:: withdrew && letter && !head.answered -> refusalReturned = 1
+		:: else /* the leader's answer came first */
 		fi
 	}
 done:
-	atomic { clearHead(seen); result = 0 }
+	atomic { clearHead(seen); term = 0; withdrew = 0; result = 0 }
 }
 
 /* At any moment, what would survive a failover is whole. */
@@ -400,6 +485,7 @@ end:
 		assert(found.mark == found.counted + found.claimed); /* P2 */
 		assert(found.applied <= 1);                          /* a request is applied once */
 		assert(!requestReturned || found.applied || letter); /* and is not lost */
+		assert(!refusalReturned || !found.applied);          /* or never, if it was refused */
 		assert(!forgetCounts || found.forgotten);            /* a late copy undoes no deletion */
 		clearEntries(found)
 	   }
@@ -414,7 +500,7 @@ init {
 			run copier(i)
 		}
 		if
-		:: REQUESTS -> run operator()
+		:: REQUESTS -> run sender()
 		:: else
 		fi
 	}
