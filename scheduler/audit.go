@@ -40,7 +40,7 @@ func (s *Scheduler) audit(ctx context.Context) {
 func (s *Scheduler) auditJobs(ctx context.Context, r *role, jobs []Job) error {
 	ctx, cancel := context.WithTimeout(ctx, auditTimeout)
 	defer cancel()
-	contents, err := newRoleClient(r.Backend).load(ctx)
+	contents, err := newRoleClient(r.Backend).read(ctx, nil)
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package scheduler_test
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"sync"
@@ -189,25 +188,6 @@ func TestNewLedgerDoesNotCatchUpOnWhatTheLostOneKnew(t *testing.T) {
 		w.DeleteLedger()
 		w.until("3m1s")
 		w.want("1m0s on a", "2m0s on a", "3m0s on b")
-	})
-}
-
-func TestPauseThatAFailoverUndoesDoesNotStopTheJob(t *testing.T) {
-	inWorld(t, func(w *world) {
-		w.start("a", w.job("* * * * *", 0))
-		w.until("1m30s")
-		w.StallLedger(true)
-		ctx, cancel := context.WithTimeout(w.Context(), 2*time.Second)
-		defer cancel()
-		if err := w.directOperator().Pause(ctx, "job"); err == nil {
-			w.Error("a pause that was never acknowledged has returned nil")
-		}
-		w.RollBackLedger()
-		w.StallLedger(false)
-		w.until("1h30s")
-		if s := w.status(); s.Paused || len(w.runs) != 60 {
-			w.Errorf("paused: %t, and %d of 60 ticks ran", s.Paused, len(w.runs))
-		}
 	})
 }
 

@@ -128,7 +128,7 @@ func (c *ledgerSession) Read() (_ *jobstate.State, outage bool, _ error) {
 	state, effort, err := c.writer.Read(c.ctx)
 	if err == nil {
 		var mailEffort ledger.Effort
-		mailEffort, err = c.inbox.Load(c.ctx)
+		mailEffort, err = c.inbox.Load(c.ctx, state)
 		effort.Outage = effort.Outage || mailEffort.Outage
 	}
 	if errors.Is(err, ledger.ErrUnreadable) && c.session.Read().HasBase {
@@ -143,7 +143,7 @@ func wasOutage(effort ledger.Effort, began time.Time) bool {
 
 // note is what the head should say of this leader.
 func (c *ledgerSession) note(status layout.Status) layout.WriterNote {
-	note := layout.WriterNote{Term: c.session.Read().Term, Mailbox: c.inbox.MissingRight() == nil}
+	note := layout.WriterNote{Term: c.session.Read().Term}
 	if status.KeepsHistory {
 		note.HistoryRetention = c.retention
 	}
@@ -155,6 +155,7 @@ func (c *ledgerSession) Commit(batch *jobstate.Batch) (outage bool, _ error) {
 	began, status := time.Now(), c.writer.Status()
 	note := c.note(status)
 	change := layout.Change{Entries: batch.Entries, Notes: layout.Notes{Writer: note, Answers: batch.Answers}, Consumed: batch.Consumed}
+	change.Recheck = func(ctx context.Context) error { return c.inbox.Recheck(ctx, batch) }
 	if status.KeepsHistory {
 		change.History = history.RowsOf(batch.Results, c.outputs)
 	}

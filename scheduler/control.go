@@ -41,7 +41,7 @@ var (
 )
 
 // Control reads and steers a role's leader-only jobs through the backend, from
-// any replica or from outside. A request is recorded in the ledger, so it
+// any replica or from outside. A request is recorded in the backend, so it
 // survives a failover. Calls last as long as their context allows. A Control is
 // safe for concurrent use.
 type Control struct {

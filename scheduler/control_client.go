@@ -14,7 +14,6 @@ import (
 	"github.com/leadcron/leadcron/internal/traceparent"
 	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
-	"github.com/leadcron/leadcron/scheduler/internal/layout"
 	"github.com/leadcron/leadcron/scheduler/internal/mailbox"
 )
 
@@ -37,7 +36,7 @@ var errorsByCause = map[jobstate.Cause]error{
 
 // send turns a refusal into an error.
 func (c *roleClient) send(ctx context.Context, r jobstate.Request) (jobstate.Answer, error) {
-	if r.Kind != jobstate.RequestYield && r.Kind != jobstate.RequestForgetUnknown && names.CheckJob(r.Job) != nil {
+	if r.NamesJob() && names.CheckJob(r.Job) != nil {
 		return jobstate.Answer{}, fmt.Errorf("%w %.80q in role %q", ErrUnknownJob, r.Job, c.store.Role)
 	}
 	r.Traceparent = traceparent.Of(ctx)
@@ -62,9 +61,9 @@ func (c *roleClient) send(ctx context.Context, r jobstate.Request) (jobstate.Ans
 // isDenial reports whether a request has changed nothing, because the backend does not allow it.
 func isDenial(err error) bool { return backend.IsDenied(err) && !errors.Is(err, ErrUnsure) }
 
-// load reads the whole ledger.
-func (c *roleClient) load(ctx context.Context) (*layout.Contents, error) {
-	return layout.Read(ctx, c.store, nil)
+// read reads the entries of some jobs, or of all for nil, with the waiting requests laid over them.
+func (c *roleClient) read(ctx context.Context, jobs []string) (mailbox.View, error) {
+	return mailbox.Read(ctx, c.store, jobs)
 }
 
 // entryOf returns nil if the role's ledger lacks the job.
@@ -72,7 +71,7 @@ func (c *roleClient) entryOf(ctx context.Context, job string) (*jobstate.JobStat
 	if names.CheckJob(job) != nil {
 		return nil, nil
 	}
-	contents, err := layout.Read(ctx, c.store, []string{job})
+	contents, err := c.read(ctx, []string{job})
 	if err != nil {
 		return nil, err
 	}
@@ -83,14 +82,15 @@ func (c *roleClient) entryOf(ctx context.Context, job string) (*jobstate.JobStat
 func (c *roleClient) wait(ctx context.Context, id string) (Result, error) {
 	backoff := retry.Backoff{Max: time.Second}
 	request := jobstate.RequestOfRunID(id)
-	// leftMailbox says that the trigger was seen to be out of the mailbox before this read.
-	leftMailbox := false
+	wasMissing := false
 	for {
-		contents, err := layout.Read(ctx, c.store, []string{jobstate.JobOfRunID(id)})
+		contents, err := c.read(ctx, []string{jobstate.JobOfRunID(id)})
 		if errors.Is(err, ledger.ErrUnreadable) {
 			return Result{}, err
 		}
-		if err == nil && !contents.State.Awaits(id) {
+		_, waits := contents.Waiting[request]
+		isMissing := err == nil && !waits && !contents.State.Awaits(id)
+		if isMissing {
 			for _, finished := range slices.Backward(contents.State.Finished) {
 				if r := finished.Value.Result; r.ID == id {
 					r.Role = c.label
@@ -98,17 +98,14 @@ func (c *roleClient) wait(ctx context.Context, id string) (Result, error) {
 				}
 			}
 			if refusal := contents.State.Answers[request].Refusal; refusal != "" {
-				return Result{}, fmt.Errorf("%w: the backend lost the trigger's write, and then: %s", ErrRefused, refusal)
+				return Result{}, fmt.Errorf("%w: the trigger was accepted, but then: %s", ErrRefused, refusal)
 			}
-			if leftMailbox {
+			// The job's entry may have been read later than the results, which the next read shows.
+			if wasMissing {
 				return Result{}, fmt.Errorf("%w %.160q; the history may", ErrNoResult, id)
 			}
-			// A failover of the database may have undone the write with the trigger, or the
-			// job's entry may have been read later than the results. The next read shows which.
-			leftMailbox, err = mailbox.Lacks(ctx, c.store, request)
-		} else {
-			leftMailbox = false
 		}
+		wasMissing = isMissing
 		if !retry.Sleep(ctx, backoff.Next()) {
 			return Result{}, errors.Join(ctx.Err(), err)
 		}

@@ -117,7 +117,7 @@ func (c *Control) logsWithoutResult(ctx context.Context, query HistoryQuery, id 
 	if err != nil {
 		return Logs{}, err
 	}
-	contents, err := layout.Read(ctx, holder.store, []string{job})
+	contents, err := holder.read(ctx, []string{job})
 	if err != nil {
 		return Logs{}, err
 	}
@@ -128,7 +128,7 @@ func (c *Control) logsWithoutResult(ctx context.Context, query HistoryQuery, id 
 			}
 		}
 	}
-	isWritten, err := holder.awaitHistory(ctx, contents, job)
+	isWritten, err := holder.awaitHistory(ctx, contents.Contents, job)
 	if err != nil {
 		return Logs{}, err
 	}

@@ -3,18 +3,14 @@ package scheduler
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 	"unicode/utf8"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
+	"github.com/leadcron/leadcron/scheduler/internal/mailbox"
 )
 
 // This file has the requests with which an operator repairs what has gone wrong.
@@ -115,13 +111,17 @@ func (o PauseOptions) check(now time.Time) error {
 	return checkTime("the end of the pause", o.Until)
 }
 
+func (o PauseOptions) note() jobstate.PauseNote {
+	return jobstate.PauseNote{Until: o.Until.UTC().Truncate(time.Millisecond), Reason: o.Reason}
+}
+
 // PauseWith is [Control.Pause] with options. They replace those of an earlier pause.
 func (c *Control) PauseWith(ctx context.Context, job string, o PauseOptions) error {
 	r := c.newRequest(jobstate.RequestPause, job)
 	if err := o.check(r.At); err != nil {
 		return err
 	}
-	r.Pause = jobstate.PauseNote{Until: o.Until.UTC().Truncate(time.Millisecond), Reason: o.Reason}
+	r.Pause = o.note()
 	_, err := c.send(ctx, r)
 	return err
 }
@@ -130,71 +130,56 @@ func (c *Control) PauseWith(ctx context.Context, job string, o PauseOptions) err
 // how many it has paused, also with an error, and is safe to repeat. For a job that is
 // between two roles the error is [ErrRefused].
 func (c *Control) PauseAll(ctx context.Context, o PauseOptions) (paused int, _ error) {
-	now := c.main().store.Clock.Now()
-	if err := o.check(now); err != nil {
+	r := c.newRequest(jobstate.RequestPauseAll, jobstate.EveryJob)
+	if err := o.check(r.At); err != nil {
 		return 0, err
 	}
-	needsPause := func(j *jobstate.JobState) bool { return !j.StaysPaused(now) }
-	return c.changeAll(ctx, needsPause, func(ctx context.Context, role *Control, job string) error { return role.PauseWith(ctx, job, o) })
+	r.Pause = o.note()
+	return c.changeAll(ctx, r)
 }
 
 // ResumeAll resumes each job that is paused, whoever paused it, but none that waits for a
 // removed role. It is otherwise like [Control.PauseAll].
 func (c *Control) ResumeAll(ctx context.Context) (resumed int, _ error) {
-	return c.changeAll(ctx, (*jobstate.JobState).PausedByOperator, func(ctx context.Context, role *Control, job string) error { return role.Resume(ctx, job) })
+	return c.changeAll(ctx, c.newRequest(jobstate.RequestResumeAll, jobstate.EveryJob))
 }
 
-// changeAll calls change for the jobs that need it, in the role that owns each.
-// One job's or one role's error does not spare the others.
-func (c *Control) changeAll(ctx context.Context, needsChange func(*jobstate.JobState) bool, change func(_ context.Context, role *Control, job string) error) (int, error) {
-	var (
-		mu      sync.Mutex
-		changed int
-		// owned names the jobs that some role owns, and moving those that a role has given up or waits for.
-		owned, moving = map[string]bool{}, map[string]bool{}
-	)
-	changeJob := func(role *Control, ctx context.Context, name string, entry *jobstate.JobState) (err error) {
-		isOwner := entry.Stage() == jobstate.Owned
-		mustChange := isOwner && needsChange(entry)
-		if mustChange {
-			err = change(ctx, role, name)
+// changeAll sends a request for all jobs to each role. One role's error does not spare the others.
+func (c *Control) changeAll(ctx context.Context, r jobstate.Request) (changed int, _ error) {
+	replies := askEach(ctx, c, func(client *roleClient, ctx context.Context) (mailbox.View, error) {
+		before, err := client.read(ctx, nil)
+		if err == nil && len(before.State.Jobs) > 0 {
+			_, err = client.send(ctx, r)
 		}
-		mu.Lock()
-		defer mu.Unlock()
-		switch {
-		case errors.Is(err, ErrUnknownJob): // a one-off has run meanwhile, or the job has left the role
-			moving[name] = moving[name] || c.hasSeveralRoles() && entry.Stored == nil && !entry.Unknown()
-			return nil
-		case isOwner:
-			owned[name] = true
-		case !entry.Unknown() && (!entry.Elsewhere() || slices.Contains(c.Roles(), entry.Move.To)):
-			moving[name] = moving[name] || needsChange(entry)
-		}
-		if mustChange && err == nil {
-			changed++
-		}
-		return err
-	}
-	replies := askEach(ctx, c, func(client *roleClient, ctx context.Context) (none struct{}, _ error) {
-		role := c.withClients(client)
-		contents, err := client.load(ctx)
-		if err != nil {
-			return none, err
-		}
-		// Requests that are made at the same time share their writes.
-		var requests errgroup.Group
-		requests.SetLimit(backend.MaxLetters / 4)
-		for name, entry := range contents.State.Jobs {
-			if !entry.Gone() {
-				requests.Go(func() error { return changeJob(role, ctx, name, entry) })
-			}
-		}
-		return none, requests.Wait()
+		return before, err
 	}, nil)
+	for _, reply := range replies {
+		if reply.err == nil {
+			changed += reply.value.State.CountChanges(r)
+		}
+	}
+	if joinErrors(replies) == nil && c.hasSeveralRoles() { // a job may have changed its role meanwhile
+		replies = askEach(ctx, c, func(client *roleClient, ctx context.Context) (mailbox.View, error) { return client.read(ctx, nil) }, nil)
+	}
 	if err := joinErrors(replies); err != nil {
 		return changed, err
 	}
-	maps.DeleteFunc(moving, func(name string, isMoving bool) bool { return !isMoving || owned[name] })
+	// owned names the jobs that some role owns and has changed, and moving those that may have been left out.
+	owned, moving := map[string]bool{}, map[string]bool{}
+	for _, reply := range replies {
+		for name, entry := range reply.value.State.Jobs {
+			isOwner := entry.Stage() == jobstate.Owned
+			mayHaveMoved := c.hasSeveralRoles() && entry.Stored == nil && !entry.Unknown() && r.Changes(entry)
+			switch {
+			case entry.Gone():
+			case isOwner && !mayHaveMoved:
+				owned[name] = true
+			case !entry.Unknown() && (!entry.Elsewhere() || slices.Contains(c.Roles(), entry.Move.To)) && r.Changes(entry):
+				moving[name] = true
+			}
+		}
+	}
+	maps.DeleteFunc(moving, func(name string, _ bool) bool { return owned[name] })
 	if len(moving) > 0 {
 		names := jobstate.Clip(fmt.Sprintf("%q", slices.Sorted(maps.Keys(moving))), jobstate.MaxErrorText)
 		return changed, fmt.Errorf("%w: the jobs %s are between two roles, and were left out: repeat this once they have arrived", ErrRefused, names)

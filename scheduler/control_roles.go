@@ -12,7 +12,7 @@ import (
 	"github.com/leadcron/leadcron/internal/names"
 	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
-	"github.com/leadcron/leadcron/scheduler/internal/layout"
+	"github.com/leadcron/leadcron/scheduler/internal/mailbox"
 )
 
 // This file is how a Control picks among its roles, and puts their replies together.
@@ -194,10 +194,10 @@ func (c *Control) holderOf(ctx context.Context, job string) (*roleClient, error)
 // targetOf returns the client of the role in which to put a job. With no role of its own, that is the
 // one of its task's group, or else the main one. It refuses a name that another role has, since a tick would then run in both.
 func (c *Control) targetOf(ctx context.Context, spec Spec) (*roleClient, error) {
-	var replies []reply[*layout.Contents]
+	var replies []reply[mailbox.View]
 	if c.hasSeveralRoles() {
-		replies = askEach(ctx, c, func(client *roleClient, ctx context.Context) (*layout.Contents, error) {
-			return layout.Read(ctx, client.store, []string{spec.Name})
+		replies = askEach(ctx, c, func(client *roleClient, ctx context.Context) (mailbox.View, error) {
+			return client.read(ctx, []string{spec.Name})
 		}, nil)
 		if main := replies[0]; spec.Role == "" && main.err == nil {
 			spec.Role = main.value.State.TasksElsewhere[spec.Task]

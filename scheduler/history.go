@@ -94,11 +94,11 @@ func (c *Control) History(ctx context.Context) (History, error) {
 	if c.hasSeveralRoles() {
 		return c.HistoryPage(ctx, HistoryQuery{})
 	}
-	contents, err := c.main().load(ctx)
+	contents, err := c.main().read(ctx, nil)
 	if err != nil {
 		return History{}, err
 	}
-	h, results, err := c.main().readHistory(ctx, contents, history.Query{Limit: maxHistoryPage})
+	h, results, err := c.main().readHistory(ctx, contents.Contents, history.Query{Limit: maxHistoryPage})
 	h.Results = exportResults(results)
 	return h, err
 }
@@ -159,7 +159,13 @@ func (c *roleClient) historyFor(ctx context.Context, q history.Query) (roleHisto
 		return roleHistory{}, err
 	}
 	hasResult := slices.ContainsFunc(results, func(r jobstate.Result) bool { return r.Job == q.Job })
-	return roleHistory{History: h, results: results, hasJob: q.Job == "" || hasResult || contents.State.Jobs[q.Job] != nil}, nil
+	found := roleHistory{History: h, results: results, hasJob: q.Job == "" || hasResult || contents.State.Jobs[q.Job] != nil}
+	if !found.hasJob { // its put may wait for a leader
+		entry, err := c.entryOf(ctx, q.Job)
+		found.hasJob = entry != nil
+		return found, err
+	}
+	return found, nil
 }
 
 // readHistory returns the terms and the gaps and, newest first, results among which are those for q.

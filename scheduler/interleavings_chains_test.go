@@ -2,6 +2,7 @@ package scheduler_test
 
 import (
 	"context"
+	"sync"
 	"testing"
 	"time"
 
@@ -20,10 +21,12 @@ func TestJobThatIsSetBeforeASuccessFollowsIt(t *testing.T) {
 			w.must(a.Set(follower))
 		},
 		"by a write that meets a conflict": func(w *world, a *replica, follower scheduler.Job) {
+			var operator sync.WaitGroup
+			operator.Go(func() { w.forceReread(a) })
+			w.until("1m9.85s")
 			a.SetLedgerDelay(2500 * time.Millisecond)
 			w.must(a.Set(follower))
-			w.until("1m9.5s")
-			w.must(w.directOperator().Pause(w.Context(), "export"))
+			operator.Wait()
 		},
 		"during a handover": func(w *world, a *replica, follower scheduler.Job) {
 			a.candidate.Context().Yield()
@@ -39,12 +42,12 @@ func TestJobThatIsSetBeforeASuccessFollowsIt(t *testing.T) {
 					time.Sleep(10 * time.Second)
 					return nil
 				}
-				a := w.start("a", export)
+				a := w.start("a", export, restless())
 				w.until("1m9s")
 				story(w, a, w.jobAfterExport(0))
 				w.until("3m")
 				if len(w.runs) != 1 || !w.runs[0].Tick.Equal(w.began.Add(time.Minute)) {
-					t.Errorf("it started as %q, want once for the tick of 1m", w.starts)
+					w.Errorf("it started as %q, want once for the tick of 1m", w.starts)
 				}
 			})
 		})

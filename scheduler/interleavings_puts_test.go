@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/leadcron/leadcron/internal/backend"
-	"github.com/leadcron/leadcron/internal/testkit/faulty"
 	"github.com/leadcron/leadcron/scheduler"
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
@@ -110,41 +109,5 @@ func TestJobThatWasDeletedBeforeTheFirstTermNeverRuns(t *testing.T) {
 		w.start("a")
 		time.Sleep(time.Minute)
 		w.want()
-	})
-}
-
-// crowdedRows lists its mailbox as PostgreSQL does once transactions have put more jobs
-// than a listing holds: the letters that came after those do not show.
-type crowdedRows struct{ backend.Rows }
-
-type crowdedMailbox struct{ backend.Mailbox }
-
-func (r crowdedRows) Mailbox() backend.Mailbox { return crowdedMailbox{r.Rows.Mailbox()} }
-
-func (crowdedMailbox) Load(context.Context) (letters []backend.Letter, _ error) {
-	for i := range backend.MaxLetters {
-		letters = append(letters, backend.Letter{ID: fmt.Sprint(i), Value: fmt.Appendf(nil, `{"kind":"put","job":"other-%d"}`, i)})
-	}
-	return letters, nil
-}
-
-func TestDeleteIsNotUndoneByAnEarlierTransactionsPut(t *testing.T) {
-	inWorldOf(t, faulty.NewServerWithRows, func(w *world) {
-		w.tasks = []scheduler.Task{w.task()}
-		a := w.start("a")
-		w.must(w.Put(w.Context(), everyMinute("job", "")))
-		a.stop()
-		b := w.Connect().GuestBackend()
-		store := backend.Unwrap(b)
-		fromTransaction := `{"kind":"put","job":"job","at":"2000-01-01T00:00:00Z","spec":{"task":"task","schedule":"* * * * *"},"promised":true}`
-		w.must(store.Rows.Mailbox().Post(w.Context(), []backend.Letter{{ID: "transaction", Value: []byte(fromTransaction)}}))
-		store.Rows = crowdedRows{store.Rows}
-
-		err := scheduler.NewControl(b).Delete(w.Context(), "job")
-		w.start("b")
-		w.until("1m30s")
-		if !errors.Is(err, scheduler.ErrFull) && len(w.runs) > 0 {
-			t.Errorf("the delete returned %v, and the job started as %q", err, w.starts)
-		}
 	})
 }

@@ -15,22 +15,22 @@ import (
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler"
+	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
 // These tests each bring about one rare order of requests, copies and faults.
 
-type forbiddenRecord struct{ backend.Record[[]byte] }
-
-func (forbiddenRecord) Load(context.Context) (backend.Snapshot[[]byte], error) {
-	return backend.Snapshot[[]byte]{}, backend.ErrForbidden
+// restless returns a job that has a new claim in each write, and whose runs are not noted.
+func restless() scheduler.Job {
+	return scheduler.Job{Name: "restless", Schedule: schedule.MustParse("@fixed-rate 100ms"), Func: func(context.Context, scheduler.Run) error { return nil }}
 }
 
-// directOperator may not use the mailbox, and so writes the head as the first release does.
-func (w *world) directOperator() *scheduler.Control {
-	b := w.Connect().GuestBackend()
-	store := backend.Unwrap(b)
-	store.Mailbox = forbiddenRecord{store.Mailbox}
-	return scheduler.NewControl(b)
+// forceReread makes a leader that has the restless job give up a write, and read all entries again.
+func (w *world) forceReread(leader *replica) {
+	leader.SetDeaf(true)
+	defer leader.SetDeaf(false)
+	w.must(w.Pause(w.Context(), "restless"))
+	time.Sleep(200 * time.Millisecond)
 }
 
 // startOn is start for a replica whose Store is changed first.
@@ -87,13 +87,13 @@ func TestOneFailedCopyCostsNoPause(t *testing.T) {
 
 func TestLeaderKeepsItsEntriesWhenARereadFindsADamagedShard(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.start("a", w.beside(150)...)
+		a := w.start("a", append(w.beside(150), restless())...)
 		w.until("1m")
-		w.damageShard(5) // the pause reads others
-		w.must(w.directOperator().Pause(w.Context(), "job1"))
+		w.damageShard(6) // the pause reads others
+		w.forceReread(a)
 		w.until("2m")
 		w.wantEachSecond()
-		w.wantLedger(withBase, 151)
+		w.wantLedger(withBase, 152)
 	})
 }
 
@@ -149,8 +149,8 @@ func TestTriggersWithNoLeaderAreBoundedOverAllJobs(t *testing.T) {
 	})
 }
 
-// A leader that waits for copies answers no letter, so senders write the head themselves.
-func TestOperatorsWritesDoNotUndoTheCopiesThatALeaderWaitsFor(t *testing.T) {
+// A leader that waits for copies answers no letter, so senders nudge it.
+func TestNudgesDoNotUndoTheCopiesThatALeaderWaitsFor(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.WriteBudget, w.replicaLog = 16<<10, slog.New(slog.DiscardHandler)
 		jobs := w.manyJobs(2000, "@fixed-rate 1m")
@@ -159,7 +159,7 @@ func TestOperatorsWritesDoNotUndoTheCopiesThatALeaderWaitsFor(t *testing.T) {
 			jobs[i].Schedule = jobs[i].Schedule.WithInitialDelay(time.Duration(i) * 30 * time.Millisecond)
 		}
 		w.start("a", jobs...)
-		operator := w.directOperator()
+		operator := w.operator(0)
 		w.until("3m")
 		before := w.started()
 		for range 10 {

@@ -12,7 +12,6 @@ import (
 	"github.com/leadcron/leadcron/internal/ledger"
 	"github.com/leadcron/leadcron/internal/names"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
-	"github.com/leadcron/leadcron/scheduler/internal/layout"
 )
 
 // Status is what the backend says of the roles and their leader-only jobs.
@@ -146,7 +145,7 @@ type RunStatus struct {
 
 // status is [Control.Status] for one role.
 func (c *roleClient) status(ctx context.Context) (Status, error) {
-	contents, err := c.load(ctx)
+	contents, err := c.read(ctx, nil)
 	if err != nil {
 		return Status{}, err
 	}
@@ -195,9 +194,9 @@ func (c *roleClient) jobStatus(ctx context.Context, job string) (JobStatus, *job
 	if names.CheckJob(job) != nil {
 		return JobStatus{}, nil, unknown
 	}
-	contents, err := layout.Read(ctx, c.store, []string{job})
+	contents, err := c.read(ctx, []string{job})
 	if err == nil && contents.State.Jobs[job] != nil && contents.State.Jobs[job].After != "" {
-		contents, err = layout.Read(ctx, c.store, []string{job, contents.State.Jobs[job].After})
+		contents, err = c.read(ctx, []string{job, contents.State.Jobs[job].After})
 	}
 	if err != nil {
 		return JobStatus{}, nil, err

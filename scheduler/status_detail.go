@@ -3,9 +3,6 @@ package scheduler
 import (
 	"context"
 	"time"
-
-	"github.com/leadcron/leadcron/internal/ledger"
-	"github.com/leadcron/leadcron/scheduler/internal/layout"
 )
 
 // This file has the reads that the status page needs beyond [Control.Status].
@@ -25,15 +22,11 @@ func (c *roleClient) firstJobs(ctx context.Context) (*Status, error) {
 	if c.store.Rows == nil {
 		return nil, nil
 	}
-	l, _, err := ledger.Load(ctx, c.store)
-	if err != nil || l.Format != ledger.FormatWithBase {
-		return nil, err
-	}
 	names, err := c.store.Rows.FirstNames(ctx, manyRows+1)
 	if err != nil || len(names) <= manyRows {
 		return nil, err
 	}
-	contents, err := layout.ReadBase(ctx, c.store, l, names[:firstRows])
+	contents, err := c.read(ctx, names[:firstRows])
 	if err != nil {
 		return nil, err
 	}

@@ -34,7 +34,6 @@ func (c *Control) WithTaskRoles(roleOf func(task string) string) *Control {
 
 // Put stores a job, or replaces the one of its name. It works on any replica, with or
 // without a leader. Putting what is stored already changes nothing, so a call is safe to repeat.
-// Before a role's first term, the job shows in Get, List and Status only once a replica has led.
 //
 // A one-off whose time has passed runs at once. After its success it is gone, and for
 // an hour putting it unchanged does not run it again. If it does not succeed, it stays for a day.
@@ -135,7 +134,7 @@ func (c *Control) List(ctx context.Context, q ListQuery) (specs []Spec, next str
 
 // list returns the role's first n stored jobs that match.
 func (c *roleClient) list(ctx context.Context, q ListQuery, n int) (specs []Spec, _ error) {
-	contents, err := c.load(ctx)
+	contents, err := c.read(ctx, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -26,7 +26,7 @@ func throughBackend(cmd *cobra.Command, run func(ctx context.Context, r *remote,
 	address := cmd.Flags().String("url", "", "go through the replica at this `URL`, with the token in $"+tokenVariable+", and use no config file")
 	cmd.MarkFlagsMutuallyExclusive("url", "config")
 	cmd.MarkFlagsMutuallyExclusive("url", "kubeconfig")
-	timeout := cmd.Flags().Duration("timeout", 15*time.Second, "give up after this `DURATION`")
+	timeout := cmd.Flags().Duration("timeout", 20*time.Second, "give up after this `DURATION`")
 
 	connectAndRun := func(ctx context.Context, args []string) (err error) {
 		r := &remote{cmd: cmd, output: format, path: *path, role: *role}

@@ -19,9 +19,9 @@ func (w *world) connect(c kube.Config) *leader.Backend {
 	return b
 }
 
-func TestRequestOfAUserWhoMayOnlyReadIsRefusedWithTheMissingRight(t *testing.T) {
+func TestRightToWriteTheMailboxIsNeededAndEnoughToPause(t *testing.T) {
 	w := newWorld(t, "a")
-	a := fleet.Lead(t, w.connect(w.config), "a", 1)
+	a := fleet.Lead(t, w.connect(w.config), "a", 2)
 	must(t, a.Control.Resume(t.Context(), "idle-0")) // this makes the mailbox
 
 	config := w.config
@@ -38,5 +38,9 @@ func TestRequestOfAUserWhoMayOnlyReadIsRefusedWithTheMissingRight(t *testing.T) 
 	must(t, reader.Pause(t.Context(), "idle-0"))
 
 	a.Stop()
-	wantRefusal(reader.Resume(t.Context(), "idle-0"), "update configmaps "+w.Name+"/"+ledgerName)
+	must(t, reader.Pause(t.Context(), "idle-1"))
+	fleet.WantPaused(t, reader, "idle-0", "idle-1")
+	b := fleet.Lead(t, w.connect(w.config), "b", 2)
+	must(t, b.Control.Resume(t.Context(), "idle-0")) // its answer comes after the waiting pause's
+	fleet.WantPaused(t, reader, "idle-1")
 }

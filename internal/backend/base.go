@@ -16,7 +16,8 @@ var ErrForbidden = errors.New("a right is missing")
 // ErrFull says that nothing was posted, because too many letters are waiting.
 var ErrFull = errors.New("the mailbox is full")
 
-// MaxLetters bounds a mailbox. Posts that meet may go a little beyond it.
+// MaxLetters bounds a mailbox for puts and deletes. Urgent letters have as much room again,
+// however many puts wait. Posts that meet may go a little beyond that.
 const MaxLetters = 1000
 
 // ShardCount is the number of a Store's Shards. It is part of the stored format.
@@ -97,8 +98,10 @@ type HistoryFilter struct {
 // Letter is an operator's request on its way to the leader.
 type Letter struct {
 	ID string
-	// Value is a JSON object.
+	// Value is a JSON object. It begins with the members "kind" and, if it has one, "job".
 	Value []byte
+	// Urgent lets a post use the room beyond [MaxLetters]. It is the same for all letters of a post, and is not stored.
+	Urgent bool
 }
 
 // Mailbox holds letters in the order in which they were posted. Its methods are
@@ -107,7 +110,8 @@ type Mailbox interface {
 	// Post adds letters, once. After an error other than [ErrForbidden] and
 	// [ErrFull] they may have been added, or may yet be.
 	Post(ctx context.Context, letters []Letter) error
-	// Load reads the letters, never from a cache.
+	// Load reads the letters, never from a cache. After the first [MaxLetters], it may leave out
+	// the puts of jobs that no other kind of letter is about.
 	Load(ctx context.Context) ([]Letter, error)
 	// Remove takes letters out. Once it has returned nil, they are gone for good.
 	Remove(ctx context.Context, ids []string) error

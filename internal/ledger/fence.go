@@ -14,7 +14,7 @@ import (
 func Fence(store *backend.Store, policy retry.Policy, term Term, prior Ledger, version backend.Version, next Ledger) (*Session, error) {
 	s := &Session{
 		store: store, term: term, policy: policy, version: version, inherited: prior.Term > 0,
-		changed: make(chan struct{}, 1), turn: make(chan struct{}, 1),
+		changed: make(chan struct{}, 1), nudged: make(chan struct{}, 1), turn: make(chan struct{}, 1),
 	}
 	latest := prior
 	return s, policy.Do(term.Context, func(ctx context.Context) error {

@@ -17,10 +17,12 @@ import (
 var (
 	// ErrFenced says that another term has taken over the ledger.
 	ErrFenced = errors.New("a later term has taken over the ledger")
-	// ErrStale says that someone else changed the body, and nothing was written.
-	ErrStale = errors.New("the ledger's body has changed")
+	// ErrStale says that nothing was written, because someone else has changed the body or made a request against the write.
+	ErrStale = errors.New("the write rests on a state that has changed")
 	// ErrUnwritable says that a write has failed for so long that the leader steps down.
 	ErrUnwritable = errors.New("the ledger could not be written within renew-deadline")
+
+	errNudged = errors.New("someone else has written the head")
 
 	// errReplaced ends a term that cannot put its ledger back. The head alone
 	// is not enough, since the base may have been replaced too.
@@ -57,12 +59,15 @@ type Session struct {
 	term    Term
 	policy  retry.Policy
 	changed chan struct{}
+	nudged  chan struct{}
 	// inherited says that a ledger existed before this term.
 	inherited bool
 	// inUse says that a scheduler has acquired the Session.
 	inUse atomic.Bool
 	// hasCopies says that the term has begun to write shards, whether or not the head names them.
 	hasCopies atomic.Bool
+	// mustRecheck says that someone else has written the head since the last [Update.Recheck] began.
+	mustRecheck atomic.Bool
 	// failures counts the tries that met a fault.
 	failures atomic.Int64
 
@@ -94,6 +99,9 @@ type Update struct {
 	// AllRows, unless it is nil, has every row as it is after the write. With that
 	// the Session can put back a ledger with rows that someone has deleted or restored.
 	AllRows backend.Entries
+	// Recheck, unless it is nil, comes before the write if someone else has written the head,
+	// as a sender does whose request has no answer. It is repeated as by [Session.Fetch], and its error ends the write.
+	Recheck func(context.Context) error
 }
 
 // Effort says what a write took.
@@ -102,6 +110,10 @@ type Effort struct {
 	Bytes int
 	// Outage says that a request of the Session failed meanwhile.
 	Outage bool
+}
+
+func (e Effort) plus(other Effort) Effort {
+	return Effort{Bytes: e.Bytes + other.Bytes, Outage: e.Outage || other.Outage}
 }
 
 // Read returns the ledger as last seen.
@@ -124,13 +136,36 @@ func (s *Session) Inherited() bool { return s.inherited }
 // Changed signals that someone else has changed the body.
 func (s *Session) Changed() <-chan struct{} { return s.changed }
 
+// Nudged signals that someone else has written the head.
+func (s *Session) Nudged() <-chan struct{} { return s.nudged }
+
 // Write carries out an update. It rides out faults until the term
 // ends, or until the write deadline, at which the leader steps down.
 // After [ErrStale] nothing was written. After any other error the write may have landed.
-func (s *Session) Write(u Update) (Effort, error) {
+func (s *Session) Write(u Update) (total Effort, _ error) {
+	for {
+		// The backend has answered if a write has met a nudge, so each try has a deadline of its own.
+		effort, err := s.tryWrite(u)
+		total = total.plus(effort)
+		if !errors.Is(err, errNudged) {
+			return total, err
+		}
+		s.mustRecheck.Store(false)
+		effort, err = s.Fetch(s.term.Context, u.Recheck)
+		total = total.plus(effort)
+		if err != nil {
+			return total, err
+		}
+	}
+}
+
+func (s *Session) tryWrite(u Update) (Effort, error) {
 	return s.writeOrStepDown(u.Rows, func(l *Ledger) error {
-		if !bytes.Equal(l.Body, u.Old) {
+		switch {
+		case !bytes.Equal(l.Body, u.Old):
 			return ErrStale
+		case u.Recheck != nil && s.mustRecheck.Load():
+			return errNudged
 		}
 		l.Format, l.Body, l.HasBase = Format, u.Body, u.HasBase
 		s.allRows = u.AllRows
@@ -167,6 +202,7 @@ func (s *Session) write(ctx context.Context, rows *backend.RowChanges, edit func
 	s.sequence++
 
 	var effort Effort
+	rowsBefore := s.allRows
 	err := s.repeat(ctx, func(ctx context.Context) error {
 		// Every swap names the same version until a conflict shows that it has
 		// moved. From then on no earlier swap can land.
@@ -198,7 +234,10 @@ func (s *Session) write(ctx context.Context, rows *backend.RowChanges, edit func
 			}
 		}
 	})
-	if err != nil {
+	switch {
+	case errors.Is(err, errNudged):
+		s.allRows = rowsBefore
+	case err != nil:
 		s.allRows = nil // they may be those from before this write, or from after it
 	}
 	effort.Outage = s.failures.Load() > failuresBefore
@@ -276,22 +315,30 @@ func (s *Session) refresh(ctx context.Context) (intact bool, _ error) {
 		// version back. So none of those may be taken for a watch's lag any more.
 		s.version, s.known = version, nil
 	}
+	if moved && (!intact || !slices.Equal(found.Requests, s.state.Requests)) {
+		s.mustRecheck.Store(true)
+		signal(s.nudged)
+	}
 	if !intact {
 		return false, nil
 	}
 	bodyChanged := !bytes.Equal(found.Body, s.state.Body)
 	s.set(found, s.durable && !moved)
 	if bodyChanged {
-		select {
-		case s.changed <- struct{}{}:
-		default:
-		}
+		signal(s.changed)
 	}
 	if found.Yield {
 		s.term.Yield()
 	}
 	s.deliverAsks(found)
 	return true, nil
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
 }
 
 // swap sends one write, and returns its size.

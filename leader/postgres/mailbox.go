@@ -17,10 +17,21 @@ const (
 	mailboxRecord = "mailbox"
 	notifyMailbox = `SELECT pg_notify('` + channel + `', $1 || '/` + mailboxRecord + `')`
 
-	// selectLetters has the oldest letters' IDs and values in one text, with separators between.
+	// PostgreSQL's JSON operators refuse some payloads, so these go by how a letter begins.
+	isNoPut     = `left(value, 14) <> '{"kind":"put",'`
+	jobOfLetter = `split_part(left(value, 128), '"', 8)`
+
+	// selectLetters has the letters' IDs and values in one text, with separators between. Transactions
+	// can put any number of jobs. So after the oldest letters it takes only those that are no puts,
+	// which must not wait, and the puts of their jobs, which must stay in order with them.
 	selectLetters = `
+		WITH oldest AS (SELECT position, id, value FROM {requests} WHERE role = $1 ORDER BY position LIMIT 1000),
+		later AS NOT MATERIALIZED (SELECT position, id, value FROM {requests}
+			WHERE role = $1 AND (SELECT count(*) FROM oldest) = 1000 AND position > (SELECT max(position) FROM oldest)),
+		urgent AS (SELECT ` + jobOfLetter + ` AS job FROM later WHERE ` + isNoPut + `)
 		SELECT coalesce(string_agg(id || chr(30) || value, chr(30) ORDER BY position), '')
-		FROM (SELECT * FROM {requests} WHERE role = $1 ORDER BY position LIMIT 1000) AS oldest`
+		FROM (SELECT * FROM oldest UNION ALL
+			SELECT * FROM later WHERE EXISTS (SELECT FROM urgent) AND (` + jobOfLetter + ` IN (SELECT job FROM urgent)) IS TRUE) AS listed`
 
 	// A transaction that writes nothing does not wait for the standby, so it would not
 	// show that an earlier removal is safe. Each removal therefore adds and removes this row.
@@ -36,11 +47,15 @@ func (m mailbox) Post(ctx context.Context, letters []backend.Letter) error {
 		ids.add(l.ID)
 		values.add(string(l.Value))
 	}
+	counted, limit := "true", backend.MaxLetters
+	if letters[0].Urgent {
+		counted, limit = isNoPut, 2*backend.MaxLetters
+	}
 	args := m.newArguments()
 	args.keyed = true
 	sql := `WITH posted AS (INSERT INTO {requests} (role, id, value)
 		SELECT $1, id, value FROM unnest(` + args.list(&ids) + `, ` + args.list(&values) + `) WITH ORDINALITY AS letter (id, value, n)
-		WHERE (SELECT count(*) FROM {requests} WHERE role = $1) <= ` + args.text(strconv.Itoa(backend.MaxLetters-len(letters))) + `
+		WHERE (SELECT count(*) FROM {requests} WHERE role = $1 AND ` + counted + `) <= ` + args.text(strconv.Itoa(limit-len(letters))) + `
 		ORDER BY n RETURNING id) ` + notifyMailbox + ` FROM posted LIMIT 1`
 	result, err := m.runBuilt(ctx, "write to the mailbox", m.others, writing, sql, args)
 	if err == nil && len(result.Rows) == 0 {

@@ -21,7 +21,7 @@ var rowTests = []test{
 	{"AnOutputRowReplacesOlderOnesAndIsNoResult", anOutputRowReplacesOlderOnes},
 	{"LettersKeepTheirOrder", lettersKeepTheirOrder},
 	{"LettersAreConsumedWithTheHeadOrNotAtAll", lettersAreConsumedWithTheHead},
-	{"AFullMailboxTakesNoMore", aFullMailboxTakesNoMore},
+	{"AFullMailboxTakesOnlyUrgentLetters", aFullMailboxTakesOnlyUrgentLetters},
 }
 
 // awkward is JSON that a careless statement would change.
@@ -222,7 +222,7 @@ func lettersKeepTheirOrder(t *testing.T, p Place) {
 	awaitReport("z", "a")
 }
 
-func aFullMailboxTakesNoMore(t *testing.T, p Place) {
+func aFullMailboxTakesOnlyUrgentLetters(t *testing.T, p Place) {
 	rows, _ := p.prepared(t, role)
 	box := rows.Mailbox()
 	letters := make([]backend.Letter, backend.MaxLetters+1)
@@ -236,4 +236,7 @@ func aFullMailboxTakesNoMore(t *testing.T, p Place) {
 	}
 	must(t, box.Post(patient(t), lastTwo[:1]))
 	wantLetters(t, box, idsOf(letters[:backend.MaxLetters])...)
+	letters[backend.MaxLetters].Urgent = true
+	must(t, box.Post(patient(t), letters[backend.MaxLetters:]))
+	wantLetters(t, box, idsOf(letters)...)
 }

@@ -34,7 +34,7 @@ type Process struct {
 	skew        atomic.Int64
 	ledgerDelay atomic.Int64
 
-	frozen, cut, unready, dead, proven, ledgerRefused flag
+	frozen, cut, unready, dead, proven, ledgerRefused, mailboxOnly, deaf flag
 }
 
 // Connect returns a new process with a sound connection and a true clock.
@@ -110,6 +110,12 @@ func (p *Process) SetCut(cut bool) { p.cut.set(cut) }
 // SetLedgerRefused makes each write of the ledger fail without landing, or mends
 // that. The lock and the history still work, and the ledger can be read.
 func (p *Process) SetLedgerRefused(refused bool) { p.ledgerRefused.set(refused) }
+
+// SetMailboxOnly takes away the right to write anything but the mailbox, or gives it back.
+func (p *Process) SetMailboxOnly(only bool) { p.mailboxOnly.set(only) }
+
+// SetDeaf makes the watches on the mailbox report nothing, or mends that.
+func (p *Process) SetDeaf(deaf bool) { p.deaf.set(deaf) }
 
 // SetLedgerDelay adds to the round trip of each read and write of the ledger and its mailbox.
 func (p *Process) SetLedgerDelay(d time.Duration) { p.ledgerDelay.Store(int64(d)) }

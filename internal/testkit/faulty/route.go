@@ -56,6 +56,8 @@ func (r route) refusal(write bool) error {
 	switch {
 	case r.isNew && r.process.server.forbidden.on.Load():
 		return fmt.Errorf("%w: the %s may not be used", backend.ErrForbidden, r.part)
+	case write && r.part != Mailbox && r.process.mailboxOnly.on.Load():
+		return backend.Denied(fmt.Errorf("the %s may not be written", r.part))
 	case write && (r.part == Head || r.part == Base) && r.process.ledgerRefused.on.Load():
 		return errRefused
 	}
@@ -77,6 +79,14 @@ func send[R any](ctx context.Context, r route, size int, serve func(context.Cont
 	return value, err
 }
 
+func unlessDeaf[T any](r route, seen func(T)) func(T) {
+	return func(report T) {
+		if r.part != Mailbox || !r.process.deaf.on.Load() {
+			seen(report)
+		}
+	}
+}
+
 // routedRecord is a record at the end of a route.
 type routedRecord struct {
 	route
@@ -95,7 +105,7 @@ func (r routedRecord) Watch(ctx context.Context, seen func(backend.Snapshot[[]by
 	if err := r.refusal(false); err != nil {
 		return err
 	}
-	return watch(ctx, r.process, r.record.Watch, seen)
+	return watch(ctx, r.process, r.record.Watch, unlessDeaf(r.route, seen))
 }
 
 // routedRows is a process's way to the rows.
@@ -193,5 +203,5 @@ func (m routedLetters) Watch(ctx context.Context, seen func([]backend.Letter)) e
 	if err := m.refusal(false); err != nil {
 		return err
 	}
-	return watch(ctx, m.process, m.letters.Watch, seen)
+	return watch(ctx, m.process, m.letters.Watch, unlessDeaf(m.route, seen))
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -139,7 +140,7 @@ func without(list []backend.Letter, ids []string) []backend.Letter {
 	return slices.DeleteFunc(slices.Clone(list), func(l backend.Letter) bool { return slices.Contains(ids, l.ID) })
 }
 
-func (m letters) edit(ctx context.Context, change func([]backend.Letter) []backend.Letter) error {
+func (m letters) edit(ctx context.Context, limit int, change func([]backend.Letter) []backend.Letter) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -148,7 +149,7 @@ func (m letters) edit(ctx context.Context, change func([]backend.Letter) []backe
 	defer r.writing.Unlock()
 	next := r.visible
 	next.letters = change(next.letters)
-	if len(next.letters) > backend.MaxLetters {
+	if len(next.letters) > limit {
 		return backend.ErrFull
 	}
 	r.durable.letters = change(r.durable.letters)
@@ -157,11 +158,15 @@ func (m letters) edit(ctx context.Context, change func([]backend.Letter) []backe
 }
 
 func (m letters) Post(ctx context.Context, posted []backend.Letter) error {
-	return m.edit(ctx, func(list []backend.Letter) []backend.Letter { return slices.Concat(list, posted) })
+	limit := backend.MaxLetters
+	if posted[0].Urgent {
+		limit *= 2
+	}
+	return m.edit(ctx, limit, func(list []backend.Letter) []backend.Letter { return slices.Concat(list, posted) })
 }
 
 func (m letters) Remove(ctx context.Context, ids []string) error {
-	return m.edit(ctx, func(list []backend.Letter) []backend.Letter { return without(list, ids) })
+	return m.edit(ctx, math.MaxInt, func(list []backend.Letter) []backend.Letter { return without(list, ids) })
 }
 
 func (m letters) Load(ctx context.Context) ([]backend.Letter, error) {

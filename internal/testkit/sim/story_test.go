@@ -122,7 +122,7 @@ func (s *stage) job(name string, ticks ...time.Time) scheduler.Job {
 }
 
 func (s *stage) status() scheduler.Status {
-	status, err := scheduler.NewControl(s.server.Backend()).Status(context.Background())
+	status, err := scheduler.NewControl(s.server.AsWritten()).Status(context.Background())
 	s.must(err)
 	return status
 }

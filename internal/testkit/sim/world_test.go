@@ -258,7 +258,7 @@ func (w *world) onLedgerChange(change faulty.LedgerChange) {
 }
 
 func (w *world) readLedger() {
-	status, err := scheduler.NewControl(w.server.Backend()).Status(context.Background())
+	status, err := scheduler.NewControl(w.server.AsWritten()).Status(context.Background())
 	if err != nil {
 		w.must(err)
 		return

@@ -20,6 +20,7 @@ type batch struct {
 	// triggers counts those that the next write accepts.
 	triggers int
 	// stopping names the jobs whose pause, delete or cancellation is left in the mailbox for a later write.
+	// A pause of all jobs has the name [jobstate.EveryJob].
 	stopping map[string]bool
 	// wasFull says that the last round of plans stopped at the limit of one write.
 	wasFull bool

@@ -121,6 +121,9 @@ func (e *Engine) beginWrite() {
 	if e.state.Changed() {
 		isLeftOut = e.state.JobChanged
 	}
+	for _, r := range e.batch.claimed {
+		write.Claimed = append(write.Claimed, r.Job.Name)
+	}
 	write.Results = e.batch.beginWrite(isLeftOut)
 	e.timer.noteWrite(e.time.Now, len(e.batch.saves) > 0, e.state.Changed())
 	e.effects.Write = &write

@@ -56,7 +56,7 @@ func (e *Engine) plan(s *slot, admittedBy *limit) {
 	if s.dropped {
 		return // the name may have a new slot
 	}
-	if e.batch.stopping[s.name] {
+	if e.batch.stopping[s.name] || e.batch.stopping[jobstate.EveryJob] {
 		e.agenda.setWake(s, e.time.Wall.Add(gatherTime))
 		return
 	}

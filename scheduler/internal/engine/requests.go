@@ -18,7 +18,7 @@ func (e *Engine) applyRequests(requests []jobstate.Request) {
 	if len(requests) == 0 {
 		return
 	}
-	applier := e.state.NewApplier(e.time.Wall, e.config.Term, e.store.Limits)
+	applier := e.state.NewApplier(e.time.Wall, e.store.Limits)
 	applier.Leader = leaderView{e}
 	for i, r := range requests {
 		if e.isAnswered(r) {
@@ -29,7 +29,13 @@ func (e *Engine) applyRequests(requests []jobstate.Request) {
 			return
 		}
 		e.prepareFor(r)
-		e.answer(r, applier.Apply(r))
+		answer := applier.Apply(r)
+		e.timer.hurry()
+		if answer.Unfinished {
+			e.leaveForLater(requests[i:])
+			return
+		}
+		e.answer(r, answer)
 		if s := e.agenda.find(r.Job); s != nil && r.Kind == jobstate.RequestCancel {
 			e.cancelMarkedRuns(s)
 		}
@@ -43,12 +49,14 @@ func (e *Engine) isAnswered(r jobstate.Request) bool {
 
 // prepareFor does the part of a request that lies outside the state.
 func (e *Engine) prepareFor(r jobstate.Request) {
+	// A promised request is judged by the entries that its sender saw. But a put must find its name taken.
+	refreshes := !r.Promised || r.Kind == jobstate.RequestPut
 	switch r.Kind {
 	case jobstate.RequestTrigger:
 		e.batch.triggers++
 	case jobstate.RequestForgetUnknown:
 		for _, s := range e.agenda.changed {
-			if !s.dropped {
+			if refreshes && !s.dropped {
 				e.refreshEntry(s)
 			}
 		}
@@ -58,7 +66,9 @@ func (e *Engine) prepareFor(r jobstate.Request) {
 		}
 	}
 	if s := e.agenda.find(r.Job); s != nil {
-		e.refreshEntry(s)
+		if refreshes || e.state.Jobs[r.Job] == nil {
+			e.refreshEntry(s)
+		}
 		e.agenda.planSoon(s)
 	}
 }
@@ -79,8 +89,7 @@ func (e *Engine) refreshEntry(s *slot) {
 }
 
 func (e *Engine) answer(r jobstate.Request, answer jobstate.Answer) {
-	e.timer.hurry()
-	if entry := e.state.Jobs[r.Job]; r.Promised && entry != nil && entry.Shadowed != nil {
+	if entry := e.state.Jobs[r.Job]; r.Promised && r.Kind == jobstate.RequestPut && entry != nil && entry.Shadowed != nil {
 		e.warnOfShadowedJob(r.Job)
 	}
 	if r.ChangesStore() && answer.Refusal == "" && e.store.ConsumesRequests {
@@ -89,7 +98,7 @@ func (e *Engine) answer(r jobstate.Request, answer jobstate.Answer) {
 	}
 	e.state.SetAnswer(r.ID, answer)
 	if r.Promised && answer.Refusal != "" {
-		e.logJob(slog.LevelError, "a job was not stored, and its sender does not know", r.Job, slog.String("err", answer.Refusal))
+		e.logJob(slog.LevelError, "a request is refused that its sender has accepted", r.Job, slog.String("request", string(r.Kind)), slog.String("err", answer.Refusal))
 	}
 }
 
@@ -108,8 +117,7 @@ func (e *Engine) cancelMarkedRuns(s *slot) {
 func (e *Engine) leaveForLater(requests []jobstate.Request) {
 	e.batch.stopping = map[string]bool{}
 	for _, r := range requests {
-		stops := r.Kind == jobstate.RequestPause || r.Kind == jobstate.RequestDelete || r.Kind == jobstate.RequestCancel
-		if stops && !e.isAnswered(r) {
+		if r.Stops() && !e.isAnswered(r) {
 			e.batch.stopping[r.Job] = true
 		}
 	}

@@ -110,9 +110,9 @@ func (a *Applier) whyNoTick(j *JobState, tick time.Time) string {
 func (a *Applier) backfill(r Request, j *JobState) Answer {
 	job := a.ticksOf(j)
 	switch {
-	case j.Unknown():
+	case j.Unknown() && !r.Promised:
 		return Answer{UnknownJob: true, Refusal: "the latest leader does not know it"}
-	case j.Disabled:
+	case j.Disabled && !r.Promised:
 		return refusal("job %q is disabled", j.name)
 	case j.Backfilling():
 		return refusal("job %q has a backfill going, %s: wait for it, or cancel it", j.name, j.Backfill.ID(j.name))

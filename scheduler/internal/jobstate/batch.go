@@ -2,6 +2,7 @@ package jobstate
 
 import (
 	"maps"
+	"slices"
 	"time"
 )
 
@@ -15,16 +16,31 @@ type Batch struct {
 	Answers map[string]Answer
 	// Consumed names the requests that the write removes from the mailbox, in place of an answer.
 	Consumed []string
+	// Claimed names the jobs that have a new claim in this write.
+	Claimed []string
 	// Results has those whose effect on an entry is in this write.
 	Results []*Result
 }
 
-// TakeBatch takes a write's worth of changes, as [State.TakeChanges] does. The caller adds the Results.
+// TakeBatch takes a write's worth of changes, as [State.TakeChanges] does. The caller adds Claimed and Results.
 func (s *State) TakeBatch(limits Limits) (Batch, error) {
 	entries, err := s.TakeChanges(limits)
 	batch := Batch{Entries: entries, Answers: maps.Clone(s.Answers), Consumed: s.consumed}
 	s.consumed = nil
 	return batch, err
+}
+
+// Contradicts reports whether the write claims a job that r stops and has not stopped yet,
+// or answers r otherwise than r's sender has.
+func (b *Batch) Contradicts(r Request) bool {
+	answer, answered := b.Answers[r.ID]
+	switch {
+	case !answered && !slices.Contains(b.Consumed, r.ID):
+		return r.Stops() && slices.ContainsFunc(b.Claimed, func(job string) bool { return r.Job == job || r.Job == EveryJob })
+	case answer.Refusal == "":
+		return r.Withdrawn
+	}
+	return r.Promised
 }
 
 // StoreStatus is what the engine must know of a Store to plan a write.

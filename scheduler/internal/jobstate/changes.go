@@ -31,7 +31,7 @@ func (l Limits) inOneRecord() bool { return l.Bytes < l.Record }
 
 func (l Limits) whyFull() string {
 	if l.StoredJobs == 0 {
-		return "the store is full, or holds as many new jobs as it can until a leader takes them"
+		return "the latest leader has no room for a further stored job"
 	}
 	return fmt.Sprintf("this backend holds up to %d stored jobs, which may take %d bytes with %d for each beside its payload", l.StoredJobs, l.StoredBytes, storedEntryBytes)
 }

@@ -130,7 +130,7 @@ func TestStateKeepsTheFieldsOfALaterRelease(t *testing.T) {
 		t.Fatal(err)
 	}
 	s.SetIdentity("a")
-	s.NewApplier(time.Now(), 1, Limits{}).Apply(Request{Kind: RequestPause, Job: "job"})
+	s.NewApplier(time.Now(), Limits{}).Apply(Request{Kind: RequestPause, Job: "job"})
 	entries := take(t, s, noLimits)
 	stored := string(entries[RoleEntry]) + string(entries["job"])
 	for i := range 5 {

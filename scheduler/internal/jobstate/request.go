@@ -2,6 +2,7 @@ package jobstate
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -22,11 +23,20 @@ const (
 	RequestDelete   RequestKind = "delete"
 	RequestBackfill RequestKind = "backfill"
 	RequestCancel   RequestKind = "cancel"
-	// RequestForgetUnknown names no job.
+
+	// The other kinds name no job.
+
+	RequestPauseAll      RequestKind = "pause-all"
+	RequestResumeAll     RequestKind = "resume-all"
 	RequestForgetUnknown RequestKind = "forget-unknown"
 	// RequestYield changes no entry. Whoever applies it must end the term.
 	RequestYield RequestKind = "yield"
+	// RequestVerdict changes no entry. It carries [Request.Verdicts].
+	RequestVerdict RequestKind = "verdict"
 )
+
+// EveryJob is the Job of a request that names none.
+const EveryJob = ""
 
 // Request is an operator's. It is a stored format.
 type Request struct {
@@ -36,7 +46,7 @@ type Request struct {
 	Job  string      `json:"job,omitempty"`
 	// At is when it was made, on the operator's clock.
 	At time.Time `json:"at,omitzero"`
-	// Term is the one that is asked to yield, or else the one in which the request was posted.
+	// Term is the one that is asked to yield.
 	Term uint64 `json:"term,omitempty"`
 	// Key is the digest of a trigger's idempotency key, or empty.
 	Key string `json:"key,omitempty"`
@@ -52,15 +62,29 @@ type Request struct {
 	Spec jobtype.EncodedSpec `json:"spec,omitzero"`
 	// TaskKnown says that the sender has the task and the calendars, so the job may wait for a leader that has them too.
 	TaskKnown bool `json:"taskKnown,omitempty"`
-	// Promised says that the sender waits for no answer, and has checked what it could.
-	// Such a job is stored even without its task, and beyond the limits.
+	// Promised says that the sender has checked what it could, and has told its caller that the request
+	// holds. A put is then stored, and a trigger kept, even beyond the limits or without its task or job.
 	Promised bool `json:"promised,omitempty"`
+	// Withdrawn says that the sender has told its caller of a refusal.
+	Withdrawn bool `json:"-"`
+	// Verdicts promises earlier requests by their IDs, or with false withdraws them.
+	Verdicts map[string]bool `json:"verdicts,omitempty"`
 	// Traceparent names the sender's span, or is empty.
 	Traceparent string `json:"traceparent,omitempty"`
 }
 
 // ChangesStore reports whether the request is a put or a delete.
 func (r *Request) ChangesStore() bool { return r.Kind == RequestPut || r.Kind == RequestDelete }
+
+// NamesJob reports whether the request is of a kind that is about one job.
+func (r *Request) NamesJob() bool {
+	return !slices.Contains([]RequestKind{RequestPauseAll, RequestResumeAll, RequestForgetUnknown, RequestYield, RequestVerdict}, r.Kind)
+}
+
+// Stops reports whether no new claim for the request's Job may come before it.
+func (r *Request) Stops() bool {
+	return r.Kind == RequestPause || r.Kind == RequestPauseAll || r.Kind == RequestDelete || r.Kind == RequestCancel
+}
 
 // Cause tells the refusals apart on which a caller may act.
 type Cause string
@@ -88,8 +112,9 @@ type Answer struct {
 	// Backfill is the one that was begun or stopped, or nil. Cancelled counts runs and triggers.
 	Backfill  *Backfill `json:"backfill,omitempty"`
 	Cancelled int       `json:"cancelled,omitempty"`
-	// Direct says that an operator applied the request, not a leader.
-	Direct bool `json:"direct,omitempty"`
+	// Unfinished says that this is no answer yet: the request has changed as many jobs as one
+	// write takes. It must be applied again after that write, and before any later request.
+	Unfinished bool `json:"-"`
 }
 
 func refusal(format string, args ...any) Answer { return Answer{Refusal: fmt.Sprintf(format, args...)} }
@@ -97,26 +122,37 @@ func refusal(format string, args ...any) Answer { return Answer{Refusal: fmt.Spr
 // maxForgottenAtOnce keeps one request from filling a write.
 const maxForgottenAtOnce = 500
 
-// maxLetterAge is how long a request may wait across terms if it could undo a later
-// one. The first release, and whoever lacks the right, pass by the mailbox.
-const maxLetterAge = 5 * time.Minute
-
 // Applier applies requests to a State, with no other change to it in between.
 type Applier struct {
-	// Leader is nil if an operator applies the requests.
+	// Leader is nil for a reader or a sender, which only foresees the answers.
 	Leader Leader
 
 	state  *State
 	now    time.Time
-	term   uint64
 	limits Limits
 	// pendingTriggers is negative until they are counted.
 	pendingTriggers int
 }
 
-// NewApplier returns an Applier. now is the time on the caller's clock, and term the ledger's.
-func (s *State) NewApplier(now time.Time, term uint64, limits Limits) *Applier {
-	return &Applier{state: s, now: now.Truncate(time.Millisecond), term: term, limits: limits, pendingTriggers: -1}
+// NewApplier returns an Applier. now is the time on the caller's clock.
+func (s *State) NewApplier(now time.Time, limits Limits) *Applier {
+	return &Applier{state: s, now: now.Truncate(time.Millisecond), limits: limits, pendingTriggers: -1}
+}
+
+// Foresee applies the requests that have no answer to a State that will not be stored, and returns
+// their answers. The State may lack jobs, so the leader's word on its room takes the place of limits.
+func (s *State) Foresee(requests []Request, now time.Time) map[string]Answer {
+	limits := Limits{Jobs: math.MaxInt, Record: math.MaxInt}
+	if !s.Full {
+		limits.StoredJobs, limits.StoredBytes = math.MaxInt, math.MaxInt
+	}
+	applier, answers := s.NewApplier(now, limits), map[string]Answer{}
+	for _, r := range requests {
+		if _, answered := s.Answers[r.ID]; !answered {
+			answers[r.ID] = applier.Apply(r)
+		}
+	}
+	return answers
 }
 
 // Apply carries out a request, or refuses it. Most requests only leave a note, on
@@ -127,12 +163,14 @@ func (a *Applier) Apply(r Request) Answer {
 		defer a.measure(r.Job)
 	}
 	switch {
-	case r.Kind == RequestYield:
+	case r.Withdrawn:
+		return refusal("its sender has withdrawn the request")
+	case r.Kind == RequestYield, r.Kind == RequestVerdict:
 		return Answer{}
-	case a.isOutdated(r):
-		return Answer{Refusal: "the request has waited too long for a leader that reads the mailbox"}
+	case r.Kind == RequestPauseAll, r.Kind == RequestResumeAll:
+		return a.changeAll(r)
 	case r.Kind == RequestForgetUnknown:
-		return a.forgetUnknown()
+		return a.forgetUnknown(r)
 	case a.overflows(r):
 		return Answer{Refusal: whyNoRoom(r), Cause: CauseFull}
 	case r.Kind == RequestPut:
@@ -154,12 +192,6 @@ func (a *Applier) Apply(r Request) Answer {
 	return answer
 }
 
-func (a *Applier) isOutdated(r Request) bool {
-	undoesAPause := r.Kind != RequestPause && r.Kind != RequestTrigger && !r.ChangesStore()
-	postedInEarlierTerm := r.Term != 0 && r.Term < a.term
-	return undoesAPause && postedInEarlierTerm && a.now.Sub(r.At) > maxLetterAge
-}
-
 func (a *Applier) applyToJob(r Request, j *JobState) Answer {
 	if j.Stage() != Owned && r.Kind != RequestForget {
 		return a.applyToMoving(r, j)
@@ -178,6 +210,9 @@ func (a *Applier) applyToJob(r Request, j *JobState) Answer {
 	case RequestTrigger:
 		return a.trigger(r, j)
 	case RequestBackfill:
+		if r.Promised { // its sender has said which ticks it has
+			r.To = earlier(r.To, r.At)
+		}
 		return a.backfill(r, j)
 	case RequestCancel:
 		return a.cancel(r, j)
@@ -196,6 +231,7 @@ func (a *Applier) trigger(r Request, j *JobState) Answer {
 		a.pendingTriggers = a.state.PendingTriggers()
 	}
 	switch {
+	case r.Promised:
 	case j.Unknown():
 		return Answer{UnknownJob: true, Refusal: "the latest leader does not know it"}
 	case j.Disabled:
@@ -205,7 +241,7 @@ func (a *Applier) trigger(r Request, j *JobState) Answer {
 	}
 	trigger := Trigger{Request: r.ID, At: r.At, Traceparent: r.Traceparent}
 	if !r.Tick.IsZero() {
-		if why := a.whyNoTick(j, r.Tick); why != "" {
+		if why := a.whyNoTick(j, r.Tick); why != "" && !r.Promised {
 			return Answer{Refusal: why}
 		}
 		trigger.At, trigger.AskedAt = r.Tick, r.At
@@ -250,8 +286,10 @@ func (a *Applier) forget(j *JobState) Answer {
 	return Answer{Forgotten: 1}
 }
 
-func (a *Applier) forgetUnknown() (answer Answer) {
-	for _, j := range a.state.jobsThat(func(j *JobState) bool { return j.Unknown() && !j.isRunning() }) {
+func (a *Applier) forgetUnknown(r Request) (answer Answer) {
+	// A later leader may lack jobs that were known when the request was promised.
+	isMeant := func(j *JobState) bool { return j.Unknown() && !(r.Promised && j.UnknownSince.After(r.At)) }
+	for _, j := range a.state.jobsThat(func(j *JobState) bool { return isMeant(j) && !j.isRunning() }) {
 		if answer.Forgotten == maxForgottenAtOnce {
 			answer.More = true
 			break

@@ -6,17 +6,17 @@ import "fmt"
 // and that the limit on stored jobs does not catch.
 
 // overflows reports whether the ledger lacks the room for what a request adds.
-// A writer that is not the leader has no such limits, and checks the head that it makes.
+// Only the leader has that limit.
 func (a *Applier) overflows(r Request) bool {
 	j := a.state.Jobs[r.Job]
-	if j == nil || a.limits.Bytes == 0 {
+	if j == nil || a.limits.Bytes == 0 || r.Promised {
 		return false
 	}
 	room := a.limits.Bytes - a.state.size()
 	switch {
 	case r.Key != "":
 		return room < 0 && j.findKey(r.Key) == nil
-	case r.Kind == RequestDelete, r.Kind == RequestPut && !r.Promised && !j.isAlready(r.Spec):
+	case r.Kind == RequestDelete, r.Kind == RequestPut && !j.isAlready(r.Spec):
 		copies := j.payloadCopies()
 		return copies > max(room, 0)
 	}

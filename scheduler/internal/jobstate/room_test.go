@@ -13,7 +13,7 @@ func TestLedgerThatIsFullRefusesANewKeyAndStillKnowsAnOldOne(t *testing.T) {
 	limits := Limits{Jobs: 1000, Bytes: 5000, Record: 10_000}
 	trigger := func(key int) Answer {
 		r := Request{ID: fmt.Sprint("id", key), Kind: RequestTrigger, Job: "job", At: at("1m"), Key: fmt.Sprintf("%024d", key)}
-		answer := s.NewApplier(at("1m"), 2, limits).Apply(r)
+		answer := s.NewApplier(at("1m"), limits).Apply(r)
 		takeAll(t, s, limits)
 		return answer
 	}

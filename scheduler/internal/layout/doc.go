@@ -32,10 +32,5 @@
 // The leader writes the head and the changed rows in one transaction. The head has
 // the number of rows and a checksum, which show if rows were lost or put back.
 //
-// # Other writers
-//
-// An operator who cannot reach a leader through the mailbox writes entries into the
-// head, in any format, and leaves the base alone. The leader then reads everything again.
-//
 // tools/model checks these rules exhaustively.
 package layout

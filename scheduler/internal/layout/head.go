@@ -26,8 +26,6 @@ type WriterNote struct {
 	// Term is the leader's. The note holds for no other, since the first release
 	// would carry it along without looking.
 	Term uint64 `json:"term"`
-	// Mailbox says that the leader reads the mailbox.
-	Mailbox bool `json:"mailbox,omitempty"`
 	// HistoryRetention is how long the leader keeps results as rows, or 0 if it stores none.
 	HistoryRetention time.Duration `json:"historyRetentionNanos,omitempty"`
 }

@@ -100,7 +100,7 @@ func (w *rowWriter) Write(change Change) (ledger.Effort, error) {
 	if all != nil {
 		apply(all, change.Entries)
 	}
-	effort, err := w.Session.Write(ledger.Update{Old: w.body, Body: body, HasBase: true, Rows: changes, AllRows: all})
+	effort, err := w.Session.Write(ledger.Update{Old: w.body, Body: body, HasBase: true, Rows: changes, AllRows: all, Recheck: change.Recheck})
 	if err != nil {
 		return effort, err
 	}

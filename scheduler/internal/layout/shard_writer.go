@@ -189,7 +189,7 @@ func (w *shardWriter) Write(change Change) (ledger.Effort, error) {
 	if err != nil {
 		return ledger.Effort{}, err
 	}
-	effort, err := w.Session.Write(ledger.Update{Old: old, Body: body, HasBase: next.hasBase()})
+	effort, err := w.Session.Write(ledger.Update{Old: old, Body: body, HasBase: next.hasBase(), Recheck: change.Recheck})
 	w.HeadPacer.Spend(effort.Bytes, share)
 	if err == nil {
 		w.commit(change.Entries, next, body)

@@ -74,6 +74,8 @@ type Change struct {
 	History []backend.HistoryRow
 	// Consumed names the letters that the write removes from the mailbox.
 	Consumed []string
+	// Recheck is that of the [ledger.Update].
+	Recheck func(context.Context) error
 }
 
 // limitsOf returns the limits of a ledger whose entries may take maxBytes.

@@ -1,10 +1,11 @@
 package mailbox
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -21,6 +22,7 @@ const (
 	// A sender waits for a leader's answer for patience and patientTrips round trips.
 	patience     = 1500 * time.Millisecond
 	patientTrips = 4
+	firstRowPoll = time.Millisecond
 	minPollPause = 5 * time.Millisecond
 	maxPollPause = 100 * time.Millisecond
 	// firstWrite is how long a role's first leader gets to enter its jobs in the
@@ -30,306 +32,240 @@ const (
 	// that has gone silent would hold up all requests of a process, but for these limits.
 	maxFirstRead = 10 * time.Second
 	maxTurn      = 2 * time.Minute
-	// trustLeaderFor is short because the next leader may be of the first release. That one drops
-	// the answers of letters which their senders applied, so a later leader would apply them again.
+	// trustLeaderFor is how long a leader that has taken puts is expected to take the next ones too.
 	trustLeaderFor = time.Second
 )
 
-var (
-	// errNothingToWrite ends a try to write the head that would change nothing.
-	errNothingToWrite = errors.New("the ledger is as it should be")
-	// errTryAgain ends such a try if it came too early, or met another write.
-	errTryAgain = errors.New("the ledger is changing")
-)
-
-// delivery sees one batch through.
+// delivery sees one batch through: it posts the letters, and waits for a leader's answers.
+// For those that do not come, see noanswer.go.
 type delivery struct {
 	sender *Sender
 	batch  *batch
 	store  *backend.Store
 
-	requests []jobstate.Request
-	// mayBePosted says that the requests' letters may be in the mailbox, and posted that they are, or were.
-	mayBePosted, posted bool
-	// wasFull says that the mailbox had no room for them.
-	wasFull bool
-	// denial is why this process may not use the mailbox of a leader that reads it, or nil.
-	denial  error
+	// open has the requests that have no answer yet.
+	open    []jobstate.Request
 	answers map[string]jobstate.Answer
+	// mayBePosted says that their letters may have reached the mailbox.
+	mayBePosted bool
+	// expectsLeader says that the head has shown a leader that answers.
+	expectsLeader bool
+	roundTrip     time.Duration
+	// lookedAt is when the open requests were last known to have no answer. lostTrack says
+	// that an answer may have come and gone between two looks.
+	lookedAt  time.Time
+	lostTrack bool
 }
 
-// run fills in answers. If it returns nil, every request has one.
+// run fills in answers. Its error is for the requests that have none.
 func (d *delivery) run(ctx context.Context) error {
-	roundTrip, err := d.post(ctx)
-	if err != nil || len(d.requests) == 0 {
-		return err
+	err := d.postWhenThereIsRoom(ctx)
+	if err == nil && d.expectsLeader {
+		d.awaitAnswers(ctx)
+		// Puts and deletes wait for a busy leader, which alone can keep them within the store's limits.
+		for d.sender.pacer != nil && len(d.open) > 0 && !d.lostTrack && d.leaderIsAtWork(ctx) && d.stillWait(ctx) {
+			d.awaitAnswers(ctx)
+		}
 	}
-	if d.posted {
-		d.awaitAnswers(ctx, roundTrip)
+	if err == nil && len(d.open) > 0 {
+		err = d.answerInLeadersPlace(ctx)
 	}
-	if len(d.answers) < len(d.requests) {
-		err = d.applyDirectly(ctx)
-	}
-	return d.conclude(err)
-}
-
-// conclude returns the error for the requests that have no answer.
-func (d *delivery) conclude(err error) error {
 	switch {
-	case len(d.answers) == len(d.requests):
-		return nil
-	case err == nil:
+	case err == nil && len(d.open) > 0:
 		return ledger.ErrUnsure
-	case d.mayBePosted && !errors.Is(err, ledger.ErrUnsure):
+	case err != nil && d.mayBePosted && !errors.Is(err, ledger.ErrUnsure):
 		return fmt.Errorf("%w: %w", ledger.ErrUnsure, err)
-	case d.denial != nil && backend.IsDenied(err) && !errors.Is(err, ledger.ErrUnsure):
-		return d.denial // that right is enough, and allows less than the one to write the ledger
 	}
 	return err
 }
 
-// post closes the batch, and posts its letters if a leader reads the mailbox.
-func (d *delivery) post(ctx context.Context) (roundTrip time.Duration, _ error) {
-	endTurn, err := d.sender.takeTurn(ctx)
-	defer endTurn()
+// take closes the open requests that answers has.
+func (d *delivery) take(answers map[string]jobstate.Answer) {
+	d.open = slices.DeleteFunc(d.open, func(r jobstate.Request) bool {
+		answer, found := answers[r.ID]
+		if found {
+			d.answers[r.ID] = answer
+		}
+		return found
+	})
+}
+
+func (d *delivery) postWhenThereIsRoom(ctx context.Context) error {
+	backoff := retry.Backoff{Max: time.Second}
+	for {
+		err := d.sender.inTurn(ctx, d.post)
+		switch {
+		case !errors.Is(err, backend.ErrFull):
+			return err
+		case !d.leaderIsAtWork(ctx) && ctx.Err() == nil:
+			for _, r := range d.open {
+				d.answers[r.ID] = jobstate.Answer{Refusal: "too many requests are waiting for a leader", Cause: jobstate.CauseFull}
+			}
+			d.open = nil
+			return nil
+		case !retry.Sleep(ctx, backoff.Next()):
+			return fmt.Errorf("%w: %w", backend.ErrFull, ctx.Err())
+		}
+	}
+}
+
+// post closes the batch, and posts its letters.
+func (d *delivery) post(ctx context.Context) error {
+	pacer := d.sender.pacer
+	if pacer != nil && !retry.Sleep(ctx, pacer.Pause()) {
+		return ctx.Err()
+	}
+	box := Open(d.store)
+	l, err := d.lookForLeader(ctx, box)
+	if !d.batch.closed { // only this goroutine closes it
+		d.open = d.sender.close(d.batch)
+	}
+	if err == nil && !d.expectsLeader {
+		err = d.refuseEarly(ctx, l)
+	}
+	if err != nil || len(d.open) == 0 {
+		return err
+	}
+	letters, err := lettersOf(d.open)
 	if err != nil {
-		return 0, err
+		return err
 	}
-
-	if pacer := d.sender.pacer; pacer != nil && !retry.Sleep(ctx, pacer.Pause()) {
-		return 0, ctx.Err()
+	d.lookedAt = time.Now()
+	err = box.Post(ctx, letters)
+	d.mayBePosted = !backend.IsDenied(err) && !errors.Is(err, backend.ErrFull)
+	if d.roundTrip == 0 {
+		d.roundTrip = time.Since(d.lookedAt)
 	}
+	if record, isRecord := box.(*recordMailbox); isRecord && pacer != nil && record.written > 0 {
+		pacer.Spend(record.written+d.store.WriteOverhead, budget.StoreShare)
+	}
+	return err
+}
 
-	ctx, cancel := context.WithTimeout(ctx, maxTurn)
-	defer cancel()
-	reading, cancelReading := context.WithTimeout(ctx, maxFirstRead)
-	defer cancelReading()
-
-	// The head is read to learn whether a leader reads the mailbox. If the last letters have
-	// just shown that, these are posted at once.
+// lookForLeader sets expectsLeader, and returns the head if that is false. Further requests join the
+// batch meanwhile. A mailbox that is one record has to be read before a post, which is done at the same time.
+func (d *delivery) lookForLeader(ctx context.Context, box backend.Mailbox) (ledger.Ledger, error) {
 	if seen := d.sender.sawLeader.Swap(nil); seen != nil && time.Since(*seen) < trustLeaderFor {
-		d.requests = d.sender.close(d.batch)
-		began := time.Now()
-		err := d.postRequests(reading, Open(d.store), 0)
-		return time.Since(began), err
+		d.expectsLeader = true
+		return ledger.Ledger{}, nil
 	}
-
-	// Further requests join the batch while the head is read. A mailbox that is one
-	// record has to be read before a post too, which is done at the same time.
-	box, began := Open(d.store), time.Now()
+	ctx, cancel := context.WithTimeout(ctx, maxFirstRead)
+	defer cancel()
+	began := time.Now()
 	var (
 		boxErr error
 		reader sync.WaitGroup
 	)
 	if record, isRecord := box.(*recordMailbox); isRecord {
-		reader.Go(func() { _, boxErr = record.Load(reading) })
+		reader.Go(func() { _, boxErr = record.Load(ctx) })
 	}
-	l, _, err := ledger.Load(reading, d.store)
+	l, _, err := ledger.Load(ctx, d.store)
 	reader.Wait()
-	roundTrip = time.Since(began)
-	d.requests = d.sender.close(d.batch)
-	if err != nil {
-		return 0, err
-	}
-	notes, err := layout.ReadNotes(l)
-	if err != nil {
-		return 0, err
-	}
-	switch {
-	case l.Term == 0 && d.sender.pacer != nil:
-		return roundTrip, d.leaveForFirstLeader(ctx, box)
-	case !readsMailbox(l, notes):
-		return roundTrip, nil
-	case backend.IsDenied(boxErr):
-		d.denial = boxErr
-		return roundTrip, nil
-	case boxErr != nil:
-		return roundTrip, nil
-	}
-	return roundTrip, d.postRequests(ctx, box, l.Term)
+	d.roundTrip = time.Since(began)
+	isFirstLeader := len(l.Body) == 0 && !l.Released && d.store.Clock.Now().Sub(l.Since).Abs() < firstWrite
+	d.expectsLeader = isScheduling(l) || isFirstLeader
+	return l, cmp.Or(err, boxErr)
 }
 
-// postRequests notes how the post has ended. A fault of the backend is no error, since the
-// requests can still be applied directly. term may be 0 for puts and deletes.
-func (d *delivery) postRequests(ctx context.Context, box backend.Mailbox, term uint64) error {
-	letters, err := lettersOf(d.requests, term)
-	if err != nil || len(letters) == 0 {
-		return err
-	}
-	err = d.postLetters(ctx, box, letters)
-	d.posted, d.wasFull = err == nil, errors.Is(err, backend.ErrFull)
-	d.mayBePosted = !backend.IsDenied(err) && !d.wasFull
-	if backend.IsDenied(err) {
-		d.denial = err
-	}
-	return nil
-}
+// isScheduling reports whether the head's term has a Scheduler, as far as the head can tell.
+func isScheduling(l ledger.Ledger) bool { return l.Sequence > 0 && !l.Released }
 
-func (d *delivery) postLetters(ctx context.Context, box backend.Mailbox, letters []backend.Letter) error {
-	err := box.Post(ctx, letters)
-	if record, isRecord := box.(*recordMailbox); isRecord && d.sender.pacer != nil && record.written > 0 {
-		d.sender.pacer.Spend(record.written+d.store.WriteOverhead, budget.StoreShare)
+// awaitAnswers looks for answers until the leader has given them all, or is not likely to.
+func (d *delivery) awaitAnswers(ctx context.Context) {
+	limit := patience + patientTrips*d.roundTrip
+	began := time.Now()
+	deadline := began.Add(limit)
+	pause := max(minPollPause, d.roundTrip/4) // over a slow link, no answer comes soon
+	if d.isConsumed() {
+		// The leader needs a read and a write, so a look before that would only take its processor.
+		pause = max(firstRowPoll, 2*d.roundTrip)
 	}
-	return err
-}
-
-func readsMailbox(l ledger.Ledger, notes layout.Notes) bool {
-	return notes.WriterIn(l.Term).Mailbox && !l.Released
-}
-
-// awaitAnswers reads the head until a leader has answered all requests, or none is likely to.
-func (d *delivery) awaitAnswers(ctx context.Context, roundTrip time.Duration) {
-	limit := patience + patientTrips*roundTrip
-	deadline := time.Now().Add(limit)
-	pause := min(max(minPollPause, roundTrip/4), maxPollPause) // over a slow link, no answer comes soon
-	for retry.Sleep(ctx, pause) {
-		pause = min(2*pause, maxPollPause)
-		l, _, err := ledger.Load(ctx, d.store)
-		if err != nil {
+	for len(d.open) > 0 && !time.Now().After(deadline) && retry.Sleep(ctx, min(pause, maxPollPause)) {
+		openBefore := len(d.open)
+		l, err := d.look(ctx)
+		if err != nil || l.Released {
 			return
 		}
-		notes, err := layout.ReadNotes(l)
-		if err != nil {
-			return
-		}
-		answeredBefore := len(d.answers)
-		for _, r := range d.requests {
-			// Another operator's write may yet be undone, behind the leader's back.
-			if answer, found := notes.Answers[r.ID]; found && !answer.Direct {
-				d.answers[r.ID] = answer
-			}
-		}
-		if len(d.answers) > answeredBefore { // the leader is at work on them
+		if len(d.open) < openBefore { // the leader is at work on them
 			deadline = time.Now().Add(limit)
 		}
-		if len(d.answers) == len(d.requests) || !readsMailbox(l, notes) || time.Now().After(deadline) {
-			return
+		pause = min(2*pause, maxPollPause)
+		if d.isConsumed() {
+			pause = max(firstRowPoll, time.Since(began)/4)
 		}
 	}
 }
 
-// applyDirectly applies the requests with no leader's help, by a write of the head.
-func (d *delivery) applyDirectly(ctx context.Context) error {
-	endTurn, err := d.sender.takeTurn(ctx)
-	defer endTurn()
-	ctx, cancel := context.WithTimeout(ctx, maxTurn)
-	defer cancel()
-	for err == nil {
-		var answers map[string]jobstate.Answer
-		err = ledger.Request(ctx, d.store, func(l *ledger.Ledger) (err error) {
-			answers, err = d.edit(ctx, l)
-			return err
-		})
-		switch {
-		case err == nil || errors.Is(err, errNothingToWrite):
-			for _, r := range d.requests {
-				if answer, found := answers[r.ID]; found {
-					d.answers[r.ID] = answer
-				}
-			}
-			return nil
-		case errors.Is(err, errTryAgain):
-			retry.Sleep(ctx, maxPollPause/2)
-			err = ctx.Err()
-		}
+// isConsumed reports whether the write that applies the batch's requests removes their letters, and answers only refusals.
+func (d *delivery) isConsumed() bool { return d.sender.pacer != nil && d.store.Rows != nil }
+
+// look takes the answers that a leader has given. It returns the head, if it had to read that.
+func (d *delivery) look(ctx context.Context) (ledger.Ledger, error) {
+	asked := time.Now()
+	gone, err := d.consumedLetters(ctx)
+	if err != nil {
+		return ledger.Ledger{}, err
 	}
+	if d.isConsumed() && len(gone) == 0 {
+		d.lookedAt = asked
+		return ledger.Ledger{}, nil
+	}
+	l, _, err := ledger.Load(ctx, d.store)
+	if err != nil {
+		return l, err
+	}
+	if err := d.takeFromHead(l); err != nil {
+		return l, err
+	}
+	// An answer stays in the head for keepAnswer after its letter has gone.
+	d.lostTrack = d.lostTrack || time.Since(d.lookedAt) >= keepAnswer
+	d.lookedAt = asked
+	if !d.lostTrack {
+		d.take(gone)
+	}
+	if d.isConsumed() && isScheduling(l) {
+		d.sender.sawLeader.Store(&asked)
+	}
+	return l, nil
+}
+
+// consumedLetters has a success for each open request whose letter a write has removed.
+func (d *delivery) consumedLetters(ctx context.Context) (map[string]jobstate.Answer, error) {
+	if !d.isConsumed() {
+		return nil, nil
+	}
+	gone := map[string]jobstate.Answer{}
+	for _, r := range d.open {
+		gone[r.ID] = jobstate.Answer{}
+	}
+	waiting, err := d.store.Rows.Waiting(ctx, slices.Collect(maps.Keys(gone)))
+	for _, id := range waiting {
+		delete(gone, id)
+	}
+	return gone, err
+}
+
+func (d *delivery) takeFromHead(l ledger.Ledger) error {
+	notes, err := layout.ReadNotes(l)
+	d.take(notes.Answers)
 	return err
 }
 
-// edit applies to l the letters that have no answer, and then the batch's requests
-// if they were never posted. It returns the answers that l then stands for.
-func (d *delivery) edit(ctx context.Context, l *ledger.Ledger) (map[string]jobstate.Answer, error) {
-	answers := map[string]jobstate.Answer{}
-	if l.Term == 0 {
-		if d.mayBePosted {
-			return nil, ledger.ErrUnsure
-		}
-		for _, r := range d.requests {
-			answers[r.ID] = jobstate.Answer{UnknownJob: r.Job != "", Refusal: "the role has never had a leader"}
-		}
-		return answers, errNothingToWrite
+// leaderIsAtWork reports whether a leader with a Scheduler has renewed its lock lately.
+func (d *delivery) leaderIsAtWork(ctx context.Context) bool {
+	lock, err := d.store.Lock.Load(ctx)
+	if err != nil || lock.Value.Holder == "" || d.store.Clock.Now().Sub(lock.Value.Renewed) > lock.Value.Lease/3 {
+		return false
+	}
+	l, _, err := ledger.Load(ctx, d.store)
+	return err == nil && isScheduling(l)
+}
+
+// stillWait reports whether the open requests' letters are in the mailbox. Rows are, since look has just asked.
+func (d *delivery) stillWait(ctx context.Context) bool {
+	if d.isConsumed() {
+		return true
 	}
 	letters, err := Open(d.store).Load(ctx)
-	if err != nil && (d.mayBePosted || !errors.Is(err, backend.ErrForbidden)) {
-		return nil, err
-	}
-	// A listing of rows has only the oldest, and transactions can put any number of jobs.
-	// A put or a delete must not pass by one that it cannot see, which would then undo it.
-	if d.sender.pacer != nil && !d.mayBePosted && len(letters) >= backend.MaxLetters {
-		for _, r := range d.requests {
-			answers[r.ID] = tooManyWaiting
-		}
-		return answers, errNothingToWrite
-	}
-	requests := d.worthApplying(requestsOf(letters))
-	fromMailbox := len(requests)
-	if !d.mayBePosted {
-		requests = append(requests, d.requests...)
-	}
-	contents, err := layout.ReadBase(ctx, d.store, *l, jobsOf(requests))
-	if err != nil {
-		return nil, err
-	}
-	now, state := d.store.Clock.Now(), contents.State
-	awaitsFirstWrite := len(l.Body) == 0 && !l.Released && now.Sub(l.Since).Abs() < firstWrite
-	if awaitsFirstWrite || !bytes.Equal(contents.Ledger.Body, l.Body) {
-		return nil, errTryAgain
-	}
-
-	applier := state.NewApplier(now, l.Term, contents.AmendLimits(d.store))
-	mustWrite := false
-	for i, r := range requests {
-		if _, answered := state.Answers[r.ID]; answered {
-			continue
-		}
-		answer := applier.Apply(r)
-		answer.Direct = true
-		answers[r.ID] = answer
-		if i < fromMailbox {
-			state.SetAnswer(r.ID, answer)
-		}
-		if r.Kind == jobstate.RequestYield && r.Term == l.Term {
-			l.Yield, mustWrite = true, true
-		}
-	}
-	for _, r := range d.requests {
-		// An answer that is only seen counts once this write is acknowledged.
-		if answer, answered := state.Answers[r.ID]; answered {
-			answers[r.ID], mustWrite = answer, true
-		}
-	}
-	switch {
-	case state.Changed():
-		l.Body, err = contents.Amend(d.store)
-	case !mustWrite:
-		err = errNothingToWrite
-	}
-	return answers, err
-}
-
-// worthApplying leaves out the puts and deletes that no other request depends on. There may
-// be more of those than the head can hold, and their own senders or the next leader apply them.
-func (d *delivery) worthApplying(letters []jobstate.Request) []jobstate.Request {
-	wanted := map[string]bool{}
-	for _, r := range d.requests {
-		wanted[r.Job] = true
-	}
-	for _, r := range letters {
-		wanted[r.Job] = wanted[r.Job] || !r.ChangesStore()
-	}
-	return slices.DeleteFunc(letters, func(r jobstate.Request) bool { return !wanted[r.Job] })
-}
-
-// jobsOf returns the jobs that requests are about, or nil for all.
-func jobsOf(requests []jobstate.Request) []string {
-	jobs := []string{}
-	for _, r := range requests {
-		// The limit on waiting triggers is for all jobs together.
-		if r.Kind == jobstate.RequestForgetUnknown || r.Kind == jobstate.RequestTrigger {
-			return nil
-		}
-		jobs = append(jobs, r.Job)
-	}
-	slices.Sort(jobs)
-	return slices.Compact(jobs)
+	return err == nil && slices.ContainsFunc(letters, func(l backend.Letter) bool { return l.ID == d.open[0].ID })
 }

@@ -1,5 +1,4 @@
-// Package mailbox carries operators' requests to the leader, so that the ledger's
-// head has one writer however many requests there are.
+// Package mailbox carries requests to the leader, which alone writes the ledger's entries.
 //
 //	sender: posts a letter ─────────────────────────────► reads the answer in the head
 //	leader:    sees it ─► applies it, and writes the ─► removes ─► drops the answer
@@ -13,9 +12,19 @@
 //  3. A leader reads the mailbox before it plans. So a request holds once its sender
 //     has seen the answer, even if a failover of the database undoes that write.
 //
-// If no leader reads the mailbox, or none answers in time, the sender applies all
-// waiting letters itself, by compare-and-swap of the head. It reads the head first
-// and the mailbox after it, so a letter with no answer has not been applied.
+// # With no answer
+//
+// Every reader lays the waiting requests over the entries ([Read]), by the function with which
+// the leader applies them. So a sender can tell what the answer will be. If the head shows no
+// leader, it refuses early, and posts the rest as promised. If a leader does not answer in time,
+// it posts a further letter, its verdict, which promises or withdraws each request.
+//
+// That leader may be frozen, or its watch may lag. So after a verdict, or a request that stops a job:
+//
+//  4. The sender nudges: it writes the head, and changes no entry. The leader's next write
+//     conflicts, and it reads the mailbox. It repeats the write unless a letter rules that out.
+//  5. A sender that may not write the head waits for the answer, or until the term that it finds
+//     after its post is over: released, followed by one that has written, or not renewed for a lease.
 //
 // tools/model checks these rules exhaustively.
 //

@@ -23,10 +23,10 @@ const (
 	maxSilence = 75 * time.Second
 	// removePeriod lets answered letters share a removal.
 	removePeriod = time.Second
-	// rightRetry is how often a right that was missing is tried again.
-	rightRetry = time.Minute
-	maxPause   = 4 * time.Second
+	maxPause     = 4 * time.Second
 )
+
+var errNudged = errors.New("a sender has written the head")
 
 // Inbox is a leader's side of the mailbox, for one term. It is safe for concurrent use.
 type Inbox struct {
@@ -34,16 +34,15 @@ type Inbox struct {
 	session *ledger.Session
 	onNews  func()
 	log     *slog.Logger
-	// loaded is closed after the first Load. toRemove wakes the remover.
-	loaded     chan struct{}
+	// firstLoad is closed after the first Load. toRemove wakes the remover.
+	firstLoad  chan struct{}
 	markLoaded func()
 	toRemove   chan struct{}
 
 	mu sync.Mutex
-	// requests is the latest listing.
-	requests []jobstate.Request
-	// readRefused and removeRefused are the rights that are missing, or nil.
-	readRefused, removeRefused error
+	// reported is the watch's latest listing. A watch lags, so loaded keeps what reads have
+	// shown, until it is answered. requests is both together.
+	reported, loaded, requests []jobstate.Request
 	// removed has the IDs of the answers in the ledger, each with the time at which
 	// the removal of its letter was acknowledged, or zero.
 	removed map[string]time.Time
@@ -55,36 +54,73 @@ type Inbox struct {
 
 // NewInbox returns an empty Inbox. onNews is called when there is something to take, and must not block.
 func NewInbox(store *backend.Store, session *ledger.Session, onNews func(), log *slog.Logger) *Inbox {
-	loaded := make(chan struct{})
+	firstLoad := make(chan struct{})
 	return &Inbox{
 		store: store, session: session, onNews: onNews, log: log,
-		loaded: loaded, markLoaded: sync.OnceFunc(func() { close(loaded) }),
+		firstLoad: firstLoad, markLoaded: sync.OnceFunc(func() { close(firstLoad) }),
 		toRemove: make(chan struct{}, 1), removed: map[string]time.Time{}, consumed: map[string]time.Time{},
 	}
 }
 
-// Load reads the mailbox, and rides out faults until the leader has to step down.
-// A mailbox that is forbidden counts as empty.
-func (in *Inbox) Load(ctx context.Context) (ledger.Effort, error) {
+// Load reads the mailbox after a read of the state, and rides out faults until the leader has to step down.
+func (in *Inbox) Load(ctx context.Context, state *jobstate.State) (ledger.Effort, error) {
 	defer in.markLoaded()
-	return in.session.Fetch(ctx, func(ctx context.Context) error {
-		letters, err := Open(in.store).Load(ctx)
-		if err != nil && !errors.Is(err, backend.ErrForbidden) {
-			return err
-		}
-		in.mu.Lock()
-		defer in.mu.Unlock()
-		in.setRequests(requestsOf(letters))
-		if err != nil {
-			in.readRefused = err
-		}
-		return nil
-	})
+	effort, err := in.session.Fetch(ctx, in.loadOnce)
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	state.MarkPromisedCancellations(in.requests)
+	return effort, err
 }
 
-// setRequests takes a listing, which it changes. It needs the mutex held.
-func (in *Inbox) setRequests(listed []jobstate.Request) {
-	in.requests = slices.DeleteFunc(listed, func(r jobstate.Request) bool { return !in.consumed[r.ID].IsZero() })
+func (in *Inbox) loadOnce(ctx context.Context) error {
+	letters, err := Open(in.store).Load(ctx)
+	if err != nil {
+		return err
+	}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.loaded = requestsOf(letters)
+	in.mergeListings()
+	return nil
+}
+
+// mergeListings brings requests up to date. It needs the mutex held.
+func (in *Inbox) mergeListings() {
+	in.loaded = slices.DeleteFunc(in.loaded, func(r jobstate.Request) bool { return in.isSettled(r.ID) })
+	isLoaded := make(map[string]bool, len(in.loaded))
+	for _, r := range in.loaded {
+		isLoaded[r.ID] = true
+	}
+	in.requests = append(make([]jobstate.Request, 0, len(in.loaded)+len(in.reported)), in.loaded...)
+	for _, r := range in.reported {
+		if !isLoaded[r.ID] && in.consumed[r.ID].IsZero() {
+			in.requests = append(in.requests, r)
+		}
+	}
+	applyVerdicts(in.requests)
+}
+
+// isSettled reports whether an acknowledged write has answered or consumed a request. It needs the mutex held.
+func (in *Inbox) isSettled(id string) bool {
+	_, answered := in.removed[id]
+	return answered || !in.consumed[id].IsZero()
+}
+
+// Recheck is the [ledger.Update.Recheck] of a batch's write. It reads the mailbox, and returns
+// [ledger.ErrStale] if a sender may have told its caller something that the write would make untrue.
+func (in *Inbox) Recheck(ctx context.Context, batch *jobstate.Batch) error {
+	if err := in.loadOnce(ctx); err != nil {
+		return err
+	}
+	defer in.onNews()
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for _, r := range in.requests {
+		if !in.isSettled(r.ID) && batch.Contradicts(r) {
+			return retry.Final(ledger.ErrStale)
+		}
+	}
+	return nil
 }
 
 // Consumed takes the letters that an acknowledged write has removed.
@@ -98,7 +134,7 @@ func (in *Inbox) Consumed(ids []string) {
 	for _, id := range ids {
 		in.consumed[id] = now
 	}
-	in.setRequests(slices.Clone(in.requests))
+	in.mergeListings()
 }
 
 // Take returns the requests in the mailbox, which the caller must not change. Some
@@ -107,7 +143,7 @@ func (in *Inbox) Take() (requests []jobstate.Request, spentAnswers []string) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	for id, at := range in.removed {
-		if isSpent(at, in.watchBegan) && !slices.ContainsFunc(in.requests, func(r jobstate.Request) bool { return r.ID == id }) {
+		if isSpent(at, in.watchBegan) && !hasID(in.requests, id) {
 			spentAnswers = append(spentAnswers, id)
 			delete(in.removed, id)
 		}
@@ -120,16 +156,6 @@ func isSpent(removed, watchBegan time.Time) bool {
 	return !removed.IsZero() && watchBegan.Sub(removed) >= keepAnswer
 }
 
-// MissingRight returns why the mailbox cannot be used, or nil.
-func (in *Inbox) MissingRight() error {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	if in.readRefused != nil {
-		return in.readRefused
-	}
-	return in.removeRefused
-}
-
 // Acknowledged takes the answers of an acknowledged write, whose letters can now be removed.
 func (in *Inbox) Acknowledged(answers map[string]jobstate.Answer) {
 	in.mu.Lock()
@@ -139,6 +165,9 @@ func (in *Inbox) Acknowledged(answers map[string]jobstate.Answer) {
 			in.removed[id] = time.Time{}
 			in.wakeRemover()
 		}
+	}
+	if len(in.loaded) > 0 {
+		in.mergeListings()
 	}
 }
 
@@ -152,7 +181,7 @@ func (in *Inbox) wakeRemover() {
 // Run watches the mailbox and removes answered letters, from the first Load until ctx ends.
 func (in *Inbox) Run(ctx context.Context) {
 	select {
-	case <-in.loaded:
+	case <-in.firstLoad:
 	case <-ctx.Done():
 		return
 	}
@@ -163,21 +192,18 @@ func (in *Inbox) Run(ctx context.Context) {
 	fault := retry.NewFault(in.log, "watch the mailbox")
 	backoff := retry.Backoff{Max: maxPause}
 	var pause time.Duration
-	if in.MissingRight() != nil {
-		pause = rightRetry
-	}
 	for retry.Sleep(ctx, pause) {
 		began := time.Now()
 		err := in.watch(ctx)
+		if errors.Is(err, errNudged) {
+			pause = 0
+			continue
+		}
 		if time.Since(began) > maxPause {
 			backoff.Reset()
 		}
 		pause = backoff.Next()
-		switch {
-		case errors.Is(err, backend.ErrForbidden):
-			in.update(func() { in.readRefused = err })
-			pause = rightRetry
-		case ctx.Err() == nil:
+		if ctx.Err() == nil {
 			fault.Report(err)
 		}
 	}
@@ -190,10 +216,11 @@ func (in *Inbox) update(change func()) {
 	in.onNews()
 }
 
-// watch follows the mailbox until the watch ends, has long been silent, or is all
-// that keeps answers from being dropped.
+// watch follows the mailbox until the watch ends, has long been silent, or is all that
+// keeps answers from being dropped. A nudge ends it too, since it may have missed a letter.
 func (in *Inbox) watch(ctx context.Context) error {
-	stream, cancel := context.WithCancel(ctx)
+	stream, end := context.WithCancelCause(ctx)
+	cancel := func() { end(nil) }
 	var supervisor sync.WaitGroup
 	defer supervisor.Wait()
 	defer cancel()
@@ -208,18 +235,31 @@ func (in *Inbox) watch(ctx context.Context) error {
 			}
 		}
 	})
+	endAtNudge := sync.OnceFunc(func() {
+		supervisor.Go(func() {
+			select {
+			case <-in.session.Nudged():
+				end(errNudged)
+			case <-stream.Done():
+			}
+		})
+	})
 	err := Open(in.store).Watch(stream, func(letters []backend.Letter) {
 		silence.Reset(maxSilence)
+		endAtNudge() // not before the first report, which nudges could otherwise put off for good
 		requests := requestsOf(letters)
 		in.update(func() {
 			if !in.watchBegan.Equal(began) { // no earlier watch will report again
 				maps.DeleteFunc(in.consumed, func(_ string, at time.Time) bool { return at.Before(began) })
 			}
-			in.watchBegan, in.readRefused = began, nil
-			in.setRequests(requests)
+			in.watchBegan, in.reported = began, requests
+			in.mergeListings()
 		})
 	})
-	if stream.Err() != nil {
+	switch cause := context.Cause(stream); {
+	case errors.Is(cause, errNudged):
+		return cause
+	case cause != nil:
 		return nil
 	}
 	return err
@@ -245,21 +285,15 @@ func (in *Inbox) keepRemoving(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		pause := removePeriod
-		switch err := in.removeAnswered(ctx); {
-		case ctx.Err() != nil:
+		err := in.removeAnswered(ctx)
+		if ctx.Err() != nil {
 			return
-		case errors.Is(err, backend.ErrForbidden):
-			in.update(func() { in.removeRefused = err })
-			in.wakeRemover()
-			pause = rightRetry
-		case err != nil:
-			fault.Report(err)
-			in.wakeRemover()
-		default:
-			fault.Report(nil)
 		}
-		retry.Sleep(ctx, pause)
+		fault.Report(err)
+		if err != nil {
+			in.wakeRemover()
+		}
+		retry.Sleep(ctx, removePeriod)
 	}
 }
 
@@ -277,11 +311,14 @@ func (in *Inbox) removeAnswered(ctx context.Context) error {
 	}
 	ctx, cancel := in.session.WithDeadline(ctx)
 	defer cancel()
-	if err := Open(in.store).Remove(ctx, ids); err != nil {
+	box := Open(in.store)
+	if record, isRecord := box.(*recordMailbox); isRecord {
+		record.removedAfter = writeOf(in.session.Read())
+	}
+	if err := box.Remove(ctx, ids); err != nil {
 		return err
 	}
 	in.update(func() {
-		in.removeRefused = nil
 		for _, id := range ids {
 			in.removed[id] = time.Now()
 		}

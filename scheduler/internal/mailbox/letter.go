@@ -1,8 +1,8 @@
 package mailbox
 
 import (
-	"cmp"
 	"encoding/json"
+	"slices"
 
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
@@ -20,16 +20,29 @@ func requestsOf(letters []backend.Letter) []jobstate.Request {
 	return requests
 }
 
-// lettersOf is for requests that are posted in the given term.
-func lettersOf(requests []jobstate.Request, term uint64) ([]backend.Letter, error) {
+// applyVerdicts marks, in place, the requests that a verdict among them names.
+func applyVerdicts(requests []jobstate.Request) {
+	accepted := map[string]bool{}
+	for _, r := range requests {
+		for id, isAccepted := range r.Verdicts {
+			accepted[id] = isAccepted
+		}
+	}
+	for i := range requests {
+		if isAccepted, found := accepted[requests[i].ID]; found {
+			requests[i].Promised, requests[i].Withdrawn = isAccepted, !isAccepted
+		}
+	}
+}
+
+func lettersOf(requests []jobstate.Request) ([]backend.Letter, error) {
 	letters := make([]backend.Letter, len(requests))
 	for i, r := range requests {
-		r.Term = cmp.Or(r.Term, term)
 		value, err := json.Marshal(r)
 		if err != nil {
 			return nil, err
 		}
-		letters[i] = backend.Letter{ID: r.ID, Value: value}
+		letters[i] = backend.Letter{ID: r.ID, Value: value, Urgent: !r.ChangesStore()}
 	}
 	return letters, nil
 }
@@ -39,4 +52,8 @@ func sizeOf(letters []backend.Letter) (size int) {
 		size += len(l.Value)
 	}
 	return size
+}
+
+func hasID(requests []jobstate.Request, id string) bool {
+	return slices.ContainsFunc(requests, func(r jobstate.Request) bool { return r.ID == id })
 }

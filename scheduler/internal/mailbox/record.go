@@ -29,16 +29,7 @@ func Open(store *backend.Store) backend.Mailbox {
 	if store.Rows != nil {
 		return store.Rows.Mailbox()
 	}
-	return &recordMailbox{record: store.Mailbox, maxBytes: store.MaxBytes / 2}
-}
-
-// Lacks reports whether the mailbox is without a request. One that is forbidden has none.
-func Lacks(ctx context.Context, store *backend.Store, id string) (bool, error) {
-	letters, err := Open(store).Load(ctx)
-	if err != nil && !errors.Is(err, backend.ErrForbidden) {
-		return false, err
-	}
-	return !slices.ContainsFunc(letters, func(l backend.Letter) bool { return l.ID == id }), nil
+	return &recordMailbox{record: store.Mailbox, maxBytes: store.MaxBytes}
 }
 
 // stored is a mailbox that is one record.
@@ -47,8 +38,22 @@ type stored struct {
 	Letters []storedLetter `json:"letters,omitempty"`
 	// Posts names the latest posts, whose letters may be gone again.
 	Posts []string `json:"posts,omitempty"`
+	// RemovedAfter is a write of the head that has the answers of all letters that are gone.
+	RemovedAfter headWrite `json:"removedAfter,omitzero"`
 
 	rest jsonext.Fields
+}
+
+// headWrite names one of a leader's writes.
+type headWrite struct {
+	Term     uint64 `json:"term"`
+	Sequence uint64 `json:"sequence"`
+}
+
+func writeOf(l ledger.Ledger) headWrite { return headWrite{l.Term, l.Sequence} }
+
+func (w headWrite) isLaterThan(other headWrite) bool {
+	return w.Term > other.Term || w.Term == other.Term && w.Sequence > other.Sequence
 }
 
 type storedLetter struct {
@@ -81,7 +86,9 @@ type recordMailbox struct {
 	record backend.Record[[]byte]
 	// last is what Load found, which saves the next write a read. It may be nil.
 	last *backend.Snapshot[[]byte]
-	// maxBytes bounds the letters, and written counts what edits have written.
+	// removedAfter is what Load has found, or what Remove is to store.
+	removedAfter headWrite
+	// maxBytes bounds the record, and written counts what edits have written.
 	maxBytes, written int
 }
 
@@ -90,8 +97,9 @@ func (m *recordMailbox) Load(ctx context.Context) ([]backend.Letter, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.last = &snapshot
-	return decode(snapshot.Value).letters(), nil
+	s := decode(snapshot.Value)
+	m.last, m.removedAfter = &snapshot, s.RemovedAfter
+	return s.letters(), nil
 }
 
 func (m *recordMailbox) Watch(ctx context.Context, seen func([]backend.Letter)) error {
@@ -104,13 +112,17 @@ func (m *recordMailbox) Post(ctx context.Context, letters []backend.Letter) erro
 		tried   bool
 		earlier []string // the posts from before the last try
 	)
+	maxLetters, maxBytes := backend.MaxLetters, m.maxBytes/2
+	if letters[0].Urgent {
+		maxLetters, maxBytes = 2*backend.MaxLetters, m.maxBytes/4*3
+	}
 	return m.edit(ctx, func(s *stored) error {
 		switch {
 		case slices.Contains(s.Posts, id):
 			return nil // a resent copy has landed; the record is written again to be acknowledged
 		case tried && len(s.Posts) >= maxPosts && (len(earlier) == 0 || !slices.Contains(s.Posts, earlier[len(earlier)-1])):
 			return ledger.ErrUnsure
-		case len(s.Letters)+len(letters) > backend.MaxLetters, sizeOf(s.letters())+sizeOf(letters) > m.maxBytes:
+		case len(s.Letters)+len(letters) > maxLetters, sizeOf(s.letters())+sizeOf(letters) > maxBytes:
 			return backend.ErrFull
 		}
 		tried, earlier = true, s.Posts
@@ -124,7 +136,11 @@ func (m *recordMailbox) Post(ctx context.Context, letters []backend.Letter) erro
 
 // Remove writes even if the letters are gone, since it may only have seen that.
 func (m *recordMailbox) Remove(ctx context.Context, ids []string) error {
+	after := m.removedAfter
 	return m.edit(ctx, func(s *stored) error {
+		if after.isLaterThan(s.RemovedAfter) { // a deposed leader may remove late
+			s.RemovedAfter = after
+		}
 		s.Letters = slices.DeleteFunc(s.Letters, func(l storedLetter) bool { return slices.Contains(ids, l.ID) })
 		return nil
 	})

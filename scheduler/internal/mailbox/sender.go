@@ -31,25 +31,26 @@ type Sender struct {
 	store *backend.Store
 	// pacer is nil unless the Sender is for puts and deletes.
 	pacer *budget.Pacer
-	// sawLeader is when the head last showed a leader that reads the mailbox of rows.
+	// sawLeader is when the head last showed a leader that takes letters from rows.
 	// It is nil if letters have been posted since.
 	sawLeader atomic.Pointer[time.Time]
+	// turn is held by the batch that is writing, so that a process does not conflict with itself.
+	turn chan struct{}
 
 	mu sync.Mutex
 	// open is the batch that a new request joins, or nil.
 	open *batch
-	// Batches take turns to write, so that a process does not conflict with itself.
-	// lastWriter is closed when the last one in line has had its turn, or is nil.
-	lastWriter <-chan struct{}
 }
 
 // NewSender returns a Sender. It starts no goroutine that outlasts a call.
-func NewSender(store *backend.Store) *Sender { return &Sender{store: store} }
+func NewSender(store *backend.Store) *Sender {
+	return &Sender{store: store, turn: make(chan struct{}, 1)}
+}
 
 // NewStoreSender returns a Sender for puts and deletes. A service may make many, so they
 // are paced to the write budget, and wait for as long as a leader is at work.
 func NewStoreSender(store *backend.Store) *Sender {
-	return &Sender{store: store, pacer: budget.NewPacer(store.WriteBudget)}
+	return &Sender{store: store, pacer: budget.NewPacer(store.WriteBudget), turn: make(chan struct{}, 1)}
 }
 
 // batch is requests that travel together.
@@ -109,11 +110,7 @@ func (s *Sender) join(ctx context.Context, r jobstate.Request) *batch {
 			defer close(b.done)
 			defer cancel(nil)
 			d := &delivery{sender: s, batch: b, store: s.store, answers: map[string]jobstate.Answer{}}
-			if s.pacer == nil {
-				b.err = d.run(causeAsErr{shared})
-			} else {
-				b.err = d.runPatiently(causeAsErr{shared})
-			}
+			b.err = d.run(causeAsErr{shared})
 			b.answers = d.answers
 			s.close(b)
 		}()
@@ -149,31 +146,17 @@ func (s *Sender) close(b *batch) []jobstate.Request {
 	return b.requests
 }
 
-// takeTurn waits until no other batch is writing. The caller must call the function
-// that it returns, also if it returns an error.
-func (s *Sender) takeTurn(ctx context.Context) (endTurn func(), _ error) {
-	mine := make(chan struct{})
-	s.mu.Lock()
-	before := s.lastWriter
-	s.lastWriter = mine
-	s.mu.Unlock()
-	endTurn = sync.OnceFunc(func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.lastWriter == mine {
-			s.lastWriter = nil
-		}
-		close(mine)
-	})
-	if before == nil {
-		return endTurn, nil
-	}
+// inTurn calls write once no other batch is writing.
+func (s *Sender) inTurn(ctx context.Context, write func(context.Context) error) error {
 	select {
-	case <-before:
-		return endTurn, nil
+	case s.turn <- struct{}{}:
+		defer func() { <-s.turn }()
 	case <-ctx.Done():
-		return endTurn, ctx.Err()
+		return ctx.Err()
 	}
+	ctx, cancel := context.WithTimeout(ctx, maxTurn)
+	defer cancel()
+	return write(ctx)
 }
 
 // causeAsErr is a batch's context. It ends with the error of its last caller's.
