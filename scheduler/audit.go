@@ -25,7 +25,7 @@ func (s *Scheduler) audit(ctx context.Context) {
 		r := s.roles[audits%len(s.roles)]
 		audits++
 		jobs := slices.DeleteFunc(s.Jobs(), func(j Job) bool {
-			return j.EveryReplica || j.Disabled || cmp.Or(j.Role, s.leaderOnly.role) != r.store.Role
+			return j.EveryReplica || j.Disabled || cmp.Or(j.Role, s.leaderOnly.role) != r.backend.Role
 		})
 		if len(jobs) == 0 || r.Candidate.Context().IsLeader() {
 			continue
@@ -40,11 +40,11 @@ func (s *Scheduler) audit(ctx context.Context) {
 func (s *Scheduler) auditJobs(ctx context.Context, r *role, jobs []Job) error {
 	ctx, cancel := context.WithTimeout(ctx, auditTimeout)
 	defer cancel()
-	contents, err := newRoleClient(r.Backend).read(ctx, nil)
+	contents, err := newRoleClient(r.Backend).store.Get(ctx, nil)
 	if err != nil {
 		return err
 	}
-	now := r.store.Clock.Now()
+	now := r.backend.Clock.Now()
 	for _, j := range jobs {
 		switch stored := contents.State.Jobs[j.Name]; {
 		case stored == nil || stored.Unknown():

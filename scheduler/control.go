@@ -12,7 +12,7 @@ import (
 	"github.com/leadcron/leadcron/internal/ledger"
 	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
-	"github.com/leadcron/leadcron/scheduler/internal/mailbox"
+	"github.com/leadcron/leadcron/scheduler/internal/store/mailbox"
 	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
@@ -170,7 +170,7 @@ func (c *Control) Yield(ctx context.Context) (RoleStatus, error) {
 	var asked RoleStatus
 	errOver, errBusy := errors.New("the term is over"), errors.New("the leader wrote first")
 	// The Elector heeds the head, with or without a Scheduler, so that comes first.
-	err := ledger.Request(ctx, c.main().store, func(l *ledger.Ledger) (err error) {
+	err := ledger.Request(ctx, c.main().backend, func(l *ledger.Ledger) (err error) {
 		switch {
 		case asked.Term != 0 && l.Term != asked.Term:
 			return errOver
@@ -182,7 +182,7 @@ func (c *Control) Yield(ctx context.Context) (RoleStatus, error) {
 			return err
 		}
 		if l.Term == 0 || l.Released || asked.Leader == "" || asked.Foreign {
-			return fmt.Errorf("role %q: %w", c.main().store.Role, ErrNoLeader)
+			return fmt.Errorf("role %q: %w", c.main().backend.Role, ErrNoLeader)
 		}
 		asked.Leader = l.Leader
 		l.Yield = true
@@ -200,7 +200,7 @@ func (c *Control) Yield(ctx context.Context) (RoleStatus, error) {
 }
 
 func (c *Control) newRequest(kind jobstate.RequestKind, job string) jobstate.Request {
-	return jobstate.Request{ID: mailbox.NewID(), Kind: kind, Job: job, At: c.main().store.Clock.Now().Truncate(time.Millisecond)}
+	return jobstate.Request{ID: mailbox.NewID(), Kind: kind, Job: job, At: c.main().backend.Clock.Now().Truncate(time.Millisecond)}
 }
 
 // send gives a request to the role that has its job, or else to the main one.

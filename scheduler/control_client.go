@@ -14,20 +14,21 @@ import (
 	"github.com/leadcron/leadcron/internal/traceparent"
 	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
-	"github.com/leadcron/leadcron/scheduler/internal/mailbox"
+	"github.com/leadcron/leadcron/scheduler/internal/store"
+	"github.com/leadcron/leadcron/scheduler/internal/store/open"
 )
 
 // roleClient reads one role's records, and sends that role's leader requests. It knows of no other role.
 type roleClient struct {
-	store               *backend.Store
-	sender, storeSender *mailbox.Sender
+	backend *backend.Store
+	store   store.Store
 	// label is the Role of what it returns, which is empty in a service with one role.
 	label string
 }
 
 func newRoleClient(b *leader.Backend) *roleClient {
-	store := asGuest(backend.Unwrap(b))
-	return &roleClient{store: store, sender: mailbox.NewSender(store), storeSender: mailbox.NewStoreSender(store)}
+	guest := asGuest(backend.Unwrap(b))
+	return &roleClient{backend: guest, store: open.Store(guest)}
 }
 
 var errorsByCause = map[jobstate.Cause]error{
@@ -37,17 +38,13 @@ var errorsByCause = map[jobstate.Cause]error{
 // send turns a refusal into an error.
 func (c *roleClient) send(ctx context.Context, r jobstate.Request) (jobstate.Answer, error) {
 	if r.NamesJob() && names.CheckJob(r.Job) != nil {
-		return jobstate.Answer{}, fmt.Errorf("%w %.80q in role %q", ErrUnknownJob, r.Job, c.store.Role)
+		return jobstate.Answer{}, fmt.Errorf("%w %.80q in role %q", ErrUnknownJob, r.Job, c.backend.Role)
 	}
 	r.Traceparent = traceparent.Of(ctx)
-	sender := c.sender
-	if r.ChangesStore() {
-		sender = c.storeSender
-	}
-	answer, err := sender.Send(ctx, r)
+	answer, err := c.store.Send(ctx, r)
 	switch {
 	case answer.UnknownJob:
-		return answer, fmt.Errorf("%w %q in role %q: %s", ErrUnknownJob, r.Job, c.store.Role, answer.Refusal)
+		return answer, fmt.Errorf("%w %q in role %q: %s", ErrUnknownJob, r.Job, c.backend.Role, answer.Refusal)
 	case errorsByCause[answer.Cause] != nil:
 		return answer, fmt.Errorf("%w: %w: %s", ErrRefused, errorsByCause[answer.Cause], answer.Refusal)
 	case answer.Refusal != "":
@@ -61,17 +58,12 @@ func (c *roleClient) send(ctx context.Context, r jobstate.Request) (jobstate.Ans
 // isDenial reports whether a request has changed nothing, because the backend does not allow it.
 func isDenial(err error) bool { return backend.IsDenied(err) && !errors.Is(err, ErrUnsure) }
 
-// read reads the entries of some jobs, or of all for nil, with the waiting requests laid over them.
-func (c *roleClient) read(ctx context.Context, jobs []string) (mailbox.View, error) {
-	return mailbox.Read(ctx, c.store, jobs)
-}
-
 // entryOf returns nil if the role's ledger lacks the job.
 func (c *roleClient) entryOf(ctx context.Context, job string) (*jobstate.JobState, error) {
 	if names.CheckJob(job) != nil {
 		return nil, nil
 	}
-	contents, err := c.read(ctx, []string{job})
+	contents, err := c.store.Get(ctx, []string{job})
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +76,7 @@ func (c *roleClient) wait(ctx context.Context, id string) (Result, error) {
 	request := jobstate.RequestOfRunID(id)
 	wasMissing := false
 	for {
-		contents, err := c.read(ctx, []string{jobstate.JobOfRunID(id)})
+		contents, err := c.store.Get(ctx, []string{jobstate.JobOfRunID(id)})
 		if errors.Is(err, ledger.ErrUnreadable) {
 			return Result{}, err
 		}

@@ -9,9 +9,8 @@ import (
 
 	"github.com/leadcron/leadcron/internal/budget"
 	"github.com/leadcron/leadcron/internal/retry"
-	"github.com/leadcron/leadcron/scheduler/internal/history"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
-	"github.com/leadcron/leadcron/scheduler/internal/layout"
+	"github.com/leadcron/leadcron/scheduler/internal/store/history"
 )
 
 // ErrUnknownRun is a run of which neither the ledger nor the history knows, or a job that has not run yet.
@@ -117,7 +116,7 @@ func (c *Control) logsWithoutResult(ctx context.Context, query HistoryQuery, id 
 	if err != nil {
 		return Logs{}, err
 	}
-	contents, err := holder.read(ctx, []string{job})
+	contents, err := holder.store.Get(ctx, []string{job})
 	if err != nil {
 		return Logs{}, err
 	}
@@ -128,7 +127,7 @@ func (c *Control) logsWithoutResult(ctx context.Context, query HistoryQuery, id 
 			}
 		}
 	}
-	isWritten, err := holder.awaitHistory(ctx, contents.Contents, job)
+	isWritten, err := holder.awaitHistory(ctx, contents.State.Jobs[job], job)
 	if err != nil {
 		return Logs{}, err
 	}
@@ -143,31 +142,28 @@ func (c *Control) logsWithoutResult(ctx context.Context, query HistoryQuery, id 
 	case id == "":
 		return Logs{}, fmt.Errorf("%w: job %q has not run yet", ErrUnknownRun, job)
 	}
-	stored, err := holder.loadHistory(ctx)
+	search, err := holder.store.Output(ctx, id, time.Time{})
 	if err != nil {
 		return Logs{}, err
 	}
-	if output, found := stored.FindOutput(id); found {
-		return logsOf(output), nil
+	if search.Output != nil {
+		return logsOf(search.Output), nil
 	}
 	return Logs{}, fmt.Errorf("%w %.160q: it has not started, or the history no longer has it", ErrUnknownRun, id)
 }
 
-// awaitHistory waits until the history has been written up to the job's last run in contents. The ledger
+// awaitHistory waits until the history has been written up to the job's last run in its entry. The ledger
 // keeps only that run, so the ones just before it are nowhere until then. It reports false if it gives up.
-func (c *roleClient) awaitHistory(ctx context.Context, contents *layout.Contents, job string) (isWritten bool, err error) {
-	entry, isWrittenWithLedger := contents.State.Jobs[job], contents.Writer.HistoryRetention > 0
-	if entry == nil || isWrittenWithLedger {
+func (c *roleClient) awaitHistory(ctx context.Context, entry *jobstate.JobState, job string) (isWritten bool, err error) {
+	if entry == nil {
 		return true, nil
 	}
 	last, hasRun := entry.LastResult(job)
-	if !hasRun || c.store.Clock.Now().Sub(last.Started.Add(last.Duration)) >= outputDelay {
+	if !hasRun || c.backend.Clock.Now().Sub(last.Started.Add(last.Duration)) >= outputDelay {
 		return true, nil
 	}
 	pollHistory(ctx, func() (done bool) {
-		var stored *history.Stored
-		stored, err = c.loadHistory(ctx)
-		isWritten = err == nil && stored.IsWrittenUpTo(&last)
+		isWritten, err = c.store.IsRecorded(ctx, &last)
 		return isWritten || err != nil
 	})
 	return isWritten, err
@@ -196,29 +192,20 @@ func pollHistory(ctx context.Context, read func() (done bool)) {
 	}
 }
 
-// readLogs looks in the result's row first, since the record may have cut the output shorter.
 func (c *roleClient) readLogs(ctx context.Context, result jobstate.Result) (Logs, error) {
-	output, found, err := history.ReadRowOutput(ctx, c.store, result.Job, result.ID, result.Started)
+	search, err := c.store.Output(ctx, result.ID, result.Started)
 	if err != nil {
 		return Logs{}, err
 	}
-	if found {
-		return logsOf(output), nil
-	}
-	stored, err := c.loadHistory(ctx)
-	if err != nil {
-		return Logs{}, err
-	}
-	output, found = stored.FindOutput(result.ID)
 	ended := result.Started.Add(result.Duration)
-	isLatest := found && !output.Ended.Before(ended)
-	isDue := stored.OutputsUntil.Before(ended) && c.store.Clock.Now().Sub(ended) < outputDelay
+	isLatest := search.Output != nil && !search.Output.Ended.Before(ended)
+	isDue := search.WrittenUntil.Before(ended) && c.backend.Clock.Now().Sub(ended) < outputDelay
 	logs := Logs{Job: result.Job, ID: result.ID, Outcome: result.Outcome}
 	switch {
 	case result.Printed && !isLatest && isDue:
 		logs.Missing = missingPending
-	case found:
-		return logsOf(output), nil
+	case search.Output != nil:
+		return logsOf(search.Output), nil
 	case result.Printed:
 		logs.Missing = missingDropped
 	default:
@@ -227,14 +214,6 @@ func (c *roleClient) readLogs(ctx context.Context, result jobstate.Result) (Logs
 	return logs, nil
 }
 
-func (c *roleClient) loadHistory(ctx context.Context) (*history.Stored, error) {
-	snapshot, err := c.store.History.Load(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return history.Decode(snapshot)
-}
-
-func logsOf(o history.Output) Logs {
+func logsOf(o *history.Output) Logs {
 	return Logs{Job: jobstate.JobOfRunID(o.ID), ID: o.ID, Outcome: o.Outcome, Text: o.Text, Truncated: o.Truncated}
 }

@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
-	"github.com/leadcron/leadcron/scheduler/internal/mailbox"
+	"github.com/leadcron/leadcron/scheduler/internal/store/mailbox"
 )
 
 // This file has the requests with which an operator repairs what has gone wrong.
@@ -147,7 +147,7 @@ func (c *Control) ResumeAll(ctx context.Context) (resumed int, _ error) {
 // changeAll sends a request for all jobs to each role. One role's error does not spare the others.
 func (c *Control) changeAll(ctx context.Context, r jobstate.Request) (changed int, _ error) {
 	replies := askEach(ctx, c, func(client *roleClient, ctx context.Context) (mailbox.View, error) {
-		before, err := client.read(ctx, nil)
+		before, err := client.store.Get(ctx, nil)
 		if err == nil && len(before.State.Jobs) > 0 {
 			_, err = client.send(ctx, r)
 		}
@@ -159,7 +159,7 @@ func (c *Control) changeAll(ctx context.Context, r jobstate.Request) (changed in
 		}
 	}
 	if joinErrors(replies) == nil && c.hasSeveralRoles() { // a job may have changed its role meanwhile
-		replies = askEach(ctx, c, func(client *roleClient, ctx context.Context) (mailbox.View, error) { return client.read(ctx, nil) }, nil)
+		replies = askEach(ctx, c, func(client *roleClient, ctx context.Context) (mailbox.View, error) { return client.store.Get(ctx, nil) }, nil)
 	}
 	if err := joinErrors(replies); err != nil {
 		return changed, err

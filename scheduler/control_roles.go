@@ -12,7 +12,7 @@ import (
 	"github.com/leadcron/leadcron/internal/names"
 	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
-	"github.com/leadcron/leadcron/scheduler/internal/mailbox"
+	"github.com/leadcron/leadcron/scheduler/internal/store/mailbox"
 )
 
 // This file is how a Control picks among its roles, and puts their replies together.
@@ -36,7 +36,7 @@ func (c *Control) WithRoles(further ...*leader.Backend) *Control {
 	}
 	for i, client := range clients {
 		labelled := *client
-		labelled.label = client.store.Role
+		labelled.label = client.backend.Role
 		clients[i] = &labelled
 	}
 	return c.withClients(clients...)
@@ -55,7 +55,7 @@ func (c *Control) hasSeveralRoles() bool { return len(c.clients) > 1 }
 // Roles names the Control's roles, the main one first.
 func (c *Control) Roles() (roles []string) {
 	for _, client := range c.clients {
-		roles = append(roles, client.store.Role)
+		roles = append(roles, client.backend.Role)
 	}
 	return roles
 }
@@ -71,7 +71,7 @@ func (c *Control) For(role string) (*Control, error) {
 
 func (c *Control) clientOf(role string) (*roleClient, error) {
 	for _, client := range c.clients {
-		if role == "" || client.store.Role == role {
+		if role == "" || client.backend.Role == role {
 			return client, nil
 		}
 	}
@@ -83,7 +83,7 @@ func (c *Control) errorIn(client *roleClient, err error) error {
 	if !c.hasSeveralRoles() {
 		return err
 	}
-	return fmt.Errorf("role %q: %w", client.store.Role, err)
+	return fmt.Errorf("role %q: %w", client.backend.Role, err)
 }
 
 // reply is what one role's client has returned.
@@ -185,7 +185,7 @@ func (c *Control) holderOf(ctx context.Context, job string) (*roleClient, error)
 		case other.err != nil && claimOf(best.value) != owningEntry:
 			return nil, other.err
 		case other.client != best.client && claimOf(other.value) == owningEntry:
-			return nil, fmt.Errorf("%w: both role %q and role %q have a job %q, so name the role", ErrRefused, best.client.store.Role, other.client.store.Role, job)
+			return nil, fmt.Errorf("%w: both role %q and role %q have a job %q, so name the role", ErrRefused, best.client.backend.Role, other.client.backend.Role, job)
 		}
 	}
 	return best.client, nil
@@ -197,7 +197,7 @@ func (c *Control) targetOf(ctx context.Context, spec Spec) (*roleClient, error) 
 	var replies []reply[mailbox.View]
 	if c.hasSeveralRoles() {
 		replies = askEach(ctx, c, func(client *roleClient, ctx context.Context) (mailbox.View, error) {
-			return client.read(ctx, []string{spec.Name})
+			return client.store.Get(ctx, []string{spec.Name})
 		}, nil)
 		if main := replies[0]; spec.Role == "" && main.err == nil {
 			spec.Role = main.value.State.TasksElsewhere[spec.Task]
@@ -213,7 +213,7 @@ func (c *Control) targetOf(ctx context.Context, spec Spec) (*roleClient, error) 
 		if found.err == nil {
 			entry = found.value.State.Jobs[spec.Name]
 		}
-		role := found.client.store.Role
+		role := found.client.backend.Role
 		switch {
 		case found.client == target && entry != nil && entry.Stored != nil && !entry.Gone():
 			return target, nil // the job stays where it is
@@ -223,7 +223,7 @@ func (c *Control) targetOf(ctx context.Context, spec Spec) (*roleClient, error) 
 		case entry == nil:
 		case entry.Unknown() || entry.Stored != nil && entry.Stored.Deleted && len(entry.Claims) == 0:
 			// The job's ticks begin at the time of the put, by this clock.
-			if entry.Mark.After(target.store.Clock.Now()) {
+			if entry.Mark.After(target.backend.Clock.Now()) {
 				err = fmt.Errorf("%w: job %q has run up to %s in role %q, and this machine's clock is behind that: put it afterwards",
 					ErrRefused, spec.Name, entry.Mark.UTC().Format(time.RFC3339), role)
 			}
@@ -257,7 +257,7 @@ func (c *Control) Status(ctx context.Context) (Status, error) {
 	for _, r := range replies {
 		if r.err != nil {
 			errs = append(errs, r.err)
-			r.value.Roles = []RoleStatus{{Role: r.client.store.Role, Backend: r.client.store.Kind, Error: errors.Unwrap(r.err).Error()}}
+			r.value.Roles = []RoleStatus{{Role: r.client.backend.Role, Backend: r.client.backend.Kind, Error: errors.Unwrap(r.err).Error()}}
 		}
 		all.Roles = append(all.Roles, r.value.Roles...)
 		all.Jobs = append(all.Jobs, r.value.Jobs...)
@@ -290,7 +290,7 @@ func mergeHistories(replies []reply[roleHistory], now time.Time) (all roleHistor
 	for _, r := range replies {
 		if r.err != nil {
 			errs = append(errs, r.err)
-			all.Gaps = append(all.Gaps, HistoryGap{To: now, Reason: "unreadable", Role: r.client.store.Role})
+			all.Gaps = append(all.Gaps, HistoryGap{To: now, Reason: "unreadable", Role: r.client.backend.Role})
 		}
 		all.Terms = append(all.Terms, r.value.Terms...)
 		all.Gaps = append(all.Gaps, r.value.Gaps...)

@@ -18,19 +18,21 @@ func TestTheEstimateOfValidateIsNearWhatIsWritten(t *testing.T) {
 		store      budget.Store
 		busy, idle int
 		period     time.Duration
+		postgres   bool
 	}{
-		{kubernetes, 1, 0, time.Second},
-		{kubernetes, 1, 500, time.Second},
-		{kubernetes, 20, 0, 10 * time.Second},
-		{kubernetes, 100, 0, 10 * time.Second},
-		{kubernetes, 300, 0, time.Minute},
-		{budget.Store{Budget: 10 << 10}, 600, 0, time.Minute},
-		{budget.Store{}, 120, 0, 10 * time.Second},
-		{budget.Store{Rows: true}, 200, 0, time.Minute},
+		{kubernetes, 1, 0, time.Second, false},
+		{kubernetes, 1, 500, time.Second, false},
+		{kubernetes, 20, 0, 10 * time.Second, false},
+		{kubernetes, 100, 0, 10 * time.Second, false},
+		{kubernetes, 300, 0, time.Minute, false},
+		{budget.Store{Budget: 10 << 10}, 600, 0, time.Minute, false},
+		{budget.Store{}, 120, 0, 10 * time.Second, false},
+		{budget.Store{}, 200, 0, time.Minute, true},
+		{budget.Store{}, 20, 50, 10 * time.Second, true},
 	} {
-		newServer := faulty.NewServer
-		if c.store.Rows {
-			newServer = faulty.NewServerWithRows
+		newServer, estimateOf := faulty.NewServer, c.store.Estimate
+		if c.postgres {
+			newServer, estimateOf = faulty.NewServerWithRows, budget.EstimateOnPostgres
 		}
 		t.Run(fmt.Sprintf("%+v", c), func(t *testing.T) {
 			inWorldOf(t, newServer, func(w *world) {
@@ -53,7 +55,7 @@ func TestTheEstimateOfValidateIsNearWhatIsWritten(t *testing.T) {
 				w.until("3m")
 
 				ticks := float64(c.busy) / c.period.Seconds()
-				estimate := c.store.Estimate(budget.Load{Jobs: len(jobs), BusyJobs: c.busy, Ticks: ticks, Instants: ticks})
+				estimate := estimateOf(budget.Load{Jobs: len(jobs), BusyJobs: c.busy, Ticks: ticks, Instants: ticks})
 				rate := float64(written.bytesIn(w.began.Add(2*time.Minute), time.Minute)) / 60
 				w.Logf("%.0f bytes a second and a delay of %v, estimated as %+v", rate, latest, estimate)
 				if estimate.Bytes < rate/2 || estimate.Bytes > 2*rate {

@@ -7,11 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/leadcron/leadcron/internal/ledger"
 	"github.com/leadcron/leadcron/internal/names"
-	"github.com/leadcron/leadcron/scheduler/internal/history"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
-	"github.com/leadcron/leadcron/scheduler/internal/layout"
+	"github.com/leadcron/leadcron/scheduler/internal/store/history"
 )
 
 // maxHistoryPage is more than a history without rows can hold.
@@ -94,13 +92,9 @@ func (c *Control) History(ctx context.Context) (History, error) {
 	if c.hasSeveralRoles() {
 		return c.HistoryPage(ctx, HistoryQuery{})
 	}
-	contents, err := c.main().read(ctx, nil)
-	if err != nil {
-		return History{}, err
-	}
-	h, results, err := c.main().readHistory(ctx, contents.Contents, history.Query{Limit: maxHistoryPage})
-	h.Results = exportResults(results)
-	return h, err
+	found, err := c.main().historyFor(ctx, history.Query{Limit: maxHistoryPage, HasEveryLastRun: true})
+	found.Results = exportResults(found.results)
+	return found.History, err
 }
 
 // HistoryPage reads the terms, and a page of the results that match. A job that neither
@@ -122,15 +116,15 @@ func (c *Control) historyPage(ctx context.Context, query HistoryQuery) (roleHist
 		return roleHistory{}, err
 	}
 	if q.Job != "" && names.CheckJob(q.Job) != nil {
-		return roleHistory{}, fmt.Errorf("%w %.80q in role %q", ErrUnknownJob, q.Job, c.main().store.Role)
+		return roleHistory{}, fmt.Errorf("%w %.80q in role %q", ErrUnknownJob, q.Job, c.main().backend.Role)
 	}
 	read := func(client *roleClient, ctx context.Context) (roleHistory, error) { return client.historyFor(ctx, q) }
-	found, err := mergeHistories(askEach(ctx, c, read, nil), c.main().store.Clock.Now())
+	found, err := mergeHistories(askEach(ctx, c, read, nil), c.main().backend.Clock.Now())
 	if err != nil {
 		return roleHistory{}, err
 	}
 	if !found.hasJob {
-		return roleHistory{}, fmt.Errorf("%w %q in role %q", ErrUnknownJob, q.Job, c.main().store.Role)
+		return roleHistory{}, fmt.Errorf("%w %q in role %q", ErrUnknownJob, q.Job, c.main().backend.Role)
 	}
 	page, next := q.Page(found.results)
 	found.results, found.Next = page, next.String()
@@ -139,97 +133,28 @@ func (c *Control) historyPage(ctx context.Context, query HistoryQuery) (roleHist
 
 // historyFor reads one role's.
 func (c *roleClient) historyFor(ctx context.Context, q history.Query) (roleHistory, error) {
-	l, _, err := ledger.Load(ctx, c.store)
+	past, err := c.store.Results(ctx, q)
 	if err != nil {
 		return roleHistory{}, err
 	}
-	// The jobs' entries are read for their last results, which rows have already.
-	var jobs []string
-	if q.Job != "" {
-		jobs = []string{q.Job}
-	} else if c.store.Rows != nil && l.HasBase {
-		jobs = []string{}
+	found := roleHistory{History: History{Terms: []TermSpan{}}, results: past.Results, hasJob: past.KnowsJob}
+	for i := range found.results {
+		found.results[i].Role = c.label
 	}
-	contents, err := layout.ReadBase(ctx, c.store, l, jobs)
-	if err != nil {
-		return roleHistory{}, err
+	for _, t := range past.Terms {
+		found.Terms = append(found.Terms, TermSpan{Role: c.label, Term: t.Term, Identity: t.Identity, Start: t.Start, End: t.End})
 	}
-	h, results, err := c.readHistory(ctx, contents, q)
-	if err != nil {
-		return roleHistory{}, err
+	for _, gap := range past.Gaps {
+		if q.Covers(gap.From, gap.To) {
+			found.Gaps = append(found.Gaps, HistoryGap{From: gap.From, To: gap.To, Reason: gap.Reason, Role: c.label})
+		}
 	}
-	hasResult := slices.ContainsFunc(results, func(r jobstate.Result) bool { return r.Job == q.Job })
-	found := roleHistory{History: h, results: results, hasJob: q.Job == "" || hasResult || contents.State.Jobs[q.Job] != nil}
 	if !found.hasJob { // its put may wait for a leader
 		entry, err := c.entryOf(ctx, q.Job)
 		found.hasJob = entry != nil
 		return found, err
 	}
 	return found, nil
-}
-
-// readHistory returns the terms and the gaps and, newest first, results among which are those for q.
-func (c *roleClient) readHistory(ctx context.Context, contents *layout.Contents, q history.Query) (History, []jobstate.Result, error) {
-	snapshot, err := c.store.History.Load(ctx)
-	if err != nil {
-		return History{}, nil, err
-	}
-	stored, err := history.Decode(snapshot)
-	if err != nil {
-		return History{}, nil, err
-	}
-	results, err := history.ReadRows(ctx, c.store, q)
-	if err != nil {
-		return History{}, nil, err
-	}
-	l, state := contents.Ledger, contents.State
-	for _, finished := range state.Finished {
-		results = append(results, finished.Value)
-	}
-	for _, name := range state.Names() {
-		if last, ok := state.Jobs[name].LastResult(name); ok && !state.Jobs[name].Move.LastTakenOver {
-			results = append(results, last)
-		}
-	}
-
-	h := History{Terms: []TermSpan{}}
-	for _, t := range slices.Backward(stored.Terms) {
-		h.Terms = append(h.Terms, TermSpan{Role: c.label, Term: t.Value.Term, Identity: t.Value.Identity, Start: t.Value.Start, End: t.Value.End})
-	}
-	if l.Term > 0 && (len(h.Terms) == 0 || h.Terms[0].Term < l.Term) {
-		h.Terms = slices.Insert(h.Terms, 0, TermSpan{Role: c.label, Term: l.Term, Identity: l.Leader, Start: l.Since})
-	}
-	for _, gap := range c.gaps(ctx, contents, stored, q) {
-		if q.Covers(gap.From, gap.To) {
-			h.Gaps = append(h.Gaps, HistoryGap{From: gap.From, To: gap.To, Reason: gap.Reason, Role: c.label})
-		}
-	}
-	results = stored.NewestFirst(results)
-	for i := range results {
-		results[i].Role = c.label
-	}
-	return h, results, nil
-}
-
-func (c *roleClient) gaps(ctx context.Context, contents *layout.Contents, stored *history.Stored, q history.Query) []history.Gap {
-	l, now := contents.Ledger, c.store.Clock.Now()
-	if retention := contents.Writer.HistoryRetention; retention > 0 {
-		expired := now.Add(-retention)
-		if len(stored.Terms) > 0 && stored.Terms[0].Value.Term == 1 && stored.Terms[0].Value.Start.After(expired) {
-			return nil // the role is younger than that
-		}
-		return []history.Gap{{To: expired, Reason: history.GapExpired}}
-	}
-	latest := history.Term{Term: l.Term, Start: l.Since}
-	// A lock that cannot be read only hides the gap of a leader that nobody has replaced.
-	if lock, err := c.store.Lock.Load(ctx); err == nil && !l.Released && !isHeld(lock.Value, now) {
-		latest.End = now
-	}
-	gaps := stored.Gaps(q, latest)
-	if gap, found := stored.Unwritten(q, contents.State, latest); found && latest.End.IsZero() {
-		gaps = append(gaps, gap)
-	}
-	return gaps
 }
 
 func exportResults(results []jobstate.Result) []Result {

@@ -153,7 +153,6 @@ func TestWithRowsACrashLosesNoResultAndOldOnesExpire(t *testing.T) {
 			w.until("168h0m0.5s")
 			w.start("b", w.manyJobs(idle, "0 0 1 6 *")...)
 			w.until("168h1m10s")
-			// In format 1 the record, which the first release reads, has the last 100 too.
 			if n := len(w.history(scheduler.HistoryQuery{Job: "job"}).Results); n != 123 {
 				w.Errorf("%d results are kept, want those after the first minute", n)
 			}

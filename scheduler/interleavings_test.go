@@ -85,13 +85,13 @@ func TestOneFailedCopyCostsNoPause(t *testing.T) {
 	})
 }
 
-func TestLeaderKeepsItsEntriesWhenARereadFindsADamagedShard(t *testing.T) {
+func TestLeaderThatReadsAgainGoesOnDespiteADamagedShard(t *testing.T) {
 	inWorld(t, func(w *world) {
 		a := w.start("a", append(w.beside(150), restless())...)
 		w.until("1m")
 		w.damageShard(6) // the pause reads others
 		w.forceReread(a)
-		w.until("2m")
+		w.until("5m10s") // its check of the shards has come
 		w.wantEachSecond()
 		w.wantLedger(withBase, 152)
 	})

@@ -13,9 +13,9 @@ import (
 	"github.com/leadcron/leadcron/internal/logqueue"
 	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler/internal/engine"
-	"github.com/leadcron/leadcron/scheduler/internal/history"
 	"github.com/leadcron/leadcron/scheduler/internal/remote"
 	"github.com/leadcron/leadcron/scheduler/internal/runner"
+	"github.com/leadcron/leadcron/scheduler/internal/store/history"
 )
 
 // reportWait is how long the end of a loop waits for Config.OnResult.
@@ -60,7 +60,7 @@ func (s *Scheduler) runRole(ctx context.Context, r *role) error {
 	// The history is written for a last time after the last loop has ended.
 	recording, stopRecording := context.WithCancel(context.WithoutCancel(ctx))
 	var recorder sync.WaitGroup
-	recorder.Go(func() { r.history.Run(recording) })
+	recorder.Go(func() { r.writer.Run(recording) })
 	defer recorder.Wait()
 	defer stopRecording()
 
@@ -92,9 +92,9 @@ func (s *Scheduler) runEveryReplicaJobs(ctx context.Context) {
 func (s *Scheduler) hasRights(ctx context.Context, r *role) bool {
 	bounded, cancel := context.WithTimeout(ctx, defaults.RenewDeadline)
 	defer cancel()
-	err := r.store.Rights.Check(bounded)
+	err := r.backend.Rights.Check(bounded)
 	if err != nil && ctx.Err() == nil {
-		s.log.Error("the term is given up, since the check of this replica's rights has failed", "role", r.store.Role, "err", err)
+		s.log.Error("the term is given up, since the check of this replica's rights has failed", "role", r.backend.Role, "err", err)
 	}
 	return err == nil
 }
@@ -107,7 +107,7 @@ func (s *Scheduler) runTerm(ctx context.Context, r *role, term *leader.Context) 
 	if !ok {
 		return nil
 	}
-	head, releaseHead, err := ledger.Acquire(term, r.store)
+	head, releaseHead, err := ledger.Acquire(term, r.backend)
 	if err != nil {
 		releaseHold()
 		return fmt.Errorf("the scheduler cannot use term %d: %w", term.Term(), err)
@@ -115,7 +115,7 @@ func (s *Scheduler) runTerm(ctx context.Context, r *role, term *leader.Context) 
 	defer releaseHead()
 
 	claiming, cancel := context.WithCancel(term.Context())
-	remoteTerm := remote.NewTerm(claiming, r.store.Role, term.Term(), r.reporter.Log)
+	remoteTerm := remote.NewTerm(claiming, r.backend.Role, term.Term(), r.reporter.Log)
 	defer remoteTerm.Wait()
 	defer cancel()
 	defer context.AfterFunc(ctx, cancel)()
@@ -124,18 +124,18 @@ func (s *Scheduler) runTerm(ctx context.Context, r *role, term *leader.Context) 
 	l := s.newLoop(r.table, r.reporter, runner.Term{
 		Number: term.Term(), Remote: remoteTerm, Context: term.Context(), Claiming: claiming, Held: held, Values: context.WithoutCancel(ctx),
 	}, engine.Config{
-		Role: r.store.Role, Place: place, Beginning: beginningOf(head), ForeignUntil: head.Read().ForeignUntil, Origin: rand.Text(),
+		Role: r.backend.Role, Place: place, Beginning: beginningOf(head), ForeignUntil: head.Read().ForeignUntil, Origin: rand.Text(),
 	})
-	l.leading = &leading{term: term, candidate: r.Candidate, session: s.openSession(r, head), otherRoles: otherRoles}
+	l.leading = &leading{term: term, candidate: r.Candidate, session: r.writer.Begin(head), otherRoles: otherRoles}
 
 	span := history.Term{Term: term.Term(), Identity: s.config.Identity, Start: head.Read().Since}
-	r.history.AddTerm(span)
+	r.writer.AddTerm(span)
 	l.run(s.lifecycle.Grace)
 	l.leading.allowMove()
 	s.releaseAfterRuns(l, releaseHold)
 	span.End = l.clock.Now()
 	l.leading.session.Close(l.unwrittenResults)
-	r.history.AddTerm(span)
+	r.writer.AddTerm(span)
 	l.close()
 	return nil
 }
@@ -154,7 +154,7 @@ func beginningOf(head *ledger.Session) engine.Beginning {
 func (s *Scheduler) newLoop(table *jobTable, reporter *runner.Reporter, term runner.Term, config engine.Config) *loop {
 	l := &loop{table: table, reporter: reporter, term: term, answers: make(chan engine.StoreAnswer, 1), timer: time.NewTimer(0)}
 	if len(s.roles) > 0 {
-		l.clock = s.roles[0].store.Clock
+		l.clock = s.roles[0].backend.Clock
 	}
 	l.runner = runner.New(runner.Options{
 		Identity: s.config.Identity, Clock: l.clock, Middleware: s.config.Middleware,

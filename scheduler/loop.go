@@ -6,15 +6,14 @@ import (
 	"sync"
 	"time"
 
-	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/clock"
 	"github.com/leadcron/leadcron/internal/defaults"
 	"github.com/leadcron/leadcron/internal/ledger"
 	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler/internal/engine"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
-	"github.com/leadcron/leadcron/scheduler/internal/layout"
 	"github.com/leadcron/leadcron/scheduler/internal/runner"
+	"github.com/leadcron/leadcron/scheduler/internal/store"
 )
 
 // observePeriod is how often the engine is told what the runner sees of each run.
@@ -48,9 +47,9 @@ type loop struct {
 type leading struct {
 	term      *leader.Context
 	candidate LeaderCandidate
-	session   *ledgerSession
-	// otherRoles has the Stores of the process's other roles.
-	otherRoles []*backend.Store
+	session   *store.Session
+	// otherRoles has a client for each of the process's other roles.
+	otherRoles []*roleClient
 	// unpin is nil unless the loop keeps its role from moving to another replica for balance.
 	unpin func()
 }
@@ -281,10 +280,10 @@ func (l *loop) readOtherRoles(query *engine.OtherRolesQuery) []jobstate.OtherRol
 	defer cancel()
 	found := make([]jobstate.OtherRole, len(l.leading.otherRoles))
 	var readers sync.WaitGroup
-	for i, store := range l.leading.otherRoles {
+	for i, other := range l.leading.otherRoles {
 		readers.Go(func() {
-			contents, err := layout.Read(ctx, store, query.Jobs)
-			found[i] = jobstate.OtherRole{Role: store.Role, Err: err}
+			contents, err := other.store.Committed(ctx, query.Jobs)
+			found[i] = jobstate.OtherRole{Role: other.backend.Role, Err: err}
 			if err == nil {
 				found[i].State = contents.State
 			}

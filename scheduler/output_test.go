@@ -105,7 +105,7 @@ func TestLogsSaysWhyThereIsNoRun(t *testing.T) {
 	})
 }
 
-func TestRowsKeepTheOutputOfFailuresThatTheRecordHasNoRoomFor(t *testing.T) {
+func TestRowsKeepTheWholeOutputOfEachFailure(t *testing.T) {
 	inWorldOf(t, faulty.NewServerWithRows, func(w *world) {
 		w.start("a", scheduler.Job{Name: "job", Schedule: schedule.MustParse("@hourly"), Func: func(ctx context.Context, _ scheduler.Run) error {
 			scheduler.Logger(ctx).Info(strings.Repeat("x", 15_000))

@@ -1,17 +1,19 @@
 package scheduler
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/leadcron/leadcron/internal/backend"
-	"github.com/leadcron/leadcron/internal/budget"
+	"github.com/leadcron/leadcron/internal/defaults"
 	"github.com/leadcron/leadcron/internal/names"
 	"github.com/leadcron/leadcron/leader"
-	"github.com/leadcron/leadcron/scheduler/internal/history"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/internal/runner"
+	"github.com/leadcron/leadcron/scheduler/internal/store"
+	"github.com/leadcron/leadcron/scheduler/internal/store/open"
 )
 
 // Role is the election of a further role, for [Config.Roles].
@@ -23,10 +25,10 @@ type Role struct {
 // role is a Scheduler's part for one election.
 type role struct {
 	Role
-	store                *backend.Store
-	headPacer, basePacer *budget.Pacer
-	reporter             *runner.Reporter
-	history              *roleHistoryWriter
+	backend *backend.Store
+	// writer is the Store's side that this process's terms use.
+	writer   store.Leader
+	reporter *runner.Reporter
 	// table has the leader-only jobs of all roles, since a role gives up those of the others.
 	table *jobTable
 }
@@ -46,12 +48,12 @@ func (s *Scheduler) addRoles() error {
 		if election.Candidate == nil || election.Backend == nil {
 			return errors.New("each of a Scheduler's roles needs both a candidate and its backend")
 		}
-		store := backend.Unwrap(election.Backend)
-		if slices.Contains(s.roleNames(), store.Role) {
-			return fmt.Errorf("role %q is given twice", store.Role)
+		b := backend.Unwrap(election.Backend)
+		if slices.Contains(s.roleNames(), b.Role) {
+			return fmt.Errorf("role %q is given twice", b.Role)
 		}
 		r := &role{
-			Role: election, store: store, headPacer: budget.NewPacer(store.WriteBudget), basePacer: budget.NewPacer(store.WriteBudget),
+			Role: election, backend: b,
 			reporter: &runner.Reporter{Log: s.log, OnResult: c.OnResult}, table: s.leaderOnly,
 		}
 		if i > 0 {
@@ -59,21 +61,23 @@ func (s *Scheduler) addRoles() error {
 			s.furtherTables = append(s.furtherTables, r.table)
 		}
 		if len(c.Roles) > 0 {
-			r.reporter.Role, r.reporter.Log = store.Role, s.log.With("role", store.Role)
+			r.reporter.Role, r.reporter.Log = b.Role, s.log.With("role", b.Role)
 		}
-		r.history = &roleHistoryWriter{Recorder: history.NewRecorder(store, r.reporter.Log)}
-		r.table.role, r.reporter.History = store.Role, r.history
+		r.writer = open.Store(b).NewLeader(store.LeaderConfig{
+			Retention: cmp.Or(c.HistoryRetention, defaults.HistoryRetention), OnNews: r.table.signal, Log: r.reporter.Log,
+		})
+		r.table.role, r.reporter.History = b.Role, r.writer
 		s.roles = append(s.roles, r)
 	}
 	for _, r := range s.roles {
-		r.store.Rights.Require()
+		r.backend.Rights.Require()
 	}
 	return nil
 }
 
 func (s *Scheduler) roleNames() (all []string) {
 	for _, r := range s.roles {
-		all = append(all, r.store.Role)
+		all = append(all, r.backend.Role)
 	}
 	return all
 }
@@ -139,21 +143,21 @@ func (s *Scheduler) removeLeaderOnly(name string) {
 	}
 }
 
-// neighboursOf returns the Stores of all roles but r, and how r stands among them.
-func (s *Scheduler) neighboursOf(r *role) (others []*backend.Store, _ jobstate.Place) {
+// neighboursOf returns clients for all roles but r, and how r stands among them.
+func (s *Scheduler) neighboursOf(r *role) (others []*roleClient, _ jobstate.Place) {
 	place := jobstate.Place{Main: r == s.roles[0]}
 	for _, other := range s.roles {
 		if other != r {
-			others = append(others, asGuest(other.store))
-			place.Others = append(place.Others, other.store.Role)
+			others = append(others, newRoleClient(other.Backend))
+			place.Others = append(place.Others, other.backend.Role)
 		}
 	}
 	return others, place
 }
 
-func asGuest(store *backend.Store) *backend.Store {
-	if store.AsGuest == nil {
-		return store
+func asGuest(b *backend.Store) *backend.Store {
+	if b.AsGuest == nil {
+		return b
 	}
-	return store.AsGuest(store)
+	return b.AsGuest(b)
 }

@@ -158,7 +158,7 @@ func (s *Scheduler) checkJobLimit(total int) error {
 	if len(s.roles) == 0 {
 		return nil
 	}
-	store := s.roles[0].store // its ledger has an entry for the jobs of every role
+	store := s.roles[0].backend // its ledger has an entry for the jobs of every role
 	if total > store.MaxJobs {
 		return fmt.Errorf("%d leader-only jobs are above the limit of %d on the %s backend", total, store.MaxJobs, store.Kind)
 	}

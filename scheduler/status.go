@@ -145,7 +145,7 @@ type RunStatus struct {
 
 // status is [Control.Status] for one role.
 func (c *roleClient) status(ctx context.Context) (Status, error) {
-	contents, err := c.read(ctx, nil)
+	contents, err := c.store.Get(ctx, nil)
 	if err != nil {
 		return Status{}, err
 	}
@@ -155,11 +155,11 @@ func (c *roleClient) status(ctx context.Context) (Status, error) {
 		return Status{}, err
 	}
 	role.LedgerFormat = l.Format
-	if missing := c.store.Rights.Missing(); missing != nil {
+	if missing := c.backend.Rights.Missing(); missing != nil {
 		role.MissingRight = missing.Error()
 	}
 	status := Status{Roles: []RoleStatus{role}, Jobs: make([]JobStatus, 0, len(state.Jobs))}
-	now := c.store.Clock.Now()
+	now := c.backend.Clock.Now()
 	for _, name := range state.Names() {
 		if isShown(state.Jobs[name]) {
 			job := jobStatus(name, state, l.Term, now)
@@ -190,13 +190,13 @@ func (c *Control) JobStatus(ctx context.Context, job string) (JobStatus, error) 
 
 // jobStatus also returns the entry that the status describes.
 func (c *roleClient) jobStatus(ctx context.Context, job string) (JobStatus, *jobstate.JobState, error) {
-	unknown := fmt.Errorf("%w %.80q in role %q", ErrUnknownJob, job, c.store.Role)
+	unknown := fmt.Errorf("%w %.80q in role %q", ErrUnknownJob, job, c.backend.Role)
 	if names.CheckJob(job) != nil {
 		return JobStatus{}, nil, unknown
 	}
-	contents, err := c.read(ctx, []string{job})
+	contents, err := c.store.Get(ctx, []string{job})
 	if err == nil && contents.State.Jobs[job] != nil && contents.State.Jobs[job].After != "" {
-		contents, err = c.read(ctx, []string{job, contents.State.Jobs[job].After})
+		contents, err = c.store.Get(ctx, []string{job, contents.State.Jobs[job].After})
 	}
 	if err != nil {
 		return JobStatus{}, nil, err
@@ -204,38 +204,34 @@ func (c *roleClient) jobStatus(ctx context.Context, job string) (JobStatus, *job
 	if !isShown(contents.State.Jobs[job]) {
 		return JobStatus{}, nil, unknown
 	}
-	status := jobStatus(job, contents.State, contents.Ledger.Term, c.store.Clock.Now())
-	status.Role = c.store.Role
+	status := jobStatus(job, contents.State, contents.Ledger.Term, c.backend.Clock.Now())
+	status.Role = c.backend.Role
 	return status, contents.State.Jobs[job], nil
 }
 
 // Role is the part of [Control.Status] that says who leads the main role; for another,
 // use [Control.For]. Its cost does not grow with the jobs.
 func (c *Control) Role(ctx context.Context) (RoleStatus, error) {
-	l, _, err := ledger.Load(ctx, c.main().store)
+	l, _, err := ledger.Load(ctx, c.main().backend)
 	if err != nil {
 		return RoleStatus{}, err
 	}
 	return c.main().role(ctx, l)
 }
 
-func isHeld(lock backend.Lock, now time.Time) bool {
-	return lock.Holder != "" && now.Sub(lock.Renewed) < lock.Lease
-}
-
 func (c *roleClient) role(ctx context.Context, l ledger.Ledger) (RoleStatus, error) {
-	role := RoleStatus{Role: c.store.Role, Backend: c.store.Kind, Term: l.Term, Since: l.Since}
-	snapshot, err := c.store.Lock.Load(ctx)
+	role := RoleStatus{Role: c.backend.Role, Backend: c.backend.Kind, Term: l.Term, Since: l.Since}
+	snapshot, err := c.backend.Lock.Load(ctx)
 	if err != nil {
 		return role, err
 	}
-	if lock := snapshot.Value; isHeld(lock, c.store.Clock.Now()) {
+	if lock := snapshot.Value; lock.IsHeldAt(c.backend.Clock.Now()) {
 		role.Leader, role.Foreign = lock.Holder, lock.Foreign
-	} else if c.store.ForeignLock != nil {
+	} else if c.backend.ForeignLock != nil {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		// Whoever may not read the key still gets the rest.
-		_ = c.store.ForeignLock.Watch(ctx, func(key backend.ForeignLockState) {
+		_ = c.backend.ForeignLock.Watch(ctx, func(key backend.ForeignLockState) {
 			if key.Blocked && ctx.Err() == nil {
 				role.Leader, role.Foreign = key.Holder, true
 			}

@@ -8,10 +8,10 @@ import (
 // This file has the reads that the status page needs beyond [Control.Status].
 
 const (
-	// manyRows is how many rows are still quick to read.
-	manyRows = 2000
-	// firstRows is how many are read of more than that.
-	firstRows = 200
+	// manyEntries is how many entries are still quick to read.
+	manyEntries = 2000
+	// firstEntries is how many are read of more than that.
+	firstEntries = 200
 )
 
 // FirstJobs is a quick stand-in for [Control.Status] in a main role with so many jobs that a read
@@ -19,14 +19,11 @@ const (
 func (c *Control) FirstJobs(ctx context.Context) (*Status, error) { return c.main().firstJobs(ctx) }
 
 func (c *roleClient) firstJobs(ctx context.Context) (*Status, error) {
-	if c.store.Rows == nil {
-		return nil, nil
-	}
-	names, err := c.store.Rows.FirstNames(ctx, manyRows+1)
-	if err != nil || len(names) <= manyRows {
+	names, err := c.store.FirstNames(ctx, manyEntries+1)
+	if err != nil || len(names) <= manyEntries {
 		return nil, err
 	}
-	contents, err := c.read(ctx, names[:firstRows])
+	contents, err := c.store.Get(ctx, names[:firstEntries])
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +32,7 @@ func (c *roleClient) firstJobs(ctx context.Context) (*Status, error) {
 		return nil, err
 	}
 	status := &Status{Roles: []RoleStatus{role}}
-	state, now := contents.State, c.store.Clock.Now()
+	state, now := contents.State, c.backend.Clock.Now()
 	for _, name := range state.Names() {
 		entry := state.Jobs[name]
 		// A job whose upstream job was not read would seem to have lost it.

@@ -85,7 +85,7 @@ func (c *Control) Get(ctx context.Context, name string) (Spec, error) {
 	}
 	stored := storedByUser(name, entry)
 	if stored == nil {
-		return Spec{}, fmt.Errorf("%w %.80q among the stored jobs of role %q", ErrUnknownJob, name, holder.store.Role)
+		return Spec{}, fmt.Errorf("%w %.80q among the stored jobs of role %q", ErrUnknownJob, name, holder.backend.Role)
 	}
 	spec, err := stored.Spec.Decode(name)
 	spec.Role = holder.label
@@ -134,7 +134,7 @@ func (c *Control) List(ctx context.Context, q ListQuery) (specs []Spec, next str
 
 // list returns the role's first n stored jobs that match.
 func (c *roleClient) list(ctx context.Context, q ListQuery, n int) (specs []Spec, _ error) {
-	contents, err := c.read(ctx, nil)
+	contents, err := c.store.Get(ctx, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -40,7 +40,7 @@ func estimateRole(c *config.Config, role string, now time.Time) (sentence string
 	if load.Ticks == 0 || !c.Leader.Enabled || c.Leader.Backend == "memory" {
 		return "", nil
 	}
-	store := budget.Store{Rows: c.Leader.Backend == "postgres"}
+	var store budget.Store
 	where := "to " + c.Leader.Backend
 	if c.Leader.Backend != "postgres" && c.Leader.Backend != "file" {
 		where = "to Kubernetes"
@@ -51,6 +51,9 @@ func estimateRole(c *config.Config, role string, now time.Time) (sentence string
 		where += ", where write-budget allows " + kibibytes(float64(store.Budget))
 	}
 	estimate := store.Estimate(load)
+	if c.Leader.Backend == "postgres" {
+		estimate = budget.EstimateOnPostgres(load)
+	}
 	sentence = fmt.Sprintf("At a peak of %s, the leader writes about %s a second %s.", pace(load.Ticks), kibibytes(estimate.Bytes), where)
 
 	const advice = "raise leader.write-budget if etcd has room for it, or use the postgres backend"

@@ -100,7 +100,7 @@ func (s *shell) follow(steps ...step) {
 			// A replica is up before a reader has typed the next command. The ledger exists from
 			// the grant on, but has the jobs and their writer only after the scheduler's first write.
 			s.expect("grep -q . "+start[1], "")
-			s.expect(`grep -q '"writer"' .leadcron/*/ledger.json`, "")
+			s.expect(`grep -q '"recent"' .leadcron/*/ledger.json`, "")
 		}
 	}
 }

@@ -84,6 +84,9 @@ type Lock struct {
 	Place string `json:"-"`
 }
 
+// IsHeldAt reports whether the lock has a holder whose lease has not run out, by a reader's clock.
+func (l Lock) IsHeldAt(now time.Time) bool { return l.Holder != "" && now.Sub(l.Renewed) < l.Lease }
+
 // Member is one process's part in an election.
 type Member struct {
 	Identity    string

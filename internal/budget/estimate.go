@@ -31,12 +31,10 @@ type Load struct {
 	Ticks, Instants float64
 }
 
-// Store is how a backend keeps a ledger.
+// Store is a backend that keeps a ledger in records.
 type Store struct {
 	// Budget is in bytes a second, or 0 for none. Overhead is stored with each write.
 	Budget, Overhead int
-	// Rows says that the base is rows.
-	Rows bool
 }
 
 // Estimate is what a load comes to. It is right within a factor of about two.
@@ -54,8 +52,7 @@ func (s Store) Estimate(load Load) Estimate {
 	if load.Ticks == 0 {
 		return Estimate{}
 	}
-	// Results share the next claim's write, or have one of their own each second.
-	writes := load.Instants + min(load.Instants, 1)
+	writes := load.writes()
 	share := float64(Share(s.Budget, LedgerShare))
 	if load.hasBase() {
 		share = float64(Share(s.Budget, HeadShare))
@@ -76,14 +73,20 @@ func (s Store) Estimate(load Load) Estimate {
 	return e
 }
 
+// EstimateOnPostgres is [Store.Estimate] for the postgres backend, which has no budget.
+func EstimateOnPostgres(load Load) Estimate {
+	// An entry is written with its claim, and again with its result.
+	return Estimate{Bytes: load.writes()*headEnvelope + load.Ticks*(2*plainEntry+resultSize)}
+}
+
+// writes is how many of the head a second. Results share the next claim's write, or have one of their own each second.
+func (l Load) writes() float64 { return l.Instants + min(l.Instants, 1) }
+
 func (l Load) hasBase() bool { return l.Jobs > backend.DefaultSmallLedger }
 
 // ledgerRates returns the bytes a second for head and base, with that many writes of the head a second.
 func (s Store) ledgerRates(load Load, writes float64) (head, base float64) {
 	envelope, busy := float64(headEnvelope+s.Overhead), float64(load.BusyJobs)
-	if s.Rows { // an entry is written with its claim, and again with its result
-		return writes * envelope, 2 * load.Ticks * plainEntry
-	}
 	if !load.hasBase() {
 		return writes * (envelope + float64(load.Jobs)*plainEntry), 0
 	}
@@ -109,9 +112,6 @@ func (s Store) ledgerRates(load Load, writes float64) (head, base float64) {
 }
 
 func (s Store) historyRate(load Load) float64 {
-	if s.Rows {
-		return load.Ticks * resultSize
-	}
 	bounds := ForHistory(s.Budget)
 	size := float64(min(load.BusyJobs*resultsOfJob*resultSize, bounds.Size) + s.Overhead)
 	writes := min(load.Instants, 1/HistoryPeriod.Seconds())

@@ -20,7 +20,7 @@ func Fence(store *backend.Store, policy retry.Policy, term Term, prior Ledger, v
 	return s, policy.Do(term.Context, func(ctx context.Context) error {
 		for {
 			next.inherit(latest)
-			if _, err := s.swap(ctx, next, nil); !errors.Is(err, backend.ErrConflict) {
+			if _, err := s.send(ctx, next, store.Ledger.Swap); !errors.Is(err, backend.ErrConflict) {
 				return err
 			}
 			found, version, err := s.load(ctx)

@@ -17,9 +17,6 @@ import (
 // format until the scheduler replaces its body.
 const Format = 3
 
-// FormatWithBase is the format of a ledger whose rows a leader has written.
-const FormatWithBase = Format
-
 // ErrUnreadable says that a ledger is damaged or of a newer format.
 var ErrUnreadable = errors.New("the ledger is unreadable, so it is left as it is and no leader-only job runs")
 

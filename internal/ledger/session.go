@@ -78,14 +78,17 @@ type Session struct {
 	sequence, acknowledged uint64
 	// isReplaced says that the stored ledger lacks an acknowledged write, so the next write must put it back.
 	isReplaced bool
-	// allRows is the [Update.AllRows] of the latest write, or nil if that has failed.
-	allRows backend.Entries
+	// restore is the [Update.Restore] of the latest write, or nil if that has failed.
+	restore SwapFunc
 
 	mu    sync.Mutex // with turn, guards writes of what follows
 	state Ledger
 	// durable says that state is as an acknowledged write left it.
 	durable bool
 }
+
+// SwapFunc is like [backend.Record.Swap] of the head.
+type SwapFunc func(ctx context.Context, old backend.Version, head []byte) (backend.Version, error)
 
 // Update replaces the ledger's body.
 type Update struct {
@@ -94,11 +97,11 @@ type Update struct {
 	// Body is in the current [Format], and HasBase says that it names a base.
 	Body    []byte
 	HasBase bool
-	// Rows, unless it is nil, is written in the same transaction.
-	Rows *backend.RowChanges
-	// AllRows, unless it is nil, has every row as it is after the write. With that
-	// the Session can put back a ledger with rows that someone has deleted or restored.
-	AllRows backend.Entries
+	// Swap, unless it is nil, takes the place of the head's own, and changes the base in the same transaction.
+	Swap SwapFunc
+	// Restore, unless it is nil, is a Swap that writes the whole base. Until the next update,
+	// the Session uses it to put back a ledger that someone has deleted or restored.
+	Restore SwapFunc
 	// Recheck, unless it is nil, comes before the write if someone else has written the head,
 	// as a sender does whose request has no answer. It is repeated as by [Session.Fetch], and its error ends the write.
 	Recheck func(context.Context) error
@@ -160,7 +163,7 @@ func (s *Session) Write(u Update) (total Effort, _ error) {
 }
 
 func (s *Session) tryWrite(u Update) (Effort, error) {
-	return s.writeOrStepDown(u.Rows, func(l *Ledger) error {
+	return s.writeOrStepDown(u.Swap, func(l *Ledger) error {
 		switch {
 		case !bytes.Equal(l.Body, u.Old):
 			return ErrStale
@@ -168,15 +171,15 @@ func (s *Session) tryWrite(u Update) (Effort, error) {
 			return errNudged
 		}
 		l.Format, l.Body, l.HasBase = Format, u.Body, u.HasBase
-		s.allRows = u.AllRows
+		s.restore = u.Restore
 		return s.term.Context.Err() // reads the clock, in case the process has just woken
 	})
 }
 
-func (s *Session) writeOrStepDown(rows *backend.RowChanges, edit func(*Ledger) error) (Effort, error) {
+func (s *Session) writeOrStepDown(withBase SwapFunc, edit func(*Ledger) error) (Effort, error) {
 	ctx, cancel := context.WithTimeoutCause(s.term.Context, s.term.WriteDeadline, ErrUnwritable)
 	defer cancel()
-	effort, err := s.write(ctx, rows, edit)
+	effort, err := s.write(ctx, withBase, edit)
 	if errors.Is(err, ErrUnwritable) {
 		s.term.StepDown(ErrUnwritable)
 	}
@@ -192,8 +195,8 @@ func (s *Session) Release(ctx context.Context) error {
 	return err
 }
 
-// write applies edit and rows once, and returns nil when that is acknowledged.
-func (s *Session) write(ctx context.Context, rows *backend.RowChanges, edit func(*Ledger) error) (Effort, error) {
+// write applies edit once, by withBase unless that is nil, and returns nil when that is acknowledged.
+func (s *Session) write(ctx context.Context, withBase SwapFunc, edit func(*Ledger) error) (Effort, error) {
 	failuresBefore := s.failures.Load()
 	if !s.takeTurn(ctx) {
 		return Effort{Outage: true}, context.Cause(ctx)
@@ -202,29 +205,32 @@ func (s *Session) write(ctx context.Context, rows *backend.RowChanges, edit func
 	s.sequence++
 
 	var effort Effort
-	rowsBefore := s.allRows
+	restoreBefore := s.restore
 	err := s.repeat(ctx, func(ctx context.Context) error {
 		// Every swap names the same version until a conflict shows that it has
 		// moved. From then on no earlier swap can land.
 		for {
 			next := s.state
 			next.Asks = nil // refresh has delivered them
-			var nextRows *backend.RowChanges
+			swap := s.store.Ledger.Swap
 			// If the ledger has this write's sequence, the edit has landed, and
 			// the swap below is only there to be acknowledged.
 			if next.Sequence != s.sequence {
 				if err := edit(&next); err != nil {
 					return retry.Final(err)
 				}
-				next.Sequence, nextRows = s.sequence, rows
+				next.Sequence = s.sequence
+				if withBase != nil {
+					swap = withBase
+				}
 			}
 			if s.isReplaced && next.HasBase {
-				if s.allRows == nil {
+				if s.restore == nil {
 					return s.loseToReplacement()
 				}
-				nextRows = replacingAllRows(nextRows, s.allRows)
+				swap = s.restore
 			}
-			size, err := s.swap(ctx, next, nextRows)
+			size, err := s.send(ctx, next, swap)
 			if !errors.Is(err, backend.ErrConflict) {
 				effort.Bytes += size
 				return err
@@ -236,22 +242,12 @@ func (s *Session) write(ctx context.Context, rows *backend.RowChanges, edit func
 	})
 	switch {
 	case errors.Is(err, errNudged):
-		s.allRows = rowsBefore
+		s.restore = restoreBefore
 	case err != nil:
-		s.allRows = nil // they may be those from before this write, or from after it
+		s.restore = nil // the head may be that from before this write, or from after it
 	}
 	effort.Outage = s.failures.Load() > failuresBefore
 	return effort, err
-}
-
-// replacingAllRows returns changes, which may be nil, with every entry replaced.
-func replacingAllRows(changes *backend.RowChanges, all backend.Entries) *backend.RowChanges {
-	var whole backend.RowChanges
-	if changes != nil {
-		whole = *changes
-	}
-	whole.Reset, whole.Entries = true, all
-	return &whole
 }
 
 func (s *Session) loseToReplacement() error {
@@ -304,7 +300,7 @@ func (s *Session) refresh(ctx context.Context) (intact bool, _ error) {
 		return true, retry.Final(ErrFenced)
 	}
 	intact = found.Term == s.state.Term && found.Sequence >= s.acknowledged
-	if !intact && (s.state.HasBase && s.allRows == nil || s.hasCopies.Load()) {
+	if !intact && (s.state.HasBase && s.restore == nil || s.hasCopies.Load()) {
 		// The Session keeps its old version, so that no later write of it can land.
 		return true, s.loseToReplacement()
 	}
@@ -341,18 +337,13 @@ func signal(c chan<- struct{}) {
 	}
 }
 
-// swap sends one write, and returns its size.
-func (s *Session) swap(ctx context.Context, next Ledger, rows *backend.RowChanges) (size int, _ error) {
+// send makes one write, and returns its size.
+func (s *Session) send(ctx context.Context, next Ledger, swap SwapFunc) (size int, _ error) {
 	data, err := next.Encode()
 	if err != nil {
 		return 0, fmt.Errorf("encoding the ledger: %w", err)
 	}
-	var version backend.Version
-	if rows == nil {
-		version, err = s.store.Ledger.Swap(ctx, s.version, data)
-	} else {
-		version, err = s.store.Rows.Swap(ctx, s.version, data, rows)
-	}
+	version, err := swap(ctx, s.version, data)
 	if err == nil {
 		s.acknowledged, s.isReplaced = next.Sequence, false
 		s.set(next, true)

@@ -1,0 +1,67 @@
+package history
+
+import (
+	"slices"
+	"time"
+
+	"github.com/leadcron/leadcron/scheduler/jobtype"
+)
+
+// Gap is scheduler.HistoryGap, which documents the fields.
+type Gap struct {
+	From, To time.Time
+	Reason   string
+}
+
+// The reasons for a Gap.
+const (
+	GapExpired          = "expired"
+	GapSuccessesDropped = "successes-dropped"
+	GapFailuresDropped  = "failures-dropped"
+	GapCrash            = "crash"
+	GapUnwritten        = "unwritten"
+)
+
+// droppedGaps returns where the record has given up results that may match q.
+func (h *Stored) droppedGaps(q Query) []Gap {
+	dropped := h.Dropped[anyJob]
+	for job, ofJob := range h.Dropped {
+		if q.Job == "" || q.Job == job {
+			dropped = dropped.and(ofJob)
+		}
+	}
+	var gaps []Gap
+	if !dropped.Others.IsZero() && !IsFailure(q.Outcome) {
+		gaps = append(gaps, Gap{To: dropped.Others, Reason: GapSuccessesDropped})
+	}
+	if !dropped.Failures.IsZero() && (q.Outcome == "" || IsFailure(q.Outcome)) {
+		gaps = append(gaps, Gap{To: dropped.Failures, Reason: GapFailuresDropped})
+	}
+	return gaps
+}
+
+// crashes returns the times from each leader's last sign to the next term, where
+// that leader did not live to record its end.
+func (h *Stored) crashes(latest Term) (gaps []Gap) {
+	lastSign := map[uint64]time.Time{}
+	for i := range h.Results {
+		r := &h.Results[i].Value
+		if r.Outcome != jobtype.Interrupted { // which a later leader may have recorded
+			lastSign[r.Term] = later(lastSign[r.Term], TimeOf(r))
+		}
+	}
+	// next is the term after t, as far as it is known.
+	next := latest
+	for _, stored := range slices.Backward(h.Terms) {
+		t := stored.Value
+		from := later(later(t.Start, t.End), lastSign[t.Term])
+		switch {
+		case t.Term == latest.Term && t.End.IsZero() && !latest.End.IsZero():
+			gaps = append(gaps, Gap{from, latest.End, GapCrash})
+		case t.Term < next.Term && (t.End.IsZero() || next.Term > t.Term+1):
+			gaps = append(gaps, Gap{from, next.Start, GapCrash})
+		}
+		next = t
+	}
+	return gaps
+}

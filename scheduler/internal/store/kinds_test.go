@@ -1,0 +1,113 @@
+package store_test
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/leadcron/leadcron/internal/backend"
+	"github.com/leadcron/leadcron/internal/ledger"
+	"github.com/leadcron/leadcron/internal/testkit/faulty"
+	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
+	"github.com/leadcron/leadcron/scheduler/internal/store/history"
+	"github.com/leadcron/leadcron/scheduler/jobtype"
+)
+
+// These tests are of what only one kind of Store promises.
+
+func TestRecordsUseNoShardForASmallLedger(t *testing.T) {
+	onRecords(t, func(w *world) {
+		for range 2 {
+			a := w.lead()
+			a.commit(jobsAt(small, 2001).batch())
+			time.Sleep(time.Hour)
+			a.end()
+			if n := a.sent(faulty.Base); n > 0 || w.head().HasBase {
+				w.Errorf("%d requests went to shards", n)
+			}
+		}
+	})
+}
+
+func TestRecordsGiveUpTheShardsOfALedgerThatHasShrunk(t *testing.T) {
+	onRecords(t, func(w *world) {
+		a := w.lead()
+		a.commit(jobsAt(10*small, 2001).batch())
+		a.commit(jobsAt(10*small, 0).batch())
+		a.commit(jobsAt(1, 2002).batch())
+		hadBase := w.head().HasBase
+		w.lead().commit(jobstate.Batch{})
+		w.want(jobsAt(1, 2002))
+		if !hadBase || w.head().HasBase {
+			w.Errorf("it had a base: %t; it has one: %t", hadBase, w.head().HasBase)
+		}
+	})
+}
+
+func TestRecordsReadAgainWithoutTheShards(t *testing.T) {
+	onRecords(t, func(w *world) {
+		a := w.lead()
+		a.commit(jobsAt(10*small, 2001).batch())
+		w.put(w.backend.Shards[3], "{}")
+		w.wantState(a.read(), jobsAt(10*small, 2001))
+		if _, _, err := w.fence().Read(); !errors.Is(err, ledger.ErrUnreadable) {
+			w.Errorf("the next term's Read returned %v", err)
+		}
+	})
+}
+
+func TestRowsThatAreNotAsTheHeadSaysAreRefused(t *testing.T) {
+	for _, change := range []marks{{"job0": 0}, {"job0": 1999}} {
+		onRows(t, func(w *world) {
+			w.lead().commit(jobsAt(2, 2001).batch())
+			head, err := w.backend.Ledger.Load(w.Context())
+			w.must(err)
+			_, err = w.backend.Rows.Swap(w.Context(), head.Version, head.Value, &backend.RowChanges{Entries: change.entries()})
+			w.must(err)
+			if _, _, err := w.fence().Read(); !errors.Is(err, ledger.ErrUnreadable) {
+				w.Errorf("after %v, Read returned %v", change, err)
+			}
+		})
+	}
+}
+
+func TestRowsListTheirFirstNames(t *testing.T) {
+	onRows(t, func(w *world) {
+		w.lead().commit(jobsAt(3, 2001).batch())
+		if names, err := w.FirstNames(w.Context(), 2); !slices.Equal(names, []string{"job0", "job1"}) {
+			w.Errorf("got %q, %v", names, err)
+		}
+	})
+}
+
+func TestRowsLeaveOnlyTermsToTheRecord(t *testing.T) {
+	onRows(t, func(w *world) {
+		a := w.lead()
+		a.AddTerm(history.Term{Term: 1, Identity: "the-leader"})
+		a.commit(jobstate.Batch{Results: []*jobstate.Result{a.ended(jobtype.Succeeded)}})
+		a.unwritten = []*jobstate.Result{a.ended(jobtype.Failed)}
+		a.end()
+		record, err := w.backend.History.Load(w.Context())
+		w.must(err)
+		if text := string(record.Value); strings.Contains(text, "job0") || !strings.Contains(text, "the-leader") {
+			w.Errorf("the record is %s", text)
+		}
+		if rows, err := w.backend.Rows.History(w.Context(), backend.HistoryFilter{}); len(rows) != 2 {
+			w.Errorf("two results have %d rows: %v", len(rows), err)
+		}
+	})
+}
+
+func TestRowsFillAPageAlthoughEachResultWasReportedTwice(t *testing.T) {
+	onRows(t, func(w *world) {
+		a := w.lead()
+		for range 500 {
+			a.unwritten = append(a.unwritten, a.ended(jobtype.Succeeded))
+		}
+		a.end()
+		w.lead().commit(jobstate.Batch{Results: a.unwritten})
+		w.wantResults(a.unwritten...)
+	})
+}

@@ -1,0 +1,52 @@
+package mailbox
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/leadcron/leadcron/internal/backend"
+	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
+)
+
+// requestsOf reads letters. One that is damaged becomes a request of no kind, which is refused.
+func requestsOf(letters []backend.Letter) []jobstate.Request {
+	requests := make([]jobstate.Request, len(letters))
+	for i, l := range letters {
+		if json.Unmarshal(l.Value, &requests[i]) != nil {
+			requests[i] = jobstate.Request{}
+		}
+		requests[i].ID = l.ID
+	}
+	return requests
+}
+
+// applyVerdicts marks, in place, the requests that a verdict among them names.
+func applyVerdicts(requests []jobstate.Request) {
+	accepted := map[string]bool{}
+	for _, r := range requests {
+		for id, isAccepted := range r.Verdicts {
+			accepted[id] = isAccepted
+		}
+	}
+	for i := range requests {
+		if isAccepted, found := accepted[requests[i].ID]; found {
+			requests[i].Promised, requests[i].Withdrawn = isAccepted, !isAccepted
+		}
+	}
+}
+
+func lettersOf(requests []jobstate.Request) ([]backend.Letter, error) {
+	letters := make([]backend.Letter, len(requests))
+	for i, r := range requests {
+		value, err := json.Marshal(r)
+		if err != nil {
+			return nil, err
+		}
+		letters[i] = backend.Letter{ID: r.ID, Value: value, Urgent: !r.ChangesStore()}
+	}
+	return letters, nil
+}
+
+func hasID(requests []jobstate.Request, id string) bool {
+	return slices.ContainsFunc(requests, func(r jobstate.Request) bool { return r.ID == id })
+}
