@@ -90,8 +90,9 @@ func (j *judge) firstToFollow(c *Call, matches func(*Call) bool) time.Time {
 // newClaim is a claim, at the first reading that has it in its term.
 type newClaim struct {
 	scheduler.RunStatus
-	job string
-	at  time.Time
+	job    string
+	stored bool
+	at     time.Time
 }
 
 func (j *judge) newClaims() (found []newClaim) {
@@ -100,7 +101,7 @@ func (j *judge) newClaims() (found []newClaim) {
 		for _, s := range l.Status.Jobs {
 			for _, r := range s.Running {
 				if !claims(jobIn(before, s.Name), scheduler.Run{ID: r.ID, Term: r.Term}) {
-					found = append(found, newClaim{r, s.Name, l.At})
+					found = append(found, newClaim{r, s.Name, s.Task != "", l.At})
 				}
 			}
 		}
@@ -132,7 +133,7 @@ func (j *judge) rulesOut(c *Call, claim newClaim) bool {
 	case c.is(Cancel, claim.job):
 		return c.ID == claim.ID || isBackfill(c.ID) && requestOf(c.ID) == requestOf(claim.ID)
 	case c.is(Delete, claim.job):
-		return claim.at.Before(j.firstToFollow(c, isPut))
+		return claim.stored && claim.at.Before(j.firstToFollow(c, isPut))
 	case c.is(Pause, claim.job):
 		return (!claim.Triggered || j.isOfBackfill(claim.job, claim.ID)) && claim.at.Before(j.endOfPause(c, claim.job))
 	}

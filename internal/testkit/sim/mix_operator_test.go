@@ -51,10 +51,14 @@ func (m *mix) putRecurring(r *replica) {
 	m.put(r, m.withNewPayload(spec))
 }
 
-// putOneOff puts one or several that are due together, a little before or after now.
+func (m *mix) aboutNow() schedule.Schedule {
+	return schedule.At(time.Now().Add(m.choices.upTo(lease) - lease/3))
+}
+
+// putOneOff puts one or several that are due together.
 func (m *mix) putOneOff(r *replica) {
 	d := m.choices
-	at := schedule.At(time.Now().Add(d.upTo(lease) - lease/3))
+	at := m.aboutNow()
 	for range pick(d, 1, 1, 3) {
 		spec := scheduler.Spec{Name: fmt.Sprint("m-once-", m.puts), Task: pick(d, "bill", "mail"), Schedule: at}
 		if d.chance(0.15) {
@@ -64,14 +68,16 @@ func (m *mix) putOneOff(r *replica) {
 	}
 }
 
-// putAgain repeats a one-off's put, or gives a stored job another payload.
+// putAgain repeats a one-off's put, or gives a stored job another payload, and perhaps another kind of schedule.
 func (m *mix) putAgain(r *replica) {
 	if len(m.specs) == 0 {
 		return
 	}
-	spec := pick(m.choices, m.specs...)
-	if spec.Schedule.Once().IsZero() || m.choices.chance(0.5) {
+	d := m.choices
+	spec := pick(d, m.specs...)
+	if spec.Schedule.Once().IsZero() || d.chance(0.5) {
 		spec = m.withNewPayload(spec)
+		spec.Schedule = pick(d, spec.Schedule, spec.Schedule, m.aboutNow(), pick(d, mixedSchedules...))
 	}
 	m.put(r, spec)
 }
@@ -175,7 +181,8 @@ var features = []string{
 	"runs of stored jobs", "runs of one-offs", "runs that follow another", "triggered runs that follow another",
 	"runs of on-failure", "runs of on-success", "runs of on-recovery", "runs from a checkpoint", "retries in a mix",
 	"readings with a queue in a group", "readings with a backfill under way", "readings with a cancelled run",
-	"readings with a missing task", "readings with a paused notification", "readings with a paused follower", "skipped calendar",
+	"readings with a missing task", "readings with a stored job set aside",
+	"readings with a paused notification", "readings with a paused follower", "skipped calendar",
 }
 
 // featuresIn names the features that an event shows at work.
@@ -205,6 +212,7 @@ func featuresIn(e *check.Event) (found []string) {
 			note("readings with a queue in a group", job.QueuedIn != "")
 			note("readings with a backfill under way", job.Backfill != nil && job.Backfill.Done > 0 && !job.Backfill.Ended)
 			note("readings with a cancelled run", slices.ContainsFunc(job.Running, func(r scheduler.RunStatus) bool { return r.Cancelled }))
+			note("readings with a stored job set aside", strings.HasPrefix(job.ScheduleError, "a stored job has the same name"))
 			note("readings with a missing task", job.TaskMissing)
 			note("readings with a paused notification", job.Paused && job.Task == "tell")
 			note("readings with a paused follower", job.Paused && job.After != "")

@@ -37,6 +37,8 @@ type mix struct {
 	choices *dice
 	began   time.Time
 	closed  *schedule.Calendar
+	// shadow is a configured job with the name of a stored one.
+	shadow scheduler.Job
 	// puts numbers the payloads, and specs has the latest put of each stored job. Both are the operator's.
 	puts  int
 	specs []scheduler.Spec
@@ -51,6 +53,8 @@ type mixRelease struct {
 	limit       int
 	// lacks names a job, a task or the calendar that this release leaves out, or is empty.
 	lacks string
+	// shadows says that it has the job [mix.shadow].
+	shadows bool
 }
 
 var mixedSchedules = []schedule.Schedule{
@@ -81,7 +85,10 @@ func newMix(w *world, d *dice) *mix {
 	mail.OnFailure, mail.OnSuccess, mail.OnRecovery = bill.OnFailure, bill.OnSuccess, bill.OnRecovery
 	tell := scheduler.Task{Name: "tell", OnInterrupt: scheduler.OnInterruptRerun, Retries: d.n(2), Group: pick(d, "", group)}
 	m.current.tasks = []scheduler.Task{bill, mail, tell}
-	all := slices.Concat(m.current.jobs, m.current.tasks)
+	m.shadow = mail
+	m.shadow.Name, m.shadow.Schedule = "m-tenant-0", pick(d, mixedSchedules...)
+
+	all := slices.Concat(m.current.jobs, m.current.tasks, []scheduler.Job{m.shadow})
 	w.noteReruns(all)
 	w.history.Mix.StartsProcesses = slices.ContainsFunc(all, func(j scheduler.Job) bool { return j.StartsProcess })
 	w.say("a group of %d", m.current.limit)
@@ -148,7 +155,7 @@ func (m *mix) change(d *dice) {
 	next := &m.current
 	next.jobs = slices.Clone(next.jobs)
 	export, last := &next.jobs[0], &next.jobs[len(next.jobs)-1]
-	switch job := pick(d, export, &next.jobs[1], last); d.n(7) {
+	switch job := pick(d, export, &next.jobs[1], last); d.n(9) {
 	case 0:
 		next.limit = 1 + d.n(m.history.Mix.Groups[group])
 	case 1:
@@ -165,6 +172,8 @@ func (m *mix) change(d *dice) {
 		} else {
 			last.After, last.Schedule = "", pick(d, mixedSchedules...)
 		}
+	case 6:
+		next.shadows = !next.shadows
 	default:
 		next.lacks = pick(d, "", last.Name, "bill", calendar)
 		m.say("the release lacks %q", next.lacks)
@@ -182,16 +191,11 @@ func (r *replica) loadMix() {
 	r.must(r.scheduler.SetCalendar(calendar, closed))
 	r.must(r.scheduler.SetTasks(r.withWork(release.tasks, release.lacks)...))
 	r.scheduler.RemoveTasks(release.lacks)
-
-	jobs := r.withWork(release.jobs, release.lacks)
-	for i := range jobs {
-		r.note(check.Event{Kind: check.Set, Job: &jobs[i]})
+	jobs := slices.Clone(release.jobs)
+	if release.shadows {
+		jobs = append(jobs, r.mix.shadow)
 	}
-	r.must(r.scheduler.Set(jobs...))
-	if inMix(release.lacks) {
-		r.note(check.Event{Kind: check.Removed, Job: &scheduler.Job{Name: release.lacks}})
-		r.scheduler.Remove(release.lacks)
-	}
+	r.setJobs(r.withWork(jobs, release.lacks), inMix)
 }
 
 func (m *mix) release() mixRelease {
@@ -252,10 +256,10 @@ func (r *replica) stepsDone(ctx context.Context, run scheduler.Run) (done int) {
 	return done
 }
 
-// calmDown lifts each pause, and gives each process a release that lacks nothing.
+// calmDown lifts each pause, and gives each process a release that keeps no stored job from running.
 func (m *mix) calmDown(control *scheduler.Control) {
 	m.changing.Lock()
-	m.current.lacks = ""
+	m.current.lacks, m.current.shadows = "", false
 	m.changing.Unlock()
 	m.each(func(r *replica) { m.tasks.Go(r.loadMix) })
 	m.call(check.Call{Ask: check.Resume}, func(*check.Call) error {

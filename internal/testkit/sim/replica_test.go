@@ -73,7 +73,7 @@ func (w *world) start(identity string) *replica {
 	r.scheduler, err = scheduler.New(scheduler.Config{
 		Candidate: r.candidate, Backend: store, Identity: identity, ShutdownGrace: w.grace, Log: log,
 		MaxProcesses: w.history.Setup.MaxProcesses,
-		OnResult: func(result scheduler.Result) { r.note(check.Event{Kind: check.Reported, Result: &result}) },
+		OnResult:     func(result scheduler.Result) { r.note(check.Event{Kind: check.Reported, Result: &result}) },
 	})
 	w.must(err)
 	r.load()
@@ -122,8 +122,16 @@ func (r *replica) load() {
 	for i, job := range jobs {
 		jobs[i].Func = func(ctx context.Context, run scheduler.Run) error { return r.work(ctx, &job, run) }
 	}
+	r.setJobs(jobs, func(job string) bool { return !inMix(job) })
+	if r.mix != nil {
+		r.loadMix()
+	}
+}
+
+// setJobs gives the scheduler jobs, and removes its others of that kind.
+func (r *replica) setJobs(jobs []scheduler.Job, ofThatKind func(job string) bool) {
 	for _, old := range r.scheduler.Jobs() {
-		if !inMix(old.Name) && !slices.ContainsFunc(jobs, func(j scheduler.Job) bool { return j.Name == old.Name }) {
+		if ofThatKind(old.Name) && !slices.ContainsFunc(jobs, func(j scheduler.Job) bool { return j.Name == old.Name }) {
 			r.note(check.Event{Kind: check.Removed, Job: &old})
 			r.scheduler.Remove(old.Name)
 		}
@@ -132,9 +140,6 @@ func (r *replica) load() {
 		r.note(check.Event{Kind: check.Set, Job: &jobs[i]})
 	}
 	r.must(r.scheduler.Set(jobs...))
-	if r.mix != nil {
-		r.loadMix()
-	}
 }
 
 func (r *replica) subscribe(name string, then func(*leader.Context), busy time.Duration) {
