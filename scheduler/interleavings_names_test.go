@@ -197,3 +197,22 @@ func TestPauseHoldsThoughAConfiguredJobHadTheNameMeanwhile(t *testing.T) {
 		w.want()
 	})
 }
+
+func TestConfiguredJobBeginsAnewUnderTheNameOfADeletedOne(t *testing.T) {
+	for _, paused := range []bool{false, true} {
+		inWorld(t, func(w *world) {
+			w.tasks = []scheduler.Task{w.task()}
+			a := w.start("a")
+			w.must(w.Put(w.Context(), everyMinute("job", "")))
+			w.until("1m30s")
+			if paused {
+				w.must(w.Pause(w.Context(), "job"))
+			}
+			w.must(w.Delete(w.Context(), "job"))
+			w.until("3m30s")
+			w.must(a.Set(w.job("* * * * *", 0)))
+			w.until("5m30s")
+			w.want("1m0s on a", "4m0s on a", "5m0s on a")
+		})
+	}
+}

@@ -228,16 +228,20 @@ func (s *State) store(name string, stored *Stored) *JobState {
 		j.stopBackfill("a stored job has taken the job's name", stored.PutAt)
 	}
 	if old == nil || !old.EndedAt.IsZero() || old.Spec.IsOneOff() && j.Next.IsZero() {
-		// The job has no tick to go on from, so it begins as a new one does, but after its mark.
-		j.setSchedule("")
-		j.advance(j.Mark, time.Time{})
-		j.setResumed(time.Time{})
+		j.beginAnew()
 	}
 	j.setUnknownSince(time.Time{})
 	j.setTrouble(nil)
 	j.Shadowed = nil
 	j.setStored(stored)
 	return j
+}
+
+// beginAnew is for a job that has no tick to go on from. It begins as a new one does, but after its mark.
+func (j *JobState) beginAnew() {
+	j.setSchedule("")
+	j.advance(j.Mark, time.Time{})
+	j.setResumed(time.Time{})
 }
 
 // keepWorkInClaims comes before the job's spec is replaced. A run then starts again
@@ -295,6 +299,10 @@ func (j *JobState) hasTicksLeft() bool {
 func (j *JobState) shadow(now time.Time) {
 	if j.hasTicksLeft() {
 		j.Shadowed = j.Stored
+	}
+	if j.Gone() { // the configured job is a new one, even if it has the same schedule
+		j.setPaused(false)
+		j.beginAnew()
 	}
 	j.keepWorkInClaims()
 	j.stopBackfill("a configured job has taken the job's name", now)
