@@ -145,10 +145,14 @@ func (j *judge) endOfPause(pause *Call, job string) time.Time {
 	if pause.Job == "" && (isNotification(job) || jobIn(j.ledgerAt(pause.Began), job).Name == "") {
 		return pause.Returned // it holds only for the jobs that there were, and each notification is a new one
 	}
-	// A put makes a new job of one that was deleted, and of a one-off that has succeeded.
-	end := j.firstToFollow(pause, func(other *Call) bool {
-		return other.is(Resume, job) || other.is(Put, job) && (other.isOneOff() || j.everAsked(Delete, job))
-	})
+	end := j.firstToFollow(pause, func(other *Call) bool { return other.is(Resume, job) || other.is(Delete, job) })
+	// A one-off that succeeds is gone, and whatever takes its name is a new job.
+	if slices.ContainsFunc(j.calls, func(c *Call) bool { return c.is(Put, job) && c.isOneOff() }) {
+		end = earlier(end, j.firstToFollow(pause, func(other *Call) bool { return other.is(Put, job) }))
+		if len(j.allVersions(job)) > 0 {
+			return pause.Returned
+		}
+	}
 	for _, other := range j.calls {
 		if other.is(Pause, job) && !other.Until.IsZero() && (j.mayFollow(other, pause) || other.Until.Add(j.maxSkew).After(pause.Began)) {
 			end = earlier(end, other.Until.Add(-j.maxSkew-rounding))

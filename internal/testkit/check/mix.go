@@ -193,7 +193,7 @@ func (j *judge) mixRecovers() {
 		if !j.isMixed(s.Name) || s.Unknown || s.Disabled || s.Paused || j.mayStarve() {
 			continue
 		}
-		if s.TaskMissing || s.ScheduleError != "" {
+		if s.TaskMissing || s.ScheduleError != "" && !HidesStoredJob(s) {
 			j.fail(Recovery, l.At, "job %s cannot run: %s", s.Name, cmp.Or(s.ScheduleError, "its task is missing"))
 		}
 		if s.Next != nil && s.Next.Before(settled) {

@@ -47,12 +47,23 @@ func (j *judge) isLastWord(c *Call) bool {
 	}).Equal(never)
 }
 
+// HidesStoredJob reports whether a stored job is set aside for this configured one.
+func HidesStoredJob(s scheduler.JobStatus) bool {
+	return strings.HasPrefix(s.ScheduleError, "a stored job has the same name")
+}
+
 func (j *judge) judgePut(c *Call) {
 	if !j.isLastWord(c) {
 		return
 	}
 	l := j.lastLedger()
 	s := jobIn(l.Status, c.Job)
+	if isConfigured := s.Name != "" && s.Task == "" && !s.Unknown; isConfigured {
+		if !HidesStoredJob(s) && !c.isOneOff() {
+			j.fail(Requests, l.At, "the ledger has not set aside the job of: %v", c)
+		}
+		return
+	}
 	runs := j.mixedAttempts(func(a *attempt) bool { return a.Job == c.Job && a.Payload == c.Spec.Payload })
 	if s.Payload != c.Spec.Payload && !(c.isOneOff() && slices.ContainsFunc(runs, (*attempt).succeeded)) {
 		j.fail(Requests, l.At, "the ledger does not have the job of: %v", c)
@@ -89,7 +100,7 @@ func (j *judge) judgeOneOff(c *Call, runs []*attempt) {
 }
 
 func (j *judge) judgeDelete(c *Call) {
-	if l := j.lastLedger(); j.isLastWord(c) && jobIn(l.Status, c.Job).Payload != "" {
+	if l := j.lastLedger(); j.isLastWord(c) && (jobIn(l.Status, c.Job).Payload != "" || HidesStoredJob(jobIn(l.Status, c.Job))) {
 		j.fail(Requests, l.At, "the ledger still has the job of: %v", c)
 	}
 }

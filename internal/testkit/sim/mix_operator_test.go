@@ -212,7 +212,7 @@ func featuresIn(e *check.Event) (found []string) {
 			note("readings with a queue in a group", job.QueuedIn != "")
 			note("readings with a backfill under way", job.Backfill != nil && job.Backfill.Done > 0 && !job.Backfill.Ended)
 			note("readings with a cancelled run", slices.ContainsFunc(job.Running, func(r scheduler.RunStatus) bool { return r.Cancelled }))
-			note("readings with a stored job set aside", strings.HasPrefix(job.ScheduleError, "a stored job has the same name"))
+			note("readings with a stored job set aside", check.HidesStoredJob(job))
 			note("readings with a missing task", job.TaskMissing)
 			note("readings with a paused notification", job.Paused && job.Task == "tell")
 			note("readings with a paused follower", job.Paused && job.After != "")

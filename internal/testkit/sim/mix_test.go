@@ -256,10 +256,10 @@ func (r *replica) stepsDone(ctx context.Context, run scheduler.Run) (done int) {
 	return done
 }
 
-// calmDown lifts each pause, and gives each process a release that keeps no stored job from running.
+// calmDown lifts each pause, and gives each process a release that lacks nothing.
 func (m *mix) calmDown(control *scheduler.Control) {
 	m.changing.Lock()
-	m.current.lacks, m.current.shadows = "", false
+	m.current.lacks = ""
 	m.changing.Unlock()
 	m.each(func(r *replica) { m.tasks.Go(r.loadMix) })
 	m.call(check.Call{Ask: check.Resume}, func(*check.Call) error {
