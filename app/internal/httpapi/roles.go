@@ -20,7 +20,7 @@ type Role struct {
 	Rights    *backend.Rights
 	// Status is shared with the metrics.
 	Status *cache.Value[scheduler.Status]
-	// First comes from [NewFirstJobs].
+	// First caches [scheduler.Control.FirstJobs].
 	First  *cache.Value[*scheduler.Status]
 	Recent *metrics.Recent
 }
