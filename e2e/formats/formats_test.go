@@ -1,7 +1,7 @@
 //go:build linux
 
 // Package formats_test checks that records which any release has stored still
-// open whole, on the real backends. Each directory of testdata was written by
+// open whole, on the real backends, before and after a leader has migrated them. Each directory of testdata was written by
 // real daemons, and is never edited. When a stored format changes, add one,
 // named for the ledger's format, with a suffix if that has stayed the same:
 //
@@ -173,22 +173,16 @@ func wantTakeover(t *testing.T, s store, before reading, hasFeatures bool) {
 	p.Stop(t)
 	after := read(t, s)
 
-	if !after.job(t, "paused").Paused {
-		t.Error("the pause is gone")
+	if format := after.Status.Roles[0].LedgerFormat; format != ledger.Format {
+		t.Errorf("the ledger has format %d", format)
 	}
 	for _, old := range before.Status.Jobs {
-		if old.Unknown {
-			continue // it is kept for 30 days
+		if !old.Unknown { // an unknown job is kept for 30 days
+			wantJobKept(t, old, after.job(t, old.Name))
 		}
-		now := after.job(t, old.Name)
-		if now.Mark.Before(old.Mark) || now.Schedule != old.Schedule {
-			t.Errorf("job %s went from %q at %v to %q at %v", old.Name, old.Schedule, old.Mark, now.Schedule, now.Mark)
-		}
-		for outcome, n := range old.Counts {
-			if now.Counts[outcome] < n {
-				t.Errorf("the counts of %s fell from %v to %v", old.Name, old.Counts, now.Counts)
-			}
-		}
+	}
+	if terms := after.History.Terms; len(terms) != 3 || terms[2] != before.History.Terms[1] || terms[1].Identity != writer {
+		t.Errorf("the terms went from %+v to %+v", before.History.Terms, terms)
 	}
 	cutOff := scheduler.Result{Job: "endless", Tick: before.job(t, "endless").Running[0].Tick, Term: 2, Identity: writer, Outcome: scheduler.Interrupted}
 	// The writer's own results may have been in the ledger alone, where later ones replace them.
@@ -202,5 +196,21 @@ func wantTakeover(t *testing.T, s store, before reading, hasFeatures bool) {
 		}) {
 			t.Errorf("the history lacks %+v", old)
 		}
+	}
+}
+
+// wantJobKept lets a job get on, but lose nothing.
+func wantJobKept(t *testing.T, old, now scheduler.JobStatus) {
+	t.Helper()
+	isKept := now.Schedule == old.Schedule && now.Task == old.Task && now.Paused == old.Paused && now.Disabled == old.Disabled &&
+		!now.Mark.Before(old.Mark) && !now.LastSuccess.Before(old.LastSuccess) && (old.Last == nil || now.Last != nil)
+	for outcome, n := range old.Counts {
+		isKept = isKept && now.Counts[outcome] >= n
+	}
+	for reason, n := range old.Skips {
+		isKept = isKept && now.Skips[reason] >= n
+	}
+	if !isKept {
+		t.Errorf("a job went from\n%+v to\n%+v", old, now)
 	}
 }
