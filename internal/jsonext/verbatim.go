@@ -6,7 +6,7 @@ import (
 )
 
 // Verbatim is a value that never changes, with the JSON that it was stored as,
-// unknown fields included.
+// so that a record which is written again and again encodes it only once.
 type Verbatim[T any] struct {
 	Value T
 	JSON  []byte

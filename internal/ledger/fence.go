@@ -44,7 +44,7 @@ func Fence(store *backend.Store, policy retry.Policy, term Term, prior Ledger, v
 // inherit copies what outlasts a term.
 func (l *Ledger) inherit(from Ledger) {
 	l.HasBase = from.HasBase
-	l.Format, l.Body, l.Requests, l.rest = from.Format, from.Body, from.Requests, from.rest
+	l.Format, l.Body, l.Requests = from.Format, from.Body, from.Requests
 	if from.ForeignUntil.After(l.ForeignUntil) {
 		l.ForeignUntil = from.ForeignUntil
 	}

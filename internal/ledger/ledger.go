@@ -50,8 +50,6 @@ type Ledger struct {
 
 	// Body is a JSON object, or empty.
 	Body json.RawMessage `json:"body,omitempty"`
-
-	rest jsonext.Fields
 }
 
 // Decode reads a snapshot. Its errors match [ErrUnreadable].
@@ -60,9 +58,8 @@ func Decode(s backend.Snapshot[[]byte]) (Ledger, error) {
 	if s.Version == backend.Missing {
 		return l, nil
 	}
-	var err error
 	// A field of another type does not keep the format from being read.
-	l.rest, err = jsonext.Unmarshal(s.Value, &l)
+	err := json.Unmarshal(s.Value, &l)
 	switch {
 	case l.Format > Format:
 		return Ledger{}, fmt.Errorf("%w: a later release wrote it in format %d, and this one knows %d", ErrUnreadable, l.Format, Format)
@@ -80,7 +77,7 @@ func Decode(s backend.Snapshot[[]byte]) (Ledger, error) {
 func (l Ledger) Encode() ([]byte, error) {
 	body := l.Body
 	l.Format, l.Body = cmp.Or(l.Format, Format), nil
-	head, err := jsonext.Marshal(&l, l.rest)
+	head, err := json.Marshal(&l)
 	if err != nil {
 		return nil, err
 	}

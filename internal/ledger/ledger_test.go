@@ -194,19 +194,6 @@ func TestUnansweredRequestSaysThatItIsUnsure(t *testing.T) {
 	})
 }
 
-func TestFieldsOfALaterReleaseSurvive(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		server := faulty.NewServer("r")
-		_, err := backend.Unwrap(server.Backend()).Ledger.Swap(t.Context(), backend.Missing, []byte(`{"format":1,"term":4,"later":[1,2]}`))
-		if err = errors.Join(err, fence(t, server).write(nil, []byte(`{}`))); err != nil {
-			t.Fatal(err)
-		}
-		if got := stored(t, server); !strings.Contains(got, `"later":[1,2]`) || !strings.Contains(got, `"term":5`) {
-			t.Errorf("the ledger became %s", got)
-		}
-	})
-}
-
 // unreplicated is a primary whose standby is away: writes can be read back, but
 // none is acknowledged.
 type unreplicated struct {

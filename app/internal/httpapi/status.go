@@ -11,7 +11,7 @@ import (
 	"github.com/leadcron/leadcron/scheduler"
 )
 
-// maxNames bounds a list of names in a reply. It is the most jobs that the first release held.
+// maxNames bounds a list of names in a reply.
 const maxNames = 10_000
 
 // logDropMemory is how long a dropped log line is reported, as in the alert LeadcronLogDropped.

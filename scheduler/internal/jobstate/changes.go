@@ -1,10 +1,9 @@
 package jobstate
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
-
-	"github.com/leadcron/leadcron/internal/jsonext"
 )
 
 // RoleEntry names the entry that belongs to no job. No job has this name.
@@ -96,7 +95,7 @@ func (s *State) take(entries map[string][]byte, room *writeRoom) error {
 	s.changedJobs = slices.DeleteFunc(s.changedJobs, func(j *JobState) bool { return j.change == unchanged })
 
 	if s.roleChanged {
-		data, err := jsonext.Marshal(s, s.rest)
+		data, err := json.Marshal(s)
 		if err != nil {
 			return err
 		}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/leadcron/leadcron/internal/jsonext"
 	"github.com/leadcron/leadcron/internal/names"
 	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
@@ -53,8 +52,6 @@ type Claim struct {
 	Attempt        int       `json:"attempt,omitempty"`
 	Target         string    `json:"target,omitempty"`
 	Place          string    `json:"place,omitempty"`
-
-	rest jsonext.Fields
 }
 
 // ClaimState says what has become of a claim.
@@ -108,7 +105,7 @@ func (c *Claim) Began() time.Time {
 	return c.FirstClaimedAt
 }
 
-// TimesRestarted is Restarts, which the first release does not count.
+// TimesRestarted is Restarts, which a claim in format 1 may lack.
 func (c *Claim) TimesRestarted() int { return max(c.Restarts, c.Reruns) }
 
 // RunID returns the ID of the claim's run.
@@ -143,8 +140,6 @@ type Trigger struct {
 	AskedAt     time.Time `json:"asked,omitzero"`
 	Cancelled   bool      `json:"cancelled,omitempty"`
 	Traceparent string    `json:"traceparent,omitempty"`
-
-	rest jsonext.Fields
 }
 
 // claim returns the claim that the trigger becomes, with no claimant.

@@ -9,15 +9,10 @@ import (
 	"github.com/leadcron/leadcron/internal/jsonext"
 )
 
-// Each stored type keeps the fields that it does not know, so that two releases
-// can share a ledger.
-
 // DecodeJob reads a job's entry. It is safe for concurrent use.
 func DecodeJob(name string, entry []byte) (*JobState, error) {
 	j := &JobState{name: name, size: int32(sizeOf(name, entry))}
-	var err error
-	j.rest, err = jsonext.Unmarshal(entry, j)
-	if err != nil {
+	if err := json.Unmarshal(entry, j); err != nil {
 		return nil, fmt.Errorf("job %.80q: %w", name, err)
 	}
 	if j.Mark.IsZero() || !j.Next.IsZero() && !j.Next.After(j.Mark) {
@@ -62,9 +57,7 @@ func Decode(roleEntry []byte, jobs []*JobState, answers map[string]Answer) (*Sta
 	s := NewState()
 	s.Jobs, s.roleBytes = make(map[string]*JobState, len(jobs)), len(roleEntry)
 	if len(roleEntry) > 0 {
-		var err error
-		s.rest, err = jsonext.Unmarshal(roleEntry, s)
-		if err != nil {
+		if err := json.Unmarshal(roleEntry, s); err != nil {
 			return nil, err
 		}
 	}
@@ -85,25 +78,20 @@ func sizeOf(name string, entry []byte) int { return len(name) + len(entry) + 5 }
 
 // measureRole brings roleBytes up to date.
 func (s *State) measureRole() {
-	data, _ := jsonext.Marshal(s, s.rest) // an error comes again when the entry is taken
+	data, _ := json.Marshal(s) // an error comes again when the entry is taken
 	s.roleBytes = len(data)
 }
 
-// encode returns the job's entry, and notes its size. The claims and the last result
-// are appended as they are, since encoding/json would scan their encodings a second
-// time. scratch saves an allocation for each job.
+// encode returns the job's entry, and notes its size. The last result is appended as it is,
+// since encoding/json would scan its encoding a second time. scratch saves an allocation for each job.
 func (j *JobState) encode(scratch *JobState) ([]byte, error) {
 	*scratch = *j
-	scratch.Claims, scratch.Last, scratch.Stored = nil, nil, nil
-	data, err := jsonext.Marshal(scratch, j.rest)
+	scratch.Last, scratch.Stored = nil, nil
+	data, err := json.Marshal(scratch)
 	if err != nil {
 		return nil, err
 	}
-	claims, err := encodeClaims(j.Claims)
-	if err != nil {
-		return nil, err
-	}
-	data = jsonext.Append(data, jsonext.Member{Key: `"running":`, Value: claims}, jsonext.Member{Key: `"last":`, Value: j.Last})
+	data = jsonext.Append(data, jsonext.Member{Key: `"last":`, Value: j.Last})
 	if j.Stored != nil {
 		// The spec comes last, since PostgreSQL does not log the end of a row if an update leaves it the same.
 		stored, err := json.Marshal(j.Stored)
@@ -114,49 +102,4 @@ func (j *JobState) encode(scratch *JobState) ([]byte, error) {
 	}
 	j.setSize(sizeOf(j.name, data))
 	return data, nil
-}
-
-// encodeClaims returns nil for no claims.
-func encodeClaims(claims []Claim) ([]byte, error) {
-	if len(claims) == 0 {
-		return nil, nil
-	}
-	list := append(make([]byte, 0, 128), '[')
-	for i := range claims {
-		if i > 0 {
-			list = append(list, ',')
-		}
-		one, err := claims[i].MarshalJSON()
-		if err != nil {
-			return nil, err
-		}
-		list = append(list, one...)
-	}
-	return append(list, ']'), nil
-}
-
-// UnmarshalJSON keeps unknown fields.
-func (c *Claim) UnmarshalJSON(data []byte) (err error) {
-	type plain Claim
-	c.rest, err = jsonext.Unmarshal(data, (*plain)(c))
-	return err
-}
-
-// MarshalJSON puts unknown fields back.
-func (c *Claim) MarshalJSON() ([]byte, error) {
-	type plain Claim
-	return jsonext.Marshal((*plain)(c), c.rest)
-}
-
-// UnmarshalJSON keeps unknown fields.
-func (t *Trigger) UnmarshalJSON(data []byte) (err error) {
-	type plain Trigger
-	t.rest, err = jsonext.Unmarshal(data, (*plain)(t))
-	return err
-}
-
-// MarshalJSON puts unknown fields back.
-func (t *Trigger) MarshalJSON() ([]byte, error) {
-	type plain Trigger
-	return jsonext.Marshal((*plain)(t), t.rest)
 }

@@ -112,43 +112,29 @@ func TestWriteTakesEveryClaimAndTheOldestOtherChanges(t *testing.T) {
 	}
 }
 
-const laterJob = `{"schedule":"@fixed-rate 1m","mark":"2030-01-01T00:00:00Z","next":"2030-01-01T00:01:00Z","new":2,
-"triggers":[{"request":"r","at":"2030-01-01T00:00:00Z","new":3}],"running":[{"tick":"2030-01-01T00:00:00Z","term":1,"new":4}],
-"last":{"outcome":"failed","new":5}}`
+const busyJob = `{"schedule":"@fixed-rate 1m","mark":"2030-01-01T00:00:00Z","next":"2030-01-01T00:01:00Z",
+"triggers":[{"request":"r","at":"2030-01-01T00:00:00Z"}],"running":[{"tick":"2030-01-01T00:00:00Z","term":1}],
+"last":{"outcome":"failed"}}`
 
-func decodeOneJob(role, entry string) (*State, error) {
+func decodeOneJob(entry string) (*State, error) {
 	j, err := DecodeJob("job", []byte(entry))
 	if err != nil {
 		return nil, err
 	}
-	return Decode([]byte(role), []*JobState{j}, nil)
-}
-
-func TestStateKeepsTheFieldsOfALaterRelease(t *testing.T) {
-	s, err := decodeOneJob(`{"new":1}`, laterJob)
-	if err != nil {
-		t.Fatal(err)
-	}
-	s.SetIdentity("a")
-	s.NewApplier(time.Now(), Limits{}).Apply(Request{Kind: RequestPause, Job: "job"})
-	entries := take(t, s, noLimits)
-	stored := string(entries[RoleEntry]) + string(entries["job"])
-	for i := range 5 {
-		if want := fmt.Sprint(`"new":`, i+1); !strings.Contains(stored, want) {
-			t.Errorf("%s lacks %s", stored, want)
-		}
-	}
+	return Decode(nil, []*JobState{j}, nil)
 }
 
 // FuzzState plans from whatever a stored entry says.
 func FuzzState(f *testing.F) {
-	f.Add(laterJob)
+	f.Add(busyJob)
+	f.Add(oldLeftPaused)
+	f.Add(oldResumed)
 	f.Add(`{"schedule":"@fixed-delay 1s","mark":"2029-12-31T00:00:00+01:00","resumed":"2030-01-01T00:00:00Z","running":[{}]}`)
 	f.Add(`null`)
 	job := newJob("@fixed-rate 1m")
 	job.Name, job.Jitter = "job", time.Second
 	f.Fuzz(func(t *testing.T, entry string) {
-		s, err := decodeOneJob("", entry)
+		s, err := decodeOneJob(entry)
 		if err != nil {
 			return
 		}

@@ -76,7 +76,6 @@ type JobState struct {
 	Last        json.RawMessage `json:"last,omitempty"`
 	LastSuccess time.Time       `json:"lastSuccess,omitzero"`
 
-	rest  jsonext.Fields
 	name  string
 	owner *State
 	// size is that of the entry as it was last read or encoded.

@@ -5,7 +5,7 @@ package jobstate
 // Changes reports whether a request to pause or resume all jobs has anything to change in an entry.
 func (r *Request) Changes(j *JobState) bool {
 	if r.Kind == RequestResumeAll {
-		return j.PausedByOperator()
+		return j.Paused
 	}
 	hasThisPause := j.Paused && j.Pause != nil && j.Pause.Until.Equal(r.Pause.Until)
 	return !j.StaysPaused(r.At) && !hasThisPause

@@ -69,7 +69,6 @@ type State struct {
 	// consumed has the requests whose letters the next write removes, in place of an answer.
 	consumed []string
 
-	rest jsonext.Fields
 	// sorted caches Names. It is nil after a job was added or dropped.
 	sorted []string
 
