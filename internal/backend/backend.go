@@ -168,8 +168,7 @@ type Store struct {
 	Ledger  Record[[]byte]
 	History Record[[]byte]
 
-	// A Store has either [ShardCount] Shards and a Mailbox, or Rows. Any of them may
-	// answer with [ErrForbidden].
+	// A Store has either [ShardCount] Shards and a Mailbox, or Rows.
 	Shards  []Record[[]byte]
 	Mailbox Record[[]byte]
 	Rows    Rows

@@ -9,10 +9,6 @@ import (
 // This file is what a Store offers beside the ledger's head: a base for the entries
 // that have not changed lately, and a mailbox for operators' requests.
 
-// ErrForbidden says that the backend refuses this process a record or a table.
-// The attempt wrote nothing. The error's text names the right that is missing.
-var ErrForbidden = errors.New("a right is missing")
-
 // ErrFull says that nothing was posted, because too many letters are waiting.
 var ErrFull = errors.New("the mailbox is full")
 
@@ -28,7 +24,7 @@ type Entries = map[string][]byte
 
 // Rows is a base with a row for each entry, in a store that can write rows and
 // the ledger's head in one transaction. Its methods are like those of a [Record].
-// Each returns [ErrForbidden] if a table may not be used. A missing table reads as empty.
+// Each is [Denied] if a table may not be used. A missing table reads as empty.
 type Rows interface {
 	// Prepare makes the tables that are missing, and checks the rights on them.
 	Prepare(ctx context.Context) error
@@ -107,7 +103,7 @@ type Letter struct {
 // Mailbox holds letters in the order in which they were posted. Its methods are
 // like those of a [Record].
 type Mailbox interface {
-	// Post adds letters, once. After an error other than [ErrForbidden] and
+	// Post adds letters, once. After an error other than [Denied] and
 	// [ErrFull] they may have been added, or may yet be.
 	Post(ctx context.Context, letters []Letter) error
 	// Load reads the letters, never from a cache. After the first [MaxLetters], it may leave out

@@ -7,12 +7,9 @@ type denial struct{ error }
 
 func (d denial) Unwrap() error { return d.error }
 
-// Denied marks the error of a write that the store does not allow this process, and
-// that so wrote nothing. The error's text names what is missing. Unlike [ErrForbidden]
-// it is a fault, since a leader cannot do without the record.
+// Denied marks the error of a request that the store does not allow this process, and
+// that so wrote nothing. The error's text names what is missing.
 func Denied(err error) error { return denial{err} }
 
-// IsDenied reports whether err is from [Denied], or is [ErrForbidden].
-func IsDenied(err error) bool {
-	return errors.As(err, new(denial)) || errors.Is(err, ErrForbidden)
-}
+// IsDenied reports whether err is from [Denied].
+func IsDenied(err error) bool { return errors.As(err, new(denial)) }

@@ -70,6 +70,9 @@ func (o *object[T]) isTargetOf(r *http.Request) bool {
 
 // fault names the request in the words of an RBAC rule.
 func (o *object[T]) fault(verb string, err error) error {
+	if apierrors.IsForbidden(err) {
+		err = backend.Denied(err)
+	}
 	return fmt.Errorf("%s %s %s/%s: %w", verb, o.resource, o.namespace, o.name, err)
 }
 
@@ -102,8 +105,6 @@ func (o *object[T]) put(ctx context.Context, next T) (T, error) {
 		return got, nil
 	case apierrors.IsConflict(err) && exists(next), apierrors.IsNotFound(err) && exists(next), apierrors.IsAlreadyExists(err):
 		err = backend.ErrConflict
-	case apierrors.IsForbidden(err):
-		err = backend.Denied(err)
 	}
 	return got, o.fault(verb, err)
 }

@@ -106,7 +106,7 @@ func (k *cluster) store(c Config) *backend.Store {
 	for i := range shards {
 		shard := configMap(fmt.Sprintf(shardSuffix, i))
 		used.others = append(used.others, shard)
-		shards[i] = optional{newDocument(shard, "base.json")}
+		shards[i] = newDocument(shard, "base.json")
 	}
 	store := &backend.Store{
 		Kind:          "lease",
@@ -120,7 +120,7 @@ func (k *cluster) store(c Config) *backend.Store {
 		Ledger:        k.watchedDocument(head, "ledger.json", leads, false),
 		History:       newDocument(history, "history.json"),
 		Shards:        shards,
-		Mailbox:       optional{k.watchedDocument(mailbox, "mailbox.json", leads, true)},
+		Mailbox:       k.watchedDocument(mailbox, "mailbox.json", leads, true),
 		Rights:        backend.NewRights(used.check),
 		DeathDetector: deathDetector{k.pods, k.bulk},
 		Announce:      events{k.bulk, k.pods, lease}.create,

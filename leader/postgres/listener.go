@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -146,7 +145,7 @@ func (l *listener) serve(ctx context.Context, s *session) error {
 		c.close()
 		return nil
 	}
-	if errors.Is(err, backend.ErrForbidden) {
+	if isRefusal(err) {
 		c.close()
 		return err
 	}

@@ -108,7 +108,7 @@ func (m mailbox) Watch(ctx context.Context, seen func([]backend.Letter)) error {
 func (m mailbox) readForWatch(ctx context.Context, c *conn, _ backend.Version) (snapshot, error) {
 	result, err := c.transact(ctx, m.head.table.expand(selectLetters, m.head.key.role).byKey())
 	if err != nil {
-		return snapshot{}, markForbidden(err)
+		return snapshot{}, markDenied(err)
 	}
 	joined := onlyValue(result)
 	return snapshot{Version: versionOfLetters(joined), Value: joined}, nil

@@ -42,7 +42,7 @@ type poolConn struct {
 }
 
 // with lends a connection to use. Unless use returns nil, [backend.ErrConflict]
-// or [backend.ErrForbidden], the connection is not used again.
+// or the refusal of a table, the connection is not used again.
 func (p *pool) with(ctx context.Context, l lane, need access, use func(*conn) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
@@ -67,7 +67,7 @@ func (p *pool) with(ctx context.Context, l lane, need access, use func(*conn) er
 	switch {
 	case err == nil && need == writing:
 		p.put(c, keepAfterWrite)
-	case err == nil || errors.Is(err, backend.ErrConflict) || errors.Is(err, backend.ErrForbidden):
+	case err == nil || errors.Is(err, backend.ErrConflict) || isRefusal(err):
 		p.put(c, keepAfterRead)
 	default:
 		p.discard(c.conn, err)

@@ -3,7 +3,6 @@ package postgres
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"strconv"
 	"sync/atomic"
@@ -31,9 +30,9 @@ func (r *rows) run(ctx context.Context, what string, calls lane, need access, st
 	var result *pgconn.Result
 	err := r.head.pool.with(ctx, calls, need, func(c *conn) (err error) {
 		result, err = c.transact(ctx, statements...)
-		return markForbidden(err)
+		return markDenied(err)
 	})
-	if errors.Is(err, backend.ErrForbidden) {
+	if isRefusal(err) {
 		r.prepared.Store(false)
 	}
 	if err != nil {

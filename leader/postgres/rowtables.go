@@ -91,7 +91,7 @@ func (t table) prepareRows(ctx context.Context, c *conn) error {
 		_, err = c.transact(ctx, create...)
 	}
 	if err != nil {
-		return fmt.Errorf("creating the tables leadcron_entries, leadcron_requests and leadcron_history: %w", markForbidden(err))
+		return fmt.Errorf("creating the tables leadcron_entries, leadcron_requests and leadcron_history: %w", markDenied(err))
 	}
 	_, err = c.transact(ctx, t.expand(useRowTables))
 	return nameRight(err, rowRights)
@@ -105,10 +105,13 @@ func unlessNoTable(err error) error {
 	return err
 }
 
-// markForbidden turns a missing table or right into [backend.ErrForbidden].
-func markForbidden(err error) error {
+// isRefusal reports whether a table or a right is missing, which says nothing against the connection.
+func isRefusal(err error) bool { return backend.IsDenied(err) && !errors.Is(err, errReadOnly) }
+
+// markDenied is for a statement that needs a table and a right on it.
+func markDenied(err error) error {
 	if noTable(err) || lacksRight(err) {
-		return fmt.Errorf("%w: %w", backend.ErrForbidden, err)
+		return backend.Denied(err)
 	}
 	return err
 }

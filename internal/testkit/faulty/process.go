@@ -49,15 +49,15 @@ func (p *Process) GuestBackend() *backend.Handle { return p.connect(true) }
 func (p *Process) connect(guest bool) *backend.Handle {
 	store := p.server.store
 	store.Lock = link{p, store.Lock}
-	store.Ledger = routedRecord{route{p, Head, guest, false}, stallable{p.server.ledger}}
-	store.History = routedRecord{route{p, History, guest, false}, store.History}
+	store.Ledger = routedRecord{route{p, Head, guest}, stallable{p.server.ledger}}
+	store.History = routedRecord{route{p, History, guest}, store.History}
 	if store.Rows != nil {
 		store.Rows = routedRows{p, guest, rows{ledger: p.server.ledger, stalls: true}}
 	} else {
-		store.Mailbox = routedRecord{route{p, Mailbox, guest, true}, store.Mailbox}
+		store.Mailbox = routedRecord{route{p, Mailbox, guest}, store.Mailbox}
 		store.Shards = nil
 		for _, shard := range p.server.store.Shards {
-			store.Shards = append(store.Shards, routedRecord{route{p, Base, guest, true}, shard})
+			store.Shards = append(store.Shards, routedRecord{route{p, Base, guest}, shard})
 		}
 	}
 	store.Clock, store.WriteBudget, store.SmallLedger = p.Clock, p.server.WriteBudget, p.server.SmallLedger

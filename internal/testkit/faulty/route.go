@@ -38,8 +38,6 @@ type route struct {
 	process *Process
 	part    Part
 	guest   bool
-	// isNew says that the first release needed no right for this.
-	isNew bool
 }
 
 func (r route) fate() Fate {
@@ -54,8 +52,6 @@ func (r route) fate() Fate {
 
 func (r route) refusal(write bool) error {
 	switch {
-	case r.isNew && r.process.server.forbidden.on.Load():
-		return fmt.Errorf("%w: the %s may not be used", backend.ErrForbidden, r.part)
 	case write && r.part != Mailbox && r.process.mailboxOnly.on.Load():
 		return backend.Denied(fmt.Errorf("the %s may not be written", r.part))
 	case write && (r.part == Head || r.part == Base) && r.process.ledgerRefused.on.Load():
@@ -102,9 +98,6 @@ func (r routedRecord) Swap(ctx context.Context, old backend.Version, value []byt
 }
 
 func (r routedRecord) Watch(ctx context.Context, seen func(backend.Snapshot[[]byte])) error {
-	if err := r.refusal(false); err != nil {
-		return err
-	}
 	return watch(ctx, r.process, r.record.Watch, unlessDeaf(r.route, seen))
 }
 
@@ -115,7 +108,7 @@ type routedRows struct {
 	rows    rows
 }
 
-func (r routedRows) to(part Part) route { return route{r.process, part, r.guest, true} }
+func (r routedRows) to(part Part) route { return route{r.process, part, r.guest} }
 
 // nothing is the answer to a request that has only an error.
 type nothing struct{}
@@ -200,8 +193,5 @@ func (m routedLetters) Load(ctx context.Context) ([]backend.Letter, error) {
 }
 
 func (m routedLetters) Watch(ctx context.Context, seen func([]backend.Letter)) error {
-	if err := m.refusal(false); err != nil {
-		return err
-	}
 	return watch(ctx, m.process, m.letters.Watch, unlessDeaf(m.route, seen))
 }

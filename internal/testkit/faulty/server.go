@@ -23,12 +23,11 @@ type Server struct {
 	// With a budget, a record is also as small as on Kubernetes.
 	WriteBudget, SmallLedger int
 
-	store     backend.Store
-	lock      deletable
-	ledger    *ledgerRecord
-	key       backend.Record[backend.Lock]
-	forbidden flag
-	underway  sync.WaitGroup
+	store    backend.Store
+	lock     deletable
+	ledger   *ledgerRecord
+	key      backend.Record[backend.Lock]
+	underway sync.WaitGroup
 
 	mu      sync.Mutex
 	members map[string]*Process // by incarnation
@@ -53,9 +52,6 @@ func NewServerWithRows(role string) *Server {
 	s.store.Rows, s.store.MaxJobs = rows{ledger: s.ledger}, backend.MaxJobsInRows
 	return s
 }
-
-// SetForbidden leaves the processes with the rights that the first release needed, or mends that.
-func (s *Server) SetForbidden(forbidden bool) { s.forbidden.set(forbidden) }
 
 // Backend gives access with no faults.
 func (s *Server) Backend() *backend.Handle { return backend.Wrap(&s.store) }
