@@ -246,7 +246,7 @@ func jobStatus(name string, state *jobstate.State, term uint64, now time.Time) J
 	j := state.Jobs[name]
 	trouble := j.TroubleIn(term)
 	s := JobStatus{
-		Name: name, Schedule: j.Schedule, Zone: j.TimeZone(), Paused: j.PausedByOperator(), Disabled: j.Disabled, Unknown: j.Unknown(),
+		Name: name, Schedule: j.Schedule, Zone: j.TimeZone(), Paused: j.Paused, Disabled: j.Disabled, Unknown: j.Unknown(),
 		Overdue: j.Overdue(now), Behind: j.Behind(), Mark: j.Mark, MarkInFuture: j.MarkInFuture(now),
 		Stuck: trouble.Stuck, StuckReason: trouble.StuckReason, ScheduleError: trouble.ScheduleError,
 		Waiting: len(j.Triggers) + len(j.FollowUps), LastSuccess: j.LastSuccess, Counts: j.Counts, Skips: j.Skips,

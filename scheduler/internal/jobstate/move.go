@@ -62,9 +62,6 @@ type Move struct {
 // Stage returns where the entry is in a move.
 func (j *JobState) Stage() MoveStage { return j.Move.Stage }
 
-// PausedByOperator reports whether the job is paused.
-func (j *JobState) PausedByOperator() bool { return j.Paused }
-
 // Elsewhere reports whether the job is another role's, and this role's leader does not want it.
 func (j *JobState) Elsewhere() bool {
 	return (j.Stage() == Left || j.Stage() == Leaving) && j.Move.Obstacle == ""

@@ -311,7 +311,7 @@ func (j *JobState) shadow(now time.Time) {
 
 // unshadow gives a stored job its name back.
 func (j *JobState) unshadow() {
-	paused := j.PausedByOperator()
+	paused := j.Paused
 	j.owner.store(j.name, j.Shadowed)
 	j.setPaused(paused)
 }
