@@ -152,6 +152,22 @@ func TestAcceptedRequestThatTheLeaderMustRefuseIsLoggedAndShownByWait(t *testing
 	})
 }
 
+func TestLeaderLogsThatADamagedMailboxHasLostItsRequests(t *testing.T) {
+	inWorld(t, func(w *world) {
+		job := w.job("@daily", 0)
+		w.start("a", job).stop()
+		_, err := backend.Unwrap(w.Backend()).Mailbox.Swap(w.Context(), backend.Missing, []byte(`{"letters":[`))
+		w.must(err)
+		w.must(w.Pause(w.Context(), "job"))
+		w.start("b", job)
+		w.until("1m")
+		w.log.Want(w, 1, "level=ERROR", "the mailbox was damaged")
+		if !w.status().Paused {
+			w.Error("a pause that came after the damage is lost")
+		}
+	})
+}
+
 func TestRequestsHoldAfterDaysWithNoLeader(t *testing.T) {
 	withEachBase(t, func(w *world) {
 		resumed, paused := w.job("@daily", 0), w.job("@daily", 0)

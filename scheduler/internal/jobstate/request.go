@@ -33,6 +33,8 @@ const (
 	RequestYield RequestKind = "yield"
 	// RequestVerdict changes no entry. It carries [Request.Verdicts].
 	RequestVerdict RequestKind = "verdict"
+	// RequestLost stands for whatever a damaged mailbox held.
+	RequestLost RequestKind = "lost"
 )
 
 // EveryJob is the Job of a request that names none.
@@ -163,6 +165,8 @@ func (a *Applier) Apply(r Request) Answer {
 		defer a.measure(r.Job)
 	}
 	switch {
+	case r.Kind == RequestLost:
+		return refusal("the mailbox was damaged, so any requests that waited in it are lost")
 	case r.Withdrawn:
 		return refusal("its sender has withdrawn the request")
 	case r.Kind == RequestYield, r.Kind == RequestVerdict:

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"slices"
 	"sync"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/ledger"
 	"github.com/leadcron/leadcron/internal/retry"
+	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/internal/store/head"
 	"github.com/leadcron/leadcron/scheduler/internal/store/mailbox"
 )
@@ -42,14 +44,14 @@ type storedLetter struct {
 	Request json.RawMessage `json:"request"`
 }
 
-// decodeMailbox takes a damaged record for an empty one. A letter in it has no answer, so
-// its sender is told that the outcome is not known; nothing else is lost.
+// decodeMailbox takes a damaged record for one with a single letter, which makes the leader log the loss.
 func decodeMailbox(value []byte) storedMailbox {
 	var s storedMailbox
-	if json.Unmarshal(value, &s) != nil {
-		return storedMailbox{}
+	if len(value) == 0 || json.Unmarshal(value, &s) == nil {
+		return s
 	}
-	return s
+	id := fmt.Sprintf("damage-%08x", crc32.ChecksumIEEE(value))
+	return storedMailbox{Letters: []storedLetter{{id, []byte(`{"kind":"` + jobstate.RequestLost + `","promised":true}`)}}}
 }
 
 func (s storedMailbox) letters() []backend.Letter {
