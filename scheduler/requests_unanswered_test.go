@@ -168,6 +168,24 @@ func TestLeaderLogsThatADamagedMailboxHasLostItsRequests(t *testing.T) {
 	})
 }
 
+func TestBackfillHasTheTicksThatItsSenderWasToldOf(t *testing.T) {
+	inWorld(t, func(w *world) {
+		job := w.job("* * * * *", 0)
+		a := w.start("a", job)
+		w.must(w.Pause(w.Context(), "job"))
+		a.crash()
+		w.until("2m59s") // a tick passes while the sender waits for an answer
+		told, err := w.Backfill(w.Context(), "job", w.began.Add(time.Minute), w.began.Add(time.Hour))
+		w.must(err)
+		w.until("10m")
+		w.start("b", job)
+		w.until("11m")
+		if got := w.status().Backfill; got == nil || got.Total != 2 || told.Total != 2 {
+			w.Errorf("the sender was told %+v, and the leader has %+v", told, got)
+		}
+	})
+}
+
 func TestRequestsHoldAfterDaysWithNoLeader(t *testing.T) {
 	withEachBase(t, func(w *world) {
 		resumed, paused := w.job("@daily", 0), w.job("@daily", 0)

@@ -214,9 +214,7 @@ func (a *Applier) applyToJob(r Request, j *JobState) Answer {
 	case RequestTrigger:
 		return a.trigger(r, j)
 	case RequestBackfill:
-		if r.Promised { // its sender has said which ticks it has
-			r.To = earlier(r.To, r.At)
-		}
+		r.To = earlier(r.To, r.At) // so that its sender and a later leader find the same ticks
 		return a.backfill(r, j)
 	case RequestCancel:
 		return a.cancel(r, j)
