@@ -1,9 +1,10 @@
 //go:build linux
 
-// Package formats_test checks that records which any release has stored still
-// open whole, on the real backends, before and after a leader has migrated them. Each directory of testdata was written by
-// real daemons, and is never edited. When a stored format changes, add one,
-// named for the ledger's format, with a suffix if that has stayed the same:
+// Package formats_test checks that records which any release has stored still open
+// whole, on the real backends, before and after a leader has migrated them. Each
+// directory of testdata was written by real daemons, and is never edited once it is
+// released. When a stored format changes, add one, named for the ledger's format,
+// with a suffix if that has stayed the same:
 //
 //	go test -count=1 ./formats -write v3
 package formats_test
