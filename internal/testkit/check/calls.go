@@ -31,6 +31,8 @@ type Call struct {
 	Job             string
 	Began, Returned time.Time
 	Err             error
+	// MailboxOnly says that the caller may not write the ledger's head.
+	MailboxOnly bool
 
 	// Until is when a pause ends by itself, or zero.
 	Until time.Time
@@ -118,12 +120,19 @@ func (j *judge) stopsHold() {
 			continue
 		}
 		for _, claim := range claimed {
-			if claim.at.After(c.Returned) && j.rulesOut(c, claim) {
+			if claim.at.After(c.Returned) && j.rulesOut(c, claim) && !j.landedLate(c, claim) {
 				j.fail(Requests, claim.at, "%s was claimed in term %d after this had returned: %v", claim.ID, claim.Term, c)
 				break
 			}
 		}
 	}
+}
+
+// landedLate reports whether a claim may be that of a term whose end a caller has waited for,
+// since it could not fence that term's writes. Such a claim must never start.
+func (j *judge) landedLate(c *Call, claim newClaim) bool {
+	started := slices.ContainsFunc(j.attempts, func(a *attempt) bool { return a.ID == claim.ID && a.Term == claim.Term })
+	return c.MailboxOnly && !started && termOf(j.ledgerAt(c.Returned)) == claim.Term
 }
 
 // rulesOut reports whether a call that has returned still forbids a claim.

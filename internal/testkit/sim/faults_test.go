@@ -48,6 +48,10 @@ var harsh = []fault{
 		r.SetLedgerDelay(d.upTo(pick(d, renewDeadline/4, renewDeadline/4, renewDeadline)))
 		r.after(r.longOutage(d), func() { r.SetLedgerDelay(0) })
 	}},
+	{"silent watch on the mailbox", true, func(r *replica, d *dice) {
+		r.SetDeaf(true)
+		r.after(r.longOutage(d), func() { r.SetDeaf(false) })
+	}},
 	{"ledger visible, then lost", true, func(r *replica, d *dice) { r.stallLedger(d.upTo(pick(d, renewDeadline, maxOutage)), d.chance(0.8)) }},
 }
 
@@ -278,8 +282,9 @@ func (r *replica) trigger(job string) {
 // ask is request, for one that the checker must know of. do may add the answer to the call.
 func (r *replica) ask(c check.Call, do func(context.Context, *check.Call) error) {
 	r.tasks.Go(func() {
-		ctx, cancel := context.WithTimeout(r.ctx, patience)
+		ctx, cancel := context.WithTimeout(r.ctx, r.patience())
 		defer cancel()
+		c.MailboxOnly = r.mailboxOnly
 		r.call(c, func(c *check.Call) error { return do(ctx, c) })
 	})
 }
@@ -293,12 +298,17 @@ func (w *world) call(c check.Call, do func(*check.Call) error) {
 }
 
 // patience is how long an operator waits for an answer.
-const patience = 3 * time.Second
+func (w *world) patience() time.Duration {
+	if w.mailboxOnly { // such a one may have to wait for a lease to run out
+		return lease + 3*time.Second
+	}
+	return 3 * time.Second
+}
 
 // request steers the fleet through this replica's connection, so it may fail or be left unsure.
 func (r *replica) request(what string, do func(context.Context) error) {
 	r.tasks.Go(func() {
-		ctx, cancel := context.WithTimeout(r.ctx, patience)
+		ctx, cancel := context.WithTimeout(r.ctx, r.patience())
 		defer cancel()
 		r.say("%s: %v", what, do(ctx))
 	})

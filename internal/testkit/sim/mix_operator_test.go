@@ -152,7 +152,7 @@ func (r *replica) cancelRun(job, id string) {
 	})
 }
 
-func (m *mix) pause(r *replica) { r.pause(m.anyJob(), m.choices.upTo(maxOutage-patience)) }
+func (m *mix) pause(r *replica) { r.pause(m.anyJob(), m.choices.upTo(lease)) }
 
 func (m *mix) pauseUntil(r *replica) {
 	job, until := m.anyJob(), time.Now().Add(m.choices.upTo(maxOutage))
@@ -177,7 +177,7 @@ func (m *mix) pauseAll(r *replica) {
 // features are what 100 seeds must reach, by the names that featuresIn gives.
 var features = []string{
 	"accepted: put", "accepted: delete", "accepted: backfill", "accepted: cancel", "accepted: trigger",
-	"accepted: pause", "accepted: pause until", "accepted: pause all", "accepted: pause of a stored job",
+	"accepted: pause", "accepted: pause until", "accepted: pause all", "accepted: pause of a stored job", "accepted: pause through the mailbox alone",
 	"runs of stored jobs", "runs of one-offs", "runs that follow another", "triggered runs that follow another",
 	"runs of on-failure", "runs of on-success", "runs of on-recovery", "runs from a checkpoint", "retries in a mix",
 	"readings with a queue in a group", "readings with a backfill under way", "readings with a cancelled run",
@@ -196,6 +196,7 @@ func featuresIn(e *check.Event) (found []string) {
 	case e.Kind == check.Asked && c.Err == nil:
 		note("accepted: "+string(c.Ask), inMix(c.Job))
 		note("accepted: pause until", !c.Until.IsZero())
+		note("accepted: pause through the mailbox alone", c.Ask == check.Pause && c.MailboxOnly)
 		note("accepted: pause all", c.Ask == check.Pause && c.Job == "")
 		note("accepted: pause of a stored job", c.Ask == check.Pause && strings.HasPrefix(c.Job, "m-tenant"))
 	case e.Kind == check.Started && inMix(run.Job):

@@ -54,6 +54,12 @@ func (w *world) start(identity string) *replica {
 	log, store := slog.New(slog.DiscardHandler), r.Backend()
 	r.bus = bus.New(log)
 	r.candidate, r.control = leader.NewCandidate(r.bus), scheduler.NewControl(r.GuestBackend())
+	if w.mailboxOnly {
+		operator := w.server.Connect()
+		operator.Fate = r.fate
+		operator.SetMailboxOnly(true)
+		r.control = scheduler.NewControl(operator.GuestBackend())
+	}
 	r.subscribe("prompt", func(*leader.Context) {}, 0)
 	if w.rudeSubscribers {
 		r.subscribe("slow", func(*leader.Context) {}, 20*time.Second)

@@ -40,6 +40,8 @@ type world struct {
 	// gentle rules out harsh faults, and runs that ignore their cancellation.
 	gentle bool
 	shape  shape
+	// mailboxOnly says that operators may write nothing but the mailbox.
+	mailboxOnly bool
 	// stormEnd is when the last fault may strike.
 	stormEnd time.Time
 
@@ -85,7 +87,7 @@ func simulate(seed uint64) *world {
 		fleet: make([]atomic.Pointer[replica], 2+d.n(4)),
 		grace: pick(d, -1, time.Second, 3*time.Second, 8*time.Second), latency: pick(d, 0, 2*time.Millisecond, 30*time.Millisecond),
 		drift: pick(d, 0, 50*time.Millisecond, 3*time.Second), provable: d.chance(0.5), rudeSubscribers: d.chance(0.3),
-		gentle: d.chance(0.15), shape: shapeOf(seed),
+		gentle: d.chance(0.15), shape: shapeOf(seed), mailboxOnly: seed%5 == 0,
 	}
 	hasRows := d.chance(0.3)
 	if hasRows {
@@ -112,7 +114,7 @@ func simulate(seed uint64) *world {
 	w.history = check.History{Heed: heed, Recovery: recovery, Handover: max(w.grace, 0) + heed + yieldBackoff, Setup: setup}
 	time.Sleep(d.upTo(time.Minute))
 	w.say("%d replicas, grace %v, latency %v, proof of death %t, key %t, %+v", len(w.fleet), w.grace, w.latency, w.provable, w.server.Keyed, *setup)
-	w.say("rows %t, a base above %d jobs", hasRows, w.server.SmallLedger)
+	w.say("rows %t, a base above %d jobs, operators write only the mailbox %t", hasRows, w.server.SmallLedger, w.mailboxOnly)
 	w.idleJobs = idleJobs(w.server.SmallLedger)
 	w.publish(firstRelease(d, w.shape))
 
