@@ -186,6 +186,22 @@ func TestBackfillOfAFixedRateKeepsItsPhaseAndWaitsForALeader(t *testing.T) {
 	})
 }
 
+func TestBackfillThatWasAcceptedWithNoLeaderShowsWhyNothingRan(t *testing.T) {
+	inWorld(t, func(w *world) {
+		job := w.job("@hourly", 0)
+		job.NotBefore = time.Now() // which only a leader knows
+		a := w.start("a", job)
+		w.until("10m")
+		a.stop()
+		w.backfill("job", "-3h", "-1h")
+		w.start("b", job)
+		w.until("20m")
+		if b := w.status().Backfill; b == nil || !b.Ended || b.Total != 0 || !strings.Contains(b.Stopped, "has had no tick") {
+			t.Errorf("it is %+v", b)
+		}
+	})
+}
+
 func TestBackfillStopsWhenTheScheduleChanges(t *testing.T) {
 	inWorld(t, func(w *world) {
 		a := w.start("a", w.job("@daily", time.Minute))

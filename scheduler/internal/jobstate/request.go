@@ -215,7 +215,12 @@ func (a *Applier) applyToJob(r Request, j *JobState) Answer {
 		return a.trigger(r, j)
 	case RequestBackfill:
 		r.To = earlier(r.To, r.At) // so that its sender and a later leader find the same ticks
-		return a.backfill(r, j)
+		answer := a.backfill(r, j)
+		if r.Promised && answer.Refusal != "" && !j.Backfilling() { // its sender will look for it in the status
+			j.Backfill = &Backfill{Request: r.ID, Schedule: j.Schedule, First: r.From, Last: r.To, ChangedAt: a.now, Stopped: answer.Refusal}
+			j.touch()
+		}
+		return answer
 	case RequestCancel:
 		return a.cancel(r, j)
 	case RequestForget:
