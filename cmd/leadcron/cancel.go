@@ -19,12 +19,9 @@ still run; pause stops those. The command does not wait for a run to end.`,
 		Args:              cobra.RangeArgs(1, 2),
 		ValidArgsFunction: completeJob,
 	}, func(ctx context.Context, r *remote, args []string) error {
-		job, id := args[0], ""
-		if len(args) == 2 {
-			id = args[1]
-			if id == "" { // as from a variable that is not set
-				return usageError{errors.New("the run's ID is empty: leave it out to cancel all of the job's runs")}
-			}
+		job, id := args[0], argAt(args, 1)
+		if len(args) == 2 && id == "" { // as from a variable that is not set
+			return usageError{errors.New("the run's ID is empty: leave it out to cancel all of the job's runs")}
 		}
 		if err := r.narrowTo(ctx, job); err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -30,16 +31,15 @@ func throughBackend(cmd *cobra.Command, run func(ctx context.Context, r *remote,
 
 	connectAndRun := func(ctx context.Context, args []string) (err error) {
 		r := &remote{cmd: cmd, output: format, path: *path, role: *role}
-		disconnect := func() {}
+		defer r.close()
 		if cmd.Flags().Changed("url") {
 			err = r.connectToReplica(ctx, *address)
 		} else {
-			disconnect, err = r.openBackend(*kubeconfig)
+			err = r.openBackends(*kubeconfig)
 		}
 		if err != nil {
 			return err
 		}
-		defer disconnect()
 		r.service = r.all
 		if *role != "" {
 			r.service, err = r.all.forRole(*role)
@@ -83,34 +83,41 @@ func (r *remote) loadConfig() (err error) {
 	return nil
 }
 
-func (r *remote) openBackend(kubeconfig string) (disconnect func(), _ error) {
+// openBackends opens that of each of the config's roles.
+func (r *remote) openBackends(kubeconfig string) error {
 	switch err := r.loadConfig(); {
 	case err != nil:
-		return nil, usageError{err}
+		return usageError{err}
 	case !r.config.Leader.Enabled:
-		return nil, usageError{fmt.Errorf("%s sets leader.enabled to false, so there is no leader and no ledger", r.path)}
+		return usageError{fmt.Errorf("%s sets leader.enabled to false, so there is no leader and no ledger", r.path)}
 	case r.config.Leader.Backend == "memory":
-		return nil, usageError{errors.New("the memory backend cannot be reached from another process: give a replica's HTTP API with --url")}
+		return usageError{errors.New("the memory backend cannot be reached from another process: give a replica's HTTP API with --url")}
 	}
 	log := slog.New(slog.NewTextHandler(r.cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-	opened, err := app.OpenBackend(r.config.Leader, app.BackendOptions{ConfigFile: r.path, Kubeconfig: kubeconfig, Postgres: postgres.New, Log: log})
+	main, err := app.OpenBackend(r.config.Leader, app.BackendOptions{ConfigFile: r.path, Kubeconfig: kubeconfig, Postgres: postgres.New, Log: log})
 	if err != nil {
-		return nil, usageError{err}
+		return usageError{err}
 	}
-	all, closeFurther, err := controlOfAllRoles(opened, r.config.Leader)
-	disconnect = func() {
-		closeFurther()
-		opened.Close()
+	r.backends = append(r.backends, main)
+	for _, role := range r.config.Leader.AllRoles()[1:] {
+		further, err := main.ForRole(role)
+		if err != nil {
+			return usageError{err}
+		}
+		r.backends = append(r.backends, further)
 	}
-	if err != nil {
-		disconnect()
-		return nil, usageError{err}
-	}
-	r.all = backendService{all.WithTaskRoles(func(task string) string { return r.config.Groups[r.config.Tasks[task].Group].Role })}
-	if store := backend.Unwrap(opened); r.fellToFiles(store.Kind) && os.Getenv("KUBECONFIG") != "" {
+	roleOfTask := func(task string) string { return r.config.Groups[r.config.Tasks[task].Group].Role }
+	r.all = backendService{scheduler.NewControl(main).WithRoles(r.backends[1:]...).WithTaskRoles(roleOfTask)}
+	if store := backend.Unwrap(main); r.fellToFiles(store.Kind) && os.Getenv("KUBECONFIG") != "" {
 		warn(r.cmd, fmt.Sprintf(`using the file backend in %s, although KUBECONFIG is set: for Kubernetes, add --kubeconfig "$KUBECONFIG" or set leader.backend`, store.Location))
 	}
-	return disconnect, nil
+	return nil
+}
+
+func (r *remote) close() {
+	for _, b := range slices.Backward(r.backends) {
+		b.Close()
+	}
 }
 
 // connectToReplica makes a config of what the replica says of its roles.

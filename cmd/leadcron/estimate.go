@@ -80,7 +80,7 @@ func loadOf(c *config.Config, role string, now time.Time) budget.Load {
 		wholeSecond float64
 	)
 	for name, job := range c.Jobs {
-		if job.LeaderOnly != nil && !*job.LeaderOnly {
+		if !leaderOnly(job) {
 			continue
 		}
 		if c.RoleOf(name) != role {
@@ -90,7 +90,7 @@ func loadOf(c *config.Config, role string, now time.Time) budget.Load {
 			continue
 		}
 		load.Jobs++
-		if job.Schedule.IsZero() || job.Enabled != nil && !*job.Enabled {
+		if job.Schedule.IsZero() || !enabled(job) {
 			continue
 		}
 		ticks := job.Schedule

@@ -48,10 +48,7 @@ lack what was asked for. A table shortens long errors; -o json has all that is s
 		if !flags.Changed("limit") && !r.output.isJSON() {
 			*limit = tableRows
 		}
-		q := scheduler.HistoryQuery{Outcome: scheduler.Outcome(*outcome), Limit: int(min(*limit, math.MaxInt32)), After: *after}
-		if len(args) == 1 {
-			q.Job = args[0]
-		}
+		q := scheduler.HistoryQuery{Job: argAt(args, 0), Outcome: scheduler.Outcome(*outcome), Limit: int(min(*limit, math.MaxInt32)), After: *after}
 		var errSince, errUntil error
 		zone := r.historyZone(ctx, q.Job)
 		q.Since, errSince = when.Past(*since, zone, time.Now(), schedule.ParseDuration)
@@ -101,12 +98,12 @@ func (r *remote) showResults(ctx context.Context, q scheduler.HistoryQuery) erro
 	}
 	header := withRole(r.hasSeveralRoles(), "ROLE", "JOB", "TICK", "STARTED", "TOOK", "REPLICA", "TERM", "ATTEMPT", "OUTCOME", "DETAIL")
 	err = showList(r, history.Results, ifEmpty, resultRow, header...)
+	offerNextPage(r.cmd, history.Next)
 
 	// A gap that lies wholly on later pages is told there.
 	var pageEnd time.Time
 	if history.Next != "" {
 		pageEnd = history.Results[len(history.Results)-1].Tick
-		fmt.Fprintln(r.cmd.ErrOrStderr(), "there are more; add --after", inert(history.Next))
 	}
 	for _, gap := range history.Gaps {
 		if !gap.To.Before(pageEnd) {

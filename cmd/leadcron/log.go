@@ -35,18 +35,16 @@ func logSectionOf(path string) config.Log {
 	return config.Default().Log
 }
 
-// takeFrom gives the file's value to each setting that has no flag.
-func (s *logSettings) takeFrom(file config.Log, cmd *cobra.Command) error {
+// newHandler gives the file's value to each setting that has no flag.
+func (s logSettings) newHandler(to io.Writer, file config.Log, cmd *cobra.Command) (slog.Handler, error) {
 	if !cmd.Flags().Changed("log-format") {
 		s.format = file.Format
 	}
-	if cmd.Flags().Changed("log-level") {
-		return nil
+	if !cmd.Flags().Changed("log-level") {
+		if err := s.level.UnmarshalText([]byte(file.Level)); err != nil {
+			return nil, err
+		}
 	}
-	return s.level.UnmarshalText([]byte(file.Level))
-}
-
-func (s *logSettings) newHandler(to io.Writer) (slog.Handler, error) {
 	options := &slog.HandlerOptions{Level: s.level}
 	switch s.format {
 	case "text":

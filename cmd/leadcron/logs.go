@@ -30,10 +30,7 @@ Control characters are spelled out; -o json has the text as it is.`,
 		ValidArgsFunction: completeJob,
 	}
 	return throughBackend(cmd, func(ctx context.Context, r *remote, args []string) error {
-		job, id := args[0], ""
-		if len(args) == 2 {
-			id = args[1]
-		}
+		job, id := args[0], argAt(args, 1)
 		logs, err := r.Logs(ctx, job, id)
 		if err != nil {
 			return r.explain(ctx, job, err)

@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -35,7 +34,7 @@ The status page and the API need a token. Standard error says how to give one.`,
 			}
 			warn(cmd, c.Warnings...)
 			if missing := gaps(c); len(missing) > 0 {
-				return usageError{fmt.Errorf("the daemon would not start with %s:\n%s", o.ConfigFile, strings.Join(missing, "\n"))}
+				return usageError{wouldNotStart(o.ConfigFile, missing...)}
 			}
 			if _, err := os.Stat(defaultConfigFile); err == nil && o.ConfigFile == "" {
 				warn(cmd, "these manifests hold a sample config, and not your "+defaultConfigFile+": add -c "+defaultConfigFile)

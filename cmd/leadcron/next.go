@@ -122,7 +122,7 @@ func (q nextQuery) showJobs(path string, wanted []string) error {
 			return usageError{fmt.Errorf("%s has no job %q; leadcron status shows the next tick of a stored job", path, name)}
 		}
 		s := job.Schedule.In(q.zone).In(cfg.TimeZone)
-		coming := comingTicks{Name: name, Schedule: s.String(), Enabled: job.Enabled == nil || *job.Enabled, Next: []time.Time{}}
+		coming := comingTicks{Name: name, Schedule: s.String(), Enabled: enabled(job), Next: []time.Time{}}
 		filter, err := cfg.Filter(job, s)
 		if err != nil {
 			return usageError{err}

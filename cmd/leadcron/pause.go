@@ -29,16 +29,16 @@ type (
 	}
 )
 
-// allFlag adds --all to a command that otherwise takes the names of jobs.
-func allFlag(cmd *cobra.Command, usage string) *bool {
-	all := cmd.Flags().Bool("all", false, usage)
+// flagOrJobs adds a flag to a command that otherwise takes the names of jobs.
+func flagOrJobs(cmd *cobra.Command, name, usage string) *bool {
+	given := cmd.Flags().Bool(name, false, usage)
 	cmd.Args = func(_ *cobra.Command, jobs []string) error {
-		if *all == (len(jobs) > 0) {
-			return errors.New("want either the names of jobs or --all")
+		if *given == (len(jobs) > 0) {
+			return errors.New("want either the names of jobs or --" + name)
 		}
 		return nil
 	}
-	return all
+	return given
 }
 
 func newPauseCommand() *cobra.Command {
@@ -51,7 +51,7 @@ and a trigger still works. The pause is kept in the ledger, so it outlasts failo
   leadcron pause --all --until 2h --reason 'database upgrade'`,
 		ValidArgsFunction: completeJob,
 	}
-	all := allFlag(cmd, "pause every job that is not paused yet, stored ones included")
+	all := flagOrJobs(cmd, "all", "pause every job that is not paused yet, stored ones included")
 	until := cmd.Flags().String("until", "", "resume at this `TIME`: 2h for that long from now, or 2030-01-31T06:00 in each job's zone, and with --all in the config's")
 	reason := cmd.Flags().String("reason", "", "a `TEXT` for the status to show")
 	return throughBackend(cmd, func(ctx context.Context, r *remote, jobs []string) error {
@@ -126,7 +126,7 @@ of the machine that it is run on.`,
   leadcron resume digest --rewind`,
 		ValidArgsFunction: completeJob,
 	}
-	all := allFlag(cmd, "resume every job that is paused, whoever paused it")
+	all := flagOrJobs(cmd, "all", "resume every job that is paused, whoever paused it")
 	rewind := cmd.Flags().Bool("rewind", false, "also lower a mark that lies in the future")
 	cmd.MarkFlagsMutuallyExclusive("all", "rewind")
 	return throughBackend(cmd, func(ctx context.Context, r *remote, jobs []string) error {

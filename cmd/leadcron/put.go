@@ -124,10 +124,10 @@ func newGetCommand() *cobra.Command {
 func describeTicks(spec scheduler.Spec) string {
 	text := spec.Schedule.String()
 	if !spec.NotBefore.IsZero() {
-		text += ", not before " + spec.NotBefore.UTC().Format(time.RFC3339)
+		text += ", not before " + stamp(spec.NotBefore)
 	}
 	if !spec.NotAfter.IsZero() {
-		text += ", not after " + spec.NotAfter.UTC().Format(time.RFC3339)
+		text += ", not after " + stamp(spec.NotAfter)
 	}
 	if len(spec.Except) > 0 {
 		text += ", except " + strings.Join(spec.Except, " and ")
@@ -156,9 +156,7 @@ func newListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if next != "" {
-			fmt.Fprintln(r.cmd.ErrOrStderr(), "there are more; add --after", inert(next))
-		}
+		offerNextPage(r.cmd, next)
 		if r.output.isJSON() {
 			return printJSON(r.cmd, apitype.PageOf(specs, next))
 		}

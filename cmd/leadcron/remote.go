@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leadcron/leadcron/config"
+	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler"
 )
 
@@ -28,6 +29,8 @@ type remote struct {
 	// all serves every role, and service only the one that role names, unless that is empty.
 	all  service
 	role string
+	// backends are those that are open, the main role's first.
+	backends []*leader.Backend
 }
 
 // oneJob checks that a command names one job.
@@ -38,14 +41,30 @@ func oneJob(_ *cobra.Command, args []string) error {
 	return nil
 }
 
-// completeJob offers the config's jobs. It contacts no backend, so it never stalls a shell.
+// argAt returns "" for an argument that is left out.
+func argAt(args []string, i int) string {
+	if i >= len(args) {
+		return ""
+	}
+	return args[i]
+}
+
+// completeJob offers the config's jobs, for the first argument.
 func completeJob(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	return complete(cmd, prefix, func(c *config.Config) []string { return slices.Sorted(maps.Keys(c.Jobs)) })
+}
+
+// complete offers names from the config. It contacts no backend, so it never stalls a shell.
+func complete(cmd *cobra.Command, prefix string, namesIn func(*config.Config) []string) ([]string, cobra.ShellCompDirective) {
 	c, err := config.Load(cmd.Flag("config").Value.String())
-	if err != nil || len(args) > 0 {
+	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	other := func(name string) bool { return !strings.HasPrefix(name, prefix) }
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.Jobs)), other), cobra.ShellCompDirectiveNoFileComp
+	return slices.DeleteFunc(namesIn(c), other), cobra.ShellCompDirectiveNoFileComp
 }
 
 // explain adds the likely cause to the error for an unknown job.
@@ -84,6 +103,7 @@ func (r *remote) explain(ctx context.Context, job string, err error) error {
 }
 
 func leaderOnly(j config.Job) bool { return j.LeaderOnly == nil || *j.LeaderOnly }
+func enabled(j config.Job) bool    { return j.Enabled == nil || *j.Enabled }
 
 // fellToFiles reports whether the backend in use is "file" only because nothing chose another.
 func (r *remote) fellToFiles(kind string) bool {

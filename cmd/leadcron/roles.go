@@ -3,13 +3,10 @@ package main
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/leadcron/leadcron/config"
-	"github.com/leadcron/leadcron/leader"
-	"github.com/leadcron/leadcron/scheduler"
 )
 
 // roleFlag adds --role to a command.
@@ -24,35 +21,8 @@ func roleFlag(cmd *cobra.Command) *string {
 }
 
 // completeRole offers the config's roles.
-func completeRole(cmd *cobra.Command, _ []string, prefix string) (roles []string, _ cobra.ShellCompDirective) {
-	c, err := config.Load(cmd.Flag("config").Value.String())
-	if err != nil {
-		return nil, cobra.ShellCompDirectiveNoFileComp
-	}
-	for _, role := range c.Leader.AllRoles() {
-		if strings.HasPrefix(role, prefix) {
-			roles = append(roles, role)
-		}
-	}
-	return roles, cobra.ShellCompDirectiveNoFileComp
-}
-
-// controlOfAllRoles opens the config's further roles beside main. closeFurther is never nil.
-func controlOfAllRoles(main *leader.Backend, c config.Leader) (_ *scheduler.Control, closeFurther func(), _ error) {
-	var further []*leader.Backend
-	closeFurther = func() {
-		for _, b := range further {
-			b.Close()
-		}
-	}
-	for _, role := range c.AllRoles()[1:] {
-		opened, err := main.ForRole(role)
-		if err != nil {
-			return nil, closeFurther, err
-		}
-		further = append(further, opened)
-	}
-	return scheduler.NewControl(main).WithRoles(further...), closeFurther, nil
+func completeRole(cmd *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
+	return complete(cmd, prefix, func(c *config.Config) []string { return c.Leader.AllRoles() })
 }
 
 // narrowTo makes r serve only the role that has a job, so that what follows is about that role's leader.

@@ -85,3 +85,10 @@ func warn(cmd *cobra.Command, warnings ...string) {
 		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", inertLines(w))
 	}
 }
+
+// offerNextPage tells on standard error how to get the page at next, unless that is empty.
+func offerNextPage(cmd *cobra.Command, next string) {
+	if next != "" {
+		fmt.Fprintln(cmd.ErrOrStderr(), "there are more; add --after", inert(next))
+	}
+}

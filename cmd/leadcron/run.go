@@ -51,10 +51,7 @@ error goes away, the daemon hands over and exits with 1.`,
 		stderr := watchedWriter{cmd.ErrOrStderr(), func() { stop(errLogGone) }}
 		cmd.SetErr(impatientWriter{stderr})
 
-		if err := logging.takeFrom(logSectionOf(*path), cmd); err != nil {
-			return usageError{err}
-		}
-		handler, err := logging.newHandler(stderr)
+		handler, err := logging.newHandler(stderr, logSectionOf(*path), cmd)
 		if err != nil {
 			return usageError{err}
 		}

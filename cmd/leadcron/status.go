@@ -49,9 +49,7 @@ the backend could be read, unless --check is given.`,
 		return checkElection(cmd.Flag("config").Value.String())
 	}
 	return throughBackend(cmd, func(ctx context.Context, r *remote, args []string) error {
-		if len(args) == 1 {
-			q.Job = args[0]
-		}
+		q.Job = argAt(args, 0)
 		return showStatus(ctx, r, q, *check)
 	})
 }
@@ -99,9 +97,7 @@ func (r *remote) warnOfStatus(status scheduler.Status, page scheduler.StatusPage
 			warn(r.cmd, fmt.Sprintf("a run of job %q is stuck: %s", j.Name, inert(j.StuckReason)))
 		}
 	}
-	if page.Next != "" {
-		fmt.Fprintln(r.cmd.ErrOrStderr(), "there are more; add --after", inert(page.Next))
-	}
+	offerNextPage(r.cmd, page.Next)
 }
 
 func (r *remote) warnOfRole(role scheduler.RoleStatus, status scheduler.Status) {
@@ -206,15 +202,12 @@ func printPauses(out io.Writer, jobs []scheduler.JobStatus, now time.Time) error
 }
 
 func printGroups(out io.Writer, groups []scheduler.GroupStatus, now time.Time) error {
-	if len(groups) == 0 {
-		return nil
-	}
-	rows := [][]string{withRole(groups[0].Role != "", "ROLE", "GROUP", "RUNNING", "QUEUED", "OLDEST QUEUED")}
+	several := len(groups) > 0 && groups[0].Role != ""
+	rows := [][]string{withRole(several, "ROLE", "GROUP", "RUNNING", "QUEUED", "OLDEST QUEUED")}
 	for _, g := range groups {
-		rows = append(rows, withRole(g.Role != "", g.Role, g.Name, fmt.Sprint(g.Running, " of ", g.MaxConcurrent), number(g.Queued), relative(g.OldestQueued, now)))
+		rows = append(rows, withRole(several, g.Role, g.Name, fmt.Sprint(g.Running, " of ", g.MaxConcurrent), number(g.Queued), relative(g.OldestQueued, now)))
 	}
-	fmt.Fprintln(out)
-	return printTable(out, rows)
+	return printSection(out, rows)
 }
 
 func scheduleOf(j scheduler.JobStatus) string {

@@ -116,11 +116,9 @@ func (r *remote) problemsOfConfig(status scheduler.Status, q scheduler.StatusQue
 			problems = append(problems, "a replica would refuse the config file: "+strings.Join(strings.Fields(err.Error()), " "))
 		}
 	}
+	isDisabled := func(name string) bool { return !enabled(r.config.Jobs[name]) }
 	for _, role := range status.Roles {
-		missing := slices.DeleteFunc(namesPicked(r.unloaded(role.Role, status), q), func(name string) bool {
-			enabled := r.config.Jobs[name].Enabled
-			return enabled != nil && !*enabled
-		})
+		missing := slices.DeleteFunc(namesPicked(r.unloaded(role.Role, status), q), isDisabled)
 		if len(missing) > 0 && role.Error == "" {
 			problems = append(problems, r.describeUnloaded(role, missing))
 		}

@@ -70,11 +70,7 @@ nothing, and opens no port.`,
 		if estimate != "" {
 			fmt.Fprintln(cmd.OutOrStdout(), estimate)
 		}
-		jobs := fmt.Sprint(len(c.Jobs), " jobs")
-		if len(c.Jobs) == 1 {
-			jobs = "1 job"
-		}
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is valid: %s\n", *path, jobs)
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is valid: %s\n", *path, countOf(len(c.Jobs), "job"))
 		return err
 	}
 	return cmd
@@ -88,7 +84,7 @@ func checkAsDaemon(cmd *cobra.Command, flags daemonFlags) (*config.Config, error
 		warn(cmd, gaps(c)...) // the daemon's error may name only the first
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the daemon would not start with %s:\n%w", flags.path, err)
+		return nil, wouldNotStart(flags.path, err.Error())
 	}
 	return c, nil
 }
@@ -102,10 +98,14 @@ func checkFile(cmd *cobra.Command, path string, options config.Options, forDaemo
 	warn(cmd, c.Warnings...)
 	missing := gaps(c)
 	if forDaemon && len(missing) > 0 {
-		return nil, fmt.Errorf("the daemon would not start with %s:\n%s", path, strings.Join(missing, "\n"))
+		return nil, wouldNotStart(path, missing...)
 	}
 	warn(cmd, missing...)
 	return c, nil
+}
+
+func wouldNotStart(path string, reasons ...string) error {
+	return fmt.Errorf("the daemon would not start with %s:\n%s", path, strings.Join(reasons, "\n"))
 }
 
 // gaps lists what the daemon would miss in a file that may be a Go program's.
