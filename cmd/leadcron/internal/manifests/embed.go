@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/leadcron/leadcron/config"
+	"github.com/leadcron/leadcron/internal/yamlfile"
 )
 
 const (
@@ -117,13 +118,12 @@ func (e *embedded) inspect(source, text string) error {
 			visit(next)
 		}
 	}
-	for dec := yaml.NewDecoder(strings.NewReader(text)); ; {
-		doc := new(yaml.Node)
-		if dec.Decode(doc) != nil { // the text has been parsed before, so this is its end
-			return errors.Join(errs...)
+	for root, err := range yamlfile.Documents(text) {
+		if err == nil { // the config's parser has reported any other
+			visit(place{node: root})
 		}
-		visit(place{node: doc})
 	}
+	return errors.Join(errs...)
 }
 
 // warnOfValue notes a value that will not be the same in the pods, or not suit them.

@@ -92,7 +92,7 @@ func (d deployment) check() error {
 	switch l := d.config.Leader; {
 	case l.Enabled && (l.Backend == "file" || l.Backend == "memory"):
 		return fmt.Errorf("pods do not share the %s backend, so each would run every job: use auto, configmap, lease or postgres", l.Backend)
-	case d.Namespace == "" && slices.ContainsFunc(d.kubernetesJobs(), func(k *config.KubernetesJob) bool { return k.Namespace != "" }):
+	case d.Namespace == "" && slices.ContainsFunc(d.kubernetesJobs(), func(j config.Job) bool { return j.Kubernetes.Namespace != "" }):
 		return errors.New("a Kubernetes Job names its namespace, so the RoleBinding there must name the pods' namespace: add --namespace")
 	case !d.electsThroughAPI():
 		return nil

@@ -41,25 +41,22 @@ func (d deployment) rbac() (objects []object) {
 	return objects
 }
 
-// kubernetesJobs returns the actions of that kind among the config's jobs and tasks.
-func (d deployment) kubernetesJobs() (actions []*config.KubernetesJob) {
-	for _, entries := range []map[string]config.Job{d.config.Jobs, d.config.Tasks} {
-		for _, entry := range entries {
-			if entry.Kubernetes != nil {
-				actions = append(actions, entry.Kubernetes)
-			}
-		}
-	}
-	return actions
+// kubernetesJobs returns the config's jobs and tasks whose action is of that kind.
+func (d deployment) kubernetesJobs() []config.Job {
+	all := slices.AppendSeq(slices.Collect(maps.Values(d.config.Jobs)), maps.Values(d.config.Tasks))
+	return slices.DeleteFunc(all, func(j config.Job) bool { return j.Kubernetes == nil })
 }
 
 // addJobRules adds nothing unless the config has a Kubernetes Job, since whoever may
 // create Jobs can read the namespace's Secrets.
 func (d deployment) addJobRules(rules map[string][]rule) {
-	cronJobs := map[string][]string{}
-	for _, action := range d.kubernetesJobs() {
-		namespace := cmp.Or(action.Namespace, d.Namespace)
-		cronJobs[namespace] = append(cronJobs[namespace], action.FromCronJob)
+	cronJobs, keepsOutput := map[string][]string{}, map[string]bool{}
+	for _, job := range d.kubernetesJobs() {
+		namespace := cmp.Or(job.Kubernetes.Namespace, d.Namespace)
+		cronJobs[namespace] = append(cronJobs[namespace], job.Kubernetes.FromCronJob)
+		if d.config.KeepOutput && (job.KeepOutput == nil || *job.KeepOutput) {
+			keepsOutput[namespace] = true
+		}
 	}
 	for namespace, names := range cronJobs {
 		rules[namespace] = append(rules[namespace],
@@ -67,7 +64,7 @@ func (d deployment) addJobRules(rules map[string][]rule) {
 			allow("", "pods", nil, "list", "watch"),
 			allow("", "events", nil, "list", "watch"),
 		)
-		if d.readsPodLogsIn(namespace) {
+		if keepsOutput[namespace] {
 			rules[namespace] = append(rules[namespace], allow("", "pods/log", nil, "get"))
 		}
 		slices.Sort(names)
@@ -76,19 +73,6 @@ func (d deployment) addJobRules(rules map[string][]rule) {
 			rules[namespace] = append(rules[namespace], allow("batch", "cronjobs", names, "get"))
 		}
 	}
-}
-
-// readsPodLogsIn reports whether the output of any Kubernetes Job in a namespace is kept.
-func (d deployment) readsPodLogsIn(namespace string) bool {
-	for _, entries := range []map[string]config.Job{d.config.Jobs, d.config.Tasks} {
-		for _, entry := range entries {
-			keeps := d.config.KeepOutput && (entry.KeepOutput == nil || *entry.KeepOutput)
-			if keeps && entry.Kubernetes != nil && cmp.Or(entry.Kubernetes.Namespace, d.Namespace) == namespace {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 func (d deployment) addElectionRules(rules map[string][]rule) {
