@@ -30,8 +30,8 @@ type cronJobSpec struct {
 	StartingDeadlineSeconds *uint32 `yaml:"startingDeadlineSeconds"`
 	ConcurrencyPolicy       string  `yaml:"concurrencyPolicy"`
 	Suspend                 bool
-	KeepSuccessful          *uint32 `yaml:"successfulJobsHistoryLimit"`
-	KeepFailed              *uint32 `yaml:"failedJobsHistoryLimit"`
+	KeepSuccessful          uint32 `yaml:"successfulJobsHistoryLimit"`
+	KeepFailed              uint32 `yaml:"failedJobsHistoryLimit"`
 	JobTemplate             struct {
 		Metadata metadata
 		Spec     jobSpec
@@ -45,8 +45,8 @@ type metadata struct{ Labels, Annotations others }
 func (m metadata) isEmpty() bool { return len(m.Labels)+len(m.Annotations) == 0 }
 
 type jobSpec struct {
-	ActiveDeadlineSeconds uint32  `yaml:"activeDeadlineSeconds"`
-	BackoffLimit          *uint32 `yaml:"backoffLimit"`
+	ActiveDeadlineSeconds uint32 `yaml:"activeDeadlineSeconds"`
+	BackoffLimit          uint32 `yaml:"backoffLimit"`
 	Template              struct {
 		Metadata metadata
 		Spec     podSpec
@@ -64,9 +64,14 @@ type podSpec struct {
 
 func (c cronJob) pod() podSpec { return c.spec.JobTemplate.Spec.Template.Spec }
 
+// The API server's defaults for a CronJob's history, and for a Job's retries.
+const defaultKeepSuccessful, defaultKeepFailed, defaultBackoffLimit = 3, 1, 6
+
 // readCronJob decodes and keeps a manifest of the kind CronJob.
 func (d *draft) readCronJob(at place, m manifest, node *yaml.Node) error {
 	var typed struct{ Spec cronJobSpec }
+	typed.Spec.KeepSuccessful, typed.Spec.KeepFailed = defaultKeepSuccessful, defaultKeepFailed
+	typed.Spec.JobTemplate.Spec.BackoffLimit = defaultBackoffLimit
 	var written struct {
 		Spec struct {
 			JobTemplate struct{ Spec yaml.Node } `yaml:"jobTemplate"`

@@ -66,10 +66,7 @@ func (d *draft) setContainerCommand(j *job, c cronJob, outside outsideNames) (ru
 
 // setAttempts sets the policies that stand in for the Job controller.
 func (j *job) setAttempts(spec jobSpec) {
-	retries := uint32(6) // Kubernetes' default
-	if spec.BackoffLimit != nil {
-		retries = *spec.BackoffLimit
-	}
+	retries := spec.BackoffLimit
 	timeout := cmp.Or(spec.Template.Spec.ActiveDeadlineSeconds, spec.ActiveDeadlineSeconds)
 	if whole := spec.ActiveDeadlineSeconds; whole > 0 {
 		timeout = min(timeout, whole)
@@ -96,10 +93,10 @@ func lostWithThePod(c cronJob) []string {
 	template := c.spec.JobTemplate
 	pod := c.pod()
 	lost := givenFields(c.spec.Others, template.Others, template.Spec.Others, template.Spec.Template.Others, pod.Others, pod.Containers[0].Others)
-	if limit := c.spec.KeepSuccessful; limit != nil && *limit != defaultKeepSuccessful {
+	if c.spec.KeepSuccessful != defaultKeepSuccessful {
 		lost = append(lost, "successfulJobsHistoryLimit")
 	}
-	if limit := c.spec.KeepFailed; limit != nil && *limit != defaultKeepFailed {
+	if c.spec.KeepFailed != defaultKeepFailed {
 		lost = append(lost, "failedJobsHistoryLimit")
 	}
 	for _, other := range pod.Containers[1:] {
@@ -116,9 +113,6 @@ func (j *job) noteLost(lost []string) {
 		j.note("not carried over: %s", strings.Join(lost, ", "))
 	}
 }
-
-// The API server's defaults for a CronJob's history.
-const defaultKeepSuccessful, defaultKeepFailed = 3, 1
 
 // serverDefaults are the values that the API server fills in, or that a missing field
 // stands for. They are in every exported CronJob, and say nothing of it.

@@ -19,7 +19,8 @@ func (j *job) setKubernetesJob(c cronJob) {
 	} else {
 		j.note("the manifest names no namespace, so its Jobs are created in leadcron's: set kubernetes.namespace if the CronJob is in another")
 	}
-	if keep := jobsToKeep(c.spec); keep != defaults.KeepJobs {
+	// The larger history limit serves, since keep is one number for both outcomes.
+	if keep := max(c.spec.KeepSuccessful, c.spec.KeepFailed); keep != defaults.KeepJobs {
 		action = append(action, entry{key: "keep", value: plain(strconv.FormatUint(uint64(keep), 10))})
 	}
 	action = append(action, entry{key: "spec", value: flattened(c.jobSpec, "", specScalar)})
@@ -33,18 +34,6 @@ func (j *job) setKubernetesJob(c cronJob) {
 		lost = append(lost, "the labels and annotations of the Job itself (those of its pods are kept)")
 	}
 	j.noteLost(lost)
-}
-
-// jobsToKeep is the larger history limit, since keep is one number for both outcomes.
-func jobsToKeep(spec cronJobSpec) uint32 {
-	successful, failed := uint32(defaultKeepSuccessful), uint32(defaultKeepFailed)
-	if spec.KeepSuccessful != nil {
-		successful = *spec.KeepSuccessful
-	}
-	if spec.KeepFailed != nil {
-		failed = *spec.KeepFailed
-	}
-	return max(successful, failed)
 }
 
 var (

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -57,20 +56,13 @@ func withoutEnv(leader []entry) []entry {
 	return known
 }
 
-var configVariable = regexp.MustCompile(`\$\{\w+\}`)
-
 // withStandIns fills in the variables that are set only where the config is used.
 func withStandIns(jobs []byte, required []string) []byte {
-	isRequired := map[string]bool{}
+	var pairs []string
 	for _, name := range required {
-		isRequired["${"+name+"}"] = true
+		pairs = append(pairs, "${"+name+"}", "stand-in")
 	}
-	return configVariable.ReplaceAllFunc(jobs, func(reference []byte) []byte {
-		if isRequired[string(reference)] {
-			return []byte("stand-in")
-		}
-		return reference
-	})
+	return []byte(strings.NewReplacer(pairs...).Replace(string(jobs)))
 }
 
 func encodeLeader(leader []entry) ([]byte, error) {

@@ -144,13 +144,13 @@ func (s *shared) sharePolicies(jobs []*job) {
 	isCommon := func(e entry) bool { return len(jobs) > 1 && having[one(e)] == len(jobs) }
 
 	var defaults []entry // empty, or the key that merges them
+	common := slices.DeleteFunc(slices.Clone(jobs[0].policies), func(e entry) bool { return !isCommon(e) })
+	if len(common) > 0 {
+		defaults = []entry{merge(s.anchor("defaults", common))}
+	}
 	further := map[*job][]entry{}
 	alike := map[string]int{}
-	for i, j := range jobs {
-		if i == 0 && slices.ContainsFunc(j.policies, isCommon) {
-			common := slices.DeleteFunc(slices.Clone(j.policies), func(e entry) bool { return !isCommon(e) })
-			defaults = []entry{merge(s.anchor("defaults", common))}
-		}
+	for _, j := range jobs {
 		further[j] = slices.DeleteFunc(j.policies, isCommon)
 		alike[fingerprint(further[j])]++
 	}
