@@ -16,8 +16,8 @@ type Settings map[string]string
 
 var (
 	keyword = regexp.MustCompile(`^[\w.]+$`)
-	// urlParts finds a URL's hosts with their ports, and its query. A '?' in the password does not begin that.
-	urlParts = regexp.MustCompile(`(?s)^\w+://(?:[^@/]*@)?([^/?]*)[^?]*\??(.*)$`)
+	// urlParts finds a URL's hosts with their ports, and its query with the '?'. A '?' in the password does not begin that.
+	urlParts = regexp.MustCompile(`(?s)^\w+://(?:[^@/]*@)?([^/?]*)[^?]*(.*)$`)
 	// firstPair finds a keyword and its value, which is either quoted or ends at a space.
 	firstPair = regexp.MustCompile(`(?s)^[\s\v]*([\w.]+)[\s\v]*=[\s\v]*(?:'((?:[^'\\]|\\.)*)'|((?:[^'\s\v\\]|\\.?)(?:[^\s\v\\]|\\.?)*)|$)`)
 	escaped   = regexp.MustCompile(`(?s)\\(.?)`)
@@ -42,7 +42,7 @@ func parseURL(dsn string) (Settings, error) {
 	if hosts := parts[1]; hosts != "" && !strings.HasPrefix(hosts, ":") {
 		settings["host"] = hosts
 	}
-	for query := parts[2]; query != ""; {
+	for query := strings.TrimPrefix(parts[2], "?"); query != ""; {
 		var pair string
 		pair, query, _ = strings.Cut(query, "&")
 		rawName, rawValue, found := strings.Cut(pair, "=")

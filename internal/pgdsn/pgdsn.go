@@ -49,15 +49,10 @@ func isURL(dsn string) bool {
 
 // separator returns what must come between a URL and one more setting.
 func separator(dsn string) string {
-	_, rest, _ := strings.Cut(dsn, "://")
-	if end := strings.IndexAny(rest, "@/"); end >= 0 {
-		rest = rest[end:] // a '?' in the password does not begin the settings
-	}
-	_, settings, found := strings.Cut(rest, "?")
-	switch {
-	case !found:
+	switch query := urlParts.FindStringSubmatch(dsn)[2]; {
+	case query == "":
 		return "?"
-	case settings == "" || strings.HasSuffix(settings, "&"):
+	case query == "?" || strings.HasSuffix(query, "&"):
 		return ""
 	}
 	return "&"

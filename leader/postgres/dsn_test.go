@@ -67,6 +67,7 @@ func TestSchemaTravelsInADSNOfAnyForm(t *testing.T) {
 		"postgres://u:p@127.0.0.1/db?":                 "p",
 		"postgres://u:p@127.0.0.1/db?sslmode=disable&": "p",
 		"postgresql://127.0.0.1/db?password=p@q":       "p@q",
+		"postgres://127.0.0.1?password=p/q":            "p/q",
 		"host=127.0.0.1 password=p dbname=":            "p",
 	} {
 		s, err := parseDSN(pgdsn.WithSchema(dsn, schema))
