@@ -13,12 +13,9 @@ import (
 	"github.com/leadcron/leadcron/internal/yamlfile"
 )
 
-var (
-	lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-	// bareSchedule is a schedule that YAML cannot read without quotes. An
-	// alias has a letter after its '*', and does not match.
-	bareSchedule = regexp.MustCompile(`(?m)^( +schedule *:[ \t]+)((?:\*[ \t/,]|@)[^\n"'\\]*?|-)([ \t]+#.*|[ \t]*)$`)
-)
+// bareSchedule is a schedule that YAML cannot read without quotes. An
+// alias has a letter after its '*', and does not match.
+var bareSchedule = regexp.MustCompile(`(?m)^( +schedule *:[ \t]+)((?:\*[ \t/,]|@)[^\n"'\\]*?|-)([ \t]+#.*|[ \t]*)$`)
 
 // document returns the root of the file's only document, or nil.
 func (p *parser) document(data []byte) *yaml.Node {
@@ -30,7 +27,7 @@ func (p *parser) document(data []byte) *yaml.Node {
 		p.stop(FieldError{File: p.file, Message: err.Error()})
 		return nil
 	}
-	text = lineEnds.Replace(text)
+	text = textfile.UnixLines(text)
 	roots, err := parseYAML(text)
 	_, overLimit := errors.AsType[*yamlfile.Fault](err)
 	if err != nil && !overLimit && bareSchedule.MatchString(text) {

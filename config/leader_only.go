@@ -43,7 +43,7 @@ func readOnlyLeader(v value) *Config {
 // cutToLeader blanks the lines of the other sections, apart from those for anchors.
 func cutToLeader(data []byte) (section []byte, found bool) {
 	text, err := textfile.Decode(data)
-	lines := strings.Split(lineEnds.Replace(text), "\n")
+	lines := strings.Split(textfile.UnixLines(text), "\n")
 	keep := false
 	for i, line := range lines {
 		if beginsKey.MatchString(line) {

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/leadcron/leadcron/internal/textfile"
 )
 
 const referencePath = "../docs/configuration.md"
@@ -76,14 +78,14 @@ func wantGenerated(t *testing.T, path, want string) {
 			t.Fatal(err)
 		}
 	}
-	if lineEnds.Replace(readFile(t, path)) != want {
+	if textfile.UnixLines(readFile(t, path)) != want {
 		t.Errorf("%s differs from the keys that package config declares: change those, and run go test ./config -update", path)
 	}
 }
 
 func TestReferenceFollowsTheDeclaredKeys(t *testing.T) {
 	wantEqual(t, "sections", len(sections), len(allKeys))
-	text := lineEnds.Replace(readFile(t, referencePath))
+	text := textfile.UnixLines(readFile(t, referencePath))
 	for heading := range sections {
 		var table strings.Builder
 		for _, r := range referenceRows(heading) {

@@ -75,3 +75,8 @@ func Decode(data []byte) (string, error) {
 	}
 	return text, nil
 }
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// UnixLines returns text with each line end as "\n".
+func UnixLines(text string) string { return lineEnds.Replace(text) }

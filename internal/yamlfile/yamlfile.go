@@ -5,10 +5,12 @@
 package yamlfile
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"iter"
 	"strings"
+	"unicode"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -60,4 +62,17 @@ func Documents(text string) iter.Seq2[*yaml.Node, error] {
 // a password that lacks its quotes.
 func IsNull(n *yaml.Node) bool {
 	return n.Kind == yaml.ScalarNode && n.Tag == "!!null" && (n.Anchor == "" || n.Value != "")
+}
+
+// Resolve returns the node that an alias stands for, and any other node as it is.
+func Resolve(n *yaml.Node) *yaml.Node { return cmp.Or(n.Alias, n) }
+
+// FoldKey gives one string for a key's kebab, camel and snake case.
+func FoldKey(key string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '-' || r == '_' {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, key)
 }

@@ -1,13 +1,13 @@
 package configfile
 
 import (
-	"cmp"
 	"errors"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/leadcron/leadcron/internal/textfile"
+	"github.com/leadcron/leadcron/internal/yamlfile"
 )
 
 // CheckWhole takes two texts of a valid config file. It fails if next looks like what
@@ -40,7 +40,7 @@ func CheckWhole(lastGood, next []byte) error {
 
 func plainText(data []byte) string {
 	text, _ := textfile.Decode(data) // the text is a valid config
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+	return textfile.UnixLines(text)
 }
 
 // topKeys has its keys in lower case. It returns nil for a text of nothing but comments and blank lines.
@@ -52,7 +52,7 @@ func topKeys(text string) map[string]yaml.Node {
 	}
 	keys := make(map[string]yaml.Node, len(written))
 	for key, value := range written {
-		keys[strings.ToLower(key)] = *cmp.Or(value.Alias, &value)
+		keys[strings.ToLower(key)] = *yamlfile.Resolve(&value)
 	}
 	return keys
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/leadcron/leadcron/internal/textfile"
+	"github.com/leadcron/leadcron/internal/yamlfile"
 )
 
 // This file makes a command of a CronJob's first container.
@@ -143,7 +144,7 @@ func givenFields(groups ...others) []string {
 	for _, fields := range groups {
 		for _, key := range slices.Sorted(maps.Keys(fields)) {
 			field := fields[key]
-			value := resolved(&field)
+			value := yamlfile.Resolve(&field)
 			_, hasNewerName := fields["serviceAccountName"]
 			switch {
 			case value.Tag == "!!null", value.Value == "" && len(value.Content) == 0:

@@ -140,8 +140,6 @@ func whyNotRead(path string) string {
 	return ""
 }
 
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-
 // readFile hands a file to the reader of its format.
 func (d *draft) readFile(file File) {
 	whole := place{file: file.Name}
@@ -159,7 +157,7 @@ func (d *draft) readFile(file File) {
 		d.fail(whole, "%w", err)
 		return
 	}
-	sample := lineEnds.Replace(string(latin1))
+	sample := textfile.UnixLines(string(latin1))
 	format, data := d.opts.Format, file.Data
 	if format == Auto {
 		format = detect(file.Name, sample)
@@ -176,7 +174,7 @@ func (d *draft) readFile(file File) {
 		d.fail(whole, "%w", err)
 		return
 	}
-	text = lineEnds.Replace(text)
+	text = textfile.UnixLines(text)
 	switch format {
 	case YAML:
 		d.readYAML(file.Name, text)

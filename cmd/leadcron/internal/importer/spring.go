@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leadcron/leadcron/internal/yamlfile"
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
@@ -81,7 +82,7 @@ func serviceDir(file string) string {
 func (d *draft) joinElection(s settings, whole place) {
 	unused := s.under(leaderPrefix)
 	take := func(name string) property {
-		key := relaxed(leaderPrefix + name)
+		key := yamlfile.FoldKey(leaderPrefix + name)
 		unused = slices.DeleteFunc(unused, func(k string) bool { return k == key })
 		return s[key]
 	}
@@ -204,7 +205,7 @@ func (s settings) resolve(value string, depth int) (resolved string, err error) 
 			return ""
 		}
 		m := placeholders.FindStringSubmatch(match)
-		if p, ok := s[relaxed(m[1])]; ok && m[1] != strings.ToUpper(m[1]) {
+		if p, ok := s[yamlfile.FoldKey(m[1])]; ok && m[1] != strings.ToUpper(m[1]) {
 			text, err = s.resolve(p.value, depth+1)
 			return text
 		}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/magiconair/properties"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/leadcron/leadcron/internal/yamlfile"
 )
 
 // springFile is a file with Spring's settings.
@@ -25,13 +27,9 @@ type property struct {
 	at         place
 }
 
-// settings holds properties by their relaxed key.
+// settings holds properties by their folded key: to Spring, config-map-name, configMapName
+// and config_map_name are the same.
 type settings map[string]property
-
-var wordSeparators = strings.NewReplacer("-", "", "_", "")
-
-// relaxed makes config-map-name, configMapName and config_map_name the same.
-func relaxed(key string) string { return wordSeparators.Replace(strings.ToLower(key)) }
 
 var documentSeparator = regexp.MustCompile(`(?m)^[#!]---[ \t]*$`)
 
@@ -47,7 +45,7 @@ func (d *draft) readProperties(file, text string) {
 		doc := settings{}
 		for _, key := range p.Keys() {
 			value, _ := p.Get(key)
-			doc[relaxed(key)] = property{key, value, place{file: file}}
+			doc[yamlfile.FoldKey(key)] = property{key, value, place{file: file}}
 		}
 		doc.joinLists()
 		docs = append(docs, doc)
@@ -128,7 +126,7 @@ func (s settings) flatten(file, key string, node *yaml.Node, budget *int) error 
 		return errors.New("the settings are too many or nested too deeply, counting each use of an alias")
 	}
 	set := func(value string) {
-		s[relaxed(key)] = property{key, strings.ReplaceAll(value, mavenMark, ""), place{file, node.Line}}
+		s[yamlfile.FoldKey(key)] = property{key, strings.ReplaceAll(value, mavenMark, ""), place{file, node.Line}}
 	}
 	switch node.Kind {
 	case yaml.AliasNode:
@@ -147,7 +145,7 @@ func (s settings) flatten(file, key string, node *yaml.Node, budget *int) error 
 	case yaml.SequenceNode:
 		var values []string
 		for _, item := range node.Content {
-			values = append(values, resolved(item).Value)
+			values = append(values, yamlfile.Resolve(item).Value)
 		}
 		set(strings.Join(values, ","))
 	default:
@@ -158,7 +156,7 @@ func (s settings) flatten(file, key string, node *yaml.Node, budget *int) error 
 	return nil
 }
 
-// under returns the relaxed keys that start with prefix, in order.
+// under returns the folded keys that start with prefix, in order.
 func (s settings) under(prefix string) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s)), func(key string) bool { return !strings.HasPrefix(key, prefix) })
 }

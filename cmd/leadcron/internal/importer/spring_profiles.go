@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/leadcron/leadcron/internal/yamlfile"
 )
 
 // This file decides which of Spring's files and documents apply in a pod, and in what order.
@@ -114,7 +116,7 @@ func (d *draft) activeProfiles() []string {
 			if !isActive[profile] {
 				isActive[profile] = true
 				active = append(active, profile)
-				activate(d.profilesIn(always, always["spring.profiles.group."+relaxed(profile)]))
+				activate(d.profilesIn(always, always["spring.profiles.group."+yamlfile.FoldKey(profile)]))
 			}
 		}
 	}

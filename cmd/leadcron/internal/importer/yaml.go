@@ -93,7 +93,7 @@ func hasKey(node *yaml.Node, key string) bool {
 // flattened returns a copy of node with no alias, merge key, comment or null value.
 // change gives the copy of each scalar that is not a key, and is told the keys above it, as in "/env/value".
 func flattened(node *yaml.Node, keys string, change func(keys string, scalar *yaml.Node) *yaml.Node) *yaml.Node {
-	node = resolved(node)
+	node = yamlfile.Resolve(node)
 	if node.Kind == yaml.ScalarNode {
 		return change(keys, node)
 	}
@@ -105,27 +105,20 @@ func flattened(node *yaml.Node, keys string, change func(keys string, scalar *ya
 		return out
 	}
 	for _, e := range entriesOf(node) {
-		if resolved(e.value).Tag != "!!null" {
+		if e.value.Tag != "!!null" {
 			out.Content = append(out.Content, text(e.key), flattened(e.value, keys+"/"+url.PathEscape(e.key), change))
 		}
 	}
 	return out
 }
 
-func resolved(node *yaml.Node) *yaml.Node {
-	if node.Kind == yaml.AliasNode {
-		return node.Alias
-	}
-	return node
-}
-
-// entriesOf returns a mapping's own keys, and then those that its merge keys add.
+// entriesOf returns a mapping's own keys, and then those that its merge keys add. No value is an alias.
 func entriesOf(node *yaml.Node) []entry {
 	var entries []entry
 	var sources []*yaml.Node
 	has := map[string]bool{}
 	for pair := range slices.Chunk(node.Content, 2) {
-		key, value := resolved(pair[0]), resolved(pair[1])
+		key, value := yamlfile.Resolve(pair[0]), yamlfile.Resolve(pair[1])
 		switch {
 		case key.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
 			sources = append(sources, value.Content...)
@@ -136,12 +129,13 @@ func entriesOf(node *yaml.Node) []entry {
 			entries = append(entries, entry{key: key.Value, value: value})
 		}
 	}
-	for _, source := range sources {
-		if resolved(source).Kind != yaml.MappingNode {
-			entries = append(entries, entry{key: mergeKey, value: resolved(source)}) // for a later check to refuse
+	for _, written := range sources {
+		source := yamlfile.Resolve(written)
+		if source.Kind != yaml.MappingNode {
+			entries = append(entries, entry{key: mergeKey, value: source}) // for a later check to refuse
 			continue
 		}
-		for _, e := range entriesOf(resolved(source)) {
+		for _, e := range entriesOf(source) {
 			if !has[e.key] {
 				has[e.key] = true
 				entries = append(entries, e)

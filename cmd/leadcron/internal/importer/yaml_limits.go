@@ -30,9 +30,7 @@ type decoderLoad struct{ nodes, bytes, comparisons int64 }
 
 // add counts a node and all below it, and fails as soon as a limit is passed.
 func (l *decoderLoad) add(node *yaml.Node, depth int) error {
-	if node.Kind == yaml.AliasNode {
-		node = node.Alias
-	}
+	node = yamlfile.Resolve(node)
 	l.nodes++
 	l.bytes += int64(len(node.Value))
 	if node.Kind == yaml.SequenceNode && len(node.Content) > maxItems {

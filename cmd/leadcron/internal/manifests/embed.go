@@ -75,7 +75,6 @@ func embed(o Options) (_ *embedded, err error) {
 }
 
 var (
-	fold = strings.NewReplacer("-", "", "_", "")
 	// certificates holds the keys, folded, that name a file which is not embedded.
 	certificates = []string{"cafile", "certfile", "keyfile"}
 	// shaping holds the keys, folded, that the objects are built from.
@@ -102,10 +101,10 @@ func (e *embedded) inspect(source, text string) error {
 		}
 		visited[p] = true
 		for i, child := range p.node.Content {
-			next := place{resolve(child), p.inJob, p.under}
+			next := place{yamlfile.Resolve(child), p.inJob, p.under}
 			if p.node.Kind == yaml.MappingNode && i%2 == 1 {
-				key := resolve(p.node.Content[i-1])
-				name := fold.Replace(strings.ToLower(key.Value))
+				key := yamlfile.Resolve(p.node.Content[i-1])
+				name := yamlfile.FoldKey(key.Value)
 				e.warnOfValue(source, key, next.node, p.inJob)
 				errs = append(errs, checkSecret(source, nameOfValue(p.node, key, p.under), next.node, p.under, p.inJob))
 				next.inJob = p.inJob || name == "jobs" || name == "tasks"
@@ -119,16 +118,17 @@ func (e *embedded) inspect(source, text string) error {
 		}
 	}
 	for root, err := range yamlfile.Documents(text) {
-		if err == nil { // the config's parser has reported any other
-			visit(place{node: root})
+		if err != nil {
+			return err
 		}
+		visit(place{node: root})
 	}
 	return errors.Join(errs...)
 }
 
 // warnOfValue notes a value that will not be the same in the pods, or not suit them.
 func (e *embedded) warnOfValue(source string, key, value *yaml.Node, inJob bool) {
-	name, text := fold.Replace(strings.ToLower(key.Value)), strings.TrimSpace(value.Value)
+	name, text := yamlfile.FoldKey(key.Value), strings.TrimSpace(value.Value)
 	if text == "" || value.Tag == "!!null" {
 		return
 	}
@@ -144,5 +144,3 @@ func (e *embedded) warnOfValue(source string, key, value *yaml.Node, inJob bool)
 		e.Warnings = append(e.Warnings, at+" holds a variable: the manifests fit the value that it has here, so the pods need the same")
 	}
 }
-
-func resolve(n *yaml.Node) *yaml.Node { return cmp.Or(n.Alias, n) }

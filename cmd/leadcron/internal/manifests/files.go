@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/leadcron/leadcron/config"
@@ -91,7 +90,7 @@ func readText(path string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
 	}
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), nil
+	return textfile.UnixLines(text), nil
 }
 
 var notInKey = regexp.MustCompile(`[^-.\w]|^\.`)

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/leadcron/leadcron/internal/yamlfile"
 )
 
 // This file tells a secret that is spelled out. The chart's _secrets.tpl has the same rules.
@@ -25,7 +27,7 @@ var (
 
 // checkSecret refuses a value that is a secret, by its name, its form or the key that its mapping stands under.
 func checkSecret(source, name string, value *yaml.Node, under string, inJob bool) error {
-	folded, text := fold.Replace(strings.ToLower(name)), strings.TrimSpace(value.Value)
+	folded, text := yamlfile.FoldKey(name), strings.TrimSpace(value.Value)
 	if text == "" || value.Tag == "!!null" {
 		return nil
 	}
