@@ -138,6 +138,21 @@ func TestSendersAnswerHoldsForTheNextLeader(t *testing.T) {
 	}
 }
 
+func TestRequestThatItsSenderHasRefusedIsTakenOutOfAWriteOnItsWay(t *testing.T) {
+	withEachBase(t, func(w *world) {
+		a := w.start("a")
+		w.until("10s")
+		a.SetLedgerDelay(3200 * time.Millisecond) // a write lands just after the sender has lost patience
+		w.must(a.Set(w.job("-", 0)))
+		if _, err := w.Trigger(w.Context(), "job"); !errors.Is(err, scheduler.ErrUnknownJob) {
+			w.Fatalf("the trigger gave %v", err)
+		}
+		a.SetLedgerDelay(0)
+		w.until("1m")
+		w.want()
+	})
+}
+
 func TestAcceptedRequestThatTheLeaderMustRefuseIsLoggedAndShownByWait(t *testing.T) {
 	withEachBase(t, func(w *world) {
 		w.start("a", w.job("0 0 1 6 *", 0)).stop()
