@@ -15,7 +15,6 @@ import (
 	"github.com/leadcron/leadcron/scheduler/internal/engine"
 	"github.com/leadcron/leadcron/scheduler/internal/remote"
 	"github.com/leadcron/leadcron/scheduler/internal/runner"
-	"github.com/leadcron/leadcron/scheduler/internal/store/history"
 )
 
 // reportWait is how long the end of a loop waits for Config.OnResult.
@@ -128,7 +127,7 @@ func (s *Scheduler) runTerm(ctx context.Context, r *role, term *leader.Context) 
 	})
 	l.leading = &leading{term: term, candidate: r.Candidate, session: r.writer.Begin(head), otherRoles: otherRoles}
 
-	span := history.Term{Term: term.Term(), Identity: s.config.Identity, Start: head.Read().Since}
+	span := TermSpan{Term: term.Term(), Identity: s.config.Identity, Start: head.Read().Since}
 	r.writer.AddTerm(span)
 	l.run(s.lifecycle.Grace)
 	l.leading.allowMove()

@@ -23,6 +23,10 @@ type (
 	Result = jobtype.Result
 	// Trouble is a fault that stops a job and yet gives no result. See [jobtype.Trouble].
 	Trouble = jobtype.Trouble
+	// TermSpan is one leader's time. See [jobtype.TermSpan].
+	TermSpan = jobtype.TermSpan
+	// HistoryGap is a time of which the history may lack results. See [jobtype.HistoryGap].
+	HistoryGap = jobtype.HistoryGap
 
 	// CatchUp says what becomes of missed ticks.
 	CatchUp = jobtype.CatchUp

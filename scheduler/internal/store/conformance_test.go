@@ -200,7 +200,7 @@ func TestOutputIsKeptOfFailuresAndOfTheLatestRun(t *testing.T) {
 		if !slices.Equal(got, []string{runs[0].ID, "", runs[2].ID}) {
 			w.Errorf("the outputs are %q", got)
 		}
-		search, err := w.Store.Output(w.Context(), runs[1].ID, time.Time{})
+		search, err := w.Output(w.Context(), runs[1].ID, time.Time{})
 		if err != nil || search.WrittenUntil.Before(runs[1].Started) {
 			w.Errorf("output that was dropped would pass for unwritten: %+v, %v", search, err)
 		}
@@ -210,7 +210,7 @@ func TestOutputIsKeptOfFailuresAndOfTheLatestRun(t *testing.T) {
 func TestTermsAreKept(t *testing.T) {
 	onEachStore(t, func(w *world) {
 		a := w.lead()
-		a.AddTerm(history.Term{Term: 1, Identity: "a", Start: time.Now(), End: time.Now()})
+		a.AddTerm(jobtype.TermSpan{Term: 1, Identity: "a", Start: time.Now(), End: time.Now()})
 		a.end()
 		w.fence()
 		past, err := w.Results(w.Context(), history.Query{Limit: 1})

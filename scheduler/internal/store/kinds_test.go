@@ -11,7 +11,6 @@ import (
 	"github.com/leadcron/leadcron/internal/ledger"
 	"github.com/leadcron/leadcron/internal/testkit/faulty"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
-	"github.com/leadcron/leadcron/scheduler/internal/store/history"
 	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
@@ -58,6 +57,24 @@ func TestRecordsReadAgainWithoutTheShards(t *testing.T) {
 	})
 }
 
+func TestRecordsMakeRoomInACrowdedHeadOfAnEarlierFormatBeforeItGrows(t *testing.T) {
+	onRecords(t, func(w *world) {
+		w.server.WriteBudget = 1 << 30 // which makes a record as small as on Kubernetes
+		jobs := jobsAt(7000, 2001)
+		putFormat1(w, jobs)
+		a := w.lead()
+		time.Sleep(time.Second)
+		if a.sent(faulty.Base) == 0 {
+			w.Error("the copies wait for a Commit")
+		}
+		a.commit(jobstate.Batch{})
+		w.wantWhole(jobs)
+		if size := len(w.head().Body); size > 1000 {
+			w.Errorf("the head still has %d bytes", size)
+		}
+	})
+}
+
 func TestRowsThatAreNotAsTheHeadSaysAreRefused(t *testing.T) {
 	for _, change := range []marks{{"job0": 0}, {"job0": 1999}} {
 		onRows(t, func(w *world) {
@@ -85,7 +102,7 @@ func TestRowsListTheirFirstNames(t *testing.T) {
 func TestRowsLeaveOnlyTermsToTheRecord(t *testing.T) {
 	onRows(t, func(w *world) {
 		a := w.lead()
-		a.AddTerm(history.Term{Term: 1, Identity: "the-leader"})
+		a.AddTerm(jobtype.TermSpan{Term: 1, Identity: "the-leader"})
 		a.commit(jobstate.Batch{Results: []*jobstate.Result{a.ended(jobtype.Succeeded)}})
 		a.unwritten = []*jobstate.Result{a.ended(jobtype.Failed)}
 		a.end()

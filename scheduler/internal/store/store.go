@@ -22,6 +22,7 @@ import (
 	"github.com/leadcron/leadcron/scheduler/internal/store/head"
 	"github.com/leadcron/leadcron/scheduler/internal/store/history"
 	"github.com/leadcron/leadcron/scheduler/internal/store/mailbox"
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
 // Store is one role's entries, requests and results. It is safe for concurrent use, and making one does no I/O.
@@ -67,7 +68,7 @@ type Leader interface {
 	// These do not block. AddResult is called for every result, also for one that a Commit takes.
 	AddResult(*jobstate.Result)
 	AddOutput(*jobstate.Result)
-	AddTerm(history.Term)
+	AddTerm(jobtype.TermSpan)
 	// Run writes what they were given, until ctx ends and then once more.
 	Run(context.Context)
 }

@@ -239,7 +239,7 @@ func (w *world) wantResults(want ...*jobstate.Result) {
 
 func (w *world) outputOf(r *jobstate.Result) string {
 	w.Helper()
-	search, err := w.Store.Output(w.Context(), r.ID, r.Started)
+	search, err := w.Output(w.Context(), r.ID, r.Started)
 	w.must(err)
 	if search.Output == nil {
 		return ""

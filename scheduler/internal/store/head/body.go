@@ -39,19 +39,9 @@ type Notes struct {
 	Answers map[string]jobstate.Answer `json:"answers,omitempty"`
 }
 
-// WriterNote is what a leader that stores results as rows says of itself.
+// WriterNote is what the latest leader that stores results as rows has said of itself.
 type WriterNote struct {
-	// Term is the leader's. The note holds for no other.
-	Term             uint64        `json:"term"`
 	HistoryRetention time.Duration `json:"historyRetentionNanos,omitempty"`
-}
-
-// WriterIn returns the note that the given term has written, if any.
-func (n Notes) WriterIn(term uint64) WriterNote {
-	if n.Writer.Term != term {
-		return WriterNote{}
-	}
-	return n.Writer
 }
 
 // ReadNotes returns a ledger's notes, without decoding its entries.

@@ -7,13 +7,7 @@ import (
 	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
-// Gap is scheduler.HistoryGap, which documents the fields.
-type Gap struct {
-	From, To time.Time
-	Reason   string
-}
-
-// The reasons for a Gap.
+// The reasons for a gap.
 const (
 	GapExpired          = "expired"
 	GapSuccessesDropped = "successes-dropped"
@@ -23,26 +17,26 @@ const (
 )
 
 // droppedGaps returns where the record has given up results that may match q.
-func (h *Stored) droppedGaps(q Query) []Gap {
+func (h *Stored) droppedGaps(q Query) []jobtype.HistoryGap {
 	dropped := h.Dropped[anyJob]
 	for job, ofJob := range h.Dropped {
 		if q.Job == "" || q.Job == job {
 			dropped = dropped.and(ofJob)
 		}
 	}
-	var gaps []Gap
+	var gaps []jobtype.HistoryGap
 	if !dropped.Others.IsZero() && !IsFailure(q.Outcome) {
-		gaps = append(gaps, Gap{To: dropped.Others, Reason: GapSuccessesDropped})
+		gaps = append(gaps, jobtype.HistoryGap{To: dropped.Others, Reason: GapSuccessesDropped})
 	}
 	if !dropped.Failures.IsZero() && (q.Outcome == "" || IsFailure(q.Outcome)) {
-		gaps = append(gaps, Gap{To: dropped.Failures, Reason: GapFailuresDropped})
+		gaps = append(gaps, jobtype.HistoryGap{To: dropped.Failures, Reason: GapFailuresDropped})
 	}
 	return gaps
 }
 
 // crashes returns the times from each leader's last sign to the next term, where
 // that leader did not live to record its end.
-func (h *Stored) crashes(latest Term) (gaps []Gap) {
+func (h *Stored) crashes(latest jobtype.TermSpan) (gaps []jobtype.HistoryGap) {
 	lastSign := map[uint64]time.Time{}
 	for i := range h.Results {
 		r := &h.Results[i].Value
@@ -57,9 +51,9 @@ func (h *Stored) crashes(latest Term) (gaps []Gap) {
 		from := later(later(t.Start, t.End), lastSign[t.Term])
 		switch {
 		case t.Term == latest.Term && t.End.IsZero() && !latest.End.IsZero():
-			gaps = append(gaps, Gap{from, latest.End, GapCrash})
+			gaps = append(gaps, jobtype.HistoryGap{From: from, To: latest.End, Reason: GapCrash})
 		case t.Term < next.Term && (t.End.IsZero() || next.Term > t.Term+1):
-			gaps = append(gaps, Gap{from, next.Start, GapCrash})
+			gaps = append(gaps, jobtype.HistoryGap{From: from, To: next.Start, Reason: GapCrash})
 		}
 		next = t
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/jsonext"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
 const (
@@ -22,16 +23,8 @@ const (
 	maxTerms = 50
 )
 
-// Term is the stored form of scheduler.TermSpan, which documents the fields.
-type Term struct {
-	Term     uint64    `json:"term"`
-	Identity string    `json:"identity"`
-	Start    time.Time `json:"start"`
-	End      time.Time `json:"end,omitzero"`
-}
-
 type (
-	storedTerm   = jsonext.Verbatim[Term]
+	storedTerm   = jsonext.Verbatim[jobtype.TermSpan]
 	storedResult = jsonext.Verbatim[jobstate.Result]
 )
 
@@ -129,7 +122,7 @@ func (h *Stored) merged(n News, room int) *Stored {
 	return next
 }
 
-func (h *Stored) mergeTerms(terms []Term) {
+func (h *Stored) mergeTerms(terms []jobtype.TermSpan) {
 	for _, t := range terms {
 		h.Terms = slices.DeleteFunc(h.Terms, func(old storedTerm) bool { return old.Value.Term == t.Term })
 		h.Terms = append(h.Terms, jsonext.NewVerbatim(t))

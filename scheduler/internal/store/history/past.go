@@ -8,6 +8,7 @@ import (
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/internal/store/head"
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
 // Past is what a reader finds of a role's past.
@@ -15,8 +16,8 @@ type Past struct {
 	// Results has the newest first. [Query.Page] picks from them.
 	Results []jobstate.Result
 	// Terms has the newest first.
-	Terms []Term
-	Gaps  []Gap
+	Terms []jobtype.TermSpan
+	Gaps  []jobtype.HistoryGap
 	// KnowsJob says that the query names no job, or one that has an entry or a result.
 	KnowsJob bool
 }
@@ -40,16 +41,16 @@ func (h *Stored) PastWith(c *head.Contents, more []jobstate.Result, q Query) Pas
 		past.Terms = append(past.Terms, t.Value)
 	}
 	if l.Term > 0 && (len(past.Terms) == 0 || past.Terms[0].Term < l.Term) {
-		past.Terms = slices.Insert(past.Terms, 0, Term{Term: l.Term, Identity: l.Leader, Start: l.Since})
+		past.Terms = slices.Insert(past.Terms, 0, jobtype.TermSpan{Term: l.Term, Identity: l.Leader, Start: l.Since})
 	}
 	return past
 }
 
 // Gaps returns where the record and the ledger together may lack results that match q. It reads the lock.
-func (h *Stored) Gaps(ctx context.Context, b *backend.Store, c *head.Contents, q Query) []Gap {
+func (h *Stored) Gaps(ctx context.Context, b *backend.Store, c *head.Contents, q Query) []jobtype.HistoryGap {
 	l, now := c.Ledger, b.Clock.Now()
 	// The latest term has no End while it has a leader, who may still write its results.
-	latest := Term{Term: l.Term, Start: l.Since}
+	latest := jobtype.TermSpan{Term: l.Term, Start: l.Since}
 	// A lock that cannot be read only hides the gap of a leader that nobody has replaced.
 	if lock, err := b.Lock.Load(ctx); err == nil && !l.Released && !lock.Value.IsHeldAt(now) {
 		latest.End = now

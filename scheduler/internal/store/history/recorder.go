@@ -10,6 +10,7 @@ import (
 	"github.com/leadcron/leadcron/internal/budget"
 	"github.com/leadcron/leadcron/internal/retry"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 // News is what waits to be written, oldest first.
 type News struct {
 	failures, others []jobstate.Result
-	terms            []Term
+	terms            []jobtype.TermSpan
 	// outputs is set only during a write. Until then they are in the Recorder's queue.
 	outputs []storedOutput
 	// dropped is what did not fit.
@@ -65,7 +66,7 @@ func (n *News) addResult(r *jobstate.Result) {
 	(*list)[len(*list)-1].Output = "" // the queue of outputs has it, within a bound
 }
 
-func (n *News) addTerm(t Term) { n.terms = append(lastOf(n.terms, 2*maxTerms), t) }
+func (n *News) addTerm(t jobtype.TermSpan) { n.terms = append(lastOf(n.terms, 2*maxTerms), t) }
 
 // add takes in news that came later.
 func (n *News) add(newer News) {
@@ -109,7 +110,7 @@ func (r *Recorder) AddResult(result *jobstate.Result) {
 }
 
 // AddTerm adds a term, or replaces the one with its number.
-func (r *Recorder) AddTerm(term Term) {
+func (r *Recorder) AddTerm(term jobtype.TermSpan) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.unwritten.addTerm(term)

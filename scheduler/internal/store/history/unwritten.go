@@ -13,12 +13,12 @@ import (
 
 // unwritten returns the time of the results for q that may lie between those of the record
 // and those of the ledger. latest is the ledger's term.
-func (h *Stored) unwritten(q Query, state *jobstate.State, latest Term) (gap Gap, found bool) {
+func (h *Stored) unwritten(q Query, state *jobstate.State, latest jobtype.TermSpan) (gap jobtype.HistoryGap, found bool) {
 	c := h.compareWith(state, latest)
 	if c.newestUnwritten.IsZero() {
-		return Gap{}, false
+		return jobtype.HistoryGap{}, false
 	}
-	gap = Gap{From: c.newestUnwritten, To: c.newestUnwritten, Reason: GapUnwritten}
+	gap = jobtype.HistoryGap{From: c.newestUnwritten, To: c.newestUnwritten, Reason: GapUnwritten}
 	for name, job := range state.Jobs {
 		if q.Job != "" && q.Job != name || !c.lacksTicks(name, job) && !c.lacksTriggers(name, job) {
 			continue
@@ -35,7 +35,7 @@ func (h *Stored) unwritten(q Query, state *jobstate.State, latest Term) (gap Gap
 type comparison struct {
 	record *Stored
 	state  *jobstate.State
-	term   Term
+	term   jobtype.TermSpan
 
 	written map[resultKey]bool
 	// newestStart and newestTick are those of each job's newest run. Skipped ticks are no such
@@ -49,7 +49,7 @@ type comparison struct {
 	schedules map[string]schedule.Schedule
 }
 
-func (h *Stored) compareWith(state *jobstate.State, latest Term) *comparison {
+func (h *Stored) compareWith(state *jobstate.State, latest jobtype.TermSpan) *comparison {
 	c := &comparison{
 		record: h, state: state, term: latest,
 		written: map[resultKey]bool{}, newestStart: map[string]time.Time{}, newestTick: map[string]time.Time{},

@@ -2,6 +2,7 @@ package mailbox
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 
 	"github.com/leadcron/leadcron/internal/backend"
@@ -24,9 +25,7 @@ func requestsOf(letters []backend.Letter) []jobstate.Request {
 func applyVerdicts(requests []jobstate.Request) {
 	accepted := map[string]bool{}
 	for _, r := range requests {
-		for id, isAccepted := range r.Verdicts {
-			accepted[id] = isAccepted
-		}
+		maps.Copy(accepted, r.Verdicts)
 	}
 	for i := range requests {
 		if isAccepted, found := accepted[requests[i].ID]; found {

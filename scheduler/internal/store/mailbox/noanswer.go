@@ -80,7 +80,7 @@ func (d *delivery) answerInLeadersPlace(ctx context.Context) error {
 	allWait, mustStop := true, false
 	for _, r := range d.open {
 		answer, waits := view.Waiting[r.ID]
-		if accepted := answer.Refusal == ""; waits && !(accepted && r.Promised) {
+		if accepted := answer.Refusal == ""; waits && (!accepted || !r.Promised) {
 			verdicts[r.ID] = accepted
 		}
 		allWait = allWait && waits

@@ -82,13 +82,13 @@ func (s *rowStore) Results(ctx context.Context, q history.Query) (history.Past, 
 		return history.Past{}, err
 	}
 	past := record.PastWith(contents, results, q)
-	retention := contents.Body.WriterIn(contents.Ledger.Term).HistoryRetention
+	retention := contents.Body.Writer.HistoryRetention
 	expired := s.backend.Clock.Now().Add(-retention)
 	switch {
-	case retention == 0: // the term has stored no result as a row
+	case retention == 0: // no leader has stored results as rows yet
 		past.Gaps = record.Gaps(ctx, s.backend, contents, q)
 	case !record.BeganAfter(expired):
-		past.Gaps = []history.Gap{{To: expired, Reason: history.GapExpired}}
+		past.Gaps = []jobtype.HistoryGap{{To: expired, Reason: history.GapExpired}}
 	}
 	return past, nil
 }

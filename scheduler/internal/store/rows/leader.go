@@ -47,7 +47,7 @@ func (s *rowStore) NewLeader(c store.LeaderConfig) store.Leader {
 
 func (l *leader) Begin(session *ledger.Session) *store.Session {
 	l.hasSession.Store(true)
-	inbox := mailbox.NewInbox(letters{l.backend}, session, l.config.OnNews, l.config.Log)
+	inbox := mailbox.NewInbox(lettersOf(l.backend), session, l.config.OnNews, l.config.Log)
 	return store.NewSession(session, &writer{leader: l, session: session}, inbox)
 }
 

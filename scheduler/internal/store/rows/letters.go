@@ -10,31 +10,26 @@ import (
 )
 
 // letters is a [mailbox.Table].
-type letters struct{ backend *backend.Store }
+type letters struct {
+	backend.Mailbox
+	rows backend.Rows
+}
 
-var _ mailbox.Table = letters{}
+func lettersOf(b *backend.Store) mailbox.Table { return letters{b.Rows.Mailbox(), b.Rows} }
 
-func (m letters) Prepare(ctx context.Context) error { return m.backend.Rows.Prepare(ctx) }
+func (m letters) Prepare(ctx context.Context) error { return m.rows.Prepare(ctx) }
 
 func (m letters) Waiting(ctx context.Context, ids []string) ([]string, error) {
-	return m.backend.Rows.Waiting(ctx, ids)
-}
-
-func (m letters) Load(ctx context.Context) ([]backend.Letter, error) {
-	return m.backend.Rows.Mailbox().Load(ctx)
-}
-
-func (m letters) Watch(ctx context.Context, seen func([]backend.Letter)) error {
-	return m.backend.Rows.Mailbox().Watch(ctx, seen)
+	return m.rows.Waiting(ctx, ids)
 }
 
 func (m letters) Remove(ctx context.Context, ids []string, _ ledger.Ledger) error {
-	return m.backend.Rows.Mailbox().Remove(ctx, ids)
+	return m.Mailbox.Remove(ctx, ids)
 }
 
 func (m letters) BeginPost(context.Context) (mailbox.PostFunc, error) {
 	return func(ctx context.Context, posted []backend.Letter) (int, error) {
-		return 0, m.backend.Rows.Mailbox().Post(ctx, posted)
+		return 0, m.Post(ctx, posted)
 	}, nil
 }
 
@@ -44,6 +39,6 @@ func (m letters) LoadWithEntries(ctx context.Context, jobs []string) ([]backend.
 	if err != nil {
 		return nil, nil, err
 	}
-	contents, err := read(ctx, m.backend, jobs)
+	contents, err := read(ctx, m.rows, jobs)
 	return waiting, contents, err
 }

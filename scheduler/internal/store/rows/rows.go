@@ -26,7 +26,7 @@ type rowStore struct {
 
 // New returns the Store of a backend that has Rows.
 func New(b *backend.Store) store.Store {
-	return &rowStore{Client: mailbox.NewClient(b, letters{b}), backend: b}
+	return &rowStore{Client: mailbox.NewClient(b, lettersOf(b)), backend: b}
 }
 
 func (s *rowStore) FirstNames(ctx context.Context, limit int) ([]string, error) {
@@ -34,13 +34,13 @@ func (s *rowStore) FirstNames(ctx context.Context, limit int) ([]string, error) 
 }
 
 func (s *rowStore) Committed(ctx context.Context, jobs []string) (*head.Contents, error) {
-	return read(ctx, s.backend, jobs)
+	return read(ctx, s.backend.Rows, jobs)
 }
 
 // read takes head and rows in one request.
-func read(ctx context.Context, b *backend.Store, jobs []string) (*head.Contents, error) {
+func read(ctx context.Context, tables backend.Rows, jobs []string) (*head.Contents, error) {
 	only := head.EntriesOf(jobs)
-	snapshot, rows, err := b.Rows.Load(ctx, only)
+	snapshot, rows, err := tables.Load(ctx, only)
 	if err != nil {
 		return nil, err
 	}

@@ -87,7 +87,7 @@ func (w *writer) Write(batch *jobstate.Batch, u ledger.Update) ([]byte, ledger.E
 	}
 
 	next := &head.Body{Rows: new(sums.totalAfter(changes.Entries))}
-	next.Answers, next.Writer = batch.Answers, head.WriterNote{Term: w.session.Read().Term, HistoryRetention: w.config.Retention}
+	next.Answers, next.Writer = batch.Answers, head.WriterNote{HistoryRetention: w.config.Retention}
 	var err error
 	u.Body, err = next.Encode(false)
 	if err != nil {
