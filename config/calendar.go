@@ -17,7 +17,7 @@ func (c *Calendar) keys() []key {
 	return []key{
 		{
 			name:    "dates",
-			field:   list(&c.Dates),
+			field:   list(&c.Dates, value.texts),
 			meaning: "Days such as `2030-12-25`, and ranges such as `2030-12-28..2031-01-03` or `2030-03-01T22:00..2030-03-02T04:00`, with both ends included",
 		},
 		{
@@ -114,12 +114,4 @@ func parseCalendarFile(v value, path string) (*schedule.Calendar, error) {
 		return nil, fmt.Errorf("%.250s: %w", path, err)
 	}
 	return events, nil
-}
-
-func (c *Config) showCalendars() any {
-	calendars := make(map[string]object, len(c.Calendars))
-	for name, calendar := range c.Calendars {
-		calendars[name] = showGiven(calendar.keys())
-	}
-	return calendars
 }

@@ -16,7 +16,7 @@ func (c *Command) keys() []key {
 	return []key{
 		{
 			name:    "command",
-			field:   field{form: form{name: "text or list"}, read: c.readArgs, show: c.showArgs},
+			field:   list(&c.Args, c.readArgs),
 			meaning: "Text runs in `sh -c`. A list is a program and its arguments, and needs no shell",
 		},
 		{
@@ -43,17 +43,11 @@ func (c *Command) keys() []key {
 	}
 }
 
-func (c *Command) showArgs() any {
-	if len(c.Args) == 0 {
-		return nil
-	}
-	return c.Args
-}
-
 // fileInScript tells ${file:PATH} from a shell's own ${file:-x} or ${file:0:3}.
 var fileInScript = regexp.MustCompile(`\$\{file:[./A-Za-z]`)
 
-func (c *Command) readArgs(v value) {
+// readArgs also sets c.expanded.
+func (c *Command) readArgs(v value) (args []string) {
 	if v.node.Kind != yaml.SequenceNode {
 		script, ok := v.literal()
 		if ok && strings.TrimSpace(script) == "" {
@@ -65,14 +59,13 @@ func (c *Command) readArgs(v value) {
 		if ok && v.needsProofreading() {
 			v.warnOfLookalike(shellQuoted.ReplaceAllString(script, "''"), lookalikeInScript)
 		}
-		c.Args = []string{"sh", "-c", script}
-		return
+		return []string{"sh", "-c", script}
 	}
 	if v.is(yaml.SequenceNode, "") && len(v.node.Content) == 0 {
 		v.fail("the command is empty")
 	}
 	if !v.allows(len(v.node.Content)) {
-		return
+		return nil
 	}
 	for i, node := range v.node.Content {
 		item := v.at(node)
@@ -93,11 +86,12 @@ func (c *Command) readArgs(v value) {
 		if item.needsProofreading() {
 			item.warnOfLookalike(item.node.Value, lookalikeInArgument)
 		}
-		c.Args = append(c.Args, arg)
+		args = append(args, arg)
 		if arg != strings.ReplaceAll(item.node.Value, "$$", "$") {
 			c.expanded = append(c.expanded, i)
 		}
 	}
+	return args
 }
 
 // Text that is copied from a web page or a word processor has characters that look

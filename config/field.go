@@ -59,6 +59,7 @@ var (
 	countKind    = kind[int]{form{name: "count"}, value.count, showItself[int]}
 	byteRateKind = kind[int]{form{name: "size"}, value.byteRate, showSize}
 	durationKind = kind[time.Duration]{durationForm, value.duration, showDuration}
+	listKind     = kind[[]string]{listForm, value.givenTexts, showItself[[]string]}
 	pathKind     = textKind(value.filePath)
 	zoneKind     = kind[time.Location]{textForm, value.zone, func(zone *time.Location) any { return zone.String() }}
 )
@@ -141,13 +142,36 @@ func pointer[V any](target **V, k kind[V], preset *V) field {
 				*target = preset
 			}
 		},
-		show: func() any {
-			if *target == nil {
-				return nil
-			}
-			return k.show(*target)
-		},
+		show: showIfSet(target, k.show),
 	}
+}
+
+// showIfSet is the show of a field of type *V. It gives nil for a nil pointer.
+func showIfSet[V any](target **V, show func(*V) any) func() any {
+	return func() any {
+		if *target == nil {
+			return nil
+		}
+		return show(*target)
+	}
+}
+
+// optionalSection is a field that holds a section, or nil. heading is the reference's.
+func optionalSection[V any](heading string, target **V, keys func(*V) []key) field {
+	show := func(section *V) any { return showGiven(keys(section)) }
+	return field{form: sectionForm(heading), show: showIfSet(target, show)}
+}
+
+// sectionByName is a field that holds a section for each name.
+func sectionByName[V any](heading string, sections map[string]V, keys func(*V) []key) field {
+	show := func() any {
+		shown := make(map[string]object, len(sections))
+		for name, section := range sections {
+			shown[name] = showGiven(keys(&section))
+		}
+		return shown
+	}
+	return field{form: form{name: sectionForm(heading).name + " for each name"}, show: show}
 }
 
 // textByName is a field that holds text for each name.
@@ -165,10 +189,10 @@ func textByName(target *map[string]string, read func(value) map[string]string) f
 }
 
 // list is a field that holds a list of texts.
-func list(target *[]string) field {
+func list(target *[]string, read func(value) []string) field {
 	return field{
 		form: listForm,
-		read: func(v value) { *target = v.texts() },
+		read: func(v value) { *target = read(v) },
 		show: func() any {
 			if *target == nil {
 				return nil

@@ -14,50 +14,31 @@ func (j *Job) filterKeys() []key {
 	return []key{
 		{
 			name:    "not-before",
-			field:   plain(&j.NotBefore, textKind(readBound), ""),
+			field:   plain(&j.NotBefore, nameKind(checkBound, "a date or a time"), ""),
 			meaning: "A date or a time, such as `2030-01-01`. Earlier ticks do not run. With no offset it is in the job's zone",
 		},
 		{
 			name:    "not-after",
-			field:   plain(&j.NotAfter, textKind(readBound), ""),
+			field:   plain(&j.NotAfter, nameKind(checkBound, "a date or a time"), ""),
 			meaning: "Likewise for later ticks. A date includes that day",
 		},
 		{
 			name:    "except",
-			field:   field{form: listForm, read: j.readExcept, show: j.showExcept},
+			field:   pointer(&j.Except, listKind, nil),
 			meaning: "Entries of `calendars`. A tick that is in one is counted as skipped, with the reason `calendar`",
 		},
 	}
 }
 
-func (j *Job) readExcept(v value) {
-	if given := v.texts(); given != nil {
-		j.Except = &given
-	}
-}
-
-func (j *Job) showExcept() any {
-	if j.Except == nil {
-		return nil
-	}
-	return *j.Except
-}
-
-func readBound(v value) string {
-	text := v.text()
-	if text == "" {
-		return ""
-	}
-	if _, err := when.ParseCivil(text); !v.check(err, "a date or a time") {
-		return ""
-	}
-	return text
+func checkBound(text string) error {
+	_, err := when.ParseCivil(text)
+	return err
 }
 
 func readFilter(s section, job *Job, c *Config) {
 	s.read(job.filterKeys())
 	zone := cmp.Or(job.Schedule.Zone(), job.TimeZone, c.TimeZone)
-	first, last, _ := when.Bounds(job.NotBefore, job.NotAfter, zone) // readBound has checked both
+	first, last, _ := when.Bounds(job.NotBefore, job.NotAfter, zone) // checkBound has passed both
 	if !last.IsZero() && last.Before(first) {
 		s.get("not-after").fail("it is before not-before, so no tick would run")
 	}

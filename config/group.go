@@ -48,14 +48,6 @@ func readGroups(v value, c *Config) {
 	}
 }
 
-func (c *Config) showGroups() any {
-	groups := make(map[string]object, len(c.Groups))
-	for name, group := range c.Groups {
-		groups[name] = showGiven(group.keys())
-	}
-	return groups
-}
-
 // lacksRole reports whether a group exists, and has neither role nor per-role.
 func (c *Config) lacksRole(name string) bool {
 	group, found := c.Groups[name]

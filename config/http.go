@@ -32,8 +32,6 @@ func (h *HTTP) keys() []key {
 	}
 }
 
-func readHTTP(v value, h *HTTP) { v.section(httpKeys).read(h.keys()) }
-
 func readListen(v value) string {
 	address := v.text()
 	_, port, err := net.SplitHostPort(address)

@@ -14,22 +14,15 @@ func (j *Job) keys() []key {
 	command := cmp.Or(j.Command, &Command{})
 	request := key{
 		name:    "http",
-		field:   field{form: sectionForm("request"), show: j.showRequest},
+		field:   optionalSection("request", &j.HTTP, (*Request).keys),
 		meaning: "The request to send. A status other than 2xx is a failure",
 	}
 	kubernetes := key{
 		name:    "kubernetes",
-		field:   field{form: sectionForm("kubernetes"), show: j.showKubernetes},
+		field:   optionalSection("kubernetes", &j.Kubernetes, (*KubernetesJob).keys),
 		meaning: "The [Kubernetes Job](long-runs.md#kubernetes-jobs) to create for each run",
 	}
 	return slices.Concat(j.scheduleKeys(), j.filterKeys(), command.keys(), []key{request, kubernetes}, j.policyKeys(), j.Notify.keys("the top level's"))
-}
-
-func (j *Job) showRequest() any {
-	if j.HTTP == nil {
-		return nil
-	}
-	return showGiven(j.HTTP.keys())
 }
 
 // policyKeys declares a job's options. Reading leaves their defaults out, since

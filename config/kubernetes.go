@@ -20,7 +20,7 @@ func (k *KubernetesJob) keys() []key {
 	return []key{
 		{
 			name:    "spec",
-			field:   field{form: form{name: "JobSpec"}, read: k.readSpec, show: k.showSpec},
+			field:   field{form: form{name: "JobSpec"}, read: k.readSpec, show: showIfSet(&k.Spec, showItself)},
 			meaning: "A batch/v1 JobSpec, as under a Job's `spec`. Variables are filled in, except in a `command` and in `args`. A `${file:PATH}` is refused: use `secretKeyRef`",
 		},
 		{
@@ -40,20 +40,6 @@ func (k *KubernetesJob) keys() []key {
 			meaning: "How many finished Jobs stay: that many that succeeded, and that many others. The cluster deletes them after 30 days, or by their TTL",
 		},
 	}
-}
-
-func (j *Job) showKubernetes() any {
-	if j.Kubernetes == nil {
-		return nil
-	}
-	return showGiven(j.Kubernetes.keys())
-}
-
-func (k *KubernetesJob) showSpec() any {
-	if k.Spec == nil {
-		return nil
-	}
-	return k.Spec
 }
 
 func readKubernetes(v value) *KubernetesJob {

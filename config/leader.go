@@ -31,7 +31,7 @@ func (l *Leader) keys() []key {
 		},
 		{
 			name:    "roles",
-			field:   field{form: listForm, show: l.showRoles},
+			field:   field{form: listForm, show: showIfSet(&l.Roles, listKind.show)},
 			meaning: "[Further roles](roles.md), which jobs may name. Up to 16 with the main one",
 		},
 		{

@@ -85,27 +85,27 @@ func (c *Config) keys() []key {
 		},
 		{
 			name:    "include",
-			field:   list(&c.Include),
+			field:   list(&c.Include, value.texts),
 			meaning: "[Files with more](#include) jobs, tasks and calendars, as paths or as patterns such as `jobs.d/*.yaml`",
 		},
 		{
 			name:    "calendars",
-			field:   field{form: form{name: sectionForm("calendar").name + " for each name"}, show: c.showCalendars},
+			field:   sectionByName("calendar", c.Calendars, (*Calendar).keys),
 			meaning: "[Days and times](schedules.md#calendars-and-bounds) for a job's `except`, by name",
 		},
 		{
 			name:    "jobs",
-			field:   field{form: form{name: sectionForm("job").name + " for each name"}, show: func() any { return showJobs(c.Jobs) }},
+			field:   sectionByName("job", c.Jobs, (*Job).keys),
 			meaning: "The jobs, by name",
 		},
 		{
 			name:    "tasks",
-			field:   field{form: form{name: sectionForm("job").name + " for each name"}, show: func() any { return showJobs(c.Tasks) }},
+			field:   sectionByName("job", c.Tasks, (*Job).keys),
 			meaning: "What [stored jobs and notifications](tasks.md) run, by name. A task is a job with no schedule, `after`, `role` or `leader-only`",
 		},
 		{
 			name:    "groups",
-			field:   field{form: form{name: sectionForm("group").name + " for each name"}, show: c.showGroups},
+			field:   sectionByName("group", c.Groups, (*Group).keys),
 			meaning: "[Limits](tasks.md#groups) on how many runs go on at once, by name",
 		},
 	}, c.Notify.keys("")...)
@@ -115,7 +115,7 @@ func readConfig(v value) *Config {
 	c := Default()
 	s := v.section(topKeys)
 	readLeader(s.get("leader"), &c.Leader)
-	readHTTP(s.get("http"), &c.HTTP)
+	s.get("http").section(httpKeys).read(c.HTTP.keys())
 	s.get("log").section(logKeys).read(c.Log.keys())
 	s.read(c.keys())
 	readGroups(s.get("groups"), c)
@@ -124,12 +124,4 @@ func readConfig(v value) *Config {
 	readTasks(files, c)
 	readJobs(files, c)
 	return c
-}
-
-func showJobs(jobs map[string]Job) map[string]object {
-	shown := make(map[string]object, len(jobs))
-	for name, job := range jobs {
-		shown[name] = showGiven(job.keys())
-	}
-	return shown
 }

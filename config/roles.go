@@ -26,13 +26,6 @@ func (c *Config) RoleOf(job string) string {
 	return cmp.Or(c.Jobs[job].Role, c.Groups[c.Jobs[job].Group].Role, c.Leader.Role, defaults.Role)
 }
 
-func (l *Leader) showRoles() any {
-	if l.Roles == nil {
-		return nil
-	}
-	return *l.Roles
-}
-
 // readRoles needs the main role to be read.
 func readRoles(s section, l *Leader) {
 	for _, item := range s.get("roles").items() {

@@ -331,3 +331,11 @@ func (v value) texts() []string {
 	}
 	return texts
 }
+
+// givenTexts is texts for a field that is a pointer.
+func (v value) givenTexts() *[]string {
+	if !v.isSet() {
+		return nil
+	}
+	return new(v.texts())
+}
