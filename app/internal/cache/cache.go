@@ -4,8 +4,11 @@ package cache
 
 import (
 	"context"
+	"maps"
 	"sync/atomic"
 	"time"
+
+	"github.com/leadcron/leadcron/internal/retry"
 )
 
 const (
@@ -40,36 +43,60 @@ func ask[T any](read func(context.Context) (T, error)) (a answer[T]) {
 	return a
 }
 
-func (a answer[T]) isFresh() bool { return time.Until(a.expires) > 0 }
-
-// Value is the latest answer of one kind of read. It is safe for concurrent use.
-type Value[T any] struct {
-	read    func(context.Context) (T, error)
+// Queries has the latest answers of a read that takes parameters. However many different ones
+// are asked for, they take turns, at up to four a second. It is safe for concurrent use.
+type Queries[T any] struct {
+	// pause is the least time from one read to the next.
+	pause   time.Duration
 	expired atomic.Bool
 
-	turn   chan struct{} // guards what follows
-	latest answer[T]
+	turn     chan struct{} // guards what follows
+	answers  map[string]answer[T]
+	nextRead time.Time
+}
+
+// NewQueries returns a Queries that has no answer yet.
+func NewQueries[T any]() *Queries[T] { return newQueries[T](MaxAge / 4) }
+
+func newQueries[T any](pause time.Duration) *Queries[T] {
+	return &Queries[T]{pause: pause, turn: make(chan struct{}, 1), answers: map[string]answer[T]{}}
+}
+
+// Get returns a recent answer, which is shared: do not change it. key stands for the parameters that read uses.
+func (q *Queries[T]) Get(ctx context.Context, key string, read func(context.Context) (T, error)) (T, error) {
+	select {
+	case q.turn <- struct{}{}:
+		defer func() { <-q.turn }()
+	case <-ctx.Done():
+		return *new(T), ctx.Err()
+	}
+	expired := q.expired.Swap(false)
+	maps.DeleteFunc(q.answers, func(_ string, a answer[T]) bool { return expired || time.Until(a.expires) <= 0 })
+	a, known := q.answers[key]
+	if !known {
+		if !retry.Sleep(ctx, time.Until(q.nextRead)) {
+			return *new(T), ctx.Err()
+		}
+		q.nextRead = time.Now().Add(q.pause)
+		a = ask(read)
+		q.answers[key] = a
+	}
+	return a.value, a.err
+}
+
+// Expire makes the next Get of each query read again, so that a writer sees its own write.
+func (q *Queries[T]) Expire() { q.expired.Store(true) }
+
+// Value is a [Queries] with one query, and no pause between its reads.
+type Value[T any] struct {
+	*Queries[T]
+	read func(context.Context) (T, error)
 }
 
 // New returns a Value that has no answer yet.
 func New[T any](read func(context.Context) (T, error)) *Value[T] {
-	return &Value[T]{read: read, turn: make(chan struct{}, 1)}
+	return &Value[T]{newQueries[T](0), read}
 }
 
-// Get returns a recent answer. It is shared: do not change it.
-func (v *Value[T]) Get(ctx context.Context) (T, error) {
-	select {
-	case v.turn <- struct{}{}:
-		defer func() { <-v.turn }()
-	case <-ctx.Done():
-		return *new(T), ctx.Err()
-	}
-	expired := v.expired.Swap(false)
-	if expired || !v.latest.isFresh() {
-		v.latest = ask(v.read)
-	}
-	return v.latest.value, v.latest.err
-}
-
-// Expire makes the next Get read again, so that a writer sees its own write.
-func (v *Value[T]) Expire() { v.expired.Store(true) }
+// Get is [Queries.Get] for the one query.
+func (v *Value[T]) Get(ctx context.Context) (T, error) { return v.Queries.Get(ctx, "", v.read) }
