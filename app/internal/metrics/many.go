@@ -3,7 +3,6 @@ package metrics
 import (
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/leadcron/leadcron/scheduler"
@@ -39,9 +38,8 @@ var troubles = []func(*scheduler.JobStatus) bool{
 	},
 }
 
-// shortlist is safe for concurrent use.
+// shortlist is what one scrape leaves for the next to pick by.
 type shortlist struct {
-	mu sync.Mutex
 	// dropped is each job's count of dropped ticks at the last scrape, if it was above 0.
 	dropped map[string]int64
 	// dropping has the jobs that are listed for that, and when each count last rose. An
@@ -55,8 +53,6 @@ func (s *shortlist) pick(jobs []scheduler.JobStatus) (listed []scheduler.JobStat
 	if len(jobs) <= manyJobs {
 		return jobs, 0
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.followDropping(jobs)
 
 	counts := make([]int, len(troubles))

@@ -40,11 +40,11 @@ func (c *collector) collectStored(out sink, status scheduler.Status) {
 		page, _ := scheduler.Status{Jobs: jobs}.Page(scheduler.StatusQuery{Limit: 1}) // the query is a good one
 		for state, n := range page.Totals {
 			if n > 0 && state != "stored" || state == "all" {
-				out.gauge(c.storedJobs, float64(n), task, state)
+				out.gauge(storedJobsDesc, float64(n), task, state)
 			}
 		}
 		ticks[task] = c.taskTicks[task].updated(jobs)
-		c.collectDropped(out, taskPrefix+task, ticks[task].total.dropped, ticks[task].total.ran)
+		collectDropped(out, taskPrefix+task, ticks[task].total)
 	}
 	c.taskTicks = ticks
 }
@@ -78,15 +78,15 @@ func (t taskTicks) updated(jobs []scheduler.JobStatus) taskTicks {
 	return next
 }
 
-func (c *collector) collectGroups(out sink, groups []scheduler.GroupStatus) {
+func collectGroups(out sink, groups []scheduler.GroupStatus) {
 	for _, g := range groups {
 		var wait time.Duration
 		if g.Queued > 0 {
 			wait = max(time.Since(g.OldestQueued), 0)
 		}
-		out.gauge(c.groupLimit, float64(g.MaxConcurrent), g.Name)
-		out.gauge(c.groupRunning, float64(g.Running), g.Name)
-		out.gauge(c.groupQueued, float64(g.Queued), g.Name)
-		out.gauge(c.groupWait, wait.Seconds(), g.Name)
+		out.gauge(groupLimitDesc, float64(g.MaxConcurrent), g.Name)
+		out.gauge(groupRunningDesc, float64(g.Running), g.Name)
+		out.gauge(groupQueuedDesc, float64(g.Queued), g.Name)
+		out.gauge(groupWaitDesc, wait.Seconds(), g.Name)
 	}
 }
