@@ -30,7 +30,6 @@ import (
 
 	"go.uber.org/fx"
 
-	"github.com/leadcron/leadcron/app/internal/metrics"
 	"github.com/leadcron/leadcron/bus"
 	"github.com/leadcron/leadcron/internal/secret"
 	"github.com/leadcron/leadcron/leader"
@@ -39,7 +38,7 @@ import (
 
 // Module runs the election and the scheduler for the life of the application.
 var Module = fx.Module("leadcron",
-	fx.Provide(fx.Private, newSetup, newConnection, newRoles, metrics.NewCounters, newOnResult, newStopOrder),
+	fx.Provide(fx.Private, newSetup, newRoles, newStopOrder),
 	fx.Provide(
 		func(s *setup) *bus.Bus { return bus.New(s.log) },
 		leader.NewCandidate, newElection, newScheduler, newControl, newHandler, newJobClient, newRunSettings,
@@ -53,9 +52,7 @@ type parts struct {
 	Shutdowner  fx.Shutdowner
 	StartErrors *startErrors
 	StopOrder   *stopOrder
-	Counters    *metrics.Counters
 	Setup       *setup
-	Connection  connection
 	Roles       roles
 	Election    *Election
 	Scheduler   *scheduler.Scheduler
@@ -88,7 +85,7 @@ func run(p parts) error {
 			return fmt.Errorf("work %q: %w", w.name, err)
 		}
 	}
-	if claim := p.Connection.claim; claim != nil {
+	if claim := p.Roles[0].claim; claim != nil {
 		p.Lifecycle.Append(p.StartErrors.reporting(fx.StartHook(claim.takeAtStart)))
 	}
 	if s.overrides == nil {
@@ -96,7 +93,7 @@ func run(p parts) error {
 			p.Lifecycle.Append(p.StartErrors.reporting(serve(s.config.HTTP.Listen, p.Handler, s.log)))
 		}
 		if s.path != "" {
-			p.Lifecycle.Append(reloadHook(s, jobs, p.Counters))
+			p.Lifecycle.Append(reloadHook(s, jobs, p.Roles[0].counters))
 		}
 	}
 	p.Lifecycle.Append(p.StopOrder.hook(p.Scheduler, jobs))

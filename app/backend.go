@@ -54,8 +54,8 @@ func OpenBackend(c config.Leader, o BackendOptions) (*leader.Backend, error) {
 	if err != nil || o.ConfigFile == "" {
 		return opened, err
 	}
-	conn, err := guardDefaultRole(opened, c, o.ConfigFile)
-	return conn.Backend, err
+	guarded, _, err := guardDefaultRole(opened, c, o.ConfigFile)
+	return guarded, err
 }
 
 func openBackend(c config.Leader, o BackendOptions) (*leader.Backend, error) {

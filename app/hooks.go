@@ -85,16 +85,14 @@ const resultWait = time.Second
 
 // resultEvents publishes one role's results.
 type resultEvents struct {
-	bus *bus.Bus
-
 	mu   sync.Mutex
 	last bus.Receipt
 }
 
-func (e *resultEvents) publish(r scheduler.Result) {
+func (e *resultEvents) publish(events *bus.Bus, r scheduler.Result) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.last = bus.Publish(e.bus, scheduler.OnResult{Result: r})
+	e.last = bus.Publish(events, scheduler.OnResult{Result: r})
 }
 
 // awaitHandled waits for the last result, which each subscriber handles after all the others.

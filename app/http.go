@@ -36,7 +36,6 @@ type handlerParts struct {
 	Roles      roles
 	Scheduler  *scheduler.Scheduler
 	Control    *scheduler.Control
-	Counters   *metrics.Counters
 	Registries registries
 }
 
@@ -60,7 +59,7 @@ func newHandler(p handlerParts) (*Handler, error) {
 		sources = append(sources, of)
 		served = append(served, httpapi.Role{
 			Elector: r.elector, Candidate: r.candidate, Rights: rights,
-			Status: status, First: cache.New(control.FirstJobs), Recent: r.counters.Recent(),
+			Status: status, First: cache.New(control.FirstJobs), Counters: r.counters,
 		})
 	}
 	scrape, err := p.Registries.register(p.Lifecycle, s, metrics.NewCollector(sources...))
@@ -70,8 +69,7 @@ func newHandler(p handlerParts) (*Handler, error) {
 	return &Handler{httpapi.New(httpapi.Config{
 		Roles: served, Scheduler: p.Scheduler, Control: p.Control,
 		Metrics: scrape, Access: s.secrets.currentAccess, Secrets: &s.secrets.known, Log: s.log,
-		ConfigRefused: p.Counters.ConfigRefused, ElectionDisabled: !s.config.Leader.Enabled,
-		EveryReplicaStatus: p.Counters.StatusOf, TimeZone: s.timeZone.Load,
+		ElectionDisabled: !s.config.Leader.Enabled, TimeZone: s.timeZone.Load,
 	})}, nil
 }
 

@@ -1,7 +1,6 @@
 package app
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -18,39 +17,34 @@ import (
 	"github.com/leadcron/leadcron/scheduler"
 )
 
-// onResult passes each result to the metrics, to Kubernetes and to the bus.
-type onResult func(scheduler.Result)
-
-// newOnResult's hook comes before the step-down's, so the last revocation is
-// reported after the lock is released.
-func newOnResult(lc fx.Lifecycle, s *setup, all roles) onResult {
-	byRole := map[string]onResult{}
-	for _, r := range all {
-		observe := observeRole(lc, s, r)
-		byRole[r.name] = func(result scheduler.Result) {
-			observe(result)
-			r.results.publish(result)
+// observe passes a result to its role's metrics, to Kubernetes and to the bus.
+func (all roles) observe(result scheduler.Result) {
+	r := all[0]
+	for _, further := range all[1:] {
+		if further.name == result.Role {
+			r = further
 		}
 	}
-	return func(r scheduler.Result) { byRole[cmp.Or(r.Role, all[0].name)](r) }
+	r.counters.Observe(result)
+	if r.kubeEvents != nil {
+		r.kubeEvents.Observe(result)
+	}
+	r.results.publish(r.bus, result)
 }
 
-func observeRole(lc fx.Lifecycle, s *setup, of *role) onResult {
-	events, counters := of.bus, of.counters
-	events.Subscribe(counters.Handlers()...)
-	announce := backend.Unwrap(of.backend).Announce
+// startObserving counts and reports the role's terms. Its hook comes before the
+// step-down's, so the last revocation is reported after the lock is released.
+func (r *role) startObserving(lc fx.Lifecycle, s *setup) {
+	r.bus.Subscribe(r.counters.Handlers()...)
+	announce := backend.Unwrap(r.backend).Announce
 	if announce == nil {
-		return counters.Observe
+		return
 	}
-	reporter := kubeevents.New(announce, of.elector.Identity(), s.log)
-	events.Subscribe(reporter.Handlers()...)
+	r.kubeEvents = kubeevents.New(announce, r.elector.Identity(), s.log)
+	r.bus.Subscribe(r.kubeEvents.Handlers()...)
 	ctx, cancel := context.WithCancel(context.Background())
 	var wg sync.WaitGroup
-	lc.Append(fx.StartStopHook(func() { wg.Go(func() { reporter.Run(ctx) }) }, func() { cancel(); wg.Wait() }))
-	return func(r scheduler.Result) {
-		counters.Observe(r)
-		reporter.Observe(r)
-	}
+	lc.Append(fx.StartStopHook(func() { wg.Go(func() { r.kubeEvents.Run(ctx) }) }, func() { cancel(); wg.Wait() }))
 }
 
 // registries is what an application may supply for the metrics.

@@ -8,10 +8,12 @@ import (
 
 	"go.uber.org/fx"
 
+	"github.com/leadcron/leadcron/app/internal/kubeevents"
 	"github.com/leadcron/leadcron/app/internal/metrics"
 	"github.com/leadcron/leadcron/bus"
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/names"
+	"github.com/leadcron/leadcron/internal/pgdsn"
 	"github.com/leadcron/leadcron/leader"
 )
 
@@ -23,21 +25,29 @@ type role struct {
 	candidate *leader.Candidate
 	elector   *leader.Elector
 	counters  *metrics.Counters
-	results   *resultEvents
+	results   resultEvents
+	// claim is nil unless this is the main role, and the file backend's default one.
+	claim *roleClaim
+	// kubeEvents is nil unless the backend is Kubernetes.
+	kubeEvents *kubeevents.Reporter
 }
 
 // roles has the main one first.
 type roles []*role
 
 // newRoles takes the parts of the main role, which the application may use too.
-func newRoles(lc fx.Lifecycle, s *setup, conn connection, events *bus.Bus, candidate *leader.Candidate, counters *metrics.Counters) (roles, error) {
+func newRoles(lc fx.Lifecycle, s *setup, events *bus.Bus, candidate *leader.Candidate) (roles, error) {
 	wanted := s.config.Leader.AllRoles()
+	main := &role{name: wanted[0], bus: events, candidate: candidate, counters: metrics.NewCounters()}
+	if err := main.openAsMain(lc, s); err != nil {
+		return nil, err
+	}
 	if err := checkRoleNames(wanted); err != nil {
 		return nil, err
 	}
-	all := roles{{name: wanted[0], backend: conn.Backend, bus: events, candidate: candidate, counters: counters}}
+	all := roles{main}
 	for _, name := range wanted[1:] {
-		opened, err := s.openFurther(conn.Backend, name)
+		opened, err := s.openFurther(main.backend, name)
 		if err != nil {
 			return nil, fmt.Errorf("leader.roles: %w", err)
 		}
@@ -52,12 +62,12 @@ func newRoles(lc fx.Lifecycle, s *setup, conn connection, events *bus.Bus, candi
 		election.Balancer = &leader.Balancer{}
 	}
 	for _, r := range all {
-		r.results = &resultEvents{bus: r.bus}
 		var err error
 		r.elector, err = leader.NewElector(r.backend, r.bus, election)
 		if err != nil {
 			return nil, err
 		}
+		r.startObserving(lc, s)
 		if s.overrides != nil && s.overrides.OnRole != nil {
 			s.overrides.OnRole(r.name, r.bus, r.candidate)
 		}
@@ -78,6 +88,32 @@ func checkRoleNames(roles []string) error {
 			return fmt.Errorf("leader.roles: role %q is given twice, or is the main one", name)
 		}
 	}
+	return nil
+}
+
+// openAsMain gives r the backend that the config names, and its claim.
+func (r *role) openAsMain(lc fx.Lifecycle, s *setup) error {
+	if s.overrides != nil {
+		r.backend = r.counters.Instrument(s.overrides.Backend(r.name))
+		return nil
+	}
+	c := s.config.Leader
+	if !c.Enabled {
+		c.Backend = "memory"
+	}
+	opened, err := openBackend(c, s.connect)
+	if err != nil {
+		return err
+	}
+	guarded, claim, err := guardDefaultRole(opened, c, s.path)
+	if err != nil {
+		return err
+	}
+	r.backend, r.claim = r.counters.Instrument(guarded), claim
+	if set := backend.Unwrap(r.backend).SetDSN; set != nil {
+		s.secrets.setDSN = func(dsn string) error { return set(pgdsn.WithSchema(dsn, c.Schema)) }
+	}
+	lc.Append(fx.StopHook(r.backend.Close))
 	return nil
 }
 

@@ -60,24 +60,24 @@ type roleClaim struct {
 	namesRole bool
 }
 
-// guardDefaultRole returns b as it is, unless that has the file backend's default role. The claim to
+// guardDefaultRole returns b and no claim, unless that has the file backend's default role. The claim to
 // the role is then taken before each write of the lock, the ledger or the mailbox. configFile is
 // empty for a program that has none. If another service has the role already, b is closed.
-func guardDefaultRole(b *leader.Backend, c config.Leader, configFile string) (connection, error) {
+func guardDefaultRole(b *leader.Backend, c config.Leader, configFile string) (*leader.Backend, *roleClaim, error) {
 	store := *backend.Unwrap(b)
 	if store.Service == nil || store.Role != defaults.Role {
-		return connection{Backend: b}, nil
+		return b, nil, nil
 	}
 	dir := filepath.Dir(store.Location)
 	claim := &roleClaim{record: store.Service, dir: dir, own: serviceOf(configFile, dir), namesRole: c.Role != ""}
 	if _, err := claim.check(context.Background()); errors.Is(err, errRoleInUse) { // any other fault comes again with a write
 		b.Close()
-		return connection{}, err
+		return nil, nil, err
 	}
 	store.Lock = claimedRecord[backend.Lock]{store.Lock, claim}
 	store.Ledger = claimedRecord[[]byte]{store.Ledger, claim}
 	store.Mailbox = claimedRecord[[]byte]{store.Mailbox, claim}
-	return connection{Backend: backend.Wrap(&store), claim: claim}, nil
+	return backend.Wrap(&store), claim, nil
 }
 
 // check returns errRoleInUse if another service has the role. It writes nothing.

@@ -13,13 +13,9 @@ import (
 	"github.com/leadcron/leadcron/app/internal/action"
 	"github.com/leadcron/leadcron/app/internal/configfile"
 	"github.com/leadcron/leadcron/app/internal/httpapi"
-	"github.com/leadcron/leadcron/app/internal/metrics"
 	"github.com/leadcron/leadcron/app/internal/wiring"
 	"github.com/leadcron/leadcron/config"
-	"github.com/leadcron/leadcron/internal/backend"
-	"github.com/leadcron/leadcron/internal/defaults"
 	"github.com/leadcron/leadcron/internal/logqueue"
-	"github.com/leadcron/leadcron/internal/pgdsn"
 	"github.com/leadcron/leadcron/internal/textfile"
 	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler"
@@ -110,38 +106,6 @@ func (s *setup) complete(c *config.Config) {
 	}
 }
 
-// connection is the main role's backend. It is a type of this package's own, so that
-// it cannot clash with one that the application provides.
-type connection struct {
-	Backend *leader.Backend
-	// claim is nil unless the role is the file backend's default one.
-	claim *roleClaim
-}
-
-func newConnection(lc fx.Lifecycle, s *setup, counters *metrics.Counters) (connection, error) {
-	c := s.config.Leader
-	if s.overrides != nil {
-		return connection{Backend: counters.Instrument(s.overrides.Backend(cmp.Or(c.Role, defaults.Role)))}, nil
-	}
-	if !c.Enabled {
-		c.Backend = "memory"
-	}
-	opened, err := openBackend(c, s.connect)
-	if err != nil {
-		return connection{}, err
-	}
-	conn, err := guardDefaultRole(opened, c, s.path)
-	if err != nil {
-		return connection{}, err
-	}
-	conn.Backend = counters.Instrument(conn.Backend)
-	if set := backend.Unwrap(conn.Backend).SetDSN; set != nil {
-		s.secrets.setDSN = func(dsn string) error { return set(pgdsn.WithSchema(dsn, c.Schema)) }
-	}
-	lc.Append(fx.StopHook(conn.Backend.Close))
-	return conn, nil
-}
-
 func (s *setup) electorConfig() leader.Config {
 	c := s.config.Leader
 	identity := identityOf(c)
@@ -156,13 +120,13 @@ func (s *setup) electorConfig() leader.Config {
 	}
 }
 
-func newScheduler(s *setup, all roles, observe onResult, order *stopOrder, given hooks) (*scheduler.Scheduler, error) {
+func newScheduler(s *setup, all roles, order *stopOrder, given hooks) (*scheduler.Scheduler, error) {
 	c := scheduler.Config{
 		Identity: all[0].elector.Identity(), ShutdownGrace: zeroIsNone(s.config.ShutdownGrace), Log: s.log,
 		MaxProcesses: s.limits.MaxCommands(), HistoryRetention: s.config.Leader.HistoryRetention,
 		DiscardOutput: !s.config.KeepOutput, Middleware: given.middleware(), TracerProvider: given.tracerProvider(),
 		OnResult: func(r scheduler.Result) {
-			observe(r)
+			all.observe(r)
 			order.observe(r)
 		},
 	}

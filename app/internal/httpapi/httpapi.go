@@ -23,10 +23,6 @@ type Config struct {
 	Scheduler *scheduler.Scheduler
 	Control   *scheduler.Control
 	Metrics   http.Handler
-	// ConfigRefused reports whether the config file, as last read, was refused.
-	ConfigRefused func() bool
-	// EveryReplicaStatus describes a job that runs on every replica, by its results in this process.
-	EveryReplicaStatus func(scheduler.Job) scheduler.JobStatus
 	// ElectionDisabled says that leader.enabled is false.
 	ElectionDisabled bool
 	// TimeZone returns the config's, in which a time is read that has no offset and is about no single job.

@@ -21,8 +21,9 @@ type Role struct {
 	// Status is shared with the metrics.
 	Status *cache.Value[scheduler.Status]
 	// First caches [scheduler.Control.FirstJobs].
-	First  *cache.Value[*scheduler.Status]
-	Recent *metrics.Recent
+	First *cache.Value[*scheduler.Status]
+	// Counters of the main role also have what concerns the whole replica.
+	Counters *metrics.Counters
 }
 
 // findRole returns the main role for an empty name.

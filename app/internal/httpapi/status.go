@@ -91,7 +91,7 @@ func (a *api) status(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	answer := statusReply{
-		StatusPage: page, Partial: partial, ConfigRefused: a.ConfigRefused(), ElectionDisabled: a.ElectionDisabled,
+		StatusPage: page, Partial: partial, ConfigRefused: a.Roles[0].Counters.ConfigRefused(), ElectionDisabled: a.ElectionDisabled,
 		WriteFaults: a.writeFaults(query.Role), LogDropped: time.Since(logqueue.LastDrop(a.Log)) < logDropMemory,
 		Replica: role.replica(), Now: time.Now().UTC(),
 	}
@@ -119,7 +119,7 @@ func (a *api) writeFaults(only string) map[string]string {
 	faults := map[string]string{}
 	for _, role := range a.Roles {
 		name := role.Elector.Role()
-		if err := role.Recent.WriteFault(); err != nil && (only == "" || only == name) {
+		if err := role.Counters.Recent.WriteFault(); err != nil && (only == "" || only == name) {
 			faults[name] = err.Error()
 		}
 	}
@@ -129,17 +129,18 @@ func (a *api) writeFaults(only string) map[string]string {
 // addEveryReplicaJobs describes those among own, which no ledger has.
 func (a *api) addEveryReplicaJobs(answer *statusReply, own []scheduler.Job) {
 	failures := []scheduler.Outcome{scheduler.Failed, scheduler.TimedOut, scheduler.Interrupted}
+	counters := a.Roles[0].Counters
 	answer.EveryReplicaDropping = map[string]dropping.Share{}
 	for _, job := range own {
 		if !job.EveryReplica {
 			continue
 		}
 		answer.EveryReplica = append(answer.EveryReplica, job.Name)
-		last := a.EveryReplicaStatus(job).Last
+		last := counters.StatusOf(job).Last
 		if !job.Disabled && last != nil && slices.Contains(failures, last.Outcome) {
 			answer.EveryReplicaFailures = append(answer.EveryReplicaFailures, failureReply{job.Name, last.Outcome, last.Error})
 		}
-		if share, isDropping := dropping.Judge(a.Roles[0].Recent.ResultsOf(job.Name), answer.Now); isDropping {
+		if share, isDropping := dropping.Judge(counters.Recent.ResultsOf(job.Name), answer.Now); isDropping {
 			answer.EveryReplicaDropping[job.Name] = share
 		}
 	}

@@ -26,7 +26,7 @@ func (c *Counters) count(ctx context.Context, record, operation string, err erro
 	if failed(ctx, err) {
 		c.backendErrors.WithLabelValues(record, operation).Inc()
 		if operation == "write" && (record == "ledger" || record == "base") {
-			c.recent.noteWriteFault(err)
+			c.Recent.noteWriteFault(err)
 		}
 	}
 	if err == nil && operation == "write" {

@@ -24,7 +24,8 @@ type Counters struct {
 	renewal, lateness          prometheus.Histogram
 	configRefused              atomic.Bool
 	jobs                       *tallies
-	recent                     Recent
+	// Recent has what these counters have lately counted.
+	Recent Recent
 }
 
 // NewCounters returns Counters that are not registered anywhere.
@@ -78,7 +79,7 @@ func (c *Counters) StatusOf(job scheduler.Job) scheduler.JobStatus {
 // Observe counts a result.
 func (c *Counters) Observe(r scheduler.Result) {
 	c.jobs.add(r)
-	c.recent.noteResult(r)
+	c.Recent.noteResult(r)
 	if hasTimes(r) && !r.Triggered {
 		c.lateness.Observe(max(0, r.Started.Sub(r.Tick)).Seconds())
 	}

@@ -32,9 +32,6 @@ type Recent struct {
 	swept   time.Time
 }
 
-// Recent returns what these counters have lately counted.
-func (c *Counters) Recent() *Recent { return &c.recent }
-
 func (r *Recent) noteWriteFault(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
