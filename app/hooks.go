@@ -36,14 +36,9 @@ func Use(middleware ...scheduler.Middleware) fx.Option {
 // Middleware is [Use] with a constructor. fx injects its parameters; it returns a
 // [scheduler.Middleware], and perhaps an error.
 func Middleware(constructor any) fx.Option {
-	if err := returns[scheduler.Middleware](constructor); err != nil {
-		return mistake(err)
-	}
 	place := middlewarePlaces.Add(1)
-	return fx.Module("leadcron middleware",
-		fx.Provide(fx.Private, constructor),
-		provide[placedMiddleware](func(m scheduler.Middleware) placedMiddleware { return placedMiddleware{place, m} }, "leadcron.middleware"),
-	)
+	wrap := func(m scheduler.Middleware) placedMiddleware { return placedMiddleware{place, m} }
+	return provideWrapped("leadcron middleware", constructor, wrap, "leadcron.middleware")
 }
 
 // middlewarePlaces numbers the calls of Middleware, since fx shuffles a group.

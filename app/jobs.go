@@ -3,14 +3,12 @@ package app
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
 	"reflect"
 	"slices"
 	"strings"
 	"sync"
 
-	"github.com/leadcron/leadcron/app/internal/action"
 	"github.com/leadcron/leadcron/config"
 	"github.com/leadcron/leadcron/scheduler"
 )
@@ -23,8 +21,6 @@ const mostOverlappingRuns = 100
 type jobSet struct {
 	scheduler *scheduler.Scheduler
 	setup     *setup
-	log       *slog.Logger
-	limits    action.Limits
 	roles     roles
 	inGo      definitions
 
@@ -41,7 +37,7 @@ type definitions struct {
 }
 
 func newJobSet(s *setup, target *scheduler.Scheduler, jobs, tasks []scheduler.Job, all roles) (*jobSet, error) {
-	set := &jobSet{scheduler: target, setup: s, log: s.log, limits: s.limits, roles: all, applied: definitions{config: config.Default()}}
+	set := &jobSet{scheduler: target, setup: s, roles: all, applied: definitions{config: config.Default()}}
 	var jobsErr, tasksErr error
 	set.inGo.jobs, jobsErr = byName(jobs, "jobs")
 	set.inGo.tasks, tasksErr = byName(tasks, "tasks")
@@ -75,7 +71,7 @@ func (s *jobSet) apply(c *config.Config) (removed []string, _ error) {
 		return nil, err
 	}
 	// A scheduler that never runs finds what is missing once the old definitions are gone.
-	trial, err := scheduler.New(s.setup.withElections(scheduler.Config{Identity: "trial", Log: s.log}, s.roles))
+	trial, err := scheduler.New(s.setup.withElections(scheduler.Config{Identity: "trial", Log: s.setup.log}, s.roles))
 	if err != nil {
 		return nil, err
 	}
@@ -86,8 +82,8 @@ func (s *jobSet) apply(c *config.Config) (removed []string, _ error) {
 	if err := install(s.scheduler, s.applied, next); err != nil { // the program may have set jobs of its own
 		return nil, errors.Join(err, install(s.scheduler, next, s.applied))
 	}
-	if limit := s.limits.MaxCommands(); mostRuns > limit {
-		s.log.Info("commands that are due together will take turns: to run more at once, raise the limits on open files and on tasks", "limit", limit)
+	if limit := s.setup.limits.MaxCommands(); mostRuns > limit {
+		s.setup.log.Info("commands that are due together will take turns: to run more at once, raise the limits on open files and on tasks", "limit", limit)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -147,10 +143,8 @@ func install(target *scheduler.Scheduler, from, to definitions) error {
 
 func installCalendars(target *scheduler.Scheduler, from, to map[string]config.Calendar) error {
 	var errs []error
-	for name := range from {
-		if _, kept := to[name]; !kept {
-			errs = append(errs, target.SetCalendar(name, nil))
-		}
+	for _, name := range missingFrom(to, from) {
+		errs = append(errs, target.SetCalendar(name, nil))
 	}
 	for name, calendar := range to {
 		errs = append(errs, target.SetCalendar(name, calendar.Times))
@@ -159,7 +153,7 @@ func installCalendars(target *scheduler.Scheduler, from, to map[string]config.Ca
 }
 
 // missingFrom returns the names in others that some lacks.
-func missingFrom[T scheduler.Job | scheduler.Group](some, others map[string]T) (names []string) {
+func missingFrom[T any](some, others map[string]T) (names []string) {
 	for name := range others {
 		if _, found := some[name]; !found {
 			names = append(names, name)
@@ -206,7 +200,7 @@ func (s *jobSet) limitedJobs(c *config.Config) (limited func(config.Job) bool, m
 			requests += runs
 		}
 	}
-	if s.limits.HasRoomFor(commands, requests) {
+	if s.setup.limits.HasRoomFor(commands, requests) {
 		return func(entry config.Job) bool { return entry.Command != nil }, commands
 	}
 	return func(entry config.Job) bool { return entry.Command != nil || entry.HTTP != nil }, commands + requests

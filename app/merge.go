@@ -23,10 +23,11 @@ func (s *jobSet) merge(name string, c *config.Config) (scheduler.Job, error) {
 	if err := s.setRole(&job, entry); err != nil {
 		return job, err
 	}
-	if !job.EveryReplica {
-		applyNotifyDefaults(&job, c.Notify)
+	defaults := c.Notify
+	if job.EveryReplica {
+		defaults = config.Notify{}
 	}
-	dropNoTask(&job)
+	overrideNotified(&job, entry.Notify, defaults)
 	if err := s.setAction(&job, entry, inGo); err != nil {
 		return job, err
 	}
@@ -53,7 +54,7 @@ func (s *jobSet) merge(name string, c *config.Config) (scheduler.Job, error) {
 		return job, fmt.Errorf("its Go schedule names the zone %s, so to use %s the config must give the schedule too", zone, entry.TimeZone)
 	default:
 		for _, warning := range job.Schedule.Warnings() {
-			s.log.Warn("schedule warning", "job", name, "warning", warning)
+			s.setup.log.Warn("schedule warning", "job", name, "warning", warning)
 		}
 	}
 	job.Schedule = job.Schedule.In(entry.TimeZone).In(job.TimeZone).In(c.TimeZone)
@@ -100,23 +101,23 @@ func (s *jobSet) mergeTask(name string, c *config.Config) (scheduler.Task, error
 	// Any number of stored jobs can be due together, so their requests count too.
 	task.StartsProcess = task.StartsProcess || entry.Command != nil || entry.HTTP != nil
 	overridePolicies(&task, entry)
-	applyNotifyDefaults(&task, c.Notify)
-	dropNoTask(&task)
+	overrideNotified(&task, entry.Notify, c.Notify)
 	return task, s.setAction(&task, entry, inGo)
 }
 
-func applyNotifyDefaults(job *scheduler.Job, defaults config.Notify) {
-	job.OnFailure = cmp.Or(job.OnFailure, defaults.OnFailure)
-	job.OnSuccess = cmp.Or(job.OnSuccess, defaults.OnSuccess)
-	job.OnRecovery = cmp.Or(job.OnRecovery, defaults.OnRecovery)
+// overrideNotified sets the tasks that are told of a job's results.
+func overrideNotified(job *scheduler.Job, own, defaults config.Notify) {
+	job.OnFailure = firstTask(own.OnFailure, job.OnFailure, defaults.OnFailure)
+	job.OnSuccess = firstTask(own.OnSuccess, job.OnSuccess, defaults.OnSuccess)
+	job.OnRecovery = firstTask(own.OnRecovery, job.OnRecovery, defaults.OnRecovery)
 }
 
-func dropNoTask(job *scheduler.Job) {
-	for _, task := range []*string{&job.OnFailure, &job.OnSuccess, &job.OnRecovery} {
-		if *task == names.NoTask {
-			*task = ""
-		}
+// firstTask returns the first that is given, or "" if that is "none".
+func firstTask(tasks ...string) string {
+	if task := cmp.Or(tasks...); task != names.NoTask {
+		return task
 	}
+	return ""
 }
 
 // setAction gives a job whose policies are set the action of its entry.
@@ -128,9 +129,9 @@ func (s *jobSet) setAction(job *scheduler.Job, entry config.Job, inGo bool) (err
 	case !inGo && !entry.HasAction():
 		return errors.New("it has no command and no HTTP call or Kubernetes Job, and there is no Go job or task of that name")
 	case entry.Command != nil && resumes:
-		job.Func = action.ResumableCommand(*entry.Command, s.log, s.roles.lifeline)
+		job.Func = action.ResumableCommand(*entry.Command, s.setup.log, s.roles.lifeline)
 	case entry.Command != nil:
-		job.Func = action.Command(*entry.Command, s.log, s.roles.lifeline)
+		job.Func = action.Command(*entry.Command, s.setup.log, s.roles.lifeline)
 	case entry.HTTP != nil:
 		job.Func = action.HTTP(*entry.HTTP, resumes)
 	case entry.Kubernetes != nil:
@@ -153,9 +154,6 @@ func overridePolicies(job *scheduler.Job, entry config.Job) {
 	job.Overlap = cmp.Or(scheduler.Overlap(entry.Overlap), job.Overlap)
 	job.OnInterrupt = cmp.Or(scheduler.OnInterrupt(entry.OnInterrupt), job.OnInterrupt)
 	job.Group = cmp.Or(entry.Group, job.Group)
-	job.OnFailure = cmp.Or(entry.Notify.OnFailure, job.OnFailure)
-	job.OnSuccess = cmp.Or(entry.Notify.OnSuccess, job.OnSuccess)
-	job.OnRecovery = cmp.Or(entry.Notify.OnRecovery, job.OnRecovery)
 	override(&job.CatchUpWindow, entry.CatchUpWindow)
 	override(&job.Timeout, entry.Timeout)
 	override(&job.Retries, entry.Retries)

@@ -139,13 +139,8 @@ func Listener(constructor any) fx.Option {
 
 // ListenerTo is [ListenTo] with a constructor, as for [Listener].
 func ListenerTo(role string, constructor any) fx.Option {
-	if err := returns[[]bus.Handler](constructor); err != nil {
-		return mistake(err)
-	}
-	return fx.Module("leadcron listener to "+role,
-		fx.Provide(fx.Private, constructor),
-		provide[roleListener](func(handlers []bus.Handler) roleListener { return roleListener{role, handlers} }, "leadcron.role-listeners"),
-	)
+	wrap := func(handlers []bus.Handler) roleListener { return roleListener{role, handlers} }
+	return provideWrapped("leadcron listener to "+role, constructor, wrap, "leadcron.role-listeners")
 }
 
 // WorkFunc runs fn for the length of each term of the main role, as [leader.Candidate.Work] does.
@@ -165,13 +160,8 @@ func WorkFuncIn(role, name string, fn func(context.Context) error) fx.Option {
 
 // WorkIn is [WorkFuncIn] with a constructor, as for [Work].
 func WorkIn(role, name string, constructor any) fx.Option {
-	if err := returns[func(context.Context) error](constructor); err != nil {
-		return mistake(err)
-	}
-	return fx.Module("leadcron work "+name,
-		fx.Provide(fx.Private, constructor),
-		provide[worker](func(fn func(context.Context) error) worker { return worker{role, name, fn} }, "leadcron.workers"),
-	)
+	wrap := func(fn func(context.Context) error) worker { return worker{role, name, fn} }
+	return provideWrapped("leadcron work "+name, constructor, wrap, "leadcron.workers")
 }
 
 func provide[T any](constructor any, group string) fx.Option {
@@ -179,6 +169,14 @@ func provide[T any](constructor any, group string) fx.Option {
 		return mistake(err)
 	}
 	return fx.Provide(fx.Annotated{Group: group, Target: constructor})
+}
+
+// provideWrapped adds to a group what wrap makes of a constructor's value. No other module sees that value.
+func provideWrapped[T, Member any](module string, constructor any, wrap func(T) Member, group string) fx.Option {
+	if err := returns[T](constructor); err != nil {
+		return mistake(err)
+	}
+	return fx.Module(module, fx.Provide(fx.Private, constructor), provide[Member](wrap, group))
 }
 
 // returns refuses a constructor of any other type, which fx would never call.

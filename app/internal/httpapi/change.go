@@ -40,23 +40,21 @@ func (a *api) change(next route, parameters ...string) route {
 		} else if err != nil {
 			return refuse(http.StatusBadRequest, "reading the body: %w", err)
 		}
-		ctx, cancel := context.WithTimeout(r.Context(), changeTimeout)
-		defer cancel()
-		if err := awaitTurn(ctx, w, a.changes); err != nil {
-			return err
-		}
-		return next(w, r.WithContext(ctx))
+		return next.inTurn(w, r, a.changes)
 	}
 }
 
-func awaitTurn(ctx context.Context, w http.ResponseWriter, limiter *rate.Limiter) error {
+// inTurn answers a request once the limiter lets it through, and gives both together changeTimeout.
+func (serve route) inTurn(w http.ResponseWriter, r *http.Request, limiter *rate.Limiter) error {
+	ctx, cancel := context.WithTimeout(r.Context(), changeTimeout)
+	defer cancel()
 	queueing, cancel := context.WithTimeout(ctx, maxQueueing)
 	defer cancel()
 	if limiter.Wait(queueing) != nil {
 		w.Header().Set("Retry-After", "5")
 		return refuse(http.StatusTooManyRequests, "more than %v changes a second", limiter.Limit())
 	}
-	return nil
+	return serve(w, r.WithContext(ctx))
 }
 
 // checkQuery refuses a query of which any part would be ignored, since the change

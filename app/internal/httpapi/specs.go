@@ -24,12 +24,7 @@ func (a *api) aboutSpec(next route, parameters ...string) route {
 		if err := checkQuery(r.URL.RawQuery, parameters); err != nil {
 			return err
 		}
-		ctx, cancel := context.WithTimeout(r.Context(), changeTimeout)
-		defer cancel()
-		if err := awaitTurn(ctx, w, a.specs); err != nil {
-			return err
-		}
-		return next(w, r.WithContext(ctx))
+		return next.inTurn(w, r, a.specs)
 	}
 }
 
