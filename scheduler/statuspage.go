@@ -36,6 +36,16 @@ var jobStates = []struct {
 	{"all", func(*JobStatus) bool { return true }},
 }
 
+// States returns each [StatusQuery.State] that holds of the job.
+func (j *JobStatus) States() (words []string) {
+	for _, state := range jobStates {
+		if state.holds(j) {
+			words = append(words, state.word)
+		}
+	}
+	return words
+}
+
 func (j *JobStatus) failing() bool {
 	// Only a stored one-off has a skipped tick as its last result.
 	return !j.Unknown && j.Last != nil && slices.Contains([]Outcome{Failed, TimedOut, Interrupted, Skipped}, j.Last.Outcome)
@@ -64,6 +74,12 @@ type StatusQuery struct {
 	Limit int
 	// After is the [StatusPage.Next] of the page before.
 	After string
+}
+
+// Picks reports whether the query's Job, Search and Task pick a job.
+func (q StatusQuery) Picks(j *JobStatus) bool {
+	isFound := q.Search == "" || strings.Contains(strings.ToLower(j.Name), strings.ToLower(q.Search))
+	return isFound && (q.Job == "" || j.Name == q.Job) && (q.Task == "" || j.Task == q.Task)
 }
 
 // StatusPage is a [Status] with some of its jobs.
@@ -97,14 +113,13 @@ func (s Status) Page(q StatusQuery) (StatusPage, error) {
 		s.Jobs = slices.DeleteFunc(slices.Clone(s.Jobs), func(j JobStatus) bool { return j.Role != q.Role })
 		s.Groups = slices.DeleteFunc(slices.Clone(s.Groups), func(g GroupStatus) bool { return g.Role != q.Role })
 	}
-	limit, search := min(cmp.Or(q.Limit, maxStatusPage), maxStatusPage), strings.ToLower(q.Search)
+	limit := min(cmp.Or(q.Limit, maxStatusPage), maxStatusPage)
 
 	page := StatusPage{Status: Status{Roles: s.Roles, Jobs: []JobStatus{}, Groups: s.Groups}, Totals: map[string]int{}, Matching: map[string]int{}}
 	totals, matching := make([]int, len(words)), make([]int, len(words))
 	for i := range s.Jobs {
 		job := &s.Jobs[i]
-		named := (q.Job == "" || job.Name == q.Job) && (search == "" || strings.Contains(strings.ToLower(job.Name), search))
-		named = named && (q.Task == "" || job.Task == q.Task)
+		named := q.Picks(job)
 		countStates(totals, job)
 		if named {
 			countStates(matching, job)

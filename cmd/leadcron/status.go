@@ -70,7 +70,7 @@ func showStatus(ctx context.Context, r *remote, q scheduler.StatusQuery, check b
 	if r.output.isJSON() {
 		err = printJSON(r.cmd, page)
 	} else {
-		page.Jobs = attentionFirst(page.Status)
+		page.Jobs = attentionFirst(page.Jobs)
 		err = printStatus(r.cmd.OutOrStdout(), page)
 	}
 	if err != nil || !check {
@@ -253,27 +253,10 @@ func skipped(j scheduler.JobStatus) string {
 	return strings.Join(counts, ", ")
 }
 
+// state is a job's cell in that column, which leaves out the words that only sort jobs into classes.
 func state(j scheduler.JobStatus) string {
-	var words []string
-	add := func(holds bool, word string) {
-		if holds {
-			words = append(words, word)
-		}
+	isClass := func(word string) bool {
+		return slices.Contains([]string{"stored", "failing", "attention", "all"}, word)
 	}
-	add(j.Unknown, "unknown-to-leader")
-	add(j.Disabled, "disabled")
-	add(j.Paused, "paused")
-	add(j.Excluded, "excluded")
-	add(j.Overdue, "overdue")
-	add(j.Stuck, "stuck")
-	add(j.ScheduleError != "", "schedule-broken")
-	add(j.TaskMissing, "task-missing")
-	add(j.Moving != "", "moving")
-	add(j.Behind > 0, "behind")
-	add(j.MarkInFuture, "mark-in-future")
-	add(len(j.Running) > 0, "running")
-	add(j.Waiting > 0, "waiting")
-	add(j.Backfill != nil && !j.Backfill.Ended, "backfilling")
-	add(j.QueuedIn != "", "queued")
-	return cmp.Or(strings.Join(words, ","), "idle")
+	return cmp.Or(strings.Join(slices.DeleteFunc(j.States(), isClass), ","), "idle")
 }

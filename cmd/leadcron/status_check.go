@@ -22,35 +22,22 @@ const (
 	longGroupWait = 5 * time.Minute
 )
 
-// picked returns all jobs in a state that the query's Job, Search and Task pick, however many pages they fill.
-func picked(jobs []scheduler.JobStatus, q scheduler.StatusQuery, state string) (all []scheduler.JobStatus) {
-	q.State, q.Limit, q.After = state, 0, ""
-	for {
-		page, _ := scheduler.Status{Jobs: jobs}.Page(q) // the rest of the query has been checked
-		all = append(all, page.Jobs...)
-		if page.Next == "" {
-			return all
-		}
-		q.After = page.Next
-	}
+func isIn(j scheduler.JobStatus, state string) bool { return slices.Contains(j.States(), state) }
+
+// picked returns the jobs in a state that the query's Job, Search and Task pick.
+func picked(jobs []scheduler.JobStatus, q scheduler.StatusQuery, state string) []scheduler.JobStatus {
+	return slices.DeleteFunc(slices.Clone(jobs), func(j scheduler.JobStatus) bool { return !q.Picks(&j) || !isIn(j, state) })
 }
 
 // namesPicked is picked for configured jobs of which only the names are known.
 func namesPicked(names []string, q scheduler.StatusQuery) []string {
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		return len(picked([]scheduler.JobStatus{{Name: name}}, q, "all")) == 0
-	})
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !q.Picks(&scheduler.JobStatus{Name: name}) })
 }
 
 // attentionFirst keeps the order otherwise.
-func attentionFirst(page scheduler.Status) []scheduler.JobStatus {
-	first := picked(page.Jobs, scheduler.StatusQuery{}, "attention")
-	isFirst := map[[2]string]bool{}
-	for _, j := range first {
-		isFirst[[2]string{j.Role, j.Name}] = true
-	}
-	rest := slices.DeleteFunc(slices.Clone(page.Jobs), func(j scheduler.JobStatus) bool { return isFirst[[2]string{j.Role, j.Name}] })
-	return append(first, rest...)
+func attentionFirst(jobs []scheduler.JobStatus) []scheduler.JobStatus {
+	rest := slices.DeleteFunc(slices.Clone(jobs), func(j scheduler.JobStatus) bool { return isIn(j, "attention") })
+	return append(picked(jobs, scheduler.StatusQuery{}, "attention"), rest...)
 }
 
 // check returns an error that lists what is wrong, or nil. Of jobs and their groups, it looks at those that q picks.
@@ -162,7 +149,7 @@ func describeTrouble(j scheduler.JobStatus) string {
 	if why := cmp.Or(j.StuckReason, j.ScheduleError, j.Moving); why != "" {
 		text += ": " + why
 	}
-	if len(picked([]scheduler.JobStatus{j}, scheduler.StatusQuery{}, "failing")) == 0 {
+	if !isIn(j, "failing") {
 		return text
 	}
 	if state(j) == "idle" {
