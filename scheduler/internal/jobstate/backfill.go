@@ -245,7 +245,7 @@ func (p *planner) advanceBackfill() {
 // tick late. A backfill waits for only one tick between two of its runs, so that it gets on.
 func (p *planner) backfillShouldGiveWay() bool {
 	j, b := p.state, p.state.Backfill
-	if p.job.Overlap == jobtype.OverlapAllow || j.Next.IsZero() || j.Excluded != nil {
+	if p.job.Overlap == jobtype.OverlapAllow || j.Next.IsZero() || p.job.excludes(j.Next) {
 		return false
 	}
 	hasGivenWay := !b.GaveWayTo.IsZero() && !b.GaveWayTo.Equal(j.Next)
