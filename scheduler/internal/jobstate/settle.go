@@ -31,7 +31,7 @@ func (s *State) Settle(job *Job, claim *Claim, r *Result, now time.Time) *JobSta
 		return j
 	}
 	j.conclude(i, job, r, now)
-	if job.Schedule.IsFixedDelay() && j.Schedule == job.ScheduleText && j.nextState(job) == nextFromNow {
+	if job.Schedule.IsFixedDelay() && j.Schedule == job.ScheduleText && j.nextState(job) == nextFromNow && !j.Gone() {
 		mark := later(j.Mark, r.ended().Truncate(time.Millisecond))
 		j.advance(mark, job.Schedule.Next(mark))
 	}
