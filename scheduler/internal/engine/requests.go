@@ -24,13 +24,13 @@ func (e *Engine) applyRequests(requests []jobstate.Request) {
 		if e.isAnswered(r) {
 			continue
 		}
+		e.timer.hurry()
 		if e.state.WriteIsFull(e.store.Limits) || r.Kind == jobstate.RequestTrigger && e.batch.triggers == maxNewTriggers {
 			e.leaveForLater(requests[i:])
 			return
 		}
 		e.prepareFor(r)
 		answer := applier.Apply(r)
-		e.timer.hurry()
 		if answer.Unfinished {
 			e.leaveForLater(requests[i:])
 			return
