@@ -24,6 +24,8 @@ type batch struct {
 	stopping map[string]bool
 	// wasFull says that the last round of plans stopped at the limit of one write.
 	wasFull bool
+	// changedFilledIt says that the changed jobs went first in that round, and left no room for the due ones.
+	changedFilledIt bool
 }
 
 // beginWrite returns the results that a write commits. isLeftOut, unless it is nil, reports

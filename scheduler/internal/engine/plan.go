@@ -19,20 +19,30 @@ func (e *Engine) planJobs() {
 	e.admit(&e.admission.processes)
 	e.admit(&e.admission.extraRuns)
 
+	// While writes are full, the due jobs and the changed ones take turns to go first.
+	dueGoFirst := e.batch.changedFilledIt
+	if dueGoFirst {
+		e.planDueJobs()
+	}
 	for e.agenda.hasChanged() && e.batchHasRoom() {
 		e.plan(e.agenda.takeChanged(), nil)
 	}
+	e.batch.changedFilledIt = !dueGoFirst && !e.batchHasRoom()
 	// Until every job has had its plan, a group may not know of all its runs and oldest ticks.
 	groupsKnowAll := !e.agenda.hasChanged()
-	for s := e.agenda.firstDue(e.time.Wall); s != nil && e.batchHasRoom(); s = e.agenda.firstDue(e.time.Wall) {
-		e.plan(s, nil)
-	}
+	e.planDueJobs()
 	if groupsKnowAll {
 		for _, group := range e.admission.groups {
 			e.admit(group)
 		}
 	}
 	e.batch.wasFull = !e.batchHasRoom()
+}
+
+func (e *Engine) planDueJobs() {
+	for s := e.agenda.firstDue(e.time.Wall); s != nil && e.batchHasRoom(); s = e.agenda.firstDue(e.time.Wall) {
+		e.plan(s, nil)
+	}
 }
 
 // admit plans the jobs that wait for a limit, while it has room. It lets in one even if the batch is full.
