@@ -13,12 +13,13 @@ unexport KUBECONFIG KUBERNETES_SERVICE_HOST KUBERNETES_SERVICE_PORT
 .PHONY: test lint api api-check soak model mutants interop bench dist image cluster-test
 
 # -cpu 1, because Go 1.26's race detector can crash when two cores fire timers in
-# one synctest bubble (golang/go#78156). -short cuts only the simulation, which then
-# runs in full on all cores.
+# one synctest bubble (golang/go#78156). -short cuts only the simulations, which then
+# run in full on all cores.
 test:
 	@mkdir -p bin $(if $(RACE),,&& echo "There is no C compiler, so the race detector is off.")
 	@$(call REPORT,unit) -count=1 $(RACE) -timeout 40m -cpu 1 -short ./...
 	@$(call REPORT,simulation) -count=1 ./internal/testkit/sim -seeds 300
+	@$(call REPORT,engines) -count=1 ./scheduler/internal/enginesim -seeds 15000
 	@cd tools && $(call REPORT,tools) -count=1 ./apicheck ./image ./purity
 	@cd e2e && $(call REPORT,servers) -count=1 $(RACE) -timeout 40m ./...
 
@@ -43,6 +44,7 @@ api-check:
 	go -C tools run ./apicheck
 
 soak:
+	go test -count=1 -v -timeout 60m ./scheduler/internal/enginesim -seeds 1000000
 	go test -count=1 -v -timeout 240m ./internal/testkit/sim -soak
 	cd e2e && go test -count=1 -v -timeout 90m ./soak -faults 500
 	cd e2e && go test -count=1 -v -timeout 50m -run SixRoles ./roles -lease 15s -still 10m

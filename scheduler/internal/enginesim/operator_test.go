@@ -1,0 +1,139 @@
+package enginesim
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
+	"github.com/leadcron/leadcron/scheduler/jobtype"
+	"github.com/leadcron/leadcron/scheduler/schedule"
+)
+
+// request is an operator's, with whether a write that has landed has applied it.
+type request struct {
+	jobstate.Request
+	isApplied bool
+}
+
+func (w *world) planRequests() {
+	if w.isCrowd {
+		return
+	}
+	for range w.IntN(5*w.size + 2) {
+		w.after(w.between(0, w.stormLength), w.operate)
+	}
+	if w.hasStoredJobs {
+		for range 1 + w.IntN(3*w.size) {
+			w.after(w.between(0, w.stormLength), w.changeStoredJobs)
+		}
+	}
+}
+
+// send may be followed at once by a further request, so that some share a write.
+func (r *role) send(letter jobstate.Request) {
+	letter.ID, letter.At = "q"+strconv.Itoa(len(r.requests)), r.operatorsClock()
+	r.requests[letter.ID] = &request{Request: letter}
+	r.note(r.name, "is asked to "+string(letter.Kind), letter.Job, 0)
+	if r.trace.keepsLines {
+		r.trace.explain("%s", strings.ReplaceAll(describeRequest(letter), "2030-01-01T00:", ""))
+	}
+	r.post(letter)
+	if !r.calm && r.chance(15) {
+		r.after(r.between(0, 5*ms), r.operate)
+	}
+}
+
+func describeRequest(letter jobstate.Request) string {
+	data, _ := json.Marshal(letter)
+	return letter.ID + " " + string(data)
+}
+
+func (w *world) operatorsClock() time.Time { return epoch.Add(w.now).Truncate(ms) }
+
+// drawEntry returns a name that the ledger has, if it has any. The entry may be nil.
+func (r *role) drawEntry() (string, *jobstate.JobState) {
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(r.store.entries)), func(name string) bool {
+		return name == jobstate.RoleEntry || isNotification(name)
+	})
+	if len(names) == 0 {
+		return leadJob, nil
+	}
+	name := pick(r.dice, names...)
+	return name, r.store.entries[name].job
+}
+
+func (w *world) operate() {
+	r := pick(w.dice, w.roles...)
+	job, entry := r.drawEntry()
+	letter, now := jobstate.Request{Job: job}, w.operatorsClock()
+	switch choice := w.IntN(21); {
+	case choice < 5:
+		letter.Kind, letter.Key = jobstate.RequestTrigger, pick(w.dice, "", "", "key")
+		if w.chance(15) {
+			letter.Tick = epoch.Add(-time.Minute)
+		}
+	case choice < 9:
+		letter.Kind = jobstate.RequestPause
+		if w.chance(30) {
+			letter.Pause.Until = now.Add(w.between(0, 6*time.Second)).Truncate(time.Second)
+		} else if w.chance(80) {
+			w.after(w.between(0, 6*time.Second), func() { r.send(jobstate.Request{Kind: jobstate.RequestResume, Job: job}) })
+		}
+	case choice < 13:
+		letter.Kind = jobstate.RequestCancel
+		if entry != nil && len(entry.Claims) > 0 && w.chance(50) {
+			letter.RunID = entry.Claims[w.IntN(len(entry.Claims))].RunID(job)
+		}
+	case choice < 16:
+		letter.Kind, letter.To = jobstate.RequestBackfill, now.Add(-w.between(0, 5*time.Second)).Truncate(ms)
+		letter.From = letter.To.Add(-w.between(2*time.Second, 10*time.Second)).Truncate(ms)
+	case choice == 16:
+		letter.Kind = jobstate.RequestRewind
+	case choice == 17:
+		letter.Kind = jobstate.RequestForget
+	case choice == 18:
+		letter = jobstate.Request{Kind: jobstate.RequestForgetUnknown}
+	case choice == 19:
+		letter = jobstate.Request{Kind: jobstate.RequestYield, Term: r.term}
+	default:
+		letter = jobstate.Request{Kind: jobstate.RequestPauseAll}
+		w.after(w.between(0, 6*time.Second), func() { r.send(jobstate.Request{Kind: jobstate.RequestResumeAll}) })
+	}
+	letter.Promised = w.chance(15)
+	letter.Withdrawn = !letter.Promised && w.chance(3)
+	r.send(letter)
+}
+
+func (w *world) changeStoredJobs() {
+	r := pick(w.dice, w.roles...)
+	name := r.name + pick(w.dice, "-x", "-x", "-y", "-z")
+	if !w.hasTwoRoles && w.chance(12) {
+		name = rival
+	}
+	if r.store.entries[name].job != nil && w.chance(35) {
+		r.send(jobstate.Request{Kind: jobstate.RequestDelete, Job: name})
+		return
+	}
+	spec := jobtype.Spec{Name: name, Task: pick(w.dice, workTask, workTask, workTask, alertTask), Payload: pick(w.dice, "", "one", "another payload")}
+	spec.Schedule = pick(w.dice, recurring...).schedule
+	if w.chance(55) {
+		spec.Schedule = schedule.At(w.operatorsClock().Add(w.between(-3*time.Second, 5*time.Second)).Truncate(time.Second))
+	}
+	if w.chance(20) {
+		spec.NotBefore, spec.NotAfter = w.drawBounds()
+		spec.Except = []string{closureName}[w.IntN(2):]
+	}
+	encoded, err := spec.Encode()
+	if err != nil {
+		panic(err)
+	}
+	letter := jobstate.Request{Kind: jobstate.RequestPut, Job: name, Spec: encoded, TaskKnown: w.chance(50), Promised: w.chance(25)}
+	r.send(letter)
+	if w.chance(25) { // as a caller does that has had no answer
+		w.after(w.between(0, 4*time.Second), func() { r.send(letter) })
+	}
+}

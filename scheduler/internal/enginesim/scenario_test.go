@@ -1,0 +1,277 @@
+package enginesim
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
+	"github.com/leadcron/leadcron/scheduler/internal/remote"
+	"github.com/leadcron/leadcron/scheduler/jobtype"
+	"github.com/leadcron/leadcron/scheduler/schedule"
+)
+
+// The names that have a part of their own.
+const (
+	mainRole, sideRole = "main", "side"
+	// mover changes its role, and beat runs on every replica.
+	mover, beat = "mover", "beat"
+	// leadJob is the first of a chain. rival is a job whose name a stored one may want too.
+	leadJob, rival = "a", "b"
+	// workTask is for stored jobs, and alertTask for notifications.
+	workTask, alertTask = "work", "alert"
+	theGroup            = "pool"
+)
+
+// upstreams has what each job of the chain comes after.
+var upstreams = map[string]string{"second": leadJob, "third": "second"}
+
+// scenario is what stays the same throughout a seed.
+type scenario struct {
+	replicas    int
+	stormLength time.Duration
+	// size multiplies the numbers of jobs, faults and requests.
+	size int
+	// isCrowd says that hung runs pile up until they reach the caps of "overlap: allow".
+	isCrowd bool
+
+	hasTwoRoles, hasGroup, hasStoredJobs bool
+	// maxProcesses is 0 for no limit.
+	maxProcesses int
+	// notify is the default of all leader-only jobs and tasks.
+	notify jobstate.Notify
+	grace  time.Duration
+
+	limits           jobstate.Limits
+	consumesRequests bool
+	// budget is how long a write holds back the next.
+	budget time.Duration
+}
+
+// version is a service's config. It never changes.
+type version struct {
+	jobs, tasks []*jobSpec
+	groupSize   int
+	// closure is the calendar of stored jobs, or nil.
+	closure *closure
+}
+
+// jobSpec is a job or a task, with its schedule and its calendar as the judges reckon them.
+type jobSpec struct {
+	jobtype.Job
+	ticks   *timetable
+	closure *closure
+}
+
+func findSpec(list []*jobSpec, name string) *jobSpec {
+	for _, j := range list {
+		if j.Name == name {
+			return j
+		}
+	}
+	return nil
+}
+
+// remoteAction only marks a job as remote. The runner plays its part.
+type remoteAction struct{}
+
+func (remoteAction) Attend(*remote.Term)                           {}
+func (remoteAction) Follow(context.Context, *remote.Attempt) error { return nil }
+
+var roomyLimits = jobstate.Limits{Jobs: 100, Bytes: 1 << 30, Record: 1 << 20, StoredJobs: 1000, StoredBytes: 1 << 20}
+
+func (w *world) drawScenario() {
+	w.scenario = scenario{
+		replicas: pick(w.dice, 1, 2, 2, 2, 3), stormLength: w.between(8*time.Second, 14*time.Second), size: 1,
+		hasTwoRoles: w.chance(12), hasGroup: w.chance(35), hasStoredJobs: w.chance(40),
+		grace: pick(w.dice, 0, 500*ms, 2*time.Second), limits: roomyLimits, consumesRequests: w.chance(50),
+	}
+	if w.chance(2) {
+		w.size, w.stormLength = 3, w.between(20*time.Second, 70*time.Second)
+		w.reach("feature: a large seed")
+	}
+	if w.chance(20) {
+		w.maxProcesses = 1 + w.IntN(2)
+	}
+	if w.chance(25) {
+		w.notify = jobstate.Notify{OnFailure: alertTask, OnRecovery: pick(w.dice, "", alertTask), OnSuccess: pick(w.dice, "", "", "", alertTask)}
+	}
+	if w.chance(25) {
+		w.limits.Jobs, w.limits.Record, w.limits.StoredJobs = 1+w.IntN(2), pick(w.dice, 30, 1<<20), 1+w.IntN(3)
+	}
+	if w.chance(12) {
+		w.budget = w.between(100*ms, 1500*ms)
+	}
+	if w.chance(1) {
+		w.drawCrowd()
+		return
+	}
+	w.versions = []*version{w.drawVersion()}
+}
+
+// drawCrowd has a slow write budget, so that many ticks share each write and the seed stays quick.
+func (w *world) drawCrowd() {
+	w.scenario = scenario{replicas: 1, stormLength: 16 * time.Second, size: 1, isCrowd: true, limits: roomyLimits, budget: 4 * time.Second}
+	w.limits.Jobs = pick(w.dice, 100, 1000, 1000)
+	crowd := &version{}
+	for i := range pick(w.dice, 1, 6) {
+		j := w.drawPolicies(fmt.Sprint("crowd", i))
+		j.Overlap, j.CatchUpWindow, j.Remote = jobtype.OverlapAllow, 24*time.Hour, nil
+		j.CatchUp = pick(w.dice, jobtype.CatchUpLatest, jobtype.CatchUpNone) // a backlog would take a write for each tick
+		j.setTicks(rapid)
+		crowd.jobs = append(crowd.jobs, j)
+	}
+	w.versions = []*version{crowd}
+}
+
+func (w *world) drawVersion() *version {
+	v := &version{groupSize: 1 + w.IntN(2), closure: pick(w.dice, closures...)}
+	names := []string{leadJob, rival, "c", "d", "e", "f"}[:min(w.size+w.IntN(w.size+2), 6)]
+	names = slices.Clone(names)
+	if w.chance(25) {
+		names = append(names, []string{"second", "third"}[:1+w.IntN(2)]...)
+	}
+	if w.hasTwoRoles {
+		names = append(names, mover)
+	}
+	if w.chance(15) {
+		names = append(names, beat)
+	}
+	for _, name := range names {
+		v.jobs = append(v.jobs, w.drawJob(name))
+	}
+	v.tasks = []*jobSpec{w.drawPolicies(workTask), w.drawPolicies(alertTask)}
+	return v
+}
+
+// drawPolicies returns a task.
+func (w *world) drawPolicies(name string) *jobSpec {
+	j := &jobSpec{ticks: noTicks, Job: jobtype.Job{
+		Name:          name,
+		CatchUp:       pick(w.dice, jobtype.CatchUpLatest, jobtype.CatchUpAll, jobtype.CatchUpNone),
+		CatchUpWindow: pick(w.dice, 24*time.Hour, 24*time.Hour, 5*time.Second, 2*time.Second, 100*ms),
+		Overlap:       pick(w.dice, jobtype.OverlapSkip, jobtype.OverlapQueue, jobtype.OverlapReplace, jobtype.OverlapAllow),
+		OnInterrupt:   pick(w.dice, jobtype.OnInterruptSkip, jobtype.OnInterruptRerun, jobtype.OnInterruptResume),
+		MaxReruns:     pick(w.dice, -1, 1, 3, 3),
+		Jitter:        pick(w.dice, 0, 0, 0, 700*ms, 10*time.Second),
+		StuckAfter:    pick(w.dice, 0, 0, 0, 2*time.Second),
+	}}
+	if name != beat {
+		j.OnFailure, j.OnSuccess, j.OnRecovery = w.notify.OnFailure, w.notify.OnSuccess, w.notify.OnRecovery
+		if w.hasGroup && w.chance(70) {
+			j.Group = theGroup
+		}
+		if w.chance(15) {
+			j.Remote = remoteAction{}
+		}
+	}
+	j.StartsProcess = w.maxProcesses > 0 && j.Remote == nil && w.chance(70)
+	return j
+}
+
+func (w *world) drawJob(name string) *jobSpec {
+	j := w.drawPolicies(name)
+	j.EveryReplica, j.After = name == beat, upstreamOf(name)
+	if w.hasTwoRoles && mayChangeRole(name) {
+		j.Role = pick(w.dice, mainRole, sideRole)
+	}
+	j.setTicks(noTicks)
+	if j.After == "" && w.chance(95) {
+		j.setTicks(pick(w.dice, recurring...))
+		if w.chance(25) {
+			w.drawFilter(j)
+		}
+	}
+	return j
+}
+
+func (j *jobSpec) setTicks(t *timetable) { j.ticks, j.Schedule = t, t.schedule }
+
+func (j *jobSpec) setClosure(c *closure) {
+	j.closure, j.Except = c, nil
+	if c != nil {
+		j.Except = []*schedule.Calendar{c.calendar}
+	}
+}
+
+func (w *world) drawFilter(j *jobSpec) {
+	j.NotBefore, j.NotAfter = w.drawBounds()
+	j.setClosure(nil)
+	if w.chance(60) {
+		j.setClosure(pick(w.dice, closures...))
+	}
+}
+
+func (w *world) drawBounds() (notBefore, notAfter time.Time) {
+	if w.chance(35) {
+		notBefore = epoch.Add(time.Duration(w.IntN(7)) * time.Second)
+	}
+	if w.chance(25) {
+		notAfter = epoch.Add(time.Duration(7+w.IntN(8)) * time.Second)
+	}
+	return notBefore, notAfter
+}
+
+// drawNextVersion makes one change to the latest, or goes back to the one before.
+func (w *world) drawNextVersion() *version {
+	if len(w.versions) > 1 && w.chance(25) {
+		w.reach("rollout: goes back")
+		return w.versions[len(w.versions)-2]
+	}
+	v := *w.latest()
+	v.jobs = slices.Clone(v.jobs)
+	switch choice := w.IntN(10); {
+	case w.hasTwoRoles && choice < 6:
+		i := slices.IndexFunc(v.jobs, func(j *jobSpec) bool { return j.Name == mover })
+		moved := *v.jobs[i]
+		moved.Role = otherRoleThan(moved.Role)
+		v.jobs[i] = &moved
+	case choice < 3 || len(v.jobs) == 0:
+		w.addOrRemove(&v, pick(w.dice, leadJob, rival, "c", "second", beat))
+	case choice < 8:
+		i := w.IntN(len(v.jobs))
+		v.jobs[i] = w.edited(*v.jobs[i])
+	default:
+		v.groupSize, v.closure = 1+w.IntN(2), pick(w.dice, nil, closures[0], closures[2], v.closure)
+		v.tasks = []*jobSpec{w.drawPolicies(workTask), w.drawPolicies(alertTask)}[w.IntN(2):]
+		w.reach("rollout: edits tasks, groups and calendars")
+	}
+	return &v
+}
+
+func otherRoleThan(role string) string {
+	if role == mainRole {
+		return sideRole
+	}
+	return mainRole
+}
+
+func (w *world) addOrRemove(v *version, name string) {
+	if findSpec(v.jobs, name) == nil {
+		v.jobs = append(v.jobs, w.drawJob(name))
+		w.reach("rollout: adds a job")
+		return
+	}
+	v.jobs = slices.DeleteFunc(v.jobs, func(j *jobSpec) bool { return j.Name == name })
+	w.reach("rollout: removes a job")
+}
+
+func (w *world) edited(j jobSpec) *jobSpec {
+	switch choice := w.IntN(4); {
+	case choice == 0:
+		j.Disabled = !j.Disabled
+	case choice == 1 && j.After == "":
+		j.setTicks(pick(w.dice, recurring...))
+	case choice == 2 && j.After == "":
+		w.drawFilter(&j)
+	default:
+		other := w.drawPolicies(j.Name)
+		j.CatchUp, j.CatchUpWindow, j.Overlap, j.OnInterrupt = other.CatchUp, other.CatchUpWindow, other.Overlap, other.OnInterrupt
+		j.Jitter, j.Group, j.Remote, j.StartsProcess = other.Jitter, other.Group, other.Remote, other.StartsProcess
+	}
+	w.reach("rollout: edits a job")
+	return &j
+}
+
+func (w *world) latest() *version { return w.versions[len(w.versions)-1] }
