@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -24,7 +25,7 @@ type access struct {
 	watched, others []*object[*corev1.ConfigMap]
 }
 
-// check returns an error that names the first right that is missing. Where RBAC
+// check returns an error that names what is missing for the first such object. Where RBAC
 // grants the rights it makes one request, for the list of this process's rules.
 func (a access) check(ctx context.Context) error {
 	review := &authorizationv1.SelfSubjectRulesReview{Spec: authorizationv1.SelfSubjectRulesReviewSpec{Namespace: a.namespace}}
@@ -37,31 +38,42 @@ func (a access) check(ctx context.Context) error {
 		return err
 	}
 	for _, o := range slices.Concat(a.watched, a.others) {
-		verbs := []string{"get", "update"}
-		if slices.Contains(a.watched, o) {
-			verbs = append(verbs, "list", "watch")
-		}
-		for _, verb := range verbs {
-			allowed, err := a.allows(ctx, rules, verb, o.name)
-			if err != nil {
-				return err
-			}
-			if !allowed {
-				return o.fault(verb, errNotAllowed)
-			}
-		}
-		if mayCreate {
-			continue
-		}
-		found, err := o.get(ctx) // an administrator may have made it beforehand
+		missing, err := a.missingVerbs(ctx, rules, o)
 		if err != nil {
 			return err
 		}
-		if !exists(found) {
-			return o.fault("create", errNotAllowed)
+		if !mayCreate && !slices.Contains(missing, "get") {
+			found, err := o.get(ctx) // an administrator may have made it beforehand
+			if err != nil {
+				return err
+			}
+			if !exists(found) {
+				missing = append(missing, "create")
+			}
+		}
+		if len(missing) > 0 {
+			return o.fault(strings.Join(missing, ", "), errNotAllowed)
 		}
 	}
 	return nil
+}
+
+// missingVerbs returns those that the leader uses on an existing object, and may not.
+func (a access) missingVerbs(ctx context.Context, rules []authorizationv1.ResourceRule, o *object[*corev1.ConfigMap]) (missing []string, _ error) {
+	verbs := []string{"get", "update"}
+	if slices.Contains(a.watched, o) {
+		verbs = append(verbs, "list", "watch")
+	}
+	for _, verb := range verbs {
+		allowed, err := a.allows(ctx, rules, verb, o.name)
+		if err != nil {
+			return nil, err
+		}
+		if !allowed {
+			missing = append(missing, verb)
+		}
+	}
+	return missing, nil
 }
 
 // allows asks about a right that the rules lack, since some authorizers cannot list theirs.
