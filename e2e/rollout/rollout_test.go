@@ -71,7 +71,7 @@ func statusOf(t *testing.T, site rig.Site) scheduler.Status {
 type operator struct {
 	name    string
 	release rig.Release
-	// canStore says that the release has stored jobs.
+	// canStore says that both the release and the leader know stored jobs.
 	canStore bool
 	// unpaused are the jobs that it has yet to try to pause.
 	unpaused []string
@@ -145,9 +145,10 @@ func TestRollingUpdateLosesNothingAndShutsTheOldReleaseOut(t *testing.T) {
 				t.Parallel()
 				const tasks = "tasks:\n  report: {command: 'true'}\n"
 				older := &operator{name: "old", release: rig.Release{Binary: daemon.Release(t, from.commit), Jobs: idleJobs(from.idle)}}
-				newer := &operator{name: "new", release: rig.Release{Jobs: idleJobs(from.idle) + tasks}, canStore: true}
+				newer := &operator{name: "new", release: rig.Release{Jobs: idleJobs(from.idle) + tasks}}
 				if from.commit != daemon.FirstReleaseCommit {
-					older.release.Jobs, older.canStore = newer.release.Jobs, true
+					older.release.Jobs = newer.release.Jobs
+					older.canStore, newer.canStore = true, true
 				}
 				for i := range from.idle / 2 {
 					older.unpaused = append(older.unpaused, idleJob(2*i))
@@ -196,6 +197,7 @@ func upgrade(t *testing.T, r *rig.Rig, oldFormat int, older, newer *operator) {
 		requestDuring(t, r.Site, both, func() { r.Operate(t, older.release, "yield") })
 	}
 	awaitFormat(ledger.Format)
+	newer.canStore = true
 	if err := older.request(t, r.Site); err == nil || !strings.Contains(err.Error(), refusal) {
 		t.Errorf("the old command line says %v of the new ledger", err)
 	}
