@@ -2,8 +2,10 @@ package app
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 
 	"go.uber.org/fx"
 
@@ -183,7 +185,8 @@ func provideWrapped[T, Member any](module string, constructor any, wrap func(T) 
 func returns[T any](constructor any) error {
 	want, t := reflect.TypeFor[T](), reflect.TypeOf(constructor)
 	if t == nil || t.Kind() != reflect.Func || t.NumOut() == 0 || t.Out(0) != want {
-		return fmt.Errorf("want a constructor that returns %v, not %v", want, t)
+		message := fmt.Sprintf("want a constructor that returns %v, not %v", want, t)
+		return errors.New(strings.ReplaceAll(message, "jobtype.", "scheduler.")) // a program knows those types by their aliases
 	}
 	return nil
 }
