@@ -38,13 +38,13 @@ var errorsByCause = map[jobstate.Cause]error{
 // send turns a refusal into an error.
 func (c *roleClient) send(ctx context.Context, r jobstate.Request) (jobstate.Answer, error) {
 	if r.NamesJob() && names.CheckJob(r.Job) != nil {
-		return jobstate.Answer{}, fmt.Errorf("%w %.80q in role %q", ErrUnknownJob, r.Job, c.backend.Role)
+		return jobstate.Answer{}, c.unknownJob(r.Job)
 	}
 	r.Traceparent = traceparent.Of(ctx)
 	answer, err := c.store.Send(ctx, r)
 	switch {
 	case answer.UnknownJob:
-		return answer, fmt.Errorf("%w %q in role %q: %s", ErrUnknownJob, r.Job, c.backend.Role, answer.Refusal)
+		return answer, fmt.Errorf("%w: %s", c.unknownJob(r.Job), answer.Refusal)
 	case errorsByCause[answer.Cause] != nil:
 		return answer, fmt.Errorf("%w: %w: %s", ErrRefused, errorsByCause[answer.Cause], answer.Refusal)
 	case answer.Refusal != "":
@@ -53,6 +53,10 @@ func (c *roleClient) send(ctx context.Context, r jobstate.Request) (jobstate.Ans
 		return answer, fmt.Errorf("%w: %w", ErrRefused, err)
 	}
 	return answer, err
+}
+
+func (c *roleClient) unknownJob(job string) error {
+	return fmt.Errorf("%w %.80q in role %q", ErrUnknownJob, job, c.backend.Role)
 }
 
 // isDenial reports whether a request has changed nothing, because the backend does not allow it.

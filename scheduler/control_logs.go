@@ -93,16 +93,16 @@ func (c *Control) findRun(ctx context.Context, query HistoryQuery, id string) (_
 		queries = append(queries, onTime, late)
 	}
 	for _, query := range queries {
-		page, err := c.historyPage(ctx, query)
+		page, next, err := c.historyPage(ctx, query)
 		if err != nil {
 			return jobstate.Result{}, false, err
 		}
-		for _, r := range page.results {
+		for _, r := range page.Results {
 			if r.Outcome != Skipped && (id == "" || r.ID == id) {
 				return r, true, nil
 			}
 		}
-		if sawAll := query.Until.IsZero() && page.Next == ""; sawAll {
+		if sawAll := query.Until.IsZero() && next == ""; sawAll {
 			break
 		}
 	}

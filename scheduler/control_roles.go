@@ -12,6 +12,7 @@ import (
 	"github.com/leadcron/leadcron/internal/names"
 	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
+	"github.com/leadcron/leadcron/scheduler/internal/store/history"
 	"github.com/leadcron/leadcron/scheduler/internal/store/mailbox"
 )
 
@@ -272,21 +273,12 @@ func (c *Control) Status(ctx context.Context) (Status, error) {
 	return all, nil
 }
 
-// roleHistory is one role's terms and gaps, and results among which are those of a page.
-type roleHistory struct {
-	History
-	results []jobstate.Result
-	// hasJob says that the role knows the query's job.
-	hasJob bool
-}
-
 // mergeHistories puts the roles' together. A role that cannot be read is a gap, unless none can.
-func mergeHistories(replies []reply[roleHistory], now time.Time) (all roleHistory, _ error) {
+func mergeHistories(replies []reply[history.Past], now time.Time) (all history.Past, _ error) {
 	if len(replies) == 1 { // its terms stay in the order of their numbers, whatever the clocks said
 		return replies[0].value, replies[0].err
 	}
 	var errs []error
-	all.Terms = []TermSpan{}
 	for _, r := range replies {
 		if r.err != nil {
 			errs = append(errs, r.err)
@@ -294,11 +286,11 @@ func mergeHistories(replies []reply[roleHistory], now time.Time) (all roleHistor
 		}
 		all.Terms = append(all.Terms, r.value.Terms...)
 		all.Gaps = append(all.Gaps, r.value.Gaps...)
-		all.results = append(all.results, r.value.results...)
-		all.hasJob = all.hasJob || r.value.hasJob
+		all.Results = append(all.Results, r.value.Results...)
+		all.KnowsJob = all.KnowsJob || r.value.KnowsJob
 	}
-	if len(errs) == len(replies) || len(errs) > 0 && !all.hasJob {
-		return roleHistory{}, errs[0]
+	if len(errs) == len(replies) || len(errs) > 0 && !all.KnowsJob {
+		return history.Past{}, errs[0]
 	}
 	slices.SortStableFunc(all.Terms, func(a, b TermSpan) int { return b.Start.Compare(a.Start) })
 	return all, nil

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/leadcron/leadcron/internal/names"
-	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/internal/store/history"
 )
 
@@ -64,77 +63,73 @@ func (c *Control) History(ctx context.Context) (History, error) {
 	if c.hasSeveralRoles() {
 		return c.HistoryPage(ctx, HistoryQuery{})
 	}
-	found, err := c.main().historyFor(ctx, history.Query{Limit: maxHistoryPage, HasEveryLastRun: true})
-	found.Results = exportResults(found.results)
-	return found.History, err
+	past, err := c.main().historyFor(ctx, history.Query{Limit: maxHistoryPage, HasEveryLastRun: true})
+	return exportHistory(past, ""), err
 }
 
 // HistoryPage reads the terms, and a page of the results that match. A job that neither
 // the ledger nor the history knows is [ErrUnknownJob], and a query that makes no sense
 // is [ErrBadRequest].
 func (c *Control) HistoryPage(ctx context.Context, query HistoryQuery) (History, error) {
-	page, err := c.historyPage(ctx, query)
+	page, next, err := c.historyPage(ctx, query)
 	if err != nil {
 		return History{}, err
 	}
-	page.Results = exportResults(page.results)
-	return page.History, nil
+	return exportHistory(page, next), nil
 }
 
-// historyPage leaves the results in their stored form.
-func (c *Control) historyPage(ctx context.Context, query HistoryQuery) (roleHistory, error) {
+// historyPage leaves the results in their stored form. next is [History.Next].
+func (c *Control) historyPage(ctx context.Context, query HistoryQuery) (_ history.Past, next string, _ error) {
 	q, err := query.check()
 	if err != nil {
-		return roleHistory{}, err
+		return history.Past{}, "", err
 	}
 	if q.Job != "" && names.CheckJob(q.Job) != nil {
-		return roleHistory{}, fmt.Errorf("%w %.80q in role %q", ErrUnknownJob, q.Job, c.main().backend.Role)
+		return history.Past{}, "", c.main().unknownJob(q.Job)
 	}
-	read := func(client *roleClient, ctx context.Context) (roleHistory, error) { return client.historyFor(ctx, q) }
-	found, err := mergeHistories(askEach(ctx, c, read, nil), c.main().backend.Clock.Now())
+	read := func(client *roleClient, ctx context.Context) (history.Past, error) { return client.historyFor(ctx, q) }
+	past, err := mergeHistories(askEach(ctx, c, read, nil), c.main().backend.Clock.Now())
 	if err != nil {
-		return roleHistory{}, err
+		return history.Past{}, "", err
 	}
-	if !found.hasJob {
-		return roleHistory{}, fmt.Errorf("%w %q in role %q", ErrUnknownJob, q.Job, c.main().backend.Role)
+	if !past.KnowsJob {
+		return history.Past{}, "", c.main().unknownJob(q.Job)
 	}
-	page, next := q.Page(found.results)
-	found.results, found.Next = page, next.String()
-	return found, nil
+	results, cursor := q.Page(past.Results)
+	past.Results = results
+	return past, cursor.String(), nil
 }
 
-// historyFor reads one role's.
-func (c *roleClient) historyFor(ctx context.Context, q history.Query) (roleHistory, error) {
+// historyFor reads one role's terms, the gaps that q covers, and results among which are those of q's page.
+func (c *roleClient) historyFor(ctx context.Context, q history.Query) (history.Past, error) {
 	past, err := c.store.Results(ctx, q)
 	if err != nil {
-		return roleHistory{}, err
+		return history.Past{}, err
 	}
-	found := roleHistory{History: History{Terms: []TermSpan{}}, results: past.Results, hasJob: past.KnowsJob}
-	for i := range found.results {
-		found.results[i].Role = c.label
+	past.Gaps = slices.DeleteFunc(past.Gaps, func(gap HistoryGap) bool { return !q.Covers(gap.From, gap.To) })
+	for i := range past.Results {
+		past.Results[i].Role = c.label
 	}
-	for _, t := range past.Terms {
-		t.Role = c.label
-		found.Terms = append(found.Terms, t)
+	for i := range past.Terms {
+		past.Terms[i].Role = c.label
 	}
-	for _, gap := range past.Gaps {
-		if q.Covers(gap.From, gap.To) {
-			gap.Role = c.label
-			found.Gaps = append(found.Gaps, gap)
-		}
+	for i := range past.Gaps {
+		past.Gaps[i].Role = c.label
 	}
-	if !found.hasJob { // its put may wait for a leader
+	if !past.KnowsJob { // its put may wait for a leader
 		entry, err := c.entryOf(ctx, q.Job)
-		found.hasJob = entry != nil
-		return found, err
+		past.KnowsJob = entry != nil
+		return past, err
 	}
-	return found, nil
+	return past, nil
 }
 
-func exportResults(results []jobstate.Result) []Result {
-	exported := make([]Result, len(results))
-	for i := range results {
-		exported[i] = results[i].Result
+// exportHistory leaves neither Results nor Terms nil, so that JSON has a list for each.
+func exportHistory(past history.Past, next string) History {
+	h := History{Results: make([]Result, len(past.Results)), Terms: append([]TermSpan{}, past.Terms...), Next: next}
+	for i := range past.Results {
+		h.Results[i] = past.Results[i].Result
 	}
-	return exported
+	h.Gaps = append(h.Gaps, past.Gaps...)
+	return h
 }

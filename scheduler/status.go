@@ -12,6 +12,7 @@ import (
 	"github.com/leadcron/leadcron/internal/ledger"
 	"github.com/leadcron/leadcron/internal/names"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
+	"github.com/leadcron/leadcron/scheduler/internal/store/mailbox"
 )
 
 // Status is what the backend says of the roles and their leader-only jobs.
@@ -149,29 +150,27 @@ func (c *roleClient) status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	l, state := contents.Ledger, contents.State
-	role, err := c.role(ctx, l)
+	role, err := c.role(ctx, contents.Ledger)
 	if err != nil {
 		return Status{}, err
 	}
-	role.LedgerFormat = l.Format
+	role.LedgerFormat = contents.Ledger.Format
 	if missing := c.backend.Rights.Missing(); missing != nil {
 		role.MissingRight = missing.Error()
 	}
-	status := Status{Roles: []RoleStatus{role}, Jobs: make([]JobStatus, 0, len(state.Jobs))}
-	now := c.backend.Clock.Now()
+	return Status{Roles: []RoleStatus{role}, Jobs: c.jobStatuses(contents), Groups: c.groupStatuses(contents.State)}, nil
+}
+
+// jobStatuses describes the jobs that have been read, in order of name.
+func (c *roleClient) jobStatuses(contents mailbox.View) []JobStatus {
+	state, now := contents.State, c.backend.Clock.Now()
+	jobs := make([]JobStatus, 0, len(state.Jobs))
 	for _, name := range state.Names() {
 		if isShown(state.Jobs[name]) {
-			job := jobStatus(name, state, l.Term, now)
-			job.Role = role.Role
-			status.Jobs = append(status.Jobs, job)
+			jobs = append(jobs, c.describe(name, state, contents.Ledger.Term, now))
 		}
 	}
-	status.Groups = groupStatuses(state)
-	for i := range status.Groups {
-		status.Groups[i].Role = c.label
-	}
-	return status, nil
+	return jobs
 }
 
 func isShown(j *jobstate.JobState) bool {
@@ -190,9 +189,8 @@ func (c *Control) JobStatus(ctx context.Context, job string) (JobStatus, error) 
 
 // jobStatus also returns the entry that the status describes.
 func (c *roleClient) jobStatus(ctx context.Context, job string) (JobStatus, *jobstate.JobState, error) {
-	unknown := fmt.Errorf("%w %.80q in role %q", ErrUnknownJob, job, c.backend.Role)
 	if names.CheckJob(job) != nil {
-		return JobStatus{}, nil, unknown
+		return JobStatus{}, nil, c.unknownJob(job)
 	}
 	contents, err := c.store.Get(ctx, []string{job})
 	if err == nil && contents.State.Jobs[job] != nil && contents.State.Jobs[job].After != "" {
@@ -202,10 +200,9 @@ func (c *roleClient) jobStatus(ctx context.Context, job string) (JobStatus, *job
 		return JobStatus{}, nil, err
 	}
 	if !isShown(contents.State.Jobs[job]) {
-		return JobStatus{}, nil, unknown
+		return JobStatus{}, nil, c.unknownJob(job)
 	}
-	status := jobStatus(job, contents.State, contents.Ledger.Term, c.backend.Clock.Now())
-	status.Role = c.backend.Role
+	status := c.describe(job, contents.State, contents.Ledger.Term, c.backend.Clock.Now())
 	return status, contents.State.Jobs[job], nil
 }
 
@@ -241,12 +238,13 @@ func (c *roleClient) role(ctx context.Context, l ledger.Ledger) (RoleStatus, err
 	return role, nil
 }
 
-// jobStatus describes a job to a reader of the ledger, which is at the given term.
-func jobStatus(name string, state *jobstate.State, term uint64, now time.Time) JobStatus {
+// describe returns a job's status to a reader of the ledger, which is at the given term.
+func (c *roleClient) describe(name string, state *jobstate.State, term uint64, now time.Time) JobStatus {
 	j := state.Jobs[name]
 	trouble := j.TroubleIn(term)
 	s := JobStatus{
-		Name: name, Schedule: j.Schedule, Zone: j.TimeZone(), Paused: j.Paused, Disabled: j.Disabled, Unknown: j.Unknown(),
+		Name: name, Role: c.backend.Role, Schedule: j.Schedule, Zone: j.TimeZone(),
+		Paused: j.Paused, Disabled: j.Disabled, Unknown: j.Unknown(),
 		Overdue: j.Overdue(now), Behind: j.Behind(), Mark: j.Mark, MarkInFuture: j.MarkInFuture(now),
 		Stuck: trouble.Stuck, StuckReason: trouble.StuckReason, ScheduleError: trouble.ScheduleError,
 		Waiting: len(j.Triggers) + len(j.FollowUps), LastSuccess: j.LastSuccess, Counts: j.Counts, Skips: j.Skips,
@@ -308,14 +306,14 @@ func queuedIn(j *jobstate.JobState) string {
 	return j.WaitsForGroup
 }
 
-func groupStatuses(state *jobstate.State) []GroupStatus {
+func (c *roleClient) groupStatuses(state *jobstate.State) []GroupStatus {
 	if len(state.Groups) == 0 {
 		return nil
 	}
 	groups := make([]GroupStatus, len(state.Groups))
 	byName := map[string]*GroupStatus{}
 	for i, name := range slices.Sorted(maps.Keys(state.Groups)) {
-		groups[i] = GroupStatus{Name: name, MaxConcurrent: state.Groups[name]}
+		groups[i] = GroupStatus{Name: name, Role: c.label, MaxConcurrent: state.Groups[name]}
 		byName[name] = &groups[i]
 	}
 	for _, j := range state.Jobs {

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"context"
+	"slices"
 	"time"
 )
 
@@ -31,19 +32,9 @@ func (c *roleClient) firstJobs(ctx context.Context) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	status := &Status{Roles: []RoleStatus{role}}
-	state, now := contents.State, c.backend.Clock.Now()
-	for _, name := range state.Names() {
-		entry := state.Jobs[name]
-		// A job whose upstream job was not read would seem to have lost it.
-		if !isShown(entry) || entry.LacksUpstream() {
-			continue
-		}
-		job := jobStatus(name, state, contents.Ledger.Term, now)
-		job.Role = role.Role
-		status.Jobs = append(status.Jobs, job)
-	}
-	return status, nil
+	// A job whose upstream job was not read would seem to have lost it.
+	jobs := slices.DeleteFunc(c.jobStatuses(contents), func(job JobStatus) bool { return contents.State.Jobs[job.Name].LacksUpstream() })
+	return &Status{Roles: []RoleStatus{role}, Jobs: jobs}, nil
 }
 
 // JobDetail is a [JobStatus] with what is too large for a list of all jobs.
