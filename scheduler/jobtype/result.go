@@ -15,6 +15,9 @@ const (
 	Skipped     Outcome = "skipped"
 )
 
+// IsFailure reports whether a run has failed, timed out or was interrupted.
+func (o Outcome) IsFailure() bool { return o == Failed || o == TimedOut || o == Interrupted }
+
 // Result says what became of one run, or of a stretch of skipped ticks. A tick
 // that is rerun has a Result for each interruption, and then a last one, all with one ID.
 type Result struct {

@@ -128,7 +128,6 @@ func (a *api) writeFaults(only string) map[string]string {
 
 // addEveryReplicaJobs describes those among own, which no ledger has.
 func (a *api) addEveryReplicaJobs(answer *statusReply, own []scheduler.Job) {
-	failures := []scheduler.Outcome{scheduler.Failed, scheduler.TimedOut, scheduler.Interrupted}
 	counters := a.Roles[0].Counters
 	answer.EveryReplicaDropping = map[string]dropping.Share{}
 	for _, job := range own {
@@ -137,7 +136,7 @@ func (a *api) addEveryReplicaJobs(answer *statusReply, own []scheduler.Job) {
 		}
 		answer.EveryReplica = append(answer.EveryReplica, job.Name)
 		last := counters.StatusOf(job).Last
-		if !job.Disabled && last != nil && slices.Contains(failures, last.Outcome) {
+		if !job.Disabled && last != nil && last.Outcome.IsFailure() {
 			answer.EveryReplicaFailures = append(answer.EveryReplicaFailures, failureReply{job.Name, last.Outcome, last.Error})
 		}
 		if share, isDropping := dropping.Judge(counters.Recent.ResultsOf(job.Name), answer.Now); isDropping {

@@ -86,14 +86,12 @@ func (r *Reporter) Handlers() []bus.Handler {
 // Observe reports a run that failed, timed out or was interrupted. It never blocks. The error is
 // left out, since it quotes the run's output, and far more people may read Events than the ledger.
 func (r *Reporter) Observe(result scheduler.Result) {
-	var reason string
-	switch result.Outcome {
-	case scheduler.Failed, scheduler.TimedOut:
-		reason = "RunFailed"
-	case scheduler.Interrupted:
-		reason = "RunInterrupted"
-	default:
+	if !result.Outcome.IsFailure() {
 		return
+	}
+	reason := "RunFailed"
+	if result.Outcome == scheduler.Interrupted {
+		reason = "RunInterrupted"
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -2,7 +2,6 @@ package metrics
 
 import (
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/leadcron/leadcron/scheduler"
@@ -33,8 +32,7 @@ var troubles = []func(*scheduler.JobStatus) bool{
 	func(j *scheduler.JobStatus) bool { return j.MarkInFuture },
 	func(j *scheduler.JobStatus) bool { return j.Moving != "" },
 	func(j *scheduler.JobStatus) bool {
-		failures := []scheduler.Outcome{scheduler.Failed, scheduler.TimedOut, scheduler.Interrupted}
-		return !j.Paused && !j.Disabled && j.Last != nil && slices.Contains(failures, j.Last.Outcome)
+		return !j.Paused && !j.Disabled && j.Last != nil && j.Last.Outcome.IsFailure()
 	},
 }
 

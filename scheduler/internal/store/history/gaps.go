@@ -25,10 +25,10 @@ func (h *Stored) droppedGaps(q Query) []jobtype.HistoryGap {
 		}
 	}
 	var gaps []jobtype.HistoryGap
-	if !dropped.Others.IsZero() && !IsFailure(q.Outcome) {
+	if !dropped.Others.IsZero() && !q.Outcome.IsFailure() {
 		gaps = append(gaps, jobtype.HistoryGap{To: dropped.Others, Reason: GapSuccessesDropped})
 	}
-	if !dropped.Failures.IsZero() && (q.Outcome == "" || IsFailure(q.Outcome)) {
+	if !dropped.Failures.IsZero() && (q.Outcome == "" || q.Outcome.IsFailure()) {
 		gaps = append(gaps, jobtype.HistoryGap{To: dropped.Failures, Reason: GapFailuresDropped})
 	}
 	return gaps

@@ -83,7 +83,7 @@ func rankOutputs(outputs []storedOutput) (latest, earlierFailures []storedOutput
 	for _, o := range slices.Backward(outputs) {
 		job := jobstate.JobOfRunID(o.Value.ID)
 		switch rank := newerFailures[job]; {
-		case IsFailure(o.Value.Outcome) && rank < maxResultsOfJob:
+		case o.Value.Outcome.IsFailure() && rank < maxResultsOfJob:
 			failures[rank] = append(failures[rank], o)
 			newerFailures[job]++
 		case !hasNewer[job]:

@@ -55,7 +55,7 @@ func (n *News) IsEmpty() bool { return len(n.failures)+len(n.others)+len(n.terms
 
 func (n *News) addResult(r *jobstate.Result) {
 	list := &n.others
-	if IsFailure(r.Outcome) {
+	if r.Outcome.IsFailure() {
 		list = &n.failures
 	}
 	if len(*list) == maxUnwritten {

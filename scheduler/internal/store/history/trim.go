@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
-	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
 // This file keeps the record within its bounds, and notes what it drops for that.
@@ -27,13 +26,8 @@ type Dropped struct {
 	Others   time.Time `json:"others,omitzero"`
 }
 
-// IsFailure reports whether a run has failed, timed out or was interrupted.
-func IsFailure(outcome jobtype.Outcome) bool {
-	return outcome == jobtype.Failed || outcome == jobtype.TimedOut || outcome == jobtype.Interrupted
-}
-
 func droppedOf(r *jobstate.Result) Dropped {
-	if IsFailure(r.Outcome) {
+	if r.Outcome.IsFailure() {
 		return Dropped{Failures: TimeOf(r)}
 	}
 	return Dropped{Others: TimeOf(r)}
@@ -70,7 +64,7 @@ func (h *Stored) choose(keep []bool, failures bool, room int) (used int) {
 	var byRank [maxResultsOfJob][]int
 	newer := map[string]int{}
 	for i, r := range slices.Backward(h.Results) {
-		if rank := newer[r.Value.Job]; IsFailure(r.Value.Outcome) == failures && rank < maxResultsOfJob {
+		if rank := newer[r.Value.Job]; r.Value.Outcome.IsFailure() == failures && rank < maxResultsOfJob {
 			byRank[rank] = append(byRank[rank], i)
 			newer[r.Value.Job]++
 		}

@@ -38,7 +38,7 @@ func (l *leader) rowsOf(results []*jobstate.Result) []backend.HistoryRow {
 	rows := make([]backend.HistoryRow, len(results))
 	for i, r := range results {
 		rows[i] = rowOf(r)
-		if r.Output != "" && history.IsFailure(r.Outcome) && l.failureOutput.AllowN(time.Now(), len(r.Output)) {
+		if r.Output != "" && r.Outcome.IsFailure() && l.failureOutput.AllowN(time.Now(), len(r.Output)) {
 			rows[i].Value = jsonext.Join(rows[i].Value, jsonext.NewVerbatim(failureOutput{r.Output, r.OutputTruncated}).JSON)
 		}
 	}
