@@ -94,3 +94,33 @@ func TestStoredJobThatIsPutInAnotherRoleFromASlowClockRepeatsNoTick(t *testing.T
 		w.want("1h0m0s on a", "2h0m0s on b")
 	})
 }
+
+func TestPauseHoldsIfItsSilentLeaderThenGivesTheJobToAnotherRole(t *testing.T) {
+	inWorld(t, func(w *world) {
+		other, job := w.otherRole(), w.job("* * * * *", 0)
+		stop := w.startInRoles("a", job, w.Connect(), other.Connect())
+		w.until("10s")
+		stop()
+
+		// The next leader has the job in the other role, and freezes once it has read the mailbox.
+		job.Role = "other"
+		slow := w.Connect()
+		var freeze sync.Once
+		slow.OnRequest = func(r faulty.Request) {
+			if r.Part == faulty.Mailbox && !r.Guest {
+				freeze.Do(func() { slow.SetFrozen(true) })
+			}
+		}
+		slow.SetDeaf(true)
+		stop = w.startInRoles("b", job, slow, other.Connect())
+		defer stop()
+		w.until("11s")
+		w.must(w.Pause(w.Context(), "job"))
+		slow.SetFrozen(false)
+		w.until("3m")
+		w.want()
+		if !other.status().Paused {
+			w.Error("the job has arrived without its pause")
+		}
+	})
+}

@@ -124,6 +124,7 @@ func (e *Engine) beginWrite() {
 	for _, r := range e.batch.claimed {
 		write.Claimed = append(write.Claimed, r.Job.Name)
 	}
+	write.Moving = e.moves.pendingJobs()
 	write.Results = e.batch.beginWrite(isLeftOut)
 	e.timer.noteWrite(e.time.Now, len(e.batch.saves) > 0, e.state.Changed())
 	e.effects.Write = &write

@@ -18,11 +18,13 @@ type Batch struct {
 	Consumed []string
 	// Claimed names the jobs that have a new claim in this write.
 	Claimed []string
+	// Moving names the jobs that are leaving the role, or arriving in it.
+	Moving []string
 	// Results has those whose effect on an entry is in this write.
 	Results []*Result
 }
 
-// TakeBatch takes a write's worth of changes, as [State.TakeChanges] does. The caller adds Claimed and Results.
+// TakeBatch takes a write's worth of changes, as [State.TakeChanges] does. The caller adds Claimed, Moving and Results.
 func (s *State) TakeBatch(limits Limits) (Batch, error) {
 	entries, err := s.TakeChanges(limits)
 	batch := Batch{Entries: entries, Answers: maps.Clone(s.Answers), Consumed: s.consumed}
@@ -30,13 +32,14 @@ func (s *State) TakeBatch(limits Limits) (Batch, error) {
 	return batch, err
 }
 
-// Contradicts reports whether the write claims a job that r stops and has not stopped yet,
-// or answers r otherwise than r's sender has.
+// Contradicts reports whether the write claims a job that r stops and has not stopped yet, moves a job
+// for which r was promised, or answers r otherwise than r's sender has.
 func (b *Batch) Contradicts(r Request) bool {
 	answer, answered := b.Answers[r.ID]
 	switch {
 	case !answered && !slices.Contains(b.Consumed, r.ID):
-		return r.Stops() && slices.ContainsFunc(b.Claimed, func(job string) bool { return r.Job == job || r.Job == EveryJob })
+		isMeant := func(job string) bool { return r.Job == job || r.Job == EveryJob }
+		return r.Stops() && slices.ContainsFunc(b.Claimed, isMeant) || r.Promised && slices.ContainsFunc(b.Moving, isMeant)
 	case answer.Refusal == "":
 		return r.Withdrawn
 	}
