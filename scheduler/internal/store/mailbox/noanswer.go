@@ -19,7 +19,10 @@ import (
 // lockPoll is how often a sender that may not write the head looks whether the term is over.
 const lockPoll = 250 * time.Millisecond
 
-var errNoNudgeNeeded = errors.New("no leader can write before it has read the mailbox")
+var (
+	errNoNudgeNeeded  = errors.New("no leader can write before it has read the mailbox")
+	errEarlierRelease = errors.New("it is in the mailbox, but a replica of an earlier release may pass it over: repeat it once this release leads")
+)
 
 // refuseEarly decides the requests before they are posted, and marks those that it accepts as promised.
 func (d *delivery) refuseEarly(ctx context.Context, l ledger.Ledger) error {
@@ -115,10 +118,25 @@ func (d *delivery) answerInLeadersPlace(ctx context.Context) error {
 			err = cmp.Or(err, fmt.Errorf("its leader has not answered, but would probably have refused it: %s", view.Waiting[id].Refusal))
 		}
 	}
+	if err == nil && len(d.open) > 0 && d.mayMeetEarlierRelease(ctx, view.Ledger) {
+		return errEarlierRelease
+	}
 	if err == nil && !d.lostTrack {
 		d.take(view.Waiting)
 	}
 	return err
+}
+
+// mayMeetEarlierRelease reports whether a leader may pass over the open requests. The first release
+// reads no mailbox, and the second, which may also lead next, refuses to pause or resume all jobs by one letter.
+func (d *delivery) mayMeetEarlierRelease(ctx context.Context, l ledger.Ledger) bool {
+	if l.Term == 0 || l.Format == ledger.Format {
+		return false
+	}
+	changesAll := slices.ContainsFunc(d.open, func(r jobstate.Request) bool {
+		return r.Kind == jobstate.RequestPauseAll || r.Kind == jobstate.RequestResumeAll
+	})
+	return changesAll || isScheduling(l) && d.leaderIsAtWork(ctx)
 }
 
 func (d *delivery) postVerdicts(ctx context.Context, verdicts map[string]bool) error {
