@@ -8,6 +8,7 @@ import (
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/defaults"
 	"github.com/leadcron/leadcron/internal/names"
+	"github.com/leadcron/leadcron/internal/yamlfile"
 )
 
 func (j *Job) keys() []key {
@@ -118,7 +119,7 @@ func readJobs(files []section, c *Config) {
 	defer checkChains(entries, c)
 	for _, e := range entries {
 		e.key.check(names.CheckConfiguredJob(e.name), "a job's name")
-		if !e.value.isMapping() && e.value.isSet() && jobKeys.byFold[foldKey(e.name)] != "" {
+		if !e.value.isMapping() && e.value.isSet() && jobKeys.byFold[yamlfile.FoldKey(e.name)] != "" {
 			e.key.fail("%s is a job's setting, not a job: indent it under the job's name", quote(e.name))
 			continue
 		}

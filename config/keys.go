@@ -4,9 +4,10 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"unicode"
 
 	"github.com/agnivade/levenshtein"
+
+	"github.com/leadcron/leadcron/internal/yamlfile"
 )
 
 // The names that each section knows.
@@ -48,29 +49,19 @@ func newKeySet(place, example string, keys []key) *keySet {
 	set := &keySet{place: place, example: example, byFold: map[string]string{}}
 	for _, k := range keys {
 		set.names = append(set.names, k.name)
-		set.byFold[foldKey(k.name)] = k.name
+		set.byFold[yamlfile.FoldKey(k.name)] = k.name
 	}
 	return set
-}
-
-// foldKey gives one string for a key's kebab, camel and snake case.
-func foldKey(key string) string {
-	return strings.Map(func(r rune) rune {
-		if r == '-' || r == '_' {
-			return -1
-		}
-		return unicode.ToLower(r)
-	}, key)
 }
 
 // suggest says what an unknown key may have been meant to be.
 func (k *keySet) suggest(unknown string) string {
 	shown := shownKey(unknown)
-	folded := foldKey(shown)
+	folded := yamlfile.FoldKey(shown)
 	if head, _, dotted := strings.Cut(folded, "."); dotted && k.byFold[head] != "" {
 		return fmt.Sprintf("indent the rest under %q instead of joining keys with dots", k.byFold[head])
 	}
-	if name, ok := k.byFold[foldKey(synonyms[folded])]; ok {
+	if name, ok := k.byFold[yamlfile.FoldKey(synonyms[folded])]; ok {
 		return fmt.Sprintf("did you mean %q?", name)
 	}
 	for _, other := range allKeys {
@@ -80,7 +71,7 @@ func (k *keySet) suggest(unknown string) string {
 	}
 	nearest, least := "", len(folded)/3+2
 	for _, name := range k.names {
-		if d := levenshtein.ComputeDistance(folded, foldKey(name)); d < least {
+		if d := levenshtein.ComputeDistance(folded, yamlfile.FoldKey(name)); d < least {
 			nearest, least = name, d
 		}
 	}

@@ -159,10 +159,10 @@ type section struct {
 
 // section reports the keys that are not among known.
 func (v value) section(known *keySet) section {
-	entries := v.entries(foldKey, known.example)
+	entries := v.entries(yamlfile.FoldKey, known.example)
 	s := section{v, make(map[string]entry, len(entries))}
 	for _, e := range entries {
-		if name, ok := known.byFold[foldKey(e.name)]; ok {
+		if name, ok := known.byFold[yamlfile.FoldKey(e.name)]; ok {
 			e.value.maySecretBeAbsent = v.p.options.SecretsMayBeAbsent && slices.Contains(secretKeys, name)
 			e.value.holdsSecrets = slices.Contains(maskedKeys, name)
 			s.given[name] = e

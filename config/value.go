@@ -30,10 +30,7 @@ type value struct {
 
 // at is the value of another node under the same path.
 func (v value) at(node *yaml.Node) value {
-	if node.Kind == yaml.AliasNode {
-		node = node.Alias
-	}
-	v.node = node
+	v.node = yamlfile.Resolve(node)
 	return v
 }
 
@@ -196,7 +193,7 @@ func (v value) name(check func(string) error, want string) string {
 // word returns one of choices, given in any case.
 func (v value) word(choices ...string) string {
 	s := v.text()
-	if i := slices.IndexFunc(choices, func(c string) bool { return foldKey(c) == foldKey(s) }); i >= 0 {
+	if i := slices.IndexFunc(choices, func(c string) bool { return yamlfile.FoldKey(c) == yamlfile.FoldKey(s) }); i >= 0 {
 		return choices[i]
 	}
 	if s != "" {
