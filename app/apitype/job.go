@@ -1,4 +1,5 @@
-// Package apitype has the JSON of a stored job, as the HTTP API and the command line take and show it.
+// Package apitype has the JSON that the HTTP API and the command line share: a stored job, the
+// answers to changes, and what a replica says of itself.
 package apitype
 
 import (

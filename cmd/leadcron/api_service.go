@@ -116,7 +116,7 @@ func (s apiService) Logs(ctx context.Context, job, id string) (scheduler.Logs, e
 func (s apiService) TriggerWith(ctx context.Context, job string, o scheduler.TriggerOptions) (string, error) {
 	r := s.aboutJob(http.MethodPost, job, "trigger", query{"tick": exact(o.Tick)})
 	r.key = o.Key
-	answer, err := call[triggered](ctx, s, r)
+	answer, err := call[apitype.Triggered](ctx, s, r)
 	return answer.ID, err
 }
 
@@ -157,13 +157,13 @@ func (s apiService) Forget(ctx context.Context, job string) error {
 func (s apiService) inEachRole(ctx context.Context, route string, parameters query) (sum int, _ error) {
 	// An answer has one of these.
 	type counts struct {
-		Jobs      int `json:"jobs"`
-		Forgotten int `json:"forgotten"`
+		apitype.ChangedJobs
+		apitype.Forgotten
 	}
 	var errs []error
 	for _, role := range s.roles {
 		answer, err := call[counts](ctx, s, apiRequest{method: http.MethodPost, path: []string{"roles", role, route}, query: parameters})
-		sum += answer.Jobs + answer.Forgotten
+		sum += answer.Jobs + answer.Count
 		errs = append(errs, err)
 	}
 	return sum, errors.Join(errs...)

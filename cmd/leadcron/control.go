@@ -6,17 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/leadcron/leadcron/app/apitype"
 	"github.com/leadcron/leadcron/internal/when"
 	"github.com/leadcron/leadcron/scheduler"
 )
-
-// triggered is what -o json prints. The HTTP API answers alike.
-type triggered struct {
-	Job string `json:"job"`
-	ID  string `json:"id"`
-	// Tick is the one that was given, as it was read.
-	Tick string `json:"tick,omitempty"`
-}
 
 func newTriggerCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -56,7 +49,7 @@ unless --timeout is given, and ending it does not cancel the run.`,
 		}
 		r.warnIfLeaderless(ctx)
 		if !*wait {
-			return report(r, triggered{job, id, when.Exact(options.Tick)}, "triggered %s as run %s%s", job, id, forTick)
+			return report(r, apitype.Triggered{Job: job, ID: id, Tick: when.Exact(options.Tick)}, "triggered %s as run %s%s", job, id, forTick)
 		}
 		result, err := r.Wait(r.waitContext(ctx), id)
 		if err != nil {

@@ -5,12 +5,9 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-)
 
-// forgotten is what -o json prints. The HTTP API answers alike.
-type forgotten struct {
-	Forgotten int `json:"forgotten"`
-}
+	"github.com/leadcron/leadcron/app/apitype"
+)
 
 func newForgetCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -42,7 +39,7 @@ which some replicas still have it: it would begin anew there, and not be paused.
 		case err != nil:
 			return err
 		}
-		return report(r, forgotten{n}, "forgot %s", countOf(n, "job"))
+		return report(r, apitype.Forgotten{Count: n}, "forgot %s", countOf(n, "job"))
 	})
 }
 

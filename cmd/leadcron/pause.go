@@ -9,24 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/leadcron/leadcron/app/apitype"
 	"github.com/leadcron/leadcron/internal/when"
 	"github.com/leadcron/leadcron/scheduler"
 	"github.com/leadcron/leadcron/scheduler/schedule"
-)
-
-// The results that -o json prints, for one job and for several. The HTTP API answers alike.
-type (
-	pauseState struct {
-		Job    string `json:"job"`
-		Paused bool   `json:"paused"`
-		// Until is the end of the pause, as it was read.
-		Until string `json:"until,omitempty"`
-	}
-	changedJobs struct {
-		Jobs int `json:"jobs"`
-		// Until is set for --all. Jobs that are named may each have another.
-		Until string `json:"until,omitempty"`
-	}
 )
 
 // flagOrJobs adds a flag to a command that otherwise takes the names of jobs.
@@ -83,7 +69,8 @@ and a trigger still works. The pause is kept in the ledger, so it outlasts failo
 		if err != nil {
 			return err
 		}
-		return reportEach(r, pauseState{jobs[0], true, when.Exact(ends[jobs[0]])}, len(jobs), "paused "+describePauses(jobs, ends))
+		first := apitype.PauseState{Job: jobs[0], Paused: true, Until: when.Exact(ends[jobs[0]])}
+		return reportEach(r, first, len(jobs), "paused "+describePauses(jobs, ends))
 	})
 }
 
@@ -143,7 +130,7 @@ of the machine that it is run on.`,
 		if err != nil {
 			return err
 		}
-		return reportEach(r, pauseState{Job: jobs[0]}, len(jobs), "resumed "+strings.Join(jobs, ", "))
+		return reportEach(r, apitype.PauseState{Job: jobs[0]}, len(jobs), "resumed "+strings.Join(jobs, ", "))
 	})
 }
 
@@ -175,11 +162,11 @@ func (r *remote) changeEach(ctx context.Context, verb string, jobs []string, cha
 }
 
 // reportEach takes the state of the first of n jobs.
-func reportEach(r *remote, first pauseState, n int, sentence string) error {
+func reportEach(r *remote, first apitype.PauseState, n int, sentence string) error {
 	if n == 1 {
 		return report(r, first, "%s", sentence)
 	}
-	return report(r, changedJobs{Jobs: n}, "%s", sentence)
+	return report(r, apitype.ChangedJobs{Jobs: n}, "%s", sentence)
 }
 
 func (r *remote) reportAll(ctx context.Context, verb string, end time.Time, n int, err error) error {
@@ -190,5 +177,5 @@ func (r *remote) reportAll(ctx context.Context, verb string, end time.Time, n in
 		return err
 	}
 	r.warnIfLeaderless(ctx)
-	return report(r, changedJobs{n, when.Exact(end)}, "%s %s%s", verb, countOf(n, "job"), ending(end))
+	return report(r, apitype.ChangedJobs{Jobs: n, Until: when.Exact(end)}, "%s %s%s", verb, countOf(n, "job"), ending(end))
 }

@@ -48,7 +48,7 @@ func (r *remote) check(ctx context.Context, status scheduler.Status, q scheduler
 		if err != nil {
 			return err
 		}
-		problems = view.problems(q)
+		problems = problemsOfReplica(view, q)
 		if view.ElectionDisabled { // it has no leader and no ledger
 			return verdict(problems)
 		}

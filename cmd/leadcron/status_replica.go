@@ -8,39 +8,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/leadcron/leadcron/internal/dropping"
+	"github.com/leadcron/leadcron/app/apitype"
 	"github.com/leadcron/leadcron/scheduler"
 )
 
 // This file is what status --check learns from the replica that --url names, and from no backend.
 
-// replicaView is the part of /api/v1/status that only the answering replica knows.
-type replicaView struct {
-	Replica struct{ Identity string }
-
-	ConfigRefused, ElectionDisabled, LogDropped bool
-	// WriteFaults is by role.
-	WriteFaults     map[string]string
-	UnknownToLeader []string
-
-	EveryReplicaTroubles []struct {
-		Name, ScheduleError string
-		Stuck               bool
-	}
-	EveryReplicaFailures []struct {
-		Name, Error string
-		Outcome     scheduler.Outcome
-	}
-	// EveryReplicaDropping is by job.
-	EveryReplicaDropping map[string]dropping.Share
+func (s apiService) replicaView(ctx context.Context) (apitype.ReplicaView, error) {
+	return call[apitype.ReplicaView](ctx, s, apiRequest{method: http.MethodGet, path: []string{"status"}, query: query{"role": s.role, "limit": "1"}})
 }
 
-func (s apiService) replicaView(ctx context.Context) (replicaView, error) {
-	return call[replicaView](ctx, s, apiRequest{method: http.MethodGet, path: []string{"status"}, query: query{"role": s.role, "limit": "1"}})
-}
-
-// problems leaves out those of the jobs that q does not pick.
-func (v replicaView) problems(q scheduler.StatusQuery) (problems []string) {
+// problemsOfReplica leaves out those of the jobs that q does not pick.
+func problemsOfReplica(v apitype.ReplicaView, q scheduler.StatusQuery) (problems []string) {
 	identity := v.Replica.Identity
 	if v.ConfigRefused {
 		problems = append(problems, identity+" refuses its config file, and runs the last good one; its log names the mistake")
@@ -59,7 +38,7 @@ func (v replicaView) problems(q scheduler.StatusQuery) (problems []string) {
 		problems = append(problems, hasNotLoaded("the latest leader", identity, unknown))
 	}
 
-	ofJobs := describeTroubles(v.everyReplicaJobs(), q)
+	ofJobs := describeTroubles(everyReplicaJobs(v), q)
 	for _, job := range namesPicked(slices.Sorted(maps.Keys(v.EveryReplicaDropping)), q) {
 		ofJobs = append(ofJobs, describeDropping(subjectOf(job, ""), v.EveryReplicaDropping[job]))
 	}
@@ -70,7 +49,7 @@ func (v replicaView) problems(q scheduler.StatusQuery) (problems []string) {
 }
 
 // everyReplicaJobs has an entry for each trouble and each failure.
-func (v replicaView) everyReplicaJobs() (jobs []scheduler.JobStatus) {
+func everyReplicaJobs(v apitype.ReplicaView) (jobs []scheduler.JobStatus) {
 	for _, j := range v.EveryReplicaTroubles {
 		jobs = append(jobs, scheduler.JobStatus{Name: j.Name, Stuck: j.Stuck, ScheduleError: j.ScheduleError})
 	}

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/leadcron/leadcron/app/apitype"
 	"github.com/leadcron/leadcron/internal/when"
 	"github.com/leadcron/leadcron/scheduler"
 )
@@ -130,22 +131,8 @@ func (a *api) trigger(w http.ResponseWriter, r *http.Request) error {
 			return nil
 		}
 	}
-	reply(w, http.StatusAccepted, struct {
-		Job     string `json:"job"`
-		ID      string `json:"id"`
-		Tick    string `json:"tick,omitempty"`
-		Warning string `json:"warning,omitempty"`
-	}{job, id, when.Exact(tick), a.leaderless(r.Context(), control)})
+	reply(w, http.StatusAccepted, apitype.Triggered{Job: job, ID: id, Tick: when.Exact(tick), Warning: a.leaderless(r.Context(), control)})
 	return nil
-}
-
-// pauseReply is the answer to a pause or a resume of one job.
-type pauseReply struct {
-	Job    string `json:"job"`
-	Paused bool   `json:"paused"`
-	// Until is the end of the pause, as it was read.
-	Until   string `json:"until,omitempty"`
-	Warning string `json:"warning,omitempty"`
 }
 
 func (a *api) pause(w http.ResponseWriter, r *http.Request) error {
@@ -162,7 +149,7 @@ func (a *api) pause(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	a.changed(r, "pause", "job", job)
-	reply(w, http.StatusOK, pauseReply{Job: job, Paused: true, Until: when.Exact(options.Until), Warning: a.leaderless(r.Context(), control)})
+	reply(w, http.StatusOK, apitype.PauseState{Job: job, Paused: true, Until: when.Exact(options.Until), Warning: a.leaderless(r.Context(), control)})
 	return nil
 }
 
@@ -184,7 +171,7 @@ func (a *api) resume(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	a.changed(r, request, "job", job)
-	reply(w, http.StatusOK, pauseReply{Job: job, Warning: a.leaderless(r.Context(), control)})
+	reply(w, http.StatusOK, apitype.PauseState{Job: job, Warning: a.leaderless(r.Context(), control)})
 	return nil
 }
 
@@ -199,11 +186,6 @@ func (a *api) leaderless(ctx context.Context, control *scheduler.Control) string
 	return "no leadcron replica leads; the request is recorded for the next that does"
 }
 
-// forgotten is the answer to a request to forget jobs.
-type forgotten struct {
-	Forgotten int `json:"forgotten"`
-}
-
 func (a *api) forget(w http.ResponseWriter, r *http.Request) error {
 	job := r.PathValue("name")
 	control, err := a.controlOf(r.URL.Query().Get("role"))
@@ -214,7 +196,7 @@ func (a *api) forget(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	a.changed(r, "forget", "job", job)
-	reply(w, http.StatusOK, forgotten{1})
+	reply(w, http.StatusOK, apitype.Forgotten{Count: 1})
 	return nil
 }
 
@@ -228,7 +210,7 @@ func (a *api) forgetUnknown(w http.ResponseWriter, r *http.Request) error {
 		a.changed(r, "forget-unknown", "jobs", n)
 	}
 	if err == nil {
-		reply(w, http.StatusOK, forgotten{n})
+		reply(w, http.StatusOK, apitype.Forgotten{Count: n})
 	}
 	return err
 }

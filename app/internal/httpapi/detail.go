@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/leadcron/leadcron/app/apitype"
 	"github.com/leadcron/leadcron/scheduler"
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
@@ -35,9 +36,9 @@ type detailReply struct {
 	OnSuccess  string `json:"onSuccess,omitempty"`
 	OnRecovery string `json:"onRecovery,omitempty"`
 	// ReadOnly says that no token is set, so that every change is refused.
-	ReadOnly bool      `json:"readOnly,omitempty"`
-	Replica  replica   `json:"replica"`
-	Now      time.Time `json:"now"`
+	ReadOnly bool            `json:"readOnly,omitempty"`
+	Replica  apitype.Replica `json:"replica"`
+	Now      time.Time       `json:"now"`
 }
 
 // jobDetail reads only the job and its followers, so its cost does not grow with the stored jobs.

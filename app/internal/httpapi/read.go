@@ -5,20 +5,12 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+
+	"github.com/leadcron/leadcron/app/apitype"
 )
 
-// replica is this process's own view, for which it needs no backend.
-type replica struct {
-	Identity string `json:"identity"`
-	Role     string `json:"role"`
-	IsLeader bool   `json:"isLeader"`
-	Leader   string `json:"leader"`
-	// Term is set only on the leader.
-	Term uint64 `json:"term,omitempty"`
-}
-
-func (r Role) replica() replica {
-	self := replica{Identity: r.Elector.Identity(), Role: r.Elector.Role(), Leader: r.Elector.Leader()}
+func (r Role) replica() apitype.Replica {
+	self := apitype.Replica{Identity: r.Elector.Identity(), Role: r.Elector.Role(), Leader: r.Elector.Leader()}
 	if term := r.Candidate.Context(); term.IsLeader() {
 		self.IsLeader, self.Leader, self.Term = true, self.Identity, term.Term()
 	}

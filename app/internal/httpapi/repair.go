@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/leadcron/leadcron/app/apitype"
 	"github.com/leadcron/leadcron/internal/when"
 	"github.com/leadcron/leadcron/scheduler"
 	"github.com/leadcron/leadcron/scheduler/schedule"
@@ -124,10 +125,7 @@ func (a *api) changeAll(w http.ResponseWriter, r *http.Request, request string, 
 		a.changed(r, request, "jobs", n)
 	}
 	if err == nil {
-		reply(w, http.StatusOK, struct {
-			Jobs  int    `json:"jobs"`
-			Until string `json:"until,omitempty"`
-		}{n, when.Exact(until)})
+		reply(w, http.StatusOK, apitype.ChangedJobs{Jobs: n, Until: when.Exact(until)})
 	}
 	return err
 }

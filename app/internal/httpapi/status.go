@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/leadcron/leadcron/app/apitype"
 	"github.com/leadcron/leadcron/app/internal/health"
 	"github.com/leadcron/leadcron/internal/dropping"
 	"github.com/leadcron/leadcron/internal/logqueue"
@@ -27,38 +28,13 @@ type statusReply struct {
 	// AttentionByRole counts the jobs in that state, if there are several roles.
 	AttentionByRole map[string]int `json:"attentionByRole,omitempty"`
 
-	EveryReplica         []string       `json:"everyReplicaJobs,omitempty"`
-	EveryReplicaTroubles []troubleReply `json:"everyReplicaTroubles,omitempty"`
-	// EveryReplicaFailures has those that are enabled, and whose last run on this replica failed.
-	EveryReplicaFailures []failureReply `json:"everyReplicaFailures,omitempty"`
-	// EveryReplicaDropping has those that drop their ticks over and over, by name.
-	EveryReplicaDropping map[string]dropping.Share `json:"everyReplicaDropping,omitempty"`
-	// WriteFaults has the latest error for each role whose ledger this replica keeps failing to write.
-	WriteFaults map[string]string `json:"writeFaults,omitempty"`
-	// UnknownToLeader names this replica's jobs that no leader runs.
-	UnknownToLeader  []string  `json:"unknownToLeader,omitempty"`
-	ConfigRefused    bool      `json:"configRefused,omitempty"`
-	ElectionDisabled bool      `json:"electionDisabled,omitempty"`
-	LogDropped       bool      `json:"logDropped,omitempty"`
-	Replica          replica   `json:"replica"`
-	Now              time.Time `json:"now"`
+	apitype.ReplicaView
+	Now time.Time `json:"now"`
 }
 
 type tickReply struct {
 	Name string    `json:"name"`
 	Next time.Time `json:"next"`
-}
-
-type troubleReply struct {
-	Name          string `json:"name"`
-	Stuck         bool   `json:"stuck,omitempty"`
-	ScheduleError string `json:"scheduleError,omitempty"`
-}
-
-type failureReply struct {
-	Name    string            `json:"name"`
-	Outcome scheduler.Outcome `json:"outcome"`
-	Error   string            `json:"error,omitempty"`
 }
 
 func (a *api) status(w http.ResponseWriter, r *http.Request) error {
@@ -90,10 +66,10 @@ func (a *api) status(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	answer := statusReply{
-		StatusPage: page, Partial: partial, ConfigRefused: a.Roles[0].Counters.ConfigRefused(), ElectionDisabled: a.ElectionDisabled,
+	answer := statusReply{StatusPage: page, Partial: partial, Now: time.Now().UTC()}
+	answer.ReplicaView = apitype.ReplicaView{
+		Replica: role.replica(), ConfigRefused: a.Roles[0].Counters.ConfigRefused(), ElectionDisabled: a.ElectionDisabled,
 		WriteFaults: a.writeFaults(query.Role), LogDropped: time.Since(logqueue.LastDrop(a.Log)) < logDropMemory,
-		Replica: role.replica(), Now: time.Now().UTC(),
 	}
 	own := a.Scheduler.Jobs()
 	a.addEveryReplicaJobs(&answer, own)
@@ -137,7 +113,7 @@ func (a *api) addEveryReplicaJobs(answer *statusReply, own []scheduler.Job) {
 		answer.EveryReplica = append(answer.EveryReplica, job.Name)
 		last := counters.StatusOf(job).Last
 		if !job.Disabled && last != nil && last.Outcome.IsFailure() {
-			answer.EveryReplicaFailures = append(answer.EveryReplicaFailures, failureReply{job.Name, last.Outcome, last.Error})
+			answer.EveryReplicaFailures = append(answer.EveryReplicaFailures, apitype.Failure{Name: job.Name, Outcome: last.Outcome, Error: last.Error})
 		}
 		if share, isDropping := dropping.Judge(counters.Recent.ResultsOf(job.Name), answer.Now); isDropping {
 			answer.EveryReplicaDropping[job.Name] = share
@@ -145,7 +121,7 @@ func (a *api) addEveryReplicaJobs(answer *statusReply, own []scheduler.Job) {
 	}
 	for _, trouble := range a.Scheduler.Troubles() {
 		if slices.Contains(answer.EveryReplica, trouble.Job) {
-			answer.EveryReplicaTroubles = append(answer.EveryReplicaTroubles, troubleReply{trouble.Job, trouble.Stuck, trouble.ScheduleError})
+			answer.EveryReplicaTroubles = append(answer.EveryReplicaTroubles, apitype.Trouble{Name: trouble.Job, Stuck: trouble.Stuck, ScheduleError: trouble.ScheduleError})
 		}
 	}
 }
