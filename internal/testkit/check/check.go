@@ -31,10 +31,10 @@ const (
 	Progress      Promise = "progress"      // no run goes back behind its checkpoint, or beyond its retries
 
 	// The model's.
-	Skips    Promise = "skips"    // a tick is skipped only for a reason that holds
-	Starts   Promise = "starts"   // a run starts neither early nor late, and only if its policies let it
+	Skips    Promise = "skips"    // a tick is missed only after a break, or left to a foreign leader only if there was one
+	Starts   Promise = "starts"   // a run starts in time, and not after an outage has made it too late
 	Outcomes Promise = "outcomes" // a result says what the run did
-	Limits   Promise = "limits"   // overlap, the caps on runs, the process limit and the write budget hold
+	Limits   Promise = "limits"   // overlap, the process limit and the write budget hold
 	Health   Promise = "health"   // overdue and stuck are right, and a leader that cannot work steps down
 )
 

@@ -1,15 +1,11 @@
 package check
 
 import (
-	"slices"
-	"time"
-
 	"github.com/leadcron/leadcron/scheduler"
 )
 
-// judgeLocalTicks checks that each tick of a job for every replica starts once
-// or is reported skipped, and that such a job does not fall silent.
-func (m *model) judgeLocalTicks() {
+// judgeLocalJobs checks that the loop of the jobs for every replica does not fall silent.
+func (m *model) judgeLocalJobs() {
 	for key, versions := range m.versions {
 		p := m.process(key.process)
 		for _, v := range versions {
@@ -26,21 +22,6 @@ func (m *model) judgeLocalVersion(p *process, v version) {
 	for _, e := range m.Events {
 		if r := e.Result; e.Kind == Reported && e.Process == p.name && r.Term == 0 && r.Job == v.Name && r.Outcome == scheduler.Skipped {
 			skipped = append(skipped, span{r.Tick, r.LastTick})
-		}
-	}
-	var ticks []time.Time
-	for _, r := range p.runs[of] {
-		if v.has(r.going.from) && r.job.Schedule.String() == v.Schedule.String() && !p.frozen.has(v.from) {
-			ticks = append(ticks, r.Tick)
-		}
-	}
-	slices.SortFunc(ticks, time.Time.Compare)
-	for i := 1; i < len(ticks); i++ {
-		next := v.Schedule.Next(ticks[i-1])
-		if ticks[i].Equal(ticks[i-1]) {
-			m.fail(Starts, ticks[i], "%s started tick %s of %s twice", p.name, clock(ticks[i]), v.Name)
-		} else if !v.Schedule.IsFixedDelay() && next.Before(ticks[i]) && !skipped.has(next) && m.crashed(p.name).After(ticks[i].Add(m.maxSkew+onTime)) {
-			m.fail(Starts, next, "%s neither started nor skipped tick %s of %s", p.name, clock(next), v.Name)
 		}
 	}
 	// Once the faults have stopped, every tick that can start does.

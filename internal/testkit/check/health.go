@@ -3,6 +3,8 @@ package check
 import (
 	"slices"
 	"time"
+
+	"github.com/leadcron/leadcron/scheduler"
 )
 
 // judgeOverdue checks what a reader with a true clock was told of a job.
@@ -20,10 +22,25 @@ func (m *model) judgeOverdue(e entry) {
 	// A queue or a backlog is an excuse only while it has runs.
 	lately := span{e.from.Add(-overdueAfter - m.maxSkew - rounding), e.from}
 	hasRuns := m.anyEntry(e.Name, lately, func(e entry) bool { return len(e.Running) > 0 })
-	inLine := hasRuns && m.mayHaveWaited(e.Name, span{*e.Next, e.from}, "")
+	inLine := hasRuns && m.mayHaveWaited(e.Name, span{*e.Next, e.from})
 	if !e.Overdue && !withinJitter && !inLine {
 		m.fail(Health, e.from, "job %s is not called overdue, but tick %s is late and waits for no run", e.Name, clock(*e.Next))
 	}
+}
+
+// mayHaveWaited reports whether a tick may have been in a queue or a backlog during s.
+// The ledger remembers that for the next leader, so such a tick is not overdue.
+func (m *model) mayHaveWaited(job string, s span) bool {
+	s.from = s.from.Add(-m.maxSkew)
+	queues := m.anyVersion(job, func(v version) bool {
+		return v.CatchUp == scheduler.CatchUpAll || v.Overlap == scheduler.OverlapQueue || v.Overlap == scheduler.OverlapReplace
+	})
+	queues = queues || m.anyEntry(job, s, func(e entry) bool { return len(e.Running) >= maxJobRuns })
+	hadRun := m.anyEntry(job, s, func(e entry) bool { return len(e.Running) > 0 })
+	for _, p := range m.processes {
+		hadRun = hadRun || p.going(slot{job: job}).meet(s)
+	}
+	return queues && hadRun
 }
 
 // waitsItsTurn reports whether a job's next tick is behind a run that is still

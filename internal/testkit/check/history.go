@@ -1,9 +1,9 @@
 // Package check judges a recorded history against leadcron's promises. It does
 // not care whether the history comes from a simulation or from real processes.
 //
-// A history with a [Setup] is also held against a model of the policies. The
-// model is written from docs/jobs.md and shares no code with the scheduler. It
-// plans nothing: it says whether what happened to each tick was allowed.
+// A history with a [Setup] is also held against a model of what lies around the engine:
+// the shell's timers, the runner's attempts, the Store's outages and budget, and what
+// readers are told. The engine's own simulation judges its plans.
 package check
 
 import (

@@ -14,11 +14,10 @@ const budgetPeriod = time.Minute
 type load struct {
 	// all and alone are by slot; alone are those whose policy allows no overlap.
 	all, alone map[slot]int
-	extra      map[bool]int // by everyReplica
 	commands   int
 }
 
-// judgeConcurrency checks overlap, the caps on runs and the process limit. It
+// judgeConcurrency checks overlap and the process limit, which span the engines of a process. It
 // follows the order of the events, since one run can end and the next begin in one instant.
 func (m *model) judgeConcurrency() {
 	loads := map[string]*load{}
@@ -27,7 +26,7 @@ func (m *model) judgeConcurrency() {
 			continue
 		}
 		if loads[e.Process] == nil {
-			loads[e.Process] = &load{all: map[slot]int{}, alone: map[slot]int{}, extra: map[bool]int{}}
+			loads[e.Process] = &load{all: map[slot]int{}, alone: map[slot]int{}}
 		}
 		l, of := loads[e.Process], slot{e.Run.Job, e.Run.Term == 0}
 		if e.Kind == Ended {
@@ -42,10 +41,6 @@ func (m *model) judgeConcurrency() {
 		switch {
 		case others > 0 && e.Job.Overlap != scheduler.OverlapAllow:
 			m.fail(Limits, e.At, "%s started %s beside another run, with overlap: %s", e.Process, e.Run.ID, withDefaults(*e.Job).Overlap)
-		case l.all[of] > maxJobRuns:
-			m.fail(Limits, e.At, "%s has %d runs of %s", e.Process, l.all[of], of.job)
-		case l.extra[of.everyReplica] > maxExtraRuns:
-			m.fail(Limits, e.At, "%s has %d extra runs", e.Process, l.extra[of.everyReplica])
 		case m.Setup.MaxProcesses > 0 && l.commands > m.Setup.MaxProcesses:
 			m.fail(Limits, e.At, "%s has %d processes, with a limit of %d", e.Process, l.commands, m.Setup.MaxProcesses)
 		}
@@ -53,7 +48,6 @@ func (m *model) judgeConcurrency() {
 }
 
 func (l *load) add(of slot, job *scheduler.Job, n int) {
-	l.extra[of.everyReplica] += max(0, l.all[of]+n-1) - max(0, l.all[of]-1)
 	l.all[of] += n
 	if job.Overlap != scheduler.OverlapAllow {
 		l.alone[of] += n

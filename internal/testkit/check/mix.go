@@ -10,7 +10,7 @@ import (
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
-// Mix describes the jobs that use what the model of the policies does not know: tasks, groups,
+// Mix describes the jobs that use what the model does not know: tasks, groups,
 // chains, notifications, backfills, cancellations, calendars and checkpoints. They are judged
 // by promises that hold under any policy.
 //

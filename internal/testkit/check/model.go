@@ -13,7 +13,6 @@ const (
 	noticeWithin = 2 * time.Second  // a freeze or a clock jump of more than this is always a break
 	overdueAfter = 30 * time.Second // how late a tick may be, and not be overdue
 	maxJobRuns   = 100              // of one job, with overlap: allow
-	maxExtraRuns = 500              // beyond the first of each job
 )
 
 // The model's own tolerances.
@@ -26,7 +25,7 @@ const (
 	writeWithin = 2500 * time.Millisecond
 )
 
-// model holds what the policies ask about, worked out from a history.
+// model holds what each process could know and do, worked out from a history.
 type model struct {
 	*judge
 	processes map[string]*process
@@ -35,9 +34,7 @@ type model struct {
 	entries map[string][]entry
 	// foreign holds the times when an elector of another implementation led.
 	foreign spans
-	// claimsCapped says that a ledger had as many claims as the caps on runs allow.
-	claimsCapped bool
-	end          time.Time
+	end     time.Time
 }
 
 // entry is a job's state in the ledger, which lasts until the next reading.
@@ -99,8 +96,6 @@ func (m *model) judgeAll() {
 		case e.Kind == Reported && m.isMixed(e.Result.Job):
 		case e.Kind == Reported && e.Result.Outcome == scheduler.Skipped:
 			m.judgeSkip(e)
-		case e.Kind == Reported && e.Result.Attempt == 0:
-			m.judgeUnreported(e)
 		case e.Kind == Troubled:
 			m.judgeTroubles(e)
 		}
@@ -109,7 +104,10 @@ func (m *model) judgeAll() {
 		if m.isMixed(r.Job) {
 			continue
 		}
-		m.judgeStart(r)
+		if !r.Triggered {
+			m.judgeDelay(r)
+			m.judgeOutage(r)
+		}
 		m.judgeAttempts(r)
 		m.judgeOutcome(r)
 	}
@@ -119,7 +117,6 @@ func (m *model) judgeAll() {
 		}
 		m.judgeFirstTicks(name)
 		m.judgeWaits(name)
-		m.judgeCounts(name)
 		for _, e := range entries {
 			m.judgeOverdue(e)
 			m.judgeStuck(e)
@@ -130,7 +127,7 @@ func (m *model) judgeAll() {
 		m.judgeBudget(t)
 	}
 	m.judgeConcurrency()
-	m.judgeLocalTicks()
+	m.judgeLocalJobs()
 }
 
 func (m *model) addEntries(previous *scheduler.Status, e *Event) {
@@ -140,10 +137,7 @@ func (m *model) addEntries(previous *scheduler.Status, e *Event) {
 			entries[len(entries)-1].to = e.At
 		}
 	}
-	extra := 0
 	for i, job := range e.Status.Jobs {
-		extra += max(0, len(job.Running)-1)
-		m.claimsCapped = m.claimsCapped || len(job.Running) >= maxJobRuns || extra >= maxExtraRuns
 		m.entries[job.Name] = append(m.entries[job.Name], entry{span{e.At, never}, &e.Status.Jobs[i], termOf(e.Status)})
 	}
 }
@@ -228,15 +222,4 @@ func (m *model) anyVersion(job string, matches func(version) bool) bool {
 // anyEntry reports whether the job's state in the ledger matched at any time in s.
 func (m *model) anyEntry(job string, s span, matches func(entry) bool) bool {
 	return slices.ContainsFunc(m.entries[job], func(e entry) bool { return e.meets(s) && matches(e) })
-}
-
-// wasAsked reports whether an operator was making such a request during s. A leader may
-// apply a request and act on it in one write, so that no state of the ledger shows it.
-func (m *model) wasAsked(job string, ask Ask, s span) bool {
-	return slices.ContainsFunc(m.calls, func(c *Call) bool { return c.is(ask, job) && s.meets(span{c.Began, c.Returned}) })
-}
-
-// triggerMayWait reports whether a trigger may have been waiting for its run during s.
-func (m *model) triggerMayWait(job string, s span) bool {
-	return m.wasAsked(job, Trigger, span{time.Time{}, s.to}) || m.anyEntry(job, s, func(e entry) bool { return e.Waiting > 0 })
 }

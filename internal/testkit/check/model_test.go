@@ -93,24 +93,8 @@ func (s *script) failOver(until float64) {
 	s.grant(until)
 }
 
-// skipLocally has a job for every replica skip a tick for a run that has not started.
-func (s *script) skipLocally(second, tick float64) {
-	s.on(second, Event{Kind: Reported, Result: &scheduler.Result{
-		Job: "j", Tick: at(tick), LastTick: at(tick), Count: 1, Outcome: scheduler.Skipped, Reason: "overlap",
-	}})
-}
-
 func (s *script) readMailbox(sent, answered float64, failed bool) {
 	s.on(answered, Event{Kind: Requested, Request: &Request{Part: faulty.Mailbox, Sent: at(sent), Failed: failed}})
-}
-
-func (s *script) pause(from, to float64) {
-	s.ask(from, Pause)
-	s.ask(to, Resume)
-}
-
-func (s *script) ask(second float64, ask Ask) {
-	s.on(second, Event{Kind: Asked, Call: &Call{Ask: ask, Job: "j", Began: at(second), Returned: at(second)}})
 }
 
 // skipAndCrash has term 2 skip the tick of second 10 at second 15, and crash before a subscriber hears of the grant.
@@ -138,9 +122,7 @@ func (s *script) firstEnter(firstLedger float64) {
 
 func TestModelTellsRightFromWrong(t *testing.T) {
 	none := func(j *scheduler.Job) { j.CatchUp = scheduler.CatchUpNone }
-	all := func(j *scheduler.Job) { j.CatchUp = scheduler.CatchUpAll }
 	queue := func(j *scheduler.Job) { j.Overlap = scheduler.OverlapQueue }
-	window := func(j *scheduler.Job) { j.CatchUpWindow = 2 * time.Second }
 	stuck := func(j *scheduler.Job) { j.Overlap, j.StuckAfter = scheduler.OverlapQueue, 3*time.Second }
 	timeout := func(j *scheduler.Job) { j.Timeout = 2 * time.Second }
 	slowWrite := func(s *script) {
@@ -160,7 +142,6 @@ func TestModelTellsRightFromWrong(t *testing.T) {
 			s.start(25, 20)
 			s.end(26, 20, true, scheduler.Failed)
 		}, ""},
-		{"an early run", nil, func(s *script) { s.start(9, 10) }, "when it was due"},
 		{"a late run", nil, func(s *script) { s.start(11, 10) }, "nothing held it back"},
 		{"a run behind a slow write", none, func(s *script) { slowWrite(s); s.start(12, 10) }, ""},
 		{"a tick that is left alone", nil, func(s *script) { s.read(15) }, "unclaimed"},
@@ -187,23 +168,6 @@ func TestModelTellsRightFromWrong(t *testing.T) {
 		}, ""},
 		{"missed behind a slow read", none, func(s *script) { s.readMailbox(9, 12, false); s.skip(12, 10, "missed") }, "may not skip"},
 		{"started behind a failed write", none, func(s *script) { s.failToWrite(10, 11.5); s.start(13, 10) }, "which was missed"},
-		{"missed with catch-up: all", all, func(s *script) { s.failOver(22); s.skip(22, 10, "missed") }, "may not skip"},
-		{"the latest is skipped", nil, func(s *script) { s.failOver(12); s.skip(12, 10, "missed") }, "may not skip"},
-		{"the latest runs", nil, func(s *script) { s.failOver(22); s.skip(22, 10, "missed"); s.start(22, 20) }, ""},
-		{"an older one runs", nil, func(s *script) { s.failOver(22); s.start(22, 10) }, "is not the latest"},
-		{"the latest was paused", nil, func(s *script) { s.pause(19, 21); s.failOver(22); s.start(22, 10); s.skip(22, 20, "paused") }, ""},
-		{"a pause before both", nil, func(s *script) { s.pause(6, 8); s.failOver(22); s.start(22, 10) }, "is not the latest"},
-		{"too old", window, func(s *script) { s.failOver(13); s.skip(13, 10, "catch-up-window") }, ""},
-		{"not too old", window, func(s *script) { s.failOver(11); s.skip(11, 10, "catch-up-window") }, "may not skip"},
-		{"too old, but started", window, func(s *script) { s.failOver(13); s.start(13, 10) }, "outside its catch-up-window"},
-		{"overlap", nil, func(s *script) { s.start(10, 10); s.skip(20, 20, "overlap") }, ""},
-		{"overlap with no run", nil, func(s *script) { s.skip(10, 10, "overlap") }, "may not skip"},
-		{"overlap with a run that a crash forestalls", nil, func(s *script) { s.skipLocally(10, 10); s.on(10, Event{Kind: Crashed}) }, ""},
-		{"overlap before a later crash", nil, func(s *script) { s.skipLocally(10, 10); s.on(10.1, Event{Kind: Crashed}) }, "may not skip"},
-		{"overlap in a queue", queue, func(s *script) { s.start(10, 10); s.skip(20, 20, "overlap") }, "may not skip"},
-		{"no pause", nil, func(s *script) { s.skip(10, 10, "paused") }, "may not skip"},
-		{"not disabled", nil, func(s *script) { s.skip(10, 10, "disabled") }, "may not skip"},
-		{"no change of schedule", nil, func(s *script) { s.skip(10, 10, "schedule-changed") }, "may not skip"},
 		{"no foreign leader", nil, func(s *script) { s.failOver(12); s.skip(12, 10, "foreign-leader") }, "may not skip"},
 		{"missed, in a term that nobody heard of", none, func(s *script) { s.skipAndCrash("missed") }, ""},
 		{"a foreign leader before such a term", nil, func(s *script) {
@@ -231,11 +195,6 @@ func TestModelTellsRightFromWrong(t *testing.T) {
 			s.on(11, Event{Kind: Cancelled, Run: runOf(10, 1)})
 			s.read(12)
 		}, "for no reason"},
-		{"a wrong count", nil, func(s *script) {
-			s.start(10, 10)
-			s.entry.Counts = map[scheduler.Outcome]int64{scheduler.Succeeded: 1}
-			s.end(11, 10, true, scheduler.Failed)
-		}, "counts 1 runs as succeeded"},
 
 		{"two runs at once", nil, func(s *script) { s.start(10, 10); s.start(20, 20) }, "beside another run"},
 		{"over the budget", nil, func(s *script) {

@@ -62,16 +62,10 @@ func (m *model) termOver(r *run, then time.Time) bool {
 	return !over.After(then) || r.process.frozen.has(then) && !m.late(r.process.name, then, over)
 }
 
-// mayReplace reports whether a later tick or a trigger may have come to replace a run by then.
+// mayReplace reports whether the engine may have asked, by then, for a run to be replaced.
 func (m *model) mayReplace(r *run, then time.Time) bool {
-	during := span{m.duty(r.process.name, r.Term).from, then}
-	_, now := r.process.wall(during)
-	triggered := r.Term != 0 && m.triggerMayWait(r.Job, span{r.going.from, then})
-	return slices.ContainsFunc(m.versionsDuring(r.process.name, r.Job, span{during.from, then}), func(v version) bool {
-		// A trigger's tick, or one of another schedule, says nothing of when the next is due.
-		offSchedule := r.Triggered || m.rescheduled(r)
-		return v.Overlap == scheduler.OverlapReplace && (triggered || offSchedule || newerDue(v.Job, r.Tick, now))
-	})
+	versions := m.versionsDuring(r.process.name, r.Job, span{m.duty(r.process.name, r.Term).from, then})
+	return slices.ContainsFunc(versions, func(v version) bool { return v.Overlap == scheduler.OverlapReplace })
 }
 
 // possibleOutcomes returns what a run may count as, if its result was made by then.
@@ -115,46 +109,5 @@ func (m *model) judgeOutcome(r *run) {
 	}
 	if result.Attempt != r.last().Attempt {
 		m.fail(Outcomes, r.result.At, "%s was reported with attempt %d, after attempt %d", r.ID, result.Attempt, r.last().Attempt)
-	}
-}
-
-// judgeUnreported checks a result that a leader gave to a claim with none.
-func (m *model) judgeUnreported(e *Event) {
-	r := e.Result
-	if r.Outcome != scheduler.Interrupted {
-		m.fail(Outcomes, e.At, "%s was reported as %s with no attempt", r.ID, r.Outcome)
-	}
-	for _, state := range m.entries[r.Job] {
-		i := slices.IndexFunc(state.Running, func(c scheduler.RunStatus) bool { return c.ID == r.ID })
-		if i < 0 {
-			continue
-		}
-		// Later claims of the tick are its reruns.
-		term := state.Running[i].Term
-		if p := m.leaderOf(term); p != nil && m.late(p.name, e.At, m.duty(p.name, term).to) {
-			m.fail(Outcomes, e.At, "%s was reported as interrupted while its term %d went on", r.ID, term)
-		}
-		return
-	}
-}
-
-// judgeCounts checks that the last ledger counts no more of an outcome than there were such runs.
-func (m *model) judgeCounts(job string) {
-	last := m.entries[job][len(m.entries[job])-1]
-	runs := map[scheduler.Outcome]int64{}
-	for _, p := range m.processes {
-		for _, r := range p.runs[slot{job: job}] {
-			if r.Triggered {
-				continue
-			}
-			for _, outcome := range m.possibleOutcomes(r, last.from) {
-				runs[outcome]++
-			}
-		}
-	}
-	for _, outcome := range []scheduler.Outcome{scheduler.Succeeded, scheduler.Failed, scheduler.TimedOut, scheduler.Cancelled} {
-		if last.Counts[outcome] > runs[outcome] {
-			m.fail(Outcomes, last.from, "job %s counts %d runs as %s, but there were at most %d", job, last.Counts[outcome], outcome, runs[outcome])
-		}
 	}
 }

@@ -28,8 +28,6 @@ type process struct {
 	paced spans
 	// noProcess is when the process limit was reached.
 	noProcess spans
-	// capped is when a slot's runs, or the extra runs of all, were at their cap.
-	capped map[slot]spans
 }
 
 // slot names the runs that an overlap policy sees.
@@ -48,7 +46,7 @@ type clockSetting struct {
 func newProcess(name string, frozen spans) *process {
 	p := &process{
 		name: name, frozen: frozen, began: never, stopping: never, clocks: []clockSetting{{span{time.Time{}, never}, 0}},
-		runs: map[slot][]*run{}, capped: map[slot]spans{},
+		runs: map[slot][]*run{},
 	}
 	for _, f := range frozen {
 		p.absent = append(p.absent, span{f.from, f.to.Add(onTime)})
@@ -87,41 +85,16 @@ func (p *process) addRequest(e *Event, budget int) {
 
 func (p *process) findCrowds(maxProcesses int) {
 	var commands spans
-	extra := map[bool]spans{} // by everyReplica
-	for s, runs := range p.runs {
-		going := p.going(s)
-		p.capped[s] = going.atLeast(maxJobRuns)
+	for _, runs := range p.runs {
 		for _, r := range runs {
 			if r.job.StartsProcess {
 				commands = append(commands, r.going)
 			}
 		}
-		extra[s.everyReplica] = append(extra[s.everyReplica], extraRuns(going)...)
 	}
 	if maxProcesses > 0 {
 		p.noProcess = commands.atLeast(maxProcesses)
 	}
-	for everyReplica, runs := range extra {
-		full := runs.atLeast(maxExtraRuns)
-		for s := range p.runs {
-			if s.everyReplica == everyReplica {
-				p.capped[s] = append(p.capped[s], full...)
-			}
-		}
-	}
-}
-
-// extraRuns returns spans of which one fewer are going at any time than of going,
-// which must be in order of their beginning.
-func extraRuns(going spans) (extra spans) {
-	var until time.Time
-	for _, s := range going {
-		if s.from.Before(until) {
-			extra = append(extra, span{s.from, earlier(s.to, until)})
-		}
-		until = later(until, s.to)
-	}
-	return extra
 }
 
 func (p *process) going(s slot) (going spans) {

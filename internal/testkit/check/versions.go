@@ -66,9 +66,3 @@ func due(job scheduler.Job, tick time.Time) time.Time {
 	hash := sha256.Sum256([]byte(job.Name + "@" + tick.UTC().Format(time.RFC3339Nano)))
 	return tick.Add(time.Duration(binary.BigEndian.Uint64(hash[:]) % uint64(limit)))
 }
-
-// newerDue reports whether a tick after the given one is due when the wall clock shows now.
-func newerDue(job scheduler.Job, tick, now time.Time) bool {
-	next := job.Schedule.Next(tick)
-	return !job.Schedule.IsFixedDelay() && !next.IsZero() && !due(job, next).After(now)
-}

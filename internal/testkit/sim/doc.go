@@ -5,9 +5,9 @@
 //	go test ./internal/testkit/sim -seeds 2000 -v         # -v prints the totals
 //	go test ./internal/testkit/sim -soak -v -timeout 4h   # 50,000 seeds, 1,000 terms and 1,000,000 runs
 //
-// Stories play one feature each, with a fault at every step and under seeded storms:
+// Stories play Kubernetes Jobs and checkpoints, with a fault at every step and under seeded storms:
 //
-//	go test ./internal/testkit/sim -run 'Stories/chain' -v
+//	go test ./internal/testkit/sim -run 'Stories/checkpoints' -v
 //
 // A seed fixes the fleet, its jobs and the plan of faults. It does not fix the
 // order in which Go runs goroutines, nor the random part of a backoff, so a

@@ -143,11 +143,7 @@ func (w *world) rage() {
 	}
 	pace := pick(d, time.Second, 4*time.Second, 8*time.Second)
 	w.stormEnd = time.Now().Add(storm)
-	switch {
-	case w.shape != ordinary: // the runs pile up to their cap before the first fault
-		w.hang.Store(&hang{until: time.Now().Add(storm / 2), share: 1})
-		time.Sleep(storm/2 - 3*time.Second)
-	case d.chance(0.1): // few faults, so that a term can outlast a run that hangs
+	if d.chance(0.1) { // few faults, so that a term can outlast a run that hangs
 		w.stormEnd, pace = time.Now().Add(longStorm), longStorm
 		w.hang.Store(&hang{until: w.stormEnd, share: 0.5, deaf: !w.gentle && d.chance(0.5)})
 		time.Sleep(d.upTo(longStorm))

@@ -81,9 +81,6 @@ func (r *replica) work(ctx context.Context, job *scheduler.Job, run scheduler.Ru
 func (r *replica) toil(ctx context.Context, run scheduler.Run) error {
 	d := r.luck
 	length := d.upTo(pick(d, 0, 200*time.Millisecond, time.Second, 6*time.Second))
-	if r.shape != ordinary {
-		length = d.upTo(20 * time.Millisecond)
-	}
 	var deafUntil time.Time
 	if h := r.hang.Load(); h != nil && time.Now().Before(h.until) && d.chance(h.share) {
 		r.count("hung runs")
@@ -120,45 +117,12 @@ type hang struct {
 	deaf bool
 }
 
-// shape is the kind of fleet that a seed has.
-type shape int
-
-const (
-	ordinary shape = iota
-	rapid          // one job whose hung runs reach the cap on a job's runs
-	crowded        // enough jobs for their hung runs to reach the cap on all extra runs
-)
-
-// shapeOf makes the large fleets rare, since they are slow, but gives any 100 seeds one of each.
-func shapeOf(seed uint64) shape {
-	switch seed % 100 {
-	case 17:
-		return rapid
-	case 67:
-		return crowded
-	}
-	return ordinary
-}
-
 // firstRelease draws the jobs that a fleet begins with.
-func firstRelease(d *dice, s shape) (jobs []scheduler.Job) {
-	overlapping := func(name string, ticks schedule.Schedule) scheduler.Job {
-		catchUp := pick(d, scheduler.CatchUpLatest, scheduler.CatchUpNone)
-		return scheduler.Job{Name: name, Schedule: ticks, Overlap: scheduler.OverlapAllow, CatchUp: catchUp}
-	}
-	switch s {
-	case rapid:
-		jobs = append(jobs, overlapping("x", schedule.FixedRate(100*time.Millisecond)))
-	case crowded:
-		for i := range 36 {
-			jobs = append(jobs, overlapping(fmt.Sprint("x", i), schedule.MustParse("* * * * * *")))
-		}
-	case ordinary:
-		for i := range 1 + d.n(3) {
-			job := newJob(d, string(rune('x'+i)))
-			job.EveryReplica = i > 0 && d.chance(0.15)
-			jobs = append(jobs, job)
-		}
+func firstRelease(d *dice) (jobs []scheduler.Job) {
+	for i := range 1 + d.n(3) {
+		job := newJob(d, string(rune('x'+i)))
+		job.EveryReplica = i > 0 && d.chance(0.15)
+		jobs = append(jobs, job)
 	}
 	return jobs
 }

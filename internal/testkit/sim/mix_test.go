@@ -223,6 +223,9 @@ func (r *replica) mixedWork(ctx context.Context, job *scheduler.Job, run schedul
 	defer func() { r.observe(check.Event{Kind: check.Ended, Run: run, Job: job, Failed: err != nil}) }()
 	switch {
 	case run.Job == endless:
+		if run.Attempt > 1 {
+			r.complain("%s was retried after its cancellation", run.ID)
+		}
 		select {
 		case <-ctx.Done():
 			r.observe(check.Event{Kind: check.Cancelled, Run: run})

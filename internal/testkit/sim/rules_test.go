@@ -11,28 +11,6 @@ import (
 
 // The rules here hold beside the six promises.
 
-// checkPauses checks that no write claims a tick of a job that it leaves paused.
-func (w *world) checkPauses(now scheduler.Status) {
-	w.mu.Lock()
-	before := w.lastRead
-	w.lastRead = now
-	replaced := w.replaced
-	w.mu.Unlock()
-	if replaced { // a leader puts back its own state, which may not have the pause
-		return
-	}
-	for _, old := range before.Jobs {
-		for _, job := range now.Jobs {
-			for _, r := range job.Running {
-				if job.Name == old.Name && job.Paused && !r.Triggered &&
-					!slices.ContainsFunc(old.Running, func(o scheduler.RunStatus) bool { return o.ID == r.ID }) {
-					w.complain("%s was claimed during a pause", r.ID)
-				}
-			}
-		}
-	}
-}
-
 // awaitResult checks that an accepted trigger leaves the ledger only with a result.
 func (w *world) awaitResult(job, id string) {
 	w.tasks.Go(func() {

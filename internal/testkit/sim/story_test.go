@@ -39,12 +39,6 @@ type plot interface {
 var stories = []story{
 	{"kubernetes", 2*jobTakes + 3*time.Second, newKubernetesPlot},
 	{"checkpoints", 2 * time.Second, newCheckpointPlot},
-	{"chain", 2 * time.Second, func(s *stage) plot { return newChainPlot(s, scheduler.OnInterruptSkip) }},
-	{"chain with reruns", 2 * time.Second, func(s *stage) plot { return newChainPlot(s, scheduler.OnInterruptRerun) }},
-	{"notification", 2 * time.Second, newNotificationPlot},
-	{"backfill", 2 * time.Second, newBackfillPlot},
-	{"cancel", 2 * time.Second, newCancelPlot},
-	{"one-offs", 3 * time.Second, newOneOffPlot},
 }
 
 const (
@@ -61,8 +55,6 @@ type stage struct {
 	ticks []time.Time
 	// settling is the time from the end of the faults to the judgement.
 	settling time.Duration
-	// onLedger, if set by a story's begin, sees the ledger after each change.
-	onLedger func(scheduler.Status)
 }
 
 // newStage must be called first in a bubble.
@@ -89,9 +81,6 @@ func newStage(seed uint64, hasRows bool, ticks int) *stage {
 func (s *stage) play(of story, harm func()) (report string) {
 	plot := of.begin(s)
 	s.equip = plot.equip
-	if s.onLedger != nil {
-		s.server.OnLedger = func() { s.onLedger(s.status()) }
-	}
 	for i := range s.fleet {
 		s.keep(i, string(rune('a'+i)))
 	}
@@ -135,21 +124,6 @@ func (s *stage) outcomes(job string) map[scheduler.Outcome]int64 {
 		}
 	}
 	return nil
-}
-
-// insist repeats a request through one replica after another, until it succeeds.
-func (s *stage) insist(what string, through int, request func(context.Context, *scheduler.Control) error) {
-	for ; s.over.Err() == nil; through++ {
-		r := s.fleet[through%len(s.fleet)].Load()
-		ctx, cancel := context.WithTimeout(r.ctx, 3*time.Second)
-		err := request(ctx, r.control)
-		cancel()
-		s.say("%s through %s: %v", what, r.name, err)
-		if err == nil {
-			return
-		}
-		time.Sleep(time.Second)
-	}
 }
 
 // does makes a change that the world outside can see, unless the process is dead.

@@ -39,7 +39,6 @@ type world struct {
 	provable, rudeSubscribers bool
 	// gentle rules out harsh faults, and runs that ignore their cancellation.
 	gentle bool
-	shape  shape
 	// mailboxOnly says that operators may write nothing but the mailbox.
 	mailboxOnly bool
 	// stormEnd is when the last fault may strike.
@@ -87,7 +86,7 @@ func simulate(seed uint64) *world {
 		fleet: make([]atomic.Pointer[replica], 2+d.n(4)),
 		grace: pick(d, -1, time.Second, 3*time.Second, 8*time.Second), latency: pick(d, 0, 2*time.Millisecond, 30*time.Millisecond),
 		drift: pick(d, 0, 50*time.Millisecond, 3*time.Second), provable: d.chance(0.5), rudeSubscribers: d.chance(0.3),
-		gentle: d.chance(0.15), shape: shapeOf(seed), mailboxOnly: seed%5 == 0,
+		gentle: d.chance(0.15), mailboxOnly: seed%5 == 0,
 	}
 	hasRows := d.chance(0.3)
 	if hasRows {
@@ -101,12 +100,10 @@ func simulate(seed uint64) *world {
 	w.over, w.finish = context.WithCancel(context.Background())
 	w.server.OnLedgerChange, w.server.Keyed = w.onLedgerChange, d.chance(0.4)
 	setup := &check.Setup{Lease: lease, RenewDeadline: renewDeadline, YieldBackoff: yieldBackoff}
-	if w.shape == ordinary {
-		if !hasRows {
-			setup.WriteBudget = pick(d, 0, 0, 0, 0, 2<<10, 8<<10)
-		}
-		setup.MaxProcesses = pick(d, 0, 0, 0, 0, 1, 2)
+	if !hasRows {
+		setup.WriteBudget = pick(d, 0, 0, 0, 0, 2<<10, 8<<10)
 	}
+	setup.MaxProcesses = pick(d, 0, 0, 0, 0, 1, 2)
 	if isMixed(seed) && setup.WriteBudget > 0 {
 		setup.WriteBudget *= 8 // for about as many times the jobs
 	}
@@ -116,7 +113,7 @@ func simulate(seed uint64) *world {
 	w.say("%d replicas, grace %v, latency %v, proof of death %t, key %t, %+v", len(w.fleet), w.grace, w.latency, w.provable, w.server.Keyed, *setup)
 	w.say("rows %t, a base above %d jobs, operators write only the mailbox %t", hasRows, w.server.SmallLedger, w.mailboxOnly)
 	w.idleJobs = idleJobs(w.server.SmallLedger)
-	w.publish(firstRelease(d, w.shape))
+	w.publish(firstRelease(d))
 
 	if isMixed(seed) {
 		w.mix = newMix(w, newDice(seed, 3))
@@ -245,9 +242,7 @@ func (w *world) onLedgerChange(change faulty.LedgerChange) {
 	w.mu.Lock()
 	w.volatile = change == faulty.Stalled
 	w.replaced = w.replaced || change == faulty.Replaced
-	if change == faulty.RolledBack {
-		w.lastRead, w.rolledBack = scheduler.Status{}, true
-	}
+	w.rolledBack = w.rolledBack || change == faulty.RolledBack
 	w.mu.Unlock()
 	switch change {
 	case faulty.Replaced:
@@ -266,7 +261,9 @@ func (w *world) readLedger() {
 		return
 	}
 	w.record(check.Event{Kind: check.Ledger, Status: &status})
-	w.checkPauses(status)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.lastRead = status
 }
 
 func (w *world) after(d time.Duration, do func()) {
