@@ -65,7 +65,8 @@ func (j *judge) judgePut(c *Call) {
 		return
 	}
 	runs := j.mixedAttempts(func(a *attempt) bool { return a.Job == c.Job && a.Payload == c.Spec.Payload })
-	if s.Payload != c.Spec.Payload && !(c.isOneOff() && slices.ContainsFunc(runs, (*attempt).succeeded)) {
+	isDone := c.isOneOff() && slices.ContainsFunc(runs, (*attempt).succeeded)
+	if s.Payload != c.Spec.Payload && !isDone {
 		j.fail(Requests, l.At, "the ledger does not have the job of: %v", c)
 	}
 	if c.isOneOff() {

@@ -114,7 +114,8 @@ func (j *judge) followUpsFollowSuccesses() {
 	for _, a := range j.mixedAttempts(func(a *attempt) bool { return a.job.After != "" && !j.tickMayAlsoFollow(a.Job) }) {
 		upstream := renamed(a.ID, a.job.After)
 		followed := slices.ContainsFunc(j.attempts, func(u *attempt) bool { return u.ID == upstream && u.succeeded() && !u.ended.After(a.started) })
-		if !followed && !(a.Triggered && j.everAsked(Trigger, a.Job)) {
+		mayBeOwnTrigger := a.Triggered && j.everAsked(Trigger, a.Job)
+		if !followed && !mayBeOwnTrigger {
 			j.fail(Chains, a.started, "%s follows no success of %s", a.ID, upstream)
 		}
 	}

@@ -79,7 +79,9 @@ func (s *script) end(second, tick float64, failed bool, outcome scheduler.Outcom
 	s.write(second)
 }
 
-func (s *script) skip(second, tick float64, reason string) {
+// skip is for the job's first tick.
+func (s *script) skip(second float64, reason string) {
+	const tick = 10
 	s.entry.Mark, s.entry.Next = at(tick), new(at(tick+10))
 	s.write(second)
 	s.on(second, Event{Kind: Reported, Result: &scheduler.Result{
@@ -101,7 +103,7 @@ func (s *script) readMailbox(sent, answered float64, failed bool) {
 func (s *script) skipAndCrash(reason string) {
 	s.on(5, Event{Kind: Revoked, Term: s.term})
 	s.term++
-	s.skip(15, 10, reason)
+	s.skip(15, reason)
 	s.on(15, Event{Kind: Crashed})
 }
 
@@ -156,19 +158,19 @@ func TestModelTellsRightFromWrong(t *testing.T) {
 		{"a long freeze makes a new job seem younger", nil, func(s *script) { s.freeze(2, 23); s.firstEnter(1) }, ""},
 		{"a short freeze does not", nil, func(s *script) { s.freeze(2, 4); s.firstEnter(1) }, "2 were due since a was given it"},
 
-		{"missed in a failover", none, func(s *script) { s.failOver(12); s.skip(12, 10, "missed") }, ""},
-		{"missed by under a second", none, func(s *script) { s.failOver(10.5); s.skip(10.5, 10, "missed") }, "may not skip"},
-		{"missed behind a slow write", none, func(s *script) { slowWrite(s); s.skip(12, 10, "missed") }, "may not skip"},
-		{"missed behind a failed write", none, func(s *script) { s.failToWrite(10); s.skip(12, 10, "missed") }, ""},
+		{"missed in a failover", none, func(s *script) { s.failOver(12); s.skip(12, "missed") }, ""},
+		{"missed by under a second", none, func(s *script) { s.failOver(10.5); s.skip(10.5, "missed") }, "may not skip"},
+		{"missed behind a slow write", none, func(s *script) { slowWrite(s); s.skip(12, "missed") }, "may not skip"},
+		{"missed behind a failed write", none, func(s *script) { s.failToWrite(10); s.skip(12, "missed") }, ""},
 		{"missed behind a repeated read", none, func(s *script) {
 			s.readMailbox(8, 9, true)
 			s.write(9.5)
 			s.readMailbox(9, 12, false)
-			s.skip(12, 10, "missed")
+			s.skip(12, "missed")
 		}, ""},
-		{"missed behind a slow read", none, func(s *script) { s.readMailbox(9, 12, false); s.skip(12, 10, "missed") }, "may not skip"},
+		{"missed behind a slow read", none, func(s *script) { s.readMailbox(9, 12, false); s.skip(12, "missed") }, "may not skip"},
 		{"started behind a failed write", none, func(s *script) { s.failToWrite(10, 11.5); s.start(13, 10) }, "which was missed"},
-		{"no foreign leader", nil, func(s *script) { s.failOver(12); s.skip(12, 10, "foreign-leader") }, "may not skip"},
+		{"no foreign leader", nil, func(s *script) { s.failOver(12); s.skip(12, "foreign-leader") }, "may not skip"},
 		{"missed, in a term that nobody heard of", none, func(s *script) { s.skipAndCrash("missed") }, ""},
 		{"a foreign leader before such a term", nil, func(s *script) {
 			s.on(12, Event{Kind: Foreign, Busy: 4 * time.Second})
