@@ -2,7 +2,6 @@ package jobstate
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -144,9 +143,10 @@ func (s *State) NewApplier(now time.Time, limits Limits) *Applier {
 // Foresee applies the requests that have no answer to a State that will not be stored, and returns
 // their answers. The State may lack jobs, so the leader's word on its room takes the place of limits.
 func (s *State) Foresee(requests []Request, now time.Time) map[string]Answer {
-	limits := Limits{Jobs: math.MaxInt, Record: math.MaxInt}
+	const unlimited = 1<<31 - 1
+	limits := Limits{Jobs: unlimited, Record: unlimited}
 	if !s.Full {
-		limits.StoredJobs, limits.StoredBytes = math.MaxInt, math.MaxInt
+		limits.StoredJobs, limits.StoredBytes = unlimited, unlimited
 	}
 	applier, answers := s.NewApplier(now, limits), map[string]Answer{}
 	for _, r := range requests {
@@ -295,7 +295,7 @@ func (a *Applier) forget(j *JobState) Answer {
 
 func (a *Applier) forgetUnknown(r Request) (answer Answer) {
 	// A later leader may lack jobs that were known when the request was promised.
-	isMeant := func(j *JobState) bool { return j.Unknown() && !(r.Promised && j.UnknownSince.After(r.At)) }
+	isMeant := func(j *JobState) bool { return j.Unknown() && (!r.Promised || !j.UnknownSince.After(r.At)) }
 	for _, j := range a.state.jobsThat(func(j *JobState) bool { return isMeant(j) && !j.isRunning() }) {
 		if answer.Forgotten == maxForgottenAtOnce {
 			answer.More = true
