@@ -20,8 +20,8 @@ import (
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
-// startAsScheduler starts an Elector whose backend has a Scheduler.
-func (w *world) startAsScheduler(identity string, wire *wire) *fleet.Replica {
+// startAsScheduler starts the Elector "a", whose backend has a Scheduler.
+func (w *world) startAsScheduler(wire *wire) *fleet.Replica {
 	w.t.Helper()
 	config := w.config
 	config.REST = rest.CopyConfig(config.REST)
@@ -30,7 +30,7 @@ func (w *world) startAsScheduler(identity string, wire *wire) *fleet.Replica {
 	must(w.t, err)
 	w.t.Cleanup(b.Close)
 	backend.Unwrap(b).Rights.Require()
-	return w.Start(b, fleet.Patient(identity))
+	return w.Start(b, fleet.Patient("a"))
 }
 
 // allBut returns the rules of docs/backends.md, without one verb on one ConfigMap.
@@ -52,7 +52,7 @@ func TestSchedulerThatLacksARightNamesItAndCampaignsOnceItIsGranted(t *testing.T
 		t.Run(c.verb+" "+c.name, func(t *testing.T) {
 			w := newWorld(t, "a")
 			w.config.REST = w.ServiceAccount("short", allBut(c.verb, c.name)...)
-			a := w.startAsScheduler("a", new(wire))
+			a := w.startAsScheduler(new(wire))
 			a.AwaitLine("level=ERROR", "does not campaign", c.verb+" configmaps "+w.Name+"/"+c.name)
 			linger()
 			w.WantTerms()
@@ -70,7 +70,7 @@ func TestSchedulerWithoutCreateWaitsUntilEachObjectExists(t *testing.T) {
 		w.createConfigMap(name, nil)
 	}
 	w.config.REST = w.ServiceAccount("strict", useLease, createLease, useMaps, readPods)
-	a := w.startAsScheduler("a", new(wire))
+	a := w.startAsScheduler(new(wire))
 	a.AwaitLine("does not campaign", "create configmaps "+w.Name+"/"+last)
 	w.WantTerms()
 	w.createConfigMap(last, nil)
@@ -83,7 +83,7 @@ func TestRightsCostOneRequestAtTheStartAndNoneLater(t *testing.T) {
 	passOn := fault(func(r *http.Request, server http.RoundTripper) (*http.Response, error) { return server.RoundTrip(r) })
 	counting := new(wire)
 	counting.set(passOn.on(func(r *http.Request) bool { return strings.Contains(r.URL.Path, "authorization.k8s.io") }, &reviews))
-	a := w.startAsScheduler("a", counting)
+	a := w.startAsScheduler(counting)
 	first := a.AwaitGrant()
 	first.Yield()
 	w.Await("a second term", func() bool { return len(w.Terms()) > 1 })
@@ -122,7 +122,7 @@ func TestRightsThatTheServerCannotListAreAskedForOneByOne(t *testing.T) {
 	var lists atomic.Int64
 	unlisted := new(wire)
 	unlisted.set(listNothing.on(func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/selfsubjectrulesreviews") }, &lists))
-	w.startAsScheduler("a", unlisted).AwaitGrant()
+	w.startAsScheduler(unlisted).AwaitGrant()
 	if lists.Load() != 1 {
 		t.Errorf("the rules were asked for %d times", lists.Load())
 	}
