@@ -20,7 +20,7 @@ test:
 	@$(call REPORT,unit) -count=1 $(RACE) -timeout 40m -cpu 1 -short ./...
 	@$(call REPORT,simulation) -count=1 ./internal/testkit/sim -seeds 300
 	@$(call REPORT,engines) -count=1 ./scheduler/internal/enginesim -seeds 15000
-	@cd tools && $(call REPORT,tools) -count=1 ./apicheck ./image ./purity
+	@cd tools && $(call REPORT,tools) -count=1 ./apicheck ./image ./mutants ./purity
 	@cd e2e && $(call REPORT,servers) -count=1 $(RACE) -timeout 40m ./...
 
 lint:
@@ -57,7 +57,6 @@ model:
 # Takes each safeguard out of a copy of the tree, and requires the tests to fail.
 # MUTANTS=fence picks some by name.
 mutants:
-	go -C tools test ./mutants
 	go -C tools run ./mutants -run '$(MUTANTS)'
 
 # Needs Java 17 and Maven.

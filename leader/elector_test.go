@@ -2,6 +2,7 @@ package leader_test
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/leadcron/leadcron/bus"
 	"github.com/leadcron/leadcron/internal/backend"
+	"github.com/leadcron/leadcron/internal/ledger"
 	"github.com/leadcron/leadcron/internal/testkit/faulty"
 	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/leader/memory"
@@ -134,6 +136,35 @@ func TestJumpOfTheWallClockEndsTheTermForGood(t *testing.T) {
 		if a.SetSkew(0); term.IsLeader() {
 			w.Error("the term came back")
 		}
+	})
+}
+
+func TestTermRisesAlthoughTheLedgerIsLost(t *testing.T) {
+	inWorld(t, func(w *world) {
+		a, b := w.start("a"), w.start("b")
+		a.SetCut(true)
+		w.DeleteLedger()
+		sleep(time.Minute)
+		b.want("granted 2 at 15s")
+	})
+}
+
+func TestLeaderThatCannotWriteStepsDownAndSitsOut(t *testing.T) {
+	inWorld(t, func(w *world) {
+		a := w.start("a")
+		session, release, err := ledger.Acquire(a.Context(), backend.Unwrap(a.Backend()))
+		if err != nil {
+			w.Fatal(err)
+		}
+		defer release()
+		a.SetLedgerRefused(true)
+		_, err = session.Write(ledger.Update{Body: []byte("{}")})
+		a.SetLedgerRefused(false)
+		if !errors.Is(err, ledger.ErrUnwritable) {
+			w.Errorf("the write returned %v", err)
+		}
+		sleep(time.Minute)
+		a.want("granted 1 at 0s", "unready at 10s", "granted 2 at 28s") // after a lease and the backoff
 	})
 }
 

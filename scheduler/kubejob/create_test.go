@@ -138,6 +138,24 @@ func TestChangeOfLeaderDuringACreateMakesNoSecondJob(t *testing.T) {
 	})
 }
 
+func TestFinishedJobKeepsItsNameWhileAnEarlierCreateMayLand(t *testing.T) {
+	inScene(t, "the first leader's create has no answer", func(s *scene) {
+		s.template.Keep = -1
+		s.fail("POST jobs", apierrors.NewTimeoutError("no answer", 0))
+		s.lead()
+		s.fail("POST jobs", nil)
+		s.lead()
+		s.changeJob(reaches(batchv1.JobComplete, ""))
+		s.pass(time.Second)
+		s.wantEnd(nil)
+		s.term.Close(runID)
+		s.pass(time.Minute)
+		s.wantJobs(1)
+		s.pass(25 * time.Hour)
+		s.wantJobs(0)
+	})
+}
+
 func TestJobThatAppearsAfterItsAttemptHasEndedIsStopped(t *testing.T) {
 	inScene(t, "the next leader's was refused", func(s *scene) {
 		s.fail("POST jobs", apierrors.NewTimeoutError("no answer", 0))

@@ -1,273 +1,352 @@
 package main
 
-// simulation has enough seeds for the rarest of the failures below to show many times.
-var simulation = tests{pkg: "./internal/testkit/sim", flags: "-test.run=SimulationKeeps -seeds=1000"}
+import "slices"
 
-// severalRoles is the simulation of such fleets, and moves the unit tests of a job's change of role.
-var (
-	severalRoles = tests{pkg: "./internal/testkit/sim", flags: "-test.run=SeveralRoles -seeds=60"}
-	moves        = tests{pkg: "./scheduler/internal/jobstate", flags: "-test.run=Move"}
-)
+// No test that is named here depends on chance.
 
-// fleet is one test of whole applications in fake time.
-func fleet(name string) tests { return tests{pkg: "./app/apptest", flags: "-test.run=" + name} }
+// simulation is the engine's, whose seeds replay exactly. A mutant that it kills names the verdict.
+var simulation = tests{pkg: "./scheduler/internal/enginesim", flags: "-test.run=KeepThePromises -seeds=1000"}
 
-// base is for what the simulation seldom or never does to a ledger.
-var base = tests{pkg: "./scheduler", flags: "-test.run=Base"}
-
-// story plays one story of the simulation with a fault at every step.
-func story(name string) tests {
-	return tests{pkg: "./internal/testkit/sim", flags: "-test.run=EveryStep/^" + name + "$ -test.failfast"}
+// script is one of the engine's.
+func script(name string) tests {
+	return tests{pkg: "./scheduler/internal/engine", flags: "-test.run=Scripts/^" + name + "$"}
 }
 
-// writes is for what only a write with no room left shows.
-var writes = tests{pkg: "./scheduler/internal/jobstate", flags: "-test.run=WriteThat"}
+func unit(pkg, name string) tests {
+	return tests{pkg: "./" + pkg, flags: "-test.run=^Test" + name + "$"}
+}
 
-// mutants are the safeguards, each with the verdict of the checker that shows it gone.
-var mutants = []mutant{
-	// The election and the ledger.
-	{
-		name: "the claim's compare-and-swap", tests: simulation, want: `P[125] at `,
-		edits: []edit{{
-			"internal/ledger/session.go",
-			"var version backend.Version\n",
-			"var version backend.Version\nlatest, _ := s.store.Ledger.Load(ctx)\ns.version = latest.Version\n",
-		}},
-	},
-	{
-		name: "the fence", tests: simulation, want: `P5 at `,
-		edits: []edit{{
-			"internal/ledger/fence.go",
-			"next.inherit(latest)",
-			"next.inherit(latest)\nif s.inherited { s.set(next, true); return nil }",
-		}},
-	},
-	{
-		name: "the deadline", tests: simulation, want: `P3 at `,
-		edits: []edit{{
-			"leader/deadline.go",
-			"d.span - max(d.clock.Now().Sub(from.wall), time.Since(from.monotonic))",
-			"d.span",
-		}},
-	},
-	{
-		name: "the drain", tests: simulation, want: `P4 at `,
-		edits: []edit{{"leader/leadership.go", "stopped := l.drain(reason)", "stopped := true"}},
-	},
-	{
-		name: "the lock's term counts for the next one", tests: simulation, want: `P5 at .* (had term|began after term)`,
-		edits: []edit{{"leader/campaign.go", "max(o.highestTerm, prior.Term)", "prior.Term"}},
-	},
-	{
-		name: "the write that confirms one that was only seen", tests: simulation, want: `P1 at .* started \d times`,
-		edits: []edit{{
-			"internal/ledger/session.go",
-			"next := s.state\n",
-			"next := s.state\nif next.Sequence == s.sequence { return nil }\n",
-		}},
-	},
-	{
-		name: "the step-down of a leader that cannot write", tests: simulation, want: `health at .* kept term`,
-		edits: []edit{{"leader/leadership.go", "WriteDeadline: l.config.RenewDeadline", "WriteDeadline: time.Hour"}},
-	},
-	{
-		name: "sitting out after that step-down", tests: simulation, want: `health at .* led again`,
-		edits: []edit{{"leader/leadership.go", "case errors.Is(reason, ledger.ErrUnwritable):", "case false:"}},
-	},
+func replace(file, old, new string) []edit { return []edit{{file, old, new}} }
 
-	// The base and the mailbox.
-	{
-		name: "the head keeps what changed during a copy", tests: simulation, want: `(P[12]|outcomes|starts) at `,
-		edits: []edit{{"scheduler/internal/layout/shards.go", "return !at.before(changed)", "return true"}},
-	},
-	{
-		name: "the head keeps what an operator wrote into it", tests: base, want: `the pause of \S+ is lost`,
-		edits: []edit{{"scheduler/internal/layout/writer.go", "w.rows.inHead = c.head.entries", ""}},
-	},
-	{
-		name: "a request with an answer is not applied again", tests: simulation, want: `P1 at `,
-		edits: []edit{{"scheduler/loop_requests.go", "_, answered := l.state.Answers[r.ID]; answered {", "_, answered := l.state.Answers[r.ID]; answered && l.hasAnswered {"}},
-	},
-	{
-		name: "a base that is older than its head is refused", tests: base, want: `FAIL`,
-		edits: []edit{{"scheduler/internal/layout/shards.go", "case stored.Stamp.before(atLeast):", "case false:"}},
-	},
+const (
+	engine   = "scheduler/internal/engine"
+	jobstate = "scheduler/internal/jobstate"
+	store    = "scheduler/internal/store"
+	kubejob  = "scheduler/kubejob"
+	apptest  = "app/apptest"
+)
 
-	// Runs that outlast their leader.
-	{
-		name: "a Job's name follows from its run", tests: story("kubernetes"), want: `kubernetes: .* had 2 Jobs`,
-		edits: []edit{{"scheduler/kubejob/name.go", `a.Term.Role + "/" + a.RunID`, "fmt.Sprint(a.Term.Number, a.RunID)"}},
-	},
-	{
-		name: "a Job's TTL waits for its result", tests: story("kubernetes"), want: `kubernetes: .* (had 2 Jobs|interrupted)`,
-		edits: []edit{{"scheduler/kubejob/build.go", "max(*own, int32(leastTTL.Seconds()))", "*own"}},
-	},
-	{
-		name: "a Job's cleanup waits for its result", tests: story("kubernetes"), want: `kubernetes: .* (had 2 Jobs|interrupted)`,
-		edits: []edit{{"scheduler/internal/remote/remote.go", "madeIn <= t.Number && !t.open[runID]", "true"}},
-	},
-	{
-		name: "a Job keeps its name from a late create", tests: story("kubernetes"), want: `kubernetes: .* had 2 Jobs`,
-		edits: []edit{{"scheduler/kubejob/cleanup.go", " && !isHeld(job, now)", ""}},
-	},
-	{
-		name: "a Job is adopted", tests: story("kubernetes"), want: `kubernetes: .* (had 0 Jobs|interrupted)`,
-		edits: []edit{{"scheduler/internal/jobstate/settle.go", "case claim.Remote:", "case false:"}},
-	},
-	{
-		name: "a checkpoint is kept for the next leader", tests: story("checkpoints"), want: `checkpoints: term \d+ saved`,
-		edits: []edit{{"scheduler/internal/jobstate/jobstate.go", "if !job.Resume {", "if true {"}},
-	},
+// mutants are the safeguards, each with the tests that show it gone.
+var mutants = slices.Concat(ofTheElection, ofTheStore, ofRequests, ofLongRuns, ofSequels, ofPolicies, ofLimits, ofRoles, ofHealth)
 
-	// Stored jobs, groups and follow-ups.
+var ofTheElection = []mutant{
 	{
-		name: "a follow-up is stored, and not only queued in memory", tests: story("chain"), want: `chain: .* was due`,
-		edits: []edit{{"scheduler/internal/jobstate/jobstate.go", `json:"followUps,omitempty"`, `json:"-"`}},
+		name: "the claim's compare-and-swap", tests: unit("internal/ledger", "OlderTermCannotWrite"),
+		edits: replace("internal/ledger/session.go", "version, err := swap(ctx, s.version, data)",
+			"latest, _ := s.store.Ledger.Load(ctx)\nversion, err := swap(ctx, latest.Version, data)"),
 	},
 	{
-		name: "only a success has a follow-up", tests: story("chain"), want: `chain: .* (follows no tick or success|was due)`,
-		edits: []edit{{"scheduler/internal/jobstate/settle.go", "if r.Outcome == Succeeded {", "if true {"}},
+		name: "the fence", tests: unit("internal/ledger", "OlderTermCannotWrite"),
+		edits: replace("internal/ledger/fence.go", "next.inherit(latest)", "next.inherit(latest)\nif s.inherited { s.set(next, true); return nil }"),
 	},
 	{
-		name: "a crash is told of", tests: story("notification"), want: `notification: .* and 0 were sent`,
-		edits: []edit{{"scheduler/internal/jobstate/settle.go", "j.conclude(i, job, &r, now)", "j.complete(i, r.Outcome)"}},
+		name: "the write that confirms one that was only seen", tests: unit("internal/ledger", "WriteThatIsOnlySeenDoesNotCount"),
+		edits: replace("internal/ledger/session.go", "next := s.state\n", "next := s.state\nif next.Sequence == s.sequence { return nil }\n"),
 	},
 	{
-		name: "a result and what follows it share a write", tests: writes, want: `FAIL: TestWriteThatHasAResult`,
-		edits: []edit{{"scheduler/internal/jobstate/changes.go", "if partner.change == unchanged {", "if true {"}},
+		name: "the deadline", tests: unit("leader", "JumpOfTheWallClockEndsTheTermForGood"),
+		edits: replace("leader/deadline.go", "d.span - max(d.clock.Now().Sub(from.wall), time.Since(from.monotonic))", "d.span"),
 	},
 	{
-		name: "a group's limit", tests: story("one-offs"), want: `group: the ledger has`,
-		edits: []edit{{"scheduler/loop_groups.go", "g.runs < l.shared.groups[name].MaxConcurrent", "g.runs <= l.shared.groups[name].MaxConcurrent"}},
+		name: "the drain", tests: unit("leader", "HeldWorkIsCancelledAfterTheGraceAndThenAwaited"),
+		edits: replace("leader/leadership.go", "stopped := l.drain(reason)", "stopped := true"),
 	},
 	{
-		name: "a group's results are written with its next claims", tests: writes, want: `FAIL: TestWriteThatFillsAGroup`,
-		edits: []edit{{"scheduler/internal/jobstate/jobstate.go", `if j.Claims[i].Group != "" {`, "if false {"}},
+		name: "the lock's term counts for the next one", tests: unit("leader", "TermRisesAlthoughTheLedgerIsLost"),
+		edits: replace("leader/campaign.go", "max(o.highestTerm, prior.Term)", "prior.Term"),
 	},
+	{
+		name: "the step-down of a leader that cannot write", tests: unit("leader", "LeaderThatCannotWriteStepsDownAndSitsOut"),
+		edits: replace("leader/leadership.go", "WriteDeadline: l.config.RenewDeadline", "WriteDeadline: time.Hour"),
+	},
+	{
+		name: "sitting out after that step-down", tests: unit("leader", "LeaderThatCannotWriteStepsDownAndSitsOut"),
+		edits: replace("leader/leadership.go", "case errors.Is(reason, ledger.ErrUnwritable):", "case false:"),
+	},
+	{
+		name: "the Elector's check of rights", tests: unit("scheduler", "ReplicaThatLacksARightLeadsOnlyOnceItHasIt"),
+		edits: replace("leader/elector.go", "for e.awaitRights(ctx) {", "for {"),
+	},
+	{
+		name: "the Scheduler's check of rights", tests: unit("scheduler", "SchedulerThatLacksARightGivesUpItsElectorsTerm"),
+		edits: replace("scheduler/lead.go", "if !s.hasRights(ctx, r) {", "if false {"),
+	},
+}
 
-	// Repairs.
+var ofTheStore = []mutant{
 	{
-		name: "a backfill's place is stored", tests: story("backfill"), want: `backfill: `,
-		edits: []edit{{"scheduler/internal/jobstate/backfill.go", `json:"next,omitzero"`, `json:"-"`}},
+		name: "the head keeps what changed during a copy", tests: unit(store, "RecordsKeepWhatChangesDuringACopy"),
+		edits: replace(store+"/records/shards.go", "return !at.Before(changed)", "return true"),
 	},
 	{
-		name: "a cancellation outlasts its leader", tests: story("cancel"), want: `cancel: `,
-		edits: []edit{{
-			"scheduler/internal/jobstate/claim.go",
-			"wants the run to end.\n\tCancelled bool `json:\"cancelled,omitempty\"`",
-			"wants the run to end.\n\tCancelled bool `json:\"-\"`",
-		}},
+		name: "a base that is older than its head is refused", tests: unit("scheduler", "BaseThatIsOlderThanItsHeadIsRefused"),
+		edits: replace(store+"/records/shards.go", "case stored.Stamp.Before(atLeast):", "case false:"),
 	},
+	{
+		name: "a result that will start again is stored as such", tests: unit(jobstate, "AStoredResultIsFinalUnlessItSaysRerun"),
+		edits: replace(jobstate+"/result.go", "r.Final = !stored.Rerun", "r.Final = true"),
+	},
+	{
+		name: "a move in an older format is converted", tests: unit(jobstate, "MoveInAnOlderFormatKeepsItsMeaning"),
+		edits: replace(jobstate+"/codec.go", "j.Move.Stage, j.Paused = old.Move.Stage, old.Move.Paused", ""),
+	},
+	{
+		name: "a run waits for its claim's acknowledgement", tests: simulation, want: `policy at .* its claim is not acknowledged`,
+		edits: replace(engine+"/commit.go", "e.giveBack(r)", "e.effects.Start = append(e.effects.Start, r)"),
+	},
+	{
+		name: "a result is entered again after a stale write", tests: script("stale-write"),
+		edits: replace(engine+"/commit.go", "e.settle(r, e.definitionOf(r.Job.Name))", "_ = r"),
+	},
+	{
+		name: "the order of orphans is no matter of chance", want: `two plays have the trace hashes`,
+		tests: tests{pkg: simulation.pkg, flags: "-test.run=SameTrace -seeds=5000"},
+		edits: replace(jobstate+"/state.go", "return cmp.Compare(a.name, b.name)", "return cmp.Compare(0, 0)"),
+	},
+}
 
-	// The policies.
+var ofRequests = []mutant{
 	{
-		name: "failures are not counted as successes", tests: simulation, want: `outcomes at .* runs as succeeded`,
-		edits: []edit{{
-			"scheduler/internal/jobstate/jobstate.go",
-			"increase(&j.Counts, outcome, 1)",
-			"if outcome == Failed { outcome = Succeeded }\nincrease(&j.Counts, outcome, 1)",
-		}},
+		name: "a request with an answer is not applied again", tests: script("trigger"),
+		edits: replace(engine+"/requests.go", "return answered", "return answered && e.config.Term == 1"),
 	},
 	{
-		name: "failures are not reported as successes", tests: simulation, want: `outcomes at .* reported as succeeded`,
-		edits: []edit{{"scheduler/runner_attempt.go", "return r.outcomeOfFailure(err), err", "return jobstate.Succeeded, err"}},
+		name: "a pause that waits for room in a write stops its job", tests: simulation, want: `requests at .* though the engine has been shown`,
+		edits: replace(engine+"/plan.go", "e.batch.stopping[s.name] || ", ""),
 	},
 	{
-		name: "catch-up: all does not act as none", tests: simulation, want: `skips at .* as "missed"`,
-		edits: []edit{{
-			"scheduler/internal/jobstate/plan_ticks.go",
-			"case p.job.CatchUp == CatchUpNone",
-			"case p.job.CatchUp != CatchUpLatest",
-		}},
+		name: "so does a pause of all jobs", tests: simulation, want: `requests at .* though the engine has been shown`,
+		edits: replace(engine+"/plan.go", " || e.batch.stopping[jobstate.EveryJob]", ""),
 	},
 	{
-		name: "catch-up is applied again after an outage", tests: simulation, want: `starts at .* (which was missed|outside its catch-up-window)`,
-		edits: []edit{{"scheduler/loop_commit.go", "if tooLate || cancelled {", "if tooLate && false || cancelled {"}},
+		name: "a request that waits for room hurries the write", tests: script("full-write-and-pause"),
+		edits: replace(engine+"/requests.go", "e.timer.hurry()", "if !e.state.WriteIsFull(e.store.Limits) { e.timer.hurry() }"),
 	},
 	{
-		name: "a slow write misses no tick", tests: simulation, want: `skips at .* as "missed"`,
-		edits: []edit{{"scheduler/loop_commit.go", "if result.outage {", "if true {"}},
+		name: "a nudged leader reads the mailbox before it writes", tests: unit("scheduler", "LeaderThatMissesALetterReadsTheMailboxAndNotAllEntries"),
+		edits: replace("internal/ledger/session.go", "u.Recheck != nil && s.mustRecheck.Load()", "false"),
 	},
 	{
-		name: "a new job goes on from when it was set", tests: simulation, want: `starts at .* was given it`,
-		edits: []edit{{"scheduler/loop_plan.go", "l.firstState && in.DefinedSince.Before(l.began)", "in.DefinedSince.Before(l.began)"}},
+		name: "a letter that stops a job stops a write with its claim", tests: unit("scheduler", "LeaderThatMissesALetterReadsTheMailboxAndNotAllEntries"),
+		edits: replace(jobstate+"/batch.go", "return r.Stops() && slices", "return false && slices"),
 	},
+	{
+		name: "a sender with no answer nudges", tests: unit("scheduler", "LeaderThatMissesALetterReadsTheMailboxAndNotAllEntries"),
+		edits: replace(store+"/mailbox/noanswer.go", "err = d.sender.inTurn(ctx, d.nudge)", "err = nil"),
+	},
+	{
+		name: "a sender that may not nudge waits out the lease", tests: unit("scheduler", "RoleThatMayWriteOnlyTheMailboxPausesAJob"),
+		edits: replace(store+"/mailbox/noanswer.go", ">= first.Lease", ">= 0"),
+	},
+	{
+		name: "a sender's refusal holds for the next leader", tests: unit("scheduler", "SendersAnswerHoldsForTheNextLeader"),
+		edits: replace(store+"/mailbox/letter.go", "= isAccepted, !isAccepted", "= isAccepted, false"),
+	},
+	{
+		name: "a withdrawn request stops a write that accepts it", tests: unit("scheduler", "RequestThatItsSenderHasRefusedIsTakenOutOfAWriteOnItsWay"),
+		edits: replace(jobstate+"/batch.go", "return r.Withdrawn", "return false"),
+	},
+	{
+		name: "a reader notices letters that were taken during its read", tests: unit("scheduler", "ReaderMissesNoRequestThatALeaderTakesDuringTheRead"),
+		edits: replace(store+"/records/letters.go", "head.StampOf(l).Before(box.RemovedAfter)", "head.StampOf(l).Before(box.RemovedAfter) && false"),
+	},
+	{
+		name: "a backfill's place is stored", tests: script("backfill"),
+		edits: replace(jobstate+"/backfill.go", `json:"next,omitzero"`, `json:"-"`),
+	},
+	{
+		name: "a backfill waits for no tick that will not run", tests: script("backfill-after-the-last-tick"),
+		edits: replace(jobstate+"/backfill.go", "p.job.excludes(j.Next)", "j.Excluded != nil"),
+	},
+	{
+		name: "a promised backfill that cannot run says why", tests: unit("scheduler", "BackfillThatWasAcceptedWithNoLeaderShowsWhyNothingRan"),
+		edits: replace(jobstate+"/request.go", `r.Promised && answer.Refusal != "" && !j.Backfilling()`, "false"),
+	},
+	{
+		name: "a cancellation outlasts its leader", tests: script("cancel"),
+		edits: replace(jobstate+"/claim.go", "wants the run to end.\n\tCancelled bool `json:\"cancelled,omitempty\"`", "wants the run to end.\n\tCancelled bool `json:\"-\"`"),
+	},
+}
 
-	// The limits.
+var ofLongRuns = []mutant{
 	{
-		name: "the cap on a job's runs", tests: simulation, want: `limits at .* has 101 runs`,
-		edits: []edit{{"scheduler/internal/jobstate/plan.go", "p.Runs >= maxRunsOfJob", "false"}},
+		name: "a Job's name follows from its run", tests: unit(kubejob, "ChangeOfLeaderDuringACreateMakesNoSecondJob"),
+		edits: replace(kubejob+"/name.go", `a.Term.Role + "/" + a.RunID`, "fmt.Sprint(a.Term.Number, a.RunID)"),
 	},
 	{
-		name: "the cap on all extra runs", tests: simulation, want: `limits at .* has 501 extra runs`,
-		edits: []edit{{"scheduler/internal/jobstate/plan.go", "return p.ExtraRoom > 0", "return true"}},
+		name: "a Job's TTL waits for its result", tests: unit(kubejob, "ClusterDeletesAJobOnlyLongAfterItsEnd"),
+		edits: replace(kubejob+"/build.go", "max(*own, int32(leastTTL.Seconds()))", "*own"),
 	},
 	{
-		name: "the write budget", tests: simulation, want: `limits at .* with a budget of`,
-		edits: []edit{{"scheduler/internal/layout/writer.go", "w.HeadPacer.Spend(effort.Bytes, share)", "_ = share"}},
+		name: "a Job's cleanup waits for its result", tests: unit("scheduler/internal/remote", "RunIsRecordedOnlyOnceItIsClosed"),
+		edits: replace("scheduler/internal/remote/remote.go", "madeIn <= t.Number && !t.open[runID]", "true"),
 	},
 	{
-		name: "the process limit", tests: simulation, want: `limits at .* processes, with a limit of`,
-		edits: []edit{{"scheduler/processes.go", "reserved = min(n, p.free)", "reserved = n"}},
+		name: "a Job keeps its name from a late create", tests: unit(kubejob, "FinishedJobKeepsItsNameWhileAnEarlierCreateMayLand"),
+		edits: replace(kubejob+"/cleanup.go", " && !isHeld(job, now)", ""),
 	},
+	{
+		name: "a Job is adopted", tests: script("interrupted"),
+		edits: replace(jobstate+"/settle.go", "case claim.Remote:", "case false:"),
+	},
+	{
+		name: "a checkpoint is kept for the next leader", tests: simulation, want: `checkpoints at .* goes on from`,
+		edits: replace(jobstate+"/jobstate.go", "if !job.Resume {", "if true {"),
+	},
+}
 
-	// Several roles.
+var ofSequels = []mutant{
 	{
-		name: "roles: the wait for the old role", tests: severalRoles, want: `P1 across roles`,
-		edits: []edit{{"scheduler/internal/jobstate/move.go", "case entry.Stage() != Left:", "case false:"}},
+		name: "a follow-up is stored, and not only queued in memory", tests: script("chain"),
+		edits: replace(jobstate+"/jobstate.go", `json:"followUps,omitempty"`, `json:"-"`),
 	},
 	{
-		name: "roles: the mark that a job takes along", tests: severalRoles, want: `P[12] across roles`,
-		edits: []edit{{"scheduler/internal/jobstate/move.go", "j.takeOver(latest)", "_ = latest"}},
+		name: "only a success has a follow-up", tests: simulation, want: `sequels at .* follows no success`,
+		edits: replace(jobstate+"/settle.go", "if r.Outcome == jobtype.Succeeded {", "if true {"),
 	},
 	{
-		name: "roles: the wait for a durable mark", tests: moves, want: `a write that may yet be lost`,
-		edits: []edit{{"scheduler/internal/jobstate/move.go", "case entry.Stage() != Left:", "case entry.Stage() != Left && entry.Stage() != Leaving:"}},
+		name: "a crash is told of", tests: simulation, want: `sequels at .* should tell of`,
+		edits: replace(jobstate+"/settle.go", "j.conclude(i, job, &r, now)", "j.complete(i, r.Outcome)"),
 	},
 	{
-		name: "roles: the start after a forgotten entry", tests: moves, want: `after the forgotten mark`,
-		edits: []edit{{"scheduler/internal/jobstate/move.go", "j.beginAfterForgotten(others)", "_ = others"}},
+		name: "a result and what follows it share a write", tests: unit(jobstate, "WriteThatHasAResultHasWhatFollowsFromIt"),
+		edits: replace(jobstate+"/changes.go", "if partner.change == unchanged {", "if true {"),
 	},
 	{
-		name: "roles: the main role's entry for another role's job", tests: fleet("RoleIsDropped"), want: `role . says`,
-		edits: []edit{{"scheduler/internal/jobstate/move.go", "case entry == nil && in.Place.Main:", "case false:"}},
+		name: "a deleted job gets no next tick", tests: script("delete"),
+		edits: replace(jobstate+"/settle.go", " && !j.Gone() {", " {"),
 	},
 	{
-		name: "roles: the check for a role that was removed", tests: fleet("RoleIsDropped"), want: `role c says`,
-		edits: []edit{{"scheduler/internal/jobstate/move.go", "obstacle == \"\" && lacking != \"\" {", "false {"}},
+		name: "a configured job begins anew under a deleted one's name", tests: unit("scheduler", "ConfiguredJobBeginsAnewUnderTheNameOfADeletedOne"),
+		edits: replace(jobstate+"/stored.go", "if j.Gone() { // the configured job is a new one", "if false { //"),
+	},
+}
+
+var ofPolicies = []mutant{
+	{
+		name: "failures are not counted as successes", tests: simulation, want: `P2 at .* counts \d+ more ticks as`,
+		edits: replace(jobstate+"/jobstate.go", "increase(&j.Counts, outcome, 1)",
+			"if outcome == jobtype.Failed { outcome = jobtype.Succeeded }\nincrease(&j.Counts, outcome, 1)"),
 	},
 	{
-		name: "roles: the hold for runs", tests: fleet("CutsOffNoRun"), want: `roles moved`,
-		edits: []edit{{"scheduler/loop_pin.go", "return !r.Remote", "return false"}},
+		name: "failures are not reported as successes", tests: unit("scheduler", "RetriesEndWithASuccessOrAStepDown"),
+		edits: replace("scheduler/internal/runner/attempt.go", "return r.outcomeOfFailure(err), err", "return jobtype.Succeeded, err"),
 	},
 	{
-		name: "roles: the margin of two", tests: fleet("OddNumber"), want: `roles moved|the replicas lead`,
+		name: "catch-up: all does not act as none", tests: simulation, want: `policy at .* as "missed"`,
+		edits: replace(jobstate+"/plan_ticks.go", "case p.job.CatchUp == jobtype.CatchUpNone", "case p.job.CatchUp != jobtype.CatchUpLatest"),
+	},
+	{
+		name: "catch-up is applied again after an outage", tests: simulation, want: `policy at .* or is too late`,
+		edits: replace(engine+"/runs.go", "if tooLate || runsMustStop {", "if tooLate && false || runsMustStop {"),
+	},
+	{
+		name: "a slow write misses no tick", tests: simulation, want: `knowledge at .* wrong AttendedSince`,
+		edits: replace(engine+"/commit.go", "if answer.Outage {", "if true {"),
+	},
+	{
+		name: "a new job goes on from when it was set", tests: simulation, want: `knowledge at .* wrong DefinedSince`,
+		edits: replace(engine+"/plan.go", "e.config.Beginning != Inherited && ", ""),
+	},
+	{
+		name: "all jobs are planned when the clock is set back", tests: unit("scheduler", "QueuedTickStartsWhenDueAgainAfterTheClockWasSetBack"),
+		edits: replace(engine+"/engine.go", "e.agenda.planAllSoon()", ""),
+	},
+	{
+		name: "the end of a run lets the next one start", tests: simulation, want: `timeliness at `,
+		edits: replace(engine+"/runs.go", "if !isIdle || !s.wakesForTick {", "if !isIdle && !s.wakesForTick {"),
+	},
+}
+
+var ofLimits = []mutant{
+	{
+		name: "a group's limit", tests: simulation, want: `knowledge at .* wrong room in the group`,
+		edits: replace(engine+"/admission.go", "l.runs < a.groupSizes[l.group]", "l.runs <= a.groupSizes[l.group]"),
+	},
+	{
+		name: "a group's results are written with its next claims", tests: unit(jobstate, "WriteThatFillsAGroupHasTheResultsThatMadeRoom"),
+		edits: replace(jobstate+"/jobstate.go", `if j.Claims[i].Group != "" {`, "if false {"),
+	},
+	{
+		name: "the cap on a job's runs", tests: script("extra-runs"),
+		edits: replace(jobstate+"/plan.go", "p.Runs >= maxRunsOfJob", "false"),
+	},
+	{
+		name: "the cap on all extra runs", tests: script("extra-runs"),
+		edits: replace(jobstate+"/plan.go", "return p.ExtraRoom > 0", "return true"),
+	},
+	{
+		name: "the process limit", tests: unit("scheduler", "RunsBeyondTheProcessLimitWaitUnclaimed"),
+		edits: replace("scheduler/processes.go", "reserved = min(n, p.free)", "reserved = n"),
+	},
+	{
+		name: "the write budget", tests: unit(store, "RecordsHoldBackAWriteThatIsOverTheBudget"),
+		edits: replace(store+"/records/writer.go", "w.headPacer.Spend(effort.Bytes, share)", "_ = share"),
+	},
+	{
+		name: "due jobs get their turn while writes are full", tests: script("full-writes"),
+		edits: replace(engine+"/plan.go", "dueGoFirst := e.batch.changedFilledIt", "dueGoFirst := false"),
+	},
+}
+
+var ofRoles = []mutant{
+	{
+		name: "roles: the wait for the old role", tests: simulation, want: `P1 at .* both roles own`,
+		edits: replace(jobstate+"/move.go", "case entry.Stage() != Left:", "case false:"),
+	},
+	{
+		name: "roles: the mark that a job takes along", tests: simulation, want: `P2 at .* arrives with the mark`,
+		edits: replace(jobstate+"/move.go", "j.takeOver(latest)", "_ = latest"),
+	},
+	{
+		name: "roles: the wait for a durable mark", tests: unit(jobstate, "MoveWaitsUntilTheOldRolesMarkIsDurable"),
+		edits: replace(jobstate+"/move.go", "case entry.Stage() != Left:", "case entry.Stage() != Left && entry.Stage() != Leaving:"),
+	},
+	{
+		name: "roles: the start after a forgotten entry", tests: unit(jobstate, "MoveAfterTheOldRoleForgotTheJobRepeatsNoTick"),
+		edits: replace(jobstate+"/move.go", "j.beginAfterForgotten(others)", "_ = others"),
+	},
+	{
+		name: "roles: the main role's entry for another role's job", tests: unit(apptest, "AJobWhoseRoleIsDroppedWaitsForAnOperator"), want: `role . says`,
+		edits: replace(jobstate+"/move.go", "case entry == nil && in.Place.Main:", "case false:"),
+	},
+	{
+		name: "roles: the check for a role that was removed", tests: unit(apptest, "AJobWhoseRoleIsDroppedWaitsForAnOperator"), want: `role c says`,
+		edits: replace(jobstate+"/move.go", `obstacle == "" && lacking != "" {`, "false {"),
+	},
+	{
+		name: "roles: the hold for runs", tests: unit(apptest, "BalanceCutsOffNoRun"), want: `roles moved`,
+		edits: replace(engine+"/agenda.go", "return !r.Remote", "return false"),
+	},
+	{
+		name: "roles: the margin of two", tests: unit(apptest, "AnOddNumberOfRolesComesToRest"), want: `roles moved|the replicas lead`,
 		edits: []edit{{"leader/balance_ask.go", "len(roles) >= own+2", "len(roles) >= own+1"}, {"leader/balance.go", "ask.Leads+2", "ask.Leads+1"}},
 	},
 	{
-		name: "roles: the wait to campaign", tests: fleet("NoFurtherMove"), want: `the replicas lead`,
-		edits: []edit{{"leader/balance.go", "campaignStep = 50 * time.Millisecond", "campaignStep = 0"}},
+		name: "roles: the wait to campaign", tests: unit(apptest, "TheRolesOfAStoppedReplicaAreSpreadWithNoFurtherMove"), want: `the replicas lead`,
+		edits: replace("leader/balance.go", "campaignStep = 50 * time.Millisecond", "campaignStep = 0"),
 	},
 	{
-		name: "roles: the rest after a yield", tests: fleet("NotUndone"), want: `roles moved`,
-		edits: []edit{{"leader/balance.go", "b.restUntil = time.Now().Add(restAfterYield)", "b.restUntil = time.Time{}"}},
+		name: "roles: the rest after a yield", tests: unit(apptest, "AYieldIsNotUndoneAtOnce"), want: `roles moved`,
+		edits: replace("leader/balance.go", "b.restUntil = time.Now().Add(restAfterYield)", "b.restUntil = time.Time{}"),
 	},
+}
 
-	// What operators are told.
+var ofHealth = []mutant{
 	{
-		name: "a tick in a backlog or a queue is not overdue", tests: simulation, want: `health at .* waits for a run`,
-		edits: []edit{{"scheduler/internal/jobstate/read.go", "j.Backlog || j.QueuedThrough.After(j.Mark)", "false"}},
+		name: "a tick in a backlog or a queue is not overdue", tests: script("overlap-queue"),
+		edits: replace(jobstate+"/read.go", "j.Backlog || j.QueuedThrough.After(j.Mark)", "false"),
 	},
 	{
-		name: "a queue with no run is overdue", tests: simulation, want: `health at .* waits for no run`,
-		edits: []edit{{"scheduler/internal/jobstate/read.go", "(j.isRunning() || betweenRuns)", "(j.isRunning() || betweenRuns || true)"}},
+		name: "a queue with no run is overdue", tests: script("overlap-queue"),
+		edits: replace(jobstate+"/read.go", "(j.isRunning() || betweenRuns)", "(j.isRunning() || betweenRuns || true)"),
 	},
 	{
-		name: "a run that lasts too long is stuck", tests: simulation, want: `health at .* is not called stuck`,
-		edits: []edit{{"scheduler/internal/jobstate/job.go", "if age < time.Minute {", "if true {"}},
+		name: "a run that lasts too long is stuck", tests: script("stuck"),
+		edits: replace(jobstate+"/job.go", "if age < time.Minute {", "if true {"),
 	},
 	{
-		name: "a run that ignores its cancellation is stuck", tests: simulation, want: `health at .* (is not called|does not call \S+) stuck`,
-		edits: []edit{{"scheduler/trouble.go", "r.cancelSeen.IsZero() && r.wasCancelled()", "false"}},
+		name: "a run that ignores its cancellation is stuck", tests: script("stuck"),
+		edits: replace(engine+"/trouble.go", "r.cancelSeen.IsZero() && seen.Cancelled", "false"),
 	},
 }

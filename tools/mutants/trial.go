@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -20,7 +21,7 @@ type mutant struct {
 	edits []edit
 	tests tests
 	// want matches the failure that shows the tests to have noticed this change,
-	// and not to have failed for some other reason.
+	// and not to have failed for some other reason. If it is empty, that is any failure of the one test that they name.
 	want string
 }
 
@@ -29,6 +30,9 @@ type edit struct{ file, old, new string }
 
 // tests are a package and the flags of its test binary.
 type tests struct{ pkg, flags string }
+
+// anyFailure matches what a test logs, and no panic or timeout.
+const anyFailure = `(?m:^ +\w+_test\.go:\d+: )`
 
 // maxOutput is how much of a failed command's output an error shows.
 const maxOutput = 4 << 10
@@ -59,7 +63,7 @@ func tryAll(root string, list []mutant, out io.Writer) error {
 			fmt.Fprintf(out, "NOT KILLED  %s\n", m.name)
 			continue
 		}
-		fmt.Fprintf(out, "killed in %2.0f s  %s\n    %s\n", time.Since(began).Seconds(), m.name, failure)
+		fmt.Fprintf(out, "killed in %2.0f s  %s\n    %.200s\n", time.Since(began).Seconds(), m.name, failure)
 	}
 	fmt.Fprintf(out, "%d of %d mutants were killed.\n", len(list)-len(errs), len(list))
 	return errors.Join(errs...)
@@ -158,7 +162,7 @@ func (t tree) swap(files map[string]string) (map[string]string, error) {
 
 // try returns the line of the tests' output that kills a mutant.
 func (t tree) try(m mutant) (failure string, _ error) {
-	want, err := regexp.Compile(".*(?:" + m.want + ").*")
+	want, err := regexp.Compile(".*(?:" + cmp.Or(m.want, anyFailure) + ").*")
 	if err != nil {
 		return "", err
 	}
@@ -170,8 +174,7 @@ func (t tree) try(m mutant) (failure string, _ error) {
 	if err != nil {
 		return "", err
 	}
-	// The simulation stops at the first seed with such a failure.
-	output, failed, testErr := t.test(m.tests, "SIM_STOP_AT="+m.want)
+	output, failed, testErr := t.test(m.tests)
 	if _, err := t.swap(original); err != nil {
 		return "", err
 	}
@@ -187,7 +190,7 @@ func (t tree) try(m mutant) (failure string, _ error) {
 }
 
 // test builds and runs tests. Code that does not compile is an error, and not a failure.
-func (t tree) test(which tests, env ...string) (output string, failed bool, _ error) {
+func (t tree) test(which tests) (output string, failed bool, _ error) {
 	binary := t.path("tests.exe")
 	// With -trimpath, every copy of the tree shares Go's build cache.
 	build := exec.Command("go", "test", "-c", "-trimpath", "-vet=off", "-ldflags=-s -w", "-o", binary, which.pkg)
@@ -196,7 +199,6 @@ func (t tree) test(which tests, env ...string) (output string, failed bool, _ er
 		return "", false, fmt.Errorf("it does not compile: %w\n%.*s", err, maxOutput, text)
 	}
 	run := exec.Command(binary, append(strings.Fields(which.flags), "-test.timeout=5m")...)
-	run.Env = append(os.Environ(), env...)
 	run.Dir = t.path(which.pkg)
 	text, err := run.CombinedOutput()
 	if _, exited := errors.AsType[*exec.ExitError](err); exited {

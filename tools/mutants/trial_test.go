@@ -24,6 +24,12 @@ func TestSum(t *testing.T) { if Sum(1, 2) != ` + want + ` { t.Error("wrong sum")
 	return root
 }
 
+func TestEveryMutantAppliesToTheTree(t *testing.T) {
+	if err := tree("../..").checkEdits(mutants); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestOnlyTheWantedFailureKills(t *testing.T) {
 	for _, c := range []struct{ name, sum, old, new, err string }{
 		{"killed", "3", "a + b", "a - b", ""},

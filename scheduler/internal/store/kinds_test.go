@@ -30,6 +30,45 @@ func TestRecordsUseNoShardForASmallLedger(t *testing.T) {
 	})
 }
 
+func TestRecordsKeepWhatChangesDuringACopy(t *testing.T) {
+	onRecords(t, func(w *world) {
+		a, copiesMayEnd := w.lead(), make(chan struct{})
+		copies := 0
+		a.process.OnRequest = func(r faulty.Request) {
+			if r.Part == faulty.Base && r.Bytes > 0 {
+				copies++
+				<-copiesMayEnd
+			}
+		}
+		a.commit(jobsAt(100, 2001).batch())
+		if copies != 1 {
+			w.Errorf("%d copies are under way, want 1", copies)
+		}
+		a.commit(jobsAt(100, 2002).batch())
+		close(copiesMayEnd)
+		time.Sleep(time.Minute)
+		a.commit(jobstate.Batch{})
+		w.want(jobsAt(100, 2002))
+	})
+}
+
+func TestRecordsHoldBackAWriteThatIsOverTheBudget(t *testing.T) {
+	onRecords(t, func(w *world) {
+		w.server.WriteBudget = 1000
+		a := w.lead()
+		for year := 2001; a.Status().Delay == 0; year++ {
+			if year > 3000 {
+				w.Fatal("a thousand writes in one instant are not held back")
+			}
+			a.commit(jobsAt(small, year).batch())
+		}
+		time.Sleep(a.Status().Delay)
+		if delay := a.Status().Delay; delay != 0 {
+			w.Errorf("after the wait, a write is still held back for %v", delay)
+		}
+	})
+}
+
 func TestRecordsGiveUpTheShardsOfALedgerThatHasShrunk(t *testing.T) {
 	onRecords(t, func(w *world) {
 		a := w.lead()
