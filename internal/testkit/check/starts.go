@@ -68,9 +68,9 @@ func (m *model) claimOf(r *run) claim {
 // does not start under catch-up: none. It leaves out the jobs whose ticks can wait for anything else.
 func (m *model) judgeOutage(r *run) {
 	canWait := m.anyVersion(r.Job, func(v version) bool {
-		return v.CatchUp != scheduler.CatchUpNone || v.Overlap != scheduler.OverlapSkip || v.StartsProcess && m.Setup.MaxProcesses > 0
+		return v.CatchUp != scheduler.CatchUpNone || v.StartsProcess && m.Setup.MaxProcesses > 0
 	})
-	if r.Term == 0 || r.claim.inherited || canWait || len(m.unsettled) > 0 {
+	if r.Term == 0 || r.claim.inherited || canWait || len(m.unsettled) > 0 || m.mayHaveWaited(r.Job, span{r.Tick, r.going.from}) {
 		return
 	}
 	p, start := r.process, r.going.from
