@@ -213,6 +213,14 @@ var ofSequels = []mutant{
 		edits: replace(jobstate+"/changes.go", "if partner.change == unchanged {", "if true {"),
 	},
 	{
+		name: "a one-off whose tick may be used runs once, and not early", tests: script("one-off-on-a-slow-clock"),
+		edits: replace(jobstate+"/plan_definition.go", "later(state.Mark, s.Once()).Add", "state.Mark.Add"),
+	},
+	{
+		name: "a dropped entry is in the write that has its result", tests: script("full-store"),
+		edits: replace(jobstate+"/state.go", "if j.change != unchanged {", "if false {"),
+	},
+	{
 		name: "a deleted job gets no next tick", tests: script("delete"),
 		edits: replace(jobstate+"/settle.go", " && !j.Gone() {", " {"),
 	},
@@ -274,6 +282,10 @@ var ofLimits = []mutant{
 	{
 		name: "the cap on all extra runs", tests: script("extra-runs"),
 		edits: replace(jobstate+"/plan.go", "return p.ExtraRoom > 0", "return true"),
+	},
+	{
+		name: "the caps hold for reruns", tests: script("extra-runs"),
+		edits: replace(jobstate+"/plan_claims.go", "case !p.overlapAllowsStart():", "case false:"),
 	},
 	{
 		name: "the process limit", tests: unit("scheduler", "RunsBeyondTheProcessLimitWaitUnclaimed"),

@@ -38,7 +38,7 @@ func (t *term) print(format string, args ...any) {
 	t.stage.print(who + ": " + fmt.Sprintf(format, args...))
 }
 
-// mostLines is how many starts or claims are shown one by one.
+// mostLines is how many starts, results or claims are shown one by one.
 const mostLines = 5
 
 func (t *term) printEffects(effects *engine.Effects) {
@@ -58,9 +58,7 @@ func (t *term) printEffects(effects *engine.Effects) {
 	for _, c := range effects.Cancel {
 		t.print("cancels %s: %v", c.Run.RunID(c.Run.Job.Name), c.Cause)
 	}
-	for _, r := range effects.Results {
-		t.print("reports %s", describeResult(&r))
-	}
+	t.printResults(effects.Results)
 	if effects.Yield {
 		t.print("yields")
 	}
@@ -96,6 +94,16 @@ func (t *term) printStarts(runs []*engine.Run) {
 			with = fmt.Sprintf(" with the payload %q", stored.Spec.Payload)
 		}
 		t.print("%s %s%s", verb, r.RunID(r.Job.Name), with)
+	}
+}
+
+func (t *term) printResults(results []jobstate.Result) {
+	if len(results) > mostLines {
+		t.print("reports %d results", len(results))
+		return
+	}
+	for i := range results {
+		t.print("reports %s", describeResult(&results[i]))
 	}
 }
 

@@ -138,9 +138,9 @@ func (s *stage) do(c *command) {
 		s.changeCatalog()
 	case "processes": // processes LIMIT
 		s.processes.free = must(strconv.Atoi(c.words[0]))
-	case "store": // store OPTIONS: the jobs and the bytes of one write, and how long each write holds back the next
+	case "store": // store OPTIONS: the jobs and the bytes of one write, the stored jobs, and how long each write holds back the next
 		role.limits.Jobs, role.limits.Record = must(strconv.Atoi(c.take("jobs", "1000"))), must(strconv.Atoi(c.take("record", "1000000")))
-		role.budget = c.duration("budget", "0s")
+		role.limits.StoredJobs, role.budget = must(strconv.Atoi(c.take("stored-jobs", "1000"))), c.duration("budget", "0s")
 	case "roles": // roles: the service has a second role, "side"
 		s.roles = append(s.roles, newRole("side"))
 	case "lead": // lead REPLICA
@@ -151,7 +151,7 @@ func (s *stage) do(c *command) {
 		role.term = nil
 	case "at": // at TIME
 		s.passTime(timeOfDay(c.words[0]))
-	case "freeze-until": // freeze-until TIME
+	case "freeze-until", "set-clock": // freeze-until TIME, or with no leader set-clock TIME
 		s.now = timeOfDay(c.words[0])
 	case "hold": // the Store answers nothing until the next "answer"
 		role.isHeld = true

@@ -133,7 +133,7 @@ func (p *process) upgrade(restarts bool) {
 	p.after(0, func() {
 		switch v := p.latest(); {
 		case p.stopping || p.config == v:
-		case restarts || p.hasTwoRoles && p.wouldLoseAJob(v):
+		case restarts || p.mustRestartFor(v):
 			p.shutDown()
 		default:
 			p.reach("rollout: a reload")
@@ -142,7 +142,8 @@ func (p *process) upgrade(restarts bool) {
 	})
 }
 
-// wouldLoseAJob is a reason to restart. No judge could tell when an engine forgets that a removed job has had to wait for its role.
-func (p *process) wouldLoseAJob(v *version) bool {
-	return slices.ContainsFunc(p.config.jobs, func(j *jobSpec) bool { return findSpec(v.jobs, j.Name) == nil })
+// mustRestartFor reports whether a version removes a job that has a part in other plans: a follower,
+// or any job among two roles. An engine does not say at which point of a step it lets go of a job.
+func (p *process) mustRestartFor(v *version) bool {
+	return slices.ContainsFunc(p.config.jobs, func(j *jobSpec) bool { return findSpec(v.jobs, j.Name) == nil && (j.After != "" || p.hasTwoRoles) })
 }

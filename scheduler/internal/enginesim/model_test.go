@@ -233,7 +233,12 @@ func (m *model) claimAgain(c *jobstate.Claim) {
 	case adopts:
 	case c.Term != 0, e.Disabled, e.Paused && (c.Request == "" || m.isBackfills(c)):
 		return
-	case m.Runs > 0 && (m.job.Overlap != jobtype.OverlapAllow || e.Backlog), !m.hasRoom(c.ClaimedAt):
+	case m.Runs > 0 && (m.job.Overlap != jobtype.OverlapAllow || e.Backlog):
+		return
+	case !m.mayOverlap():
+		m.waitForRuns()
+		return
+	case !m.hasRoom(c.ClaimedAt):
 		return
 	}
 	c.Term = m.Term

@@ -147,7 +147,7 @@ func (m *model) takeSchedule() {
 	case ticks.kind == oneOff && ticks.once.After(e.Mark) && (m.job.Remote == nil || ticks.once.After(m.forgottenUntil)):
 		e.Next = ticks.once
 	case ticks.kind == oneOff: // an earlier run may have had that tick
-		e.Next = later(m.nowInMillis(), e.Mark.Add(ms))
+		e.Next = later(m.nowInMillis(), later(e.Mark, ticks.once).Add(ms))
 	case ticks.countsFromItsStart() && m.job.NotBefore.After(later(e.Mark, from)):
 		e.Begins = m.job.NotBefore
 		m.goOnFrom(from, m.job.NotBefore)

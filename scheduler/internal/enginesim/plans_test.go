@@ -77,6 +77,7 @@ func (l *loop) judgePlan(plan *engine.Plan, laterPlans []engine.Plan) {
 		m.wake = m.Now.Add(50 * ms)
 	}
 	l.known.lastPlans[name] = lastPlan{job, m.verdict}
+	l.noteMarks(plan)
 	l.takeDecision(job, decision)
 	l.noteWhatIsReached(&m)
 }
@@ -151,6 +152,19 @@ func (l *loop) isAboutToStop(job string) bool {
 func stops(r jobstate.Request, job string) bool {
 	stopsOne := r.Kind == jobstate.RequestPause || r.Kind == jobstate.RequestDelete || r.Kind == jobstate.RequestCancel
 	return stopsOne && r.Job == job || r.Kind == jobstate.RequestPauseAll
+}
+
+// noteMarks is for the claims that a plan ends. Nobody is told of one that was cancelled.
+func (l *loop) noteMarks(plan *engine.Plan) {
+	if l.role == nil || l.role.term != l.setup.Term {
+		return
+	}
+	for i := range plan.Decision.Results {
+		key := keyOfResult(&plan.Decision.Results[i])
+		if claim, record := findClaim(plan.Before, key), l.promises.records[key]; claim != nil && record != nil {
+			record.wasMarked = claim.Cancelled
+		}
+	}
 }
 
 func (l *loop) takeDecision(job *jobSpec, decision *jobstate.Decision) {

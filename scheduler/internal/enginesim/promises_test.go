@@ -37,8 +37,10 @@ type record struct {
 	isInterrupted, isCancelled, hasEnded bool
 	// mayRepeat says that the job's mark was lowered after the claim, and isRepeat that the tick has come again so.
 	mayRepeat, isRepeat bool
-	checkpoint          int
-	work                *remoteWork
+	// wasMarked says that the last plan found the claim marked as cancelled, whether or not that mark had landed.
+	wasMarked  bool
+	checkpoint int
+	work       *remoteWork
 }
 
 // change is what one write does to one job.
@@ -279,7 +281,7 @@ func (r *role) judgeClaims(c *change) {
 			known.reruns++
 			r.reach("start: again after an interruption")
 		}
-		known.run, known.isInterrupted, claim.record = claim, false, known
+		known.run, known.isInterrupted, known.wasMarked, claim.record = claim, false, false, known
 		checkpoint, _ := strconv.Atoi(string(claim.Checkpoint))
 		if claim.job.OnInterrupt == jobtype.OnInterruptResume && checkpoint < known.checkpoint {
 			r.fail("checkpoints", "%s goes on from checkpoint %d, and had saved %d", id(), checkpoint, known.checkpoint)

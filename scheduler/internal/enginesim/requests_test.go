@@ -133,7 +133,7 @@ func (r *role) takeRequest(w *write, c *change, letter jobstate.Request, laterOn
 			record.mayRepeat = record.mayRepeat || key.job == c.job
 		}
 	case jobstate.RequestPut:
-		if c.new.Stored == nil && c.new.Shadowed == nil && !isDeletedLater {
+		if c.new.Stored == nil && c.new.Shadowed == nil && !isDeletedLater && !forgetsItsRuns(c) {
 			r.fail("requests", "%s is accepted, and the job is not stored", describeRequest(letter))
 		}
 	case jobstate.RequestTrigger:

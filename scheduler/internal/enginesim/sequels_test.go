@@ -90,8 +90,12 @@ func countIn(payload string) int {
 func (r *role) judgeNotifications(c, notification *change, outcomes ...jobtype.Outcome) {
 	owed := pendingCount(notification.old)
 	for _, result := range c.results {
-		claim := findClaim(c.old, keyOfResult(result))
-		if result.Final && slices.Contains(outcomes, result.Outcome) && (!claim.Cancelled || result.Outcome == jobtype.Succeeded) {
+		if !result.Final || !slices.Contains(outcomes, result.Outcome) {
+			continue
+		}
+		key := keyOfResult(result)
+		wasCancelled := findClaim(c.old, key).Cancelled || r.runOfResult[result] == nil && r.promises.records[key].wasMarked
+		if !wasCancelled || result.Outcome == jobtype.Succeeded {
 			owed++
 		}
 	}

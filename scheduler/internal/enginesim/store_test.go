@@ -272,7 +272,7 @@ func (l *loop) finishWrite(answer engine.StoreAnswer, w *write, effects *engine.
 		return
 	}
 	s.hasWritten = true
-	if !l.calm || l.isCrowd {
+	if !l.calm {
 		s.restUntil = l.now + l.budget
 	}
 	s.listing = without(s.listing, w.Consumed)

@@ -68,6 +68,8 @@ func (p *planner) planUnownedClaim(i int) (removed bool) {
 		// The claim waits until the job is enabled or resumed.
 	case p.Runs > 0 && (p.job.Overlap != jobtype.OverlapAllow || state.Backlog):
 		// The claim waits for the run to end, even under "skip" and "replace".
+	case !p.overlapAllowsStart(): // a cap of "allow" is reached
+		p.waitForRuns()
 	case !p.hasRoom(claim.ClaimedAt):
 	default:
 		state.reclaim(i, p.job, p.Term, p.Now)

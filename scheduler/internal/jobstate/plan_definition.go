@@ -87,7 +87,7 @@ func (p *planner) adoptSchedule() {
 		state.advance(state.Mark, s.Once())
 	case p.job.isStoredOneOff():
 		// The job has had this tick or a later one, or may have. Its run needs an ID of its own.
-		state.advance(state.Mark, later(p.nowInMillis(), state.Mark.Add(time.Millisecond)))
+		state.advance(state.Mark, later(p.nowInMillis(), later(state.Mark, s.Once()).Add(time.Millisecond)))
 	case s.Period() > 0 && p.job.Filter.NotBefore.After(later(state.Mark, from)):
 		state.advance(from, time.Time{})
 		p.beginAtNotBefore()

@@ -139,6 +139,9 @@ func (s *State) TakeAffected() (jobs []string) {
 // Drop forgets a job.
 func (s *State) Drop(name string) {
 	if j := s.Jobs[name]; j != nil {
+		if j.change != unchanged { // a result must not be written before the write that ends its claim
+			j.touchUrgently()
+		}
 		s.SetForgottenUntil(j.Mark)
 		s.claimBytes -= j.claimBytes()
 		j.countStored(-1)
