@@ -101,11 +101,12 @@ linters:
             - github.com/leadcron/leadcron/internal/names
             - github.com/leadcron/leadcron/scheduler/jobtype
             - github.com/leadcron/leadcron/scheduler/schedule
-        history:
-          files: ["**/scheduler/internal/history/*.go", "!$test"]
+        store:
+          files: ["**/scheduler/internal/store/**", "!$test"]
           deny:
             - {pkg: github.com/leadcron/leadcron/scheduler$, desc: the scheduler comes above}
-            - {pkg: github.com/leadcron/leadcron/leader, desc: the history knows only its record}
+            - {pkg: github.com/leadcron/leadcron/leader, desc: a Store knows only its backend}
+            - {pkg: github.com/leadcron/leadcron/scheduler/internal/engine, desc: the engine comes above}
         app-internal:
           files: ["**/app/internal/**", "!$test"]
           deny:
