@@ -124,7 +124,7 @@ func (c *campaign) leaseOf(o observed) time.Duration {
 
 // priorTermIsOver reports whether the ledger's term is known to have ended. A vacant
 // lock does not show that, since a lock can be deleted or blanked under its holder.
-func (c *campaign) priorTermIsOver(o observed, prior ledger.Ledger) bool {
+func (c *campaign) priorTermIsOver(o observed, prior ledger.Head) bool {
 	lock := o.lock.Value
 	switch {
 	case lock.Incarnation == c.self.Incarnation && lock.Sequence == c.lastWrite.sequence && prior.Term == c.lastWrite.priorTerm:
@@ -176,7 +176,7 @@ func (c *campaign) try(ctx context.Context, o observed) (_ *leadership, wait tim
 
 	// The term keeps ctx's values, but outlives it for the length of the step-down.
 	l := c.newLeadership(context.WithoutCancel(ctx), lock, sent)
-	next := ledger.Ledger{
+	next := ledger.Head{
 		Term: lock.Value.Term, Leader: c.self.Identity, Incarnation: c.self.Incarnation,
 		Since: sent.wall, Lease: c.config.LeaseDuration, ForeignUntil: o.foreignUntil,
 	}

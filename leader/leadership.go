@@ -31,7 +31,7 @@ func (e *Elector) newLeadership(parent context.Context, lock backend.Snapshot[ba
 }
 
 // begin takes the foreign lock, fences the ledger and publishes the grant.
-func (l *leadership) begin(ctx context.Context, prior ledger.Ledger, version backend.Version, next ledger.Ledger) error {
+func (l *leadership) begin(ctx context.Context, prior ledger.Head, version backend.Version, next ledger.Head) error {
 	term := l.term
 	left, _ := term.deadline.left()
 	expiry := time.AfterFunc(left, func() { term.lose(errDeadline) })
@@ -62,7 +62,7 @@ func (l *leadership) begin(ctx context.Context, prior ledger.Ledger, version bac
 		return context.Cause(&term.active)
 	}
 	term.log.Info("leadership granted")
-	if session.Read().Yield {
+	if session.LastSeen().Yield {
 		term.Yield()
 	}
 	return nil

@@ -99,30 +99,11 @@ func (c *Control) TriggerWith(ctx context.Context, job string, o TriggerOptions)
 // Wait returns the result of the triggered run with the given ID, once it has
 // one. The ledger keeps the results of the last 32 triggers, and of up to 256 for a minute.
 func (c *Control) Wait(ctx context.Context, id string) (Result, error) {
-	holder, err := c.holderOf(ctx, jobstate.JobOfRunID(id))
+	holder, err := c.clientForJob(ctx, jobstate.JobOfRunID(id))
 	if err != nil {
 		return Result{}, err
 	}
 	return holder.wait(ctx, id)
-}
-
-// Pause keeps job's ticks from being claimed. A run that is going goes on.
-func (c *Control) Pause(ctx context.Context, job string) error {
-	return c.PauseWith(ctx, job, PauseOptions{})
-}
-
-// Resume ends a pause. The job goes on from now, and the ticks of the pause
-// are counted as skipped.
-func (c *Control) Resume(ctx context.Context, job string) error {
-	_, err := c.send(ctx, c.newRequest(jobstate.RequestResume, job))
-	return err
-}
-
-// Rewind is Resume, and also lowers a mark that a wrong clock has left in the
-// future. Ticks that ran while the clock was wrong then run a second time.
-func (c *Control) Rewind(ctx context.Context, job string) error {
-	_, err := c.send(ctx, c.newRequest(jobstate.RequestRewind, job))
-	return err
 }
 
 // Forget drops what the ledger keeps of a job that was removed: its mark, counts,
@@ -170,7 +151,7 @@ func (c *Control) Yield(ctx context.Context) (RoleStatus, error) {
 	var asked RoleStatus
 	errOver, errBusy := errors.New("the term is over"), errors.New("the leader wrote first")
 	// The Elector heeds the head, with or without a Scheduler, so that comes first.
-	err := ledger.Request(ctx, c.main().backend, func(l *ledger.Ledger) (err error) {
+	err := ledger.WriteAsOutsider(ctx, c.main().backend, func(l *ledger.Head) (err error) {
 		switch {
 		case asked.Term != 0 && l.Term != asked.Term:
 			return errOver
@@ -205,7 +186,7 @@ func (c *Control) newRequest(kind jobstate.RequestKind, job string) jobstate.Req
 
 // send gives a request to the role that has its job, or else to the main one.
 func (c *Control) send(ctx context.Context, r jobstate.Request) (jobstate.Answer, error) {
-	holder, err := c.holderOf(ctx, r.Job)
+	holder, err := c.clientForJob(ctx, r.Job)
 	if err != nil {
 		return jobstate.Answer{}, err
 	}

@@ -112,7 +112,7 @@ func (c *Control) findRun(ctx context.Context, query HistoryQuery, id string) (_
 // logsWithoutResult is for a run that is going, whose result the history has yet to get, or whose output has outlasted its result.
 func (c *Control) logsWithoutResult(ctx context.Context, query HistoryQuery, id string) (Logs, error) {
 	job := query.Job
-	holder, err := c.holderOf(ctx, job)
+	holder, err := c.clientForJob(ctx, job)
 	if err != nil {
 		return Logs{}, err
 	}

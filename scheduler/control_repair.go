@@ -4,13 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
-	"unicode/utf8"
 
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
-	"github.com/leadcron/leadcron/scheduler/internal/store/mailbox"
 )
 
 // This file has the requests with which an operator repairs what has gone wrong.
@@ -89,100 +85,4 @@ func (c *Control) Cancel(ctx context.Context, job, id string) (Cancellation, err
 		found.Backfill = answer.Backfill.ID(job)
 	}
 	return found, err
-}
-
-// PauseOptions adapt a pause.
-type PauseOptions struct {
-	// Until is when the job resumes by itself, or zero. A tick at that very time runs.
-	Until time.Time
-	// Reason is a text of up to 200 bytes for the status.
-	Reason string
-}
-
-func (o PauseOptions) check(now time.Time) error {
-	switch {
-	case len(o.Reason) > jobstate.MaxPauseReason || !utf8.ValidString(o.Reason):
-		return fmt.Errorf("%w: the reason must be UTF-8 text of up to %d bytes", ErrBadRequest, jobstate.MaxPauseReason)
-	case o.Until.IsZero():
-		return nil
-	case !o.Until.After(now):
-		return fmt.Errorf("%w: the end of the pause, %s, has passed", ErrBadRequest, o.Until.UTC().Format(time.RFC3339))
-	}
-	return checkTime("the end of the pause", o.Until)
-}
-
-func (o PauseOptions) note() jobstate.PauseNote {
-	return jobstate.PauseNote{Until: o.Until.UTC().Truncate(time.Millisecond), Reason: o.Reason}
-}
-
-// PauseWith is [Control.Pause] with options. They replace those of an earlier pause.
-func (c *Control) PauseWith(ctx context.Context, job string, o PauseOptions) error {
-	r := c.newRequest(jobstate.RequestPause, job)
-	if err := o.check(r.At); err != nil {
-		return err
-	}
-	r.Pause = o.note()
-	_, err := c.send(ctx, r)
-	return err
-}
-
-// PauseAll pauses each job that is not paused yet, stored ones included. It returns
-// how many it has paused, also with an error, and is safe to repeat. For a job that is
-// between two roles the error is [ErrRefused].
-func (c *Control) PauseAll(ctx context.Context, o PauseOptions) (paused int, _ error) {
-	r := c.newRequest(jobstate.RequestPauseAll, jobstate.EveryJob)
-	if err := o.check(r.At); err != nil {
-		return 0, err
-	}
-	r.Pause = o.note()
-	return c.changeAll(ctx, r)
-}
-
-// ResumeAll resumes each job that is paused, whoever paused it, but none that waits for a
-// removed role. It is otherwise like [Control.PauseAll].
-func (c *Control) ResumeAll(ctx context.Context) (resumed int, _ error) {
-	return c.changeAll(ctx, c.newRequest(jobstate.RequestResumeAll, jobstate.EveryJob))
-}
-
-// changeAll sends a request for all jobs to each role. One role's error does not spare the others.
-func (c *Control) changeAll(ctx context.Context, r jobstate.Request) (changed int, _ error) {
-	replies := askEach(ctx, c, func(client *roleClient, ctx context.Context) (mailbox.View, error) {
-		before, err := client.store.Get(ctx, nil)
-		if err == nil && len(before.State.Jobs) > 0 {
-			_, err = client.send(ctx, r)
-		}
-		return before, err
-	}, nil)
-	for _, reply := range replies {
-		if reply.err == nil {
-			changed += reply.value.State.CountChanges(r)
-		}
-	}
-	if joinErrors(replies) == nil && c.hasSeveralRoles() { // a job may have changed its role meanwhile
-		replies = askEach(ctx, c, func(client *roleClient, ctx context.Context) (mailbox.View, error) { return client.store.Get(ctx, nil) }, nil)
-	}
-	if err := joinErrors(replies); err != nil {
-		return changed, err
-	}
-	// owned names the jobs that some role owns and has changed, and moving those that may have been left out.
-	owned, moving := map[string]bool{}, map[string]bool{}
-	for _, reply := range replies {
-		for name, entry := range reply.value.State.Jobs {
-			isOwner := entry.Stage() == jobstate.Owned
-			mayHaveMoved := c.hasSeveralRoles() && entry.Stored == nil && !entry.Unknown() && r.Changes(entry)
-			switch {
-			case entry.Gone():
-			case isOwner && !mayHaveMoved:
-				owned[name] = true
-			case !entry.Unknown() && (!entry.Elsewhere() || slices.Contains(c.Roles(), entry.Move.To)) && r.Changes(entry):
-				moving[name] = true
-			}
-		}
-	}
-	maps.DeleteFunc(moving, func(name string, _ bool) bool { return owned[name] })
-	if len(moving) > 0 {
-		names := jobstate.Clip(fmt.Sprintf("%q", slices.Sorted(maps.Keys(moving))), jobstate.MaxErrorText)
-		return changed, fmt.Errorf("%w: the jobs %s are between two roles, and were left out: repeat this once they have arrived", ErrRefused, names)
-	}
-	return changed, nil
 }

@@ -142,7 +142,7 @@ const (
 	owningEntry
 )
 
-func claimOf(entry *jobstate.JobState) claimToJob {
+func ownershipOf(entry *jobstate.JobState) claimToJob {
 	switch {
 	case entry == nil:
 		return noEntry
@@ -167,25 +167,27 @@ func (c *Control) entriesOf(ctx context.Context, job string, enough func(*jobsta
 // one, and if two do, the error is [ErrRefused]. With several roles it reads each one's
 // ledger. The Control that it returns does not follow a job that changes its role later.
 func (c *Control) ForJob(ctx context.Context, job string) (*Control, error) {
-	holder, err := c.holderOf(ctx, job)
+	holder, err := c.clientForJob(ctx, job)
 	if err != nil {
 		return nil, err
 	}
 	return c.withClients(holder), nil
 }
 
-// holderOf returns the client of the role that [Control.ForJob] picks.
-func (c *Control) holderOf(ctx context.Context, job string) (*roleClient, error) {
+// clientForJob returns the client of the role that [Control.ForJob] picks.
+func (c *Control) clientForJob(ctx context.Context, job string) (*roleClient, error) {
 	if !c.hasSeveralRoles() || names.CheckJob(job) != nil {
 		return c.main(), nil
 	}
-	replies := c.entriesOf(ctx, job, func(entry *jobstate.JobState) bool { return claimOf(entry) == owningEntry })
-	best := slices.MaxFunc(replies, func(a, b reply[*jobstate.JobState]) int { return cmp.Compare(claimOf(a.value), claimOf(b.value)) })
+	replies := c.entriesOf(ctx, job, func(entry *jobstate.JobState) bool { return ownershipOf(entry) == owningEntry })
+	best := slices.MaxFunc(replies, func(a, b reply[*jobstate.JobState]) int {
+		return cmp.Compare(ownershipOf(a.value), ownershipOf(b.value))
+	})
 	for _, other := range replies {
 		switch {
-		case other.err != nil && claimOf(best.value) != owningEntry:
+		case other.err != nil && ownershipOf(best.value) != owningEntry:
 			return nil, other.err
-		case other.client != best.client && claimOf(other.value) == owningEntry:
+		case other.client != best.client && ownershipOf(other.value) == owningEntry:
 			return nil, fmt.Errorf("%w: both role %q and role %q have a job %q, so name the role", ErrRefused, best.client.backend.Role, other.client.backend.Role, job)
 		}
 	}

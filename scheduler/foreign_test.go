@@ -13,7 +13,7 @@ func TestForeignLeaderDatedByAFastClockStopsNoLaterTick(t *testing.T) {
 		job := w.job("@every 1m", 0)
 		a := w.start("a", job)
 		w.until("10s")
-		w.must(ledger.Request(w.Context(), backend.Unwrap(w.Backend()), func(l *ledger.Ledger) error {
+		w.must(ledger.WriteAsOutsider(w.Context(), backend.Unwrap(w.Backend()), func(l *ledger.Head) error {
 			l.ForeignUntil = time.Now().Add(day)
 			return nil
 		}))
@@ -33,7 +33,7 @@ func TestRewindAlsoRepairsTheTimeOfAForeignLeader(t *testing.T) {
 		a := w.start("a", job)
 		b := w.start("b", job)
 		b.SetSkew(day)
-		w.must(ledger.Request(w.Context(), backend.Unwrap(w.Backend()), func(l *ledger.Ledger) error {
+		w.must(ledger.WriteAsOutsider(w.Context(), backend.Unwrap(w.Backend()), func(l *ledger.Head) error {
 			l.ForeignUntil = b.Clock()
 			return nil
 		}))

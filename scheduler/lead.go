@@ -123,14 +123,14 @@ func (s *Scheduler) runTerm(ctx context.Context, r *role, term *leader.Context) 
 	l := s.newLoop(r.table, r.reporter, runner.Term{
 		Number: term.Term(), Remote: remoteTerm, Context: term.Context(), Claiming: claiming, Held: held, Values: context.WithoutCancel(ctx),
 	}, engine.Config{
-		Role: r.backend.Role, Place: place, Beginning: beginningOf(head), ForeignUntil: head.Read().ForeignUntil, Origin: rand.Text(),
+		Role: r.backend.Role, Placement: place, Beginning: beginningOf(head), ForeignUntil: head.LastSeen().ForeignUntil, Origin: rand.Text(),
 	})
 	l.leading = &leading{term: term, candidate: r.Candidate, session: r.writer.Begin(head), otherRoles: otherRoles}
 
-	span := TermSpan{Term: term.Term(), Identity: s.config.Identity, Start: head.Read().Since}
+	span := TermSpan{Term: term.Term(), Identity: s.config.Identity, Start: head.LastSeen().Since}
 	r.writer.AddTerm(span)
 	l.run(s.lifecycle.Grace)
-	l.leading.allowMove()
+	l.leading.unpinRole()
 	s.releaseAfterRuns(l, releaseHold)
 	span.End = l.clock.Now()
 	l.leading.session.Close(l.unwrittenResults)
@@ -143,7 +143,7 @@ func beginningOf(head *ledger.Session) engine.Beginning {
 	switch {
 	case head.Inherited():
 		return engine.Inherited
-	case head.Read().Term > 1:
+	case head.LastSeen().Term > 1:
 		return engine.Lost
 	}
 	return engine.First
@@ -151,7 +151,7 @@ func beginningOf(head *ledger.Session) engine.Beginning {
 
 // newLoop fills in the parts of config that all loops have in common.
 func (s *Scheduler) newLoop(table *jobTable, reporter *runner.Reporter, term runner.Term, config engine.Config) *loop {
-	l := &loop{table: table, reporter: reporter, term: term, answers: make(chan engine.StoreAnswer, 1), timer: time.NewTimer(0)}
+	l := &loop{table: table, reporter: reporter, term: term, storeCallEnded: make(chan engine.StoreCallEnded, 1), timer: time.NewTimer(0)}
 	if len(s.roles) > 0 {
 		l.clock = s.roles[0].backend.Clock
 	}

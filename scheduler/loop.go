@@ -21,7 +21,7 @@ const observePeriod = time.Second
 
 // loop is the shell around one engine: it gives the engine the time and the events, and carries
 // out its effects. There is one for each term, and one for the jobs that run on every replica.
-// It decides nothing, and waits for nothing but the next event.
+// It decides nothing. It waits only for the next event, and briefly for a custom schedule (guard.go).
 type loop struct {
 	engine   *engine.Engine
 	runner   *runner.Runner
@@ -36,11 +36,11 @@ type loop struct {
 	shared *sharedDefinitions
 	// observedAt is when the runs were last observed, on the monotonic clock.
 	observedAt time.Time
-	// answers has the end of the read or the write that is in flight.
-	answers chan engine.StoreAnswer
-	// requests counts the goroutines that wait for a Store.
-	requests sync.WaitGroup
-	timer    *time.Timer
+	// storeCallEnded has the end of the read or the write that is in flight.
+	storeCallEnded chan engine.StoreCallEnded
+	// storeCalls counts the goroutines that wait for a Store.
+	storeCalls sync.WaitGroup
+	timer      *time.Timer
 }
 
 // leading is what only the loop of a term has.
@@ -84,7 +84,7 @@ func (l *loop) unwrittenResults() []*jobstate.Result {
 // close comes last, and hands the table to the next loop.
 func (l *loop) close() {
 	l.timer.Stop()
-	l.requests.Wait()
+	l.storeCalls.Wait()
 	l.table.detach()
 	l.table.leftovers = l.engine.Leftovers()
 }
@@ -111,7 +111,7 @@ func (l *loop) writeLastResults() {
 		if effects.Finished || !l.engine.WaitsForStore() {
 			return
 		}
-		l.deliverAnswer(<-l.answers)
+		l.deliverEndOfCall(<-l.storeCallEnded)
 	}
 }
 
@@ -130,15 +130,15 @@ func (l *loop) takeTurn() {
 		turn.Store = lead.session.Status()
 		// The role may move between the end of one run and the claim of the next. That ends the term here and now.
 		if !turn.Store.MustRead && turn.Store.Delay <= 0 && !l.engine.MustStay(0) {
-			lead.allowMove()
+			lead.unpinRole()
 		}
-		lead.forbidMove()
+		lead.pinRole()
 		turn.MayClaim = l.term.Claiming.Err() == nil && lead.candidate.Context() == lead.term && lead.term.IsLeader()
 		turn.Requests, turn.SpentAnswers = lead.session.Requests()
 	}
 	l.step(now, turn)
 	if !l.engine.MustStay(turn.Store.Delay) && !l.engine.HasPlansToMake() {
-		lead.allowMove()
+		lead.unpinRole()
 	}
 }
 
@@ -161,8 +161,8 @@ func (l *loop) deliverNews(now engine.Now) {
 	}
 }
 
-// deliverAnswer gives the engine the end of a read or a write.
-func (l *loop) deliverAnswer(answer engine.StoreAnswer) {
+// deliverEndOfCall gives the engine the end of a read or a write.
+func (l *loop) deliverEndOfCall(answer engine.StoreCallEnded) {
 	now := l.now()
 	l.deliverNews(now) // there is none during a write
 	answer.RunsMustStop = l.runner.Context().Err() != nil
@@ -184,8 +184,8 @@ func (l *loop) wait(done <-chan struct{}) {
 	}
 	l.timer.Reset(sleep)
 	select {
-	case answer := <-l.answers:
-		l.deliverAnswer(answer)
+	case answer := <-l.storeCallEnded:
+		l.deliverEndOfCall(answer)
 	case <-l.timer.C:
 	case <-news:
 	case <-changed:
@@ -247,19 +247,19 @@ func (l *loop) informRemoteActions(effects *engine.RemoteEffects) {
 // askStores begins the reads and the write, each in a goroutine that ends with an event.
 func (l *loop) askStores(effects *engine.Effects) {
 	if effects.Read {
-		l.requests.Go(func() {
+		l.storeCalls.Go(func() {
 			state, outage, err := l.leading.session.Read()
-			l.answers <- engine.StoreAnswer{Ending: endingOf(err), Err: err, Outage: outage, State: state}
+			l.storeCallEnded <- engine.StoreCallEnded{Ending: endingOf(err), Err: err, Outage: outage, State: state}
 		})
 	}
 	if batch := effects.Write; batch != nil {
-		l.requests.Go(func() {
+		l.storeCalls.Go(func() {
 			outage, err := l.leading.session.Commit(batch)
-			l.answers <- engine.StoreAnswer{Ending: endingOf(err), Err: err, Outage: outage}
+			l.storeCallEnded <- engine.StoreCallEnded{Ending: endingOf(err), Err: err, Outage: outage}
 		})
 	}
 	for _, query := range effects.ReadOtherRoles {
-		l.requests.Go(func() { l.table.Send(engine.OtherRolesRead{Query: query, Found: l.readOtherRoles(query)}) })
+		l.storeCalls.Go(func() { l.table.Send(engine.OtherRolesRead{Query: query, Found: l.readOtherRoles(query)}) })
 	}
 }
 
@@ -293,8 +293,8 @@ func (l *loop) readOtherRoles(query *engine.OtherRolesQuery) []jobstate.OtherRol
 	return found
 }
 
-// forbidMove holds the term, if it has not ended.
-func (lead *leading) forbidMove() {
+// pinRole holds the term, if it has not ended.
+func (lead *leading) pinRole() {
 	if lead.unpin != nil {
 		return
 	}
@@ -304,8 +304,8 @@ func (lead *leading) forbidMove() {
 	}
 }
 
-// allowMove lets go of that hold. If another replica has asked for the role, this ends the term.
-func (lead *leading) allowMove() {
+// unpinRole lets go of that hold. If another replica has asked for the role, this ends the term.
+func (lead *leading) unpinRole() {
 	if lead.unpin != nil {
 		lead.unpin()
 		lead.unpin = nil

@@ -13,7 +13,7 @@ import (
 // storeFormat1 writes a ledger as an earlier release does. Unless released, its leader has just renewed the lock.
 func (w *world) storeFormat1(released bool) {
 	b := backend.Unwrap(w.Backend())
-	l := ledger.Ledger{Format: 1, Term: 1, Leader: "old", Incarnation: "old", Since: time.Now(), Lease: 15 * time.Second, Sequence: 1, Released: released}
+	l := ledger.Head{Format: 1, Term: 1, Leader: "old", Incarnation: "old", Since: time.Now(), Lease: 15 * time.Second, Sequence: 1, Released: released}
 	l.Body = []byte(`{"jobs":{"job":{"schedule":"* * * * *","mark":"2000-01-01T00:00:00Z","next":"2000-01-01T00:01:00Z"}}}`)
 	data, err := l.Encode()
 	w.must(err)

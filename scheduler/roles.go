@@ -144,8 +144,8 @@ func (s *Scheduler) removeLeaderOnly(name string) {
 }
 
 // neighboursOf returns clients for all roles but r, and how r stands among them.
-func (s *Scheduler) neighboursOf(r *role) (others []*roleClient, _ jobstate.Place) {
-	place := jobstate.Place{Main: r == s.roles[0]}
+func (s *Scheduler) neighboursOf(r *role) (others []*roleClient, _ jobstate.Placement) {
+	place := jobstate.Placement{Main: r == s.roles[0]}
 	for _, other := range s.roles {
 		if other != r {
 			others = append(others, newRoleClient(other.Backend))

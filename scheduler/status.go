@@ -179,7 +179,7 @@ func isShown(j *jobstate.JobState) bool {
 
 // JobStatus is one job of [Control.Status], or [ErrUnknownJob]. Its cost does not grow with the jobs.
 func (c *Control) JobStatus(ctx context.Context, job string) (JobStatus, error) {
-	holder, err := c.holderOf(ctx, job)
+	holder, err := c.clientForJob(ctx, job)
 	if err != nil {
 		return JobStatus{}, err
 	}
@@ -216,7 +216,7 @@ func (c *Control) Role(ctx context.Context) (RoleStatus, error) {
 	return c.main().role(ctx, l)
 }
 
-func (c *roleClient) role(ctx context.Context, l ledger.Ledger) (RoleStatus, error) {
+func (c *roleClient) role(ctx context.Context, l ledger.Head) (RoleStatus, error) {
 	role := RoleStatus{Role: c.backend.Role, Backend: c.backend.Kind, Term: l.Term, Since: l.Since}
 	snapshot, err := c.backend.Lock.Load(ctx)
 	if err != nil {

@@ -58,7 +58,7 @@ type SavedCheckpoint struct {
 
 // JobDetail is [Control.JobStatus] with the job's checkpoints, follow-ups and spec.
 func (c *Control) JobDetail(ctx context.Context, job string) (JobDetail, error) {
-	holder, err := c.holderOf(ctx, job)
+	holder, err := c.clientForJob(ctx, job)
 	if err != nil {
 		return JobDetail{}, err
 	}

@@ -75,7 +75,7 @@ func (c *Control) Delete(ctx context.Context, name string) error {
 
 // Get returns a stored job, or [ErrUnknownJob]. It reads that job alone.
 func (c *Control) Get(ctx context.Context, name string) (Spec, error) {
-	holder, err := c.holderOf(ctx, name)
+	holder, err := c.clientForJob(ctx, name)
 	if err != nil {
 		return Spec{}, err
 	}

@@ -97,6 +97,25 @@ func TestJobPutThroughAFollowerRunsOnEachLeaderUntilItIsDeleted(t *testing.T) {
 	})
 }
 
+func TestPutsBetweenTermsAreNotHeldUpByTheWriteBudget(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.WriteBudget = 64 << 10
+		w.tasks = []scheduler.Task{w.task()}
+		a := w.start("a")
+		w.until("10s")
+		a.stop()
+		sender, began := w.operator(0), time.Now()
+		for i := range 50 {
+			spec := w.oneOff(time.Hour, strings.Repeat("x", scheduler.MaxPayload))
+			spec.Name = fmt.Sprint("job-", i)
+			w.must(sender.Put(w.Context(), spec))
+		}
+		if took := time.Since(began); took > time.Second {
+			w.Errorf("50 puts took %v", took)
+		}
+	})
+}
+
 func TestOneOffRunsOnceThoughThereIsNoLeader(t *testing.T) {
 	for name, story := range map[string]func(w *world){
 		"put before the first term": func(w *world) {

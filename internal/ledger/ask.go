@@ -30,7 +30,7 @@ type Ask struct {
 
 // PostAsk writes an ask into the head, in place of the same replica's last.
 func PostAsk(ctx context.Context, store *backend.Store, ask Ask) error {
-	err := Request(ctx, store, func(l *Ledger) error {
+	err := WriteAsOutsider(ctx, store, func(l *Head) error {
 		if l.Term != ask.Term || l.Released {
 			return errOtherTerm
 		}
@@ -45,7 +45,7 @@ func PostAsk(ctx context.Context, store *backend.Store, ask Ask) error {
 }
 
 // deliverAsks passes on the asks in a head that someone else has written.
-func (s *Session) deliverAsks(found Ledger) {
+func (s *Session) deliverAsks(found Head) {
 	for _, ask := range found.Asks {
 		if ask.Term == found.Term && s.term.Asked != nil {
 			s.term.Asked(ask)

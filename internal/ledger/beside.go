@@ -46,7 +46,7 @@ func (s *Session) GiveUp() { s.term.StepDown(ErrUnwritable) }
 // If it is, no later leader had written anything when the call began.
 func (s *Session) CheckTerm(ctx context.Context) error {
 	found, _, err := Load(ctx, s.store)
-	if err == nil && !found.sameTerm(s.Read()) {
+	if err == nil && !found.sameTerm(s.LastSeen()) {
 		return ErrFenced
 	}
 	return err

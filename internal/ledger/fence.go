@@ -11,7 +11,7 @@ import (
 // Fence moves the ledger from the term of prior, read at version, to the term
 // of next, so that every later write of an older term fails. It returns
 // [ErrFenced] if any other term got there first.
-func Fence(store *backend.Store, policy retry.Policy, term Term, prior Ledger, version backend.Version, next Ledger) (*Session, error) {
+func Fence(store *backend.Store, policy retry.Policy, term Term, prior Head, version backend.Version, next Head) (*Session, error) {
 	s := &Session{
 		store: store, term: term, policy: policy, version: version, inherited: prior.Term > 0,
 		changed: make(chan struct{}, 1), nudged: make(chan struct{}, 1), turn: make(chan struct{}, 1),
@@ -42,9 +42,9 @@ func Fence(store *backend.Store, policy retry.Policy, term Term, prior Ledger, v
 }
 
 // inherit copies what outlasts a term.
-func (l *Ledger) inherit(from Ledger) {
+func (l *Head) inherit(from Head) {
 	l.HasBase = from.HasBase
-	l.Format, l.Body, l.Requests = from.Format, from.Body, from.Requests
+	l.Format, l.Body, l.OutsideWrites = from.Format, from.Body, from.OutsideWrites
 	if from.ForeignUntil.After(l.ForeignUntil) {
 		l.ForeignUntil = from.ForeignUntil
 	}

@@ -20,8 +20,8 @@ const Format = 3
 // ErrUnreadable says that a ledger is damaged or of a newer format.
 var ErrUnreadable = errors.New("the ledger is unreadable, so it is left as it is and no leader-only job runs")
 
-// Ledger is the stored record. The zero value stands for a missing one.
-type Ledger struct {
+// Head is the stored record. The zero value stands for a missing one.
+type Head struct {
 	Format int `json:"format"`
 	// HasBase says that the body names shards or rows, which hold the entries that it lacks.
 	HasBase bool `json:"base,omitempty"`
@@ -45,16 +45,16 @@ type Ledger struct {
 
 	// ForeignUntil is when an elector of another implementation was last known to lead.
 	ForeignUntil time.Time `json:"foreignUntil,omitzero"`
-	// Requests holds the IDs of the latest writes by anyone but the leader.
-	Requests []string `json:"requests,omitempty"`
+	// OutsideWrites holds the IDs of the latest writes by anyone but the leader.
+	OutsideWrites []string `json:"requests,omitempty"`
 
 	// Body is a JSON object, or empty.
 	Body json.RawMessage `json:"body,omitempty"`
 }
 
 // Decode reads a snapshot. Its errors match [ErrUnreadable].
-func Decode(s backend.Snapshot[[]byte]) (Ledger, error) {
-	var l Ledger
+func Decode(s backend.Snapshot[[]byte]) (Head, error) {
+	var l Head
 	if s.Version == backend.Missing {
 		return l, nil
 	}
@@ -62,11 +62,11 @@ func Decode(s backend.Snapshot[[]byte]) (Ledger, error) {
 	err := json.Unmarshal(s.Value, &l)
 	switch {
 	case l.Format > Format:
-		return Ledger{}, fmt.Errorf("%w: a later release wrote it in format %d, and this one knows %d", ErrUnreadable, l.Format, Format)
+		return Head{}, fmt.Errorf("%w: a later release wrote it in format %d, and this one knows %d", ErrUnreadable, l.Format, Format)
 	case err != nil:
-		return Ledger{}, fmt.Errorf("%w: %w", ErrUnreadable, err)
+		return Head{}, fmt.Errorf("%w: %w", ErrUnreadable, err)
 	case l.Format < 1 || l.Term < 1:
-		return Ledger{}, fmt.Errorf("%w: it names no format or no term", ErrUnreadable)
+		return Head{}, fmt.Errorf("%w: it names no format or no term", ErrUnreadable)
 	case l.Format < Format:
 		l.HasBase = l.Format == 2
 	}
@@ -74,7 +74,7 @@ func Decode(s backend.Snapshot[[]byte]) (Ledger, error) {
 }
 
 // Encode returns the record's bytes.
-func (l Ledger) Encode() ([]byte, error) {
+func (l Head) Encode() ([]byte, error) {
 	body := l.Body
 	l.Format, l.Body = cmp.Or(l.Format, Format), nil
 	head, err := json.Marshal(&l)
@@ -84,4 +84,4 @@ func (l Ledger) Encode() ([]byte, error) {
 	return jsonext.Append(head, jsonext.Member{Key: "\n\"body\":", Value: body}), nil
 }
 
-func (l Ledger) sameTerm(o Ledger) bool { return l.Term == o.Term && l.Incarnation == o.Incarnation }
+func (l Head) sameTerm(o Head) bool { return l.Term == o.Term && l.Incarnation == o.Incarnation }

@@ -16,7 +16,7 @@ import (
 	"github.com/leadcron/leadcron/internal/testkit/logtest"
 )
 
-func decode(text string) (ledger.Ledger, error) {
+func decode(text string) (ledger.Head, error) {
 	return ledger.Decode(backend.Snapshot[[]byte]{Value: []byte(text), Version: "1"})
 }
 
@@ -79,7 +79,7 @@ func fence(t *testing.T, server *faulty.Server) *holder {
 	policy := retry.Policy{Timeout: time.Second, MaxPause: time.Second, Fault: retry.NewFault(logtest.New(t).Logger, "write")}
 	term := ledger.Term{Context: t.Context(), Lose: func(err error) { h.lost = err }, Yield: func() {},
 		WriteDeadline: time.Minute, StepDown: func(err error) { h.lost = err }}
-	if h.Session, err = ledger.Fence(h.store, policy, term, prior, version, ledger.Ledger{Term: prior.Term + 1, Incarnation: "i"}); err != nil {
+	if h.Session, err = ledger.Fence(h.store, policy, term, prior, version, ledger.Head{Term: prior.Term + 1, Incarnation: "i"}); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(server.Wait)
@@ -168,7 +168,7 @@ func TestRequestIsRecordedOnceAndMakesTheLeadersPlanStale(t *testing.T) {
 		server, edits := faulty.NewServer("r"), 0
 		h := fence(t, server)
 		h.fates = []faulty.Fate{{}, {Twice: true}}
-		err := ledger.Request(t.Context(), h.store, func(l *ledger.Ledger) error {
+		err := ledger.WriteAsOutsider(t.Context(), h.store, func(l *ledger.Head) error {
 			edits++
 			l.Body = []byte(`{"paused":true}`)
 			return nil
@@ -176,8 +176,8 @@ func TestRequestIsRecordedOnceAndMakesTheLeadersPlanStale(t *testing.T) {
 		if err != nil || edits != 1 {
 			t.Fatalf("got %v after %d edits", err, edits)
 		}
-		if err := h.write(nil, []byte(`{"n":1}`)); !errors.Is(err, ledger.ErrStale) || string(h.Read().Body) != `{"paused":true}` {
-			t.Errorf("Write returned %v, and the session has %s", err, h.Read().Body)
+		if err := h.write(nil, []byte(`{"n":1}`)); !errors.Is(err, ledger.ErrStale) || string(h.LastSeen().Body) != `{"paused":true}` {
+			t.Errorf("Write returned %v, and the session has %s", err, h.LastSeen().Body)
 		}
 	})
 }
@@ -188,7 +188,7 @@ func TestUnansweredRequestSaysThatItIsUnsure(t *testing.T) {
 		h.fates = []faulty.Fate{{}, {Unanswered: true}}
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		if err := ledger.Request(ctx, h.store, func(*ledger.Ledger) error { return nil }); !errors.Is(err, ledger.ErrUnsure) {
+		if err := ledger.WriteAsOutsider(ctx, h.store, func(*ledger.Head) error { return nil }); !errors.Is(err, ledger.ErrUnsure) {
 			t.Errorf("got %v", err)
 		}
 	})
@@ -226,14 +226,14 @@ func TestWriteThatIsOnlySeenDoesNotCount(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		policy := retry.Policy{Timeout: time.Second, MaxPause: time.Second, Fault: retry.NewFault(logtest.New(t).Logger, "fence")}
-		if _, err := ledger.Fence(h.store, policy, ledger.Term{Context: ctx}, prior, version, ledger.Ledger{Term: 2}); err == nil {
+		if _, err := ledger.Fence(h.store, policy, ledger.Term{Context: ctx}, prior, version, ledger.Head{Term: 2}); err == nil {
 			t.Error("a fence that was never acknowledged has begun a term")
 		}
 
 		ctx, cancel = context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		h.store.Ledger = resent{h.store.Ledger}
-		if err := ledger.Request(ctx, h.store, func(*ledger.Ledger) error { return nil }); !errors.Is(err, ledger.ErrUnsure) {
+		if err := ledger.WriteAsOutsider(ctx, h.store, func(*ledger.Head) error { return nil }); !errors.Is(err, ledger.ErrUnsure) {
 			t.Errorf("a request that was never acknowledged returned %v", err)
 		}
 	})

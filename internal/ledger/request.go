@@ -12,9 +12,9 @@ import (
 	"github.com/leadcron/leadcron/internal/retry"
 )
 
-// maxRequests is how many writes by others may follow an unsure one before
+// maxOutsideWrites is how many writes by others may follow an unsure one before
 // its writer can no longer tell whether it has landed.
-const maxRequests = 32
+const maxOutsideWrites = 32
 
 const maxRequestPause = 200 * time.Millisecond
 
@@ -22,19 +22,19 @@ const maxRequestPause = 200 * time.Millisecond
 var ErrUnsure = errors.New("it is not known whether the request was recorded")
 
 // Load reads and decodes the ledger.
-func Load(ctx context.Context, store *backend.Store) (Ledger, backend.Version, error) {
+func Load(ctx context.Context, store *backend.Store) (Head, backend.Version, error) {
 	snapshot, err := store.Ledger.Load(ctx)
 	if err != nil {
-		return Ledger{}, backend.Missing, err
+		return Head{}, backend.Missing, err
 	}
 	l, err := Decode(snapshot)
 	return l, snapshot.Version, err
 }
 
-// Request changes the ledger from outside the term, at most once, and returns
+// WriteAsOutsider changes the ledger from outside the term, at most once, and returns
 // nil when the backend has acknowledged that. edit gets the latest ledger, and is
 // called again after a conflict. It must refuse a missing ledger, whose Term is 0.
-func Request(ctx context.Context, store *backend.Store, edit func(l *Ledger) error) error {
+func WriteAsOutsider(ctx context.Context, store *backend.Store, edit func(l *Head) error) error {
 	id := rand.Text()[:12]
 	var (
 		earlier []string // what the ledger listed before the last try
@@ -48,18 +48,18 @@ func Request(ctx context.Context, store *backend.Store, edit func(l *Ledger) err
 			return fmt.Errorf("%w: %w", ErrUnsure, err)
 		case err != nil:
 			return err
-		case slices.Contains(l.Requests, id):
+		case slices.Contains(l.OutsideWrites, id):
 			// The conflict was with a resent copy, which nobody has acknowledged.
 			// The ledger is written again as it is.
 			seen = true
-		case seen, try > 0 && mayHavePushedOut(earlier, l.Requests):
+		case seen, try > 0 && mayHavePushedOut(earlier, l.OutsideWrites):
 			return ErrUnsure
 		default:
-			earlier = l.Requests
+			earlier = l.OutsideWrites
 			if err := edit(&l); err != nil {
 				return err
 			}
-			l.Requests = append(slices.Clone(earlier[max(0, len(earlier)-maxRequests+1):]), id)
+			l.OutsideWrites = append(slices.Clone(earlier[max(0, len(earlier)-maxOutsideWrites+1):]), id)
 		}
 		data, err := l.Encode()
 		if err != nil {
@@ -82,5 +82,5 @@ func Request(ctx context.Context, store *backend.Store, edit func(l *Ledger) err
 // mayHavePushedOut reports whether so many requests came between two reads of
 // the list that one of them could be gone from it again.
 func mayHavePushedOut(before, after []string) bool {
-	return len(after) == maxRequests && (len(before) == 0 || !slices.Contains(after, before[len(before)-1]))
+	return len(after) == maxOutsideWrites && (len(before) == 0 || !slices.Contains(after, before[len(before)-1]))
 }

@@ -82,7 +82,7 @@ type Session struct {
 	restore SwapFunc
 
 	mu    sync.Mutex // with turn, guards writes of what follows
-	state Ledger
+	state Head
 	// durable says that state is as an acknowledged write left it.
 	durable bool
 }
@@ -119,15 +119,15 @@ func (e Effort) plus(other Effort) Effort {
 	return Effort{Bytes: e.Bytes + other.Bytes, Outage: e.Outage || other.Outage}
 }
 
-// Read returns the ledger as last seen.
-func (s *Session) Read() Ledger {
+// LastSeen returns the head as it was last read or written. It makes no request.
+func (s *Session) LastSeen() Head {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.state
 }
 
-// ReadDurable is Read, and reports whether that ledger is safe from a crash of the backend.
-func (s *Session) ReadDurable() (_ Ledger, durable bool) {
+// LastSeenDurable is LastSeen, and reports whether that ledger is safe from a crash of the backend.
+func (s *Session) LastSeenDurable() (_ Head, durable bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.state, s.durable
@@ -163,7 +163,7 @@ func (s *Session) Write(u Update) (total Effort, _ error) {
 }
 
 func (s *Session) tryWrite(u Update) (Effort, error) {
-	return s.writeOrStepDown(u.Swap, func(l *Ledger) error {
+	return s.writeOrStepDown(u.Swap, func(l *Head) error {
 		switch {
 		case !bytes.Equal(l.Body, u.Old):
 			return ErrStale
@@ -176,7 +176,7 @@ func (s *Session) tryWrite(u Update) (Effort, error) {
 	})
 }
 
-func (s *Session) writeOrStepDown(withBase SwapFunc, edit func(*Ledger) error) (Effort, error) {
+func (s *Session) writeOrStepDown(withBase SwapFunc, edit func(*Head) error) (Effort, error) {
 	ctx, cancel := context.WithTimeoutCause(s.term.Context, s.term.WriteDeadline, ErrUnwritable)
 	defer cancel()
 	effort, err := s.write(ctx, withBase, edit)
@@ -188,7 +188,7 @@ func (s *Session) writeOrStepDown(withBase SwapFunc, edit func(*Ledger) error) (
 
 // Release records that the term is over and its work has stopped.
 func (s *Session) Release(ctx context.Context) error {
-	_, err := s.write(ctx, nil, func(l *Ledger) error {
+	_, err := s.write(ctx, nil, func(l *Head) error {
 		l.Released = true
 		return nil
 	})
@@ -196,7 +196,7 @@ func (s *Session) Release(ctx context.Context) error {
 }
 
 // write applies edit once, by withBase unless that is nil, and returns nil when that is acknowledged.
-func (s *Session) write(ctx context.Context, withBase SwapFunc, edit func(*Ledger) error) (Effort, error) {
+func (s *Session) write(ctx context.Context, withBase SwapFunc, edit func(*Head) error) (Effort, error) {
 	failuresBefore := s.failures.Load()
 	if !s.takeTurn(ctx) {
 		return Effort{Outage: true}, context.Cause(ctx)
@@ -283,7 +283,7 @@ func (s *Session) Notice(ctx context.Context, seen backend.Version) {
 	}
 	s.endTurn()
 	if !intact && s.term.Context.Err() == nil {
-		_, _ = s.writeOrStepDown(nil, func(*Ledger) error { return nil })
+		_, _ = s.writeOrStepDown(nil, func(*Head) error { return nil })
 	}
 }
 
@@ -311,7 +311,7 @@ func (s *Session) refresh(ctx context.Context) (intact bool, _ error) {
 		// version back. So none of those may be taken for a watch's lag any more.
 		s.version, s.known = version, nil
 	}
-	if moved && (!intact || !slices.Equal(found.Requests, s.state.Requests)) {
+	if moved && (!intact || !slices.Equal(found.OutsideWrites, s.state.OutsideWrites)) {
 		s.mustRecheck.Store(true)
 		signal(s.nudged)
 	}
@@ -338,7 +338,7 @@ func signal(c chan<- struct{}) {
 }
 
 // send makes one write, and returns its size.
-func (s *Session) send(ctx context.Context, next Ledger, swap SwapFunc) (size int, _ error) {
+func (s *Session) send(ctx context.Context, next Head, swap SwapFunc) (size int, _ error) {
 	data, err := next.Encode()
 	if err != nil {
 		return 0, fmt.Errorf("encoding the ledger: %w", err)
@@ -353,10 +353,10 @@ func (s *Session) send(ctx context.Context, next Ledger, swap SwapFunc) (size in
 }
 
 // load ends the term if the ledger is unreadable.
-func (s *Session) load(ctx context.Context) (Ledger, backend.Version, error) {
+func (s *Session) load(ctx context.Context) (Head, backend.Version, error) {
 	snapshot, err := s.store.Ledger.Load(ctx)
 	if err != nil {
-		return Ledger{}, backend.Missing, err
+		return Head{}, backend.Missing, err
 	}
 	found, err := Decode(snapshot)
 	if err != nil {
@@ -365,7 +365,7 @@ func (s *Session) load(ctx context.Context) (Ledger, backend.Version, error) {
 	return found, snapshot.Version, retry.Final(err)
 }
 
-func (s *Session) set(l Ledger, durable bool) {
+func (s *Session) set(l Head, durable bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.state, s.durable = l, durable

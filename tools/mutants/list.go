@@ -320,7 +320,7 @@ var ofRoles = []mutant{
 	},
 	{
 		name: "roles: the main role's entry for another role's job", tests: unit(apptest, "AJobWhoseRoleIsDroppedWaitsForAnOperator"), want: `role . says`,
-		edits: replace(jobstate+"/move.go", "case entry == nil && in.Place.Main:", "case false:"),
+		edits: replace(jobstate+"/move.go", "case entry == nil && in.Placement.Main:", "case false:"),
 	},
 	{
 		name: "roles: the check for a role that was removed", tests: unit(apptest, "AJobWhoseRoleIsDroppedWaitsForAnOperator"), want: `role c says`,

@@ -24,7 +24,7 @@ func newAttendance(now Now, foreignUntil time.Time) attendance {
 	return attendance{Now: now, began: now.Wall, since: now.Wall, nextTurn: now.Wall, foreignUntil: foreignUntil}
 }
 
-// advance notices a break. The shell waits for nothing outside, so a step that is late means that
+// advance notices a break. The shell never waits long for anything outside, so a step that is late means that
 // the process was frozen or starved, or that the clock jumped. It reports whether the clock was set back.
 func (a *attendance) advance(now Now) (wasSetBack bool) {
 	wasSetBack = a.Wall.Sub(now.Wall) > jobstate.Tolerance

@@ -41,7 +41,7 @@ func (e *Engine) beginRead() {
 	e.effects.Read = true
 }
 
-func (e *Engine) takeAnswer(answer StoreAnswer) {
+func (e *Engine) finishStoreCall(answer StoreCallEnded) {
 	if answer.Outage {
 		e.time.endBreak()
 	}
@@ -52,7 +52,7 @@ func (e *Engine) takeAnswer(answer StoreAnswer) {
 	}
 }
 
-func (e *Engine) finishRead(read StoreAnswer) {
+func (e *Engine) finishRead(read StoreCallEnded) {
 	switch read.Ending {
 	case Done:
 		if e.reminders.damage != nil { // no tick could start while the ledger was unreadable
@@ -114,7 +114,7 @@ func (e *Engine) beginWrite() {
 	e.state.SetIdentity(e.config.Identity)
 	write, err := e.state.TakeBatch(e.store.Limits)
 	if err != nil {
-		e.finishWrite(StoreAnswer{Ending: Failed, Err: err})
+		e.finishWrite(StoreCallEnded{Ending: Failed, Err: err})
 		return
 	}
 	var isLeftOut func(job string) bool
@@ -131,7 +131,7 @@ func (e *Engine) beginWrite() {
 }
 
 // finishWrite carries out the plans that were written if the write was acknowledged, and otherwise drops them.
-func (e *Engine) finishWrite(answer StoreAnswer) {
+func (e *Engine) finishWrite(answer StoreCallEnded) {
 	switch answer.Ending {
 	case Done:
 		e.phase = ready
@@ -162,7 +162,7 @@ func (e *Engine) commitInMemory() {
 	e.startClaimed(false)
 }
 
-func (e *Engine) giveUp(message string, answer StoreAnswer) {
+func (e *Engine) giveUp(message string, answer StoreCallEnded) {
 	e.dropState(gaveUp)
 	e.batch.saves = nil
 	if !answer.RunsMustStop {

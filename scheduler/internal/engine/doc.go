@@ -6,18 +6,19 @@
 // # A tick
 //
 //	Turn ──► the job is due ──► jobstate plans it ──► Effects.Write has the claim
-//	StoreAnswer ───────────────────────────────────► Effects.Start has the run
+//	StoreCallEnded ─────────────────────────────────► Effects.Start has the run
 //	RunEnded ──► jobstate settles it ──► a later Turn's Effects.Write has the result
 //
-// A plan changes only the engine's copy of the state, and nothing starts before its
-// write is acknowledged. So after a conflict the engine reads the state and plans again.
+// A plan changes only the engine's copy of the state, and nothing starts before its write
+// is acknowledged. So after a conflict the engine reads the state and plans again.
+// Only the overlap policy "replace" acts at once: it cancels the older run.
 // One read or write is in flight at a time. All that falls due meanwhile is planned
 // afterwards, and shares the next write.
 //
 // # A pause
 //
-// Each [Turn] lists the requests in the mailbox. The engine applies them before it plans,
-// and the next write stores the changed entry together with the answer.
+// A [Turn] lists the requests in the mailbox. Once the Store is free to write, the engine applies them before it plans.
+// The next write stores the changed entry together with the answer.
 //
 // # The parts
 //

@@ -59,8 +59,8 @@ type Cancellation struct {
 	Cause error
 }
 
-// Plan is what the engine knew when it planned for a job, and what it decided. The decision
-// counts only if the next write is acknowledged.
+// Plan is what the engine knew when it planned for a job, and what it decided. The decision's
+// starts and results count only if the next write is acknowledged.
 type Plan struct {
 	Job *jobstate.Job
 	// Before is a copy of the job's entry, or nil if it had none.

@@ -13,8 +13,8 @@ type Config struct {
 	Identity, Role string
 	// Term is 0 for the jobs that run on every replica.
 	Term uint64
-	// Place says whether the role is the main one, and names the others.
-	Place jobstate.Place
+	// Placement says whether the role is the main one, and names the others.
+	Placement jobstate.Placement
 	// Beginning says what the term found when it began.
 	Beginning Beginning
 	// ForeignUntil is when Spring or client-go was last known to lead.
@@ -143,7 +143,7 @@ func (e *Engine) claimTerm() uint64 {
 // WaitsForStore reports whether a read or a write is in flight.
 func (e *Engine) WaitsForStore() bool { return e.phase == reading || e.phase == writing }
 
-// TakesNews reports whether Step may get any event but [Turn], [LastTurn] and [StoreAnswer].
+// TakesNews reports whether Step may get any event but [Turn], [LastTurn] and [StoreCallEnded].
 // The state must not change under a write.
 func (e *Engine) TakesNews() bool { return e.phase != writing }
 

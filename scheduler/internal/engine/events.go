@@ -27,8 +27,8 @@ type Turn struct {
 // the Store and [Effects.Finished] is false.
 type LastTurn struct{ Store jobstate.StoreStatus }
 
-// StoreAnswer says how an [Effects.Read] or an [Effects.Write] has ended. All news must come before that of a read.
-type StoreAnswer struct {
+// StoreCallEnded says how an [Effects.Read] or an [Effects.Write] has ended. All news must come before that of a read.
+type StoreCallEnded struct {
 	Ending Ending
 	// Err is nil if the Ending is Done.
 	Err error
@@ -40,7 +40,7 @@ type StoreAnswer struct {
 	RunsMustStop bool
 }
 
-// Ending is a kind of [StoreAnswer].
+// Ending is a kind of [StoreCallEnded].
 type Ending int
 
 // The endings.
@@ -97,13 +97,13 @@ type RunObserved struct {
 // OtherRolesRead answers one of [Effects.ReadOtherRoles].
 type OtherRolesRead struct {
 	Query *OtherRolesQuery
-	// Found follows the order of [Config.Place]'s Others.
+	// Found follows the order of [Config.Placement]'s Others.
 	Found []jobstate.OtherRole
 }
 
 func (t *Turn) applyTo(e *Engine)          { e.takeTurn(t) }
 func (t LastTurn) applyTo(e *Engine)       { e.takeLastTurn(t.Store) }
-func (a StoreAnswer) applyTo(e *Engine)    { e.takeAnswer(a) }
+func (a StoreCallEnded) applyTo(e *Engine) { e.finishStoreCall(a) }
 func (c JobChanged) applyTo(e *Engine)     { e.setJob(c.Name, c.Definition) }
 func (c CatalogChanged) applyTo(e *Engine) { e.setCatalog(c.Catalog) }
 func (r *RunEnded) applyTo(e *Engine)      { e.takeEndOfRun(r) }

@@ -111,9 +111,9 @@ func (m *moves) timeToNextRead(now Now) time.Duration {
 	return LongestWait
 }
 
-// placeOf says where a job belongs, as this role sees it.
-func (e *Engine) placeOf(job *Definition) jobstate.Place {
-	place := e.config.Place
+// placementOf says where a job belongs, as this role sees it.
+func (e *Engine) placementOf(job *Definition) jobstate.Placement {
+	place := e.config.Placement
 	if job.task == nil && job.home != e.config.Role && !e.isLocal() {
 		place.Belongs = job.home
 	}
@@ -123,7 +123,7 @@ func (e *Engine) placeOf(job *Definition) jobstate.Place {
 // mayRunHere is false for a job of another role, unless this one has yet to give it up.
 func (e *Engine) mayRunHere(s *slot) bool {
 	entry := e.state.Jobs[s.name]
-	return e.placeOf(s.job).Belongs == "" || entry != nil && entry.Stage() == jobstate.Owned
+	return e.placementOf(s.job).Belongs == "" || entry != nil && entry.Stage() == jobstate.Owned
 }
 
 func (e *Engine) askOtherRoles(jobs []string, timeout time.Duration) *OtherRolesQuery {
@@ -196,7 +196,7 @@ func (e *Engine) finishArrivals() {
 // one look in the life of a process is enough.
 func (e *Engine) confirmOwners() (confirmed bool) {
 	m := &e.moves
-	if e.config.Place.Main || len(e.config.Place.Others) == 0 {
+	if e.config.Placement.Main || len(e.config.Placement.Others) == 0 {
 		return true
 	}
 	if m.confirmation != nil {

@@ -130,7 +130,7 @@ func (e *Engine) situationOf(s *slot) jobstate.Situation {
 	in := jobstate.Situation{
 		Now: e.time.Wall, Term: e.claimTerm(), Identity: e.config.Identity,
 		AttendedSince: e.time.since, ForeignUntil: e.time.foreignUntil, DefinedSince: e.time.onWallClock(s.job.since),
-		Runs: len(s.runs), Target: s.job.target, Place: e.placeOf(s.job),
+		Runs: len(s.runs), Target: s.job.target, Placement: e.placementOf(s.job),
 	}
 	if s.arrived.After(in.AttendedSince) && !s.arrived.After(in.Now) { // no tick could start during the move
 		in.AttendedSince = s.arrived

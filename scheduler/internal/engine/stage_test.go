@@ -138,13 +138,13 @@ func (s *stage) clocks() engine.Now { return engine.Now{Wall: s.now, Monotonic: 
 
 func (s *stage) beginTerm(r *role, replica string) {
 	r.lastTerm++
-	config := engine.Config{Identity: replica, Role: r.name, Term: r.lastTerm, Origin: "origin", Processes: &s.processes, Place: jobstate.Place{Main: r.name == mainRole}}
+	config := engine.Config{Identity: replica, Role: r.name, Term: r.lastTerm, Origin: "origin", Processes: &s.processes, Placement: jobstate.Placement{Main: r.name == mainRole}}
 	if r.lastTerm == 1 {
 		config.Beginning = engine.First
 	}
 	for _, other := range s.roles {
 		if other != r {
-			config.Place.Others = append(config.Place.Others, other.name)
+			config.Placement.Others = append(config.Placement.Others, other.name)
 		}
 	}
 	r.term = &term{stage: s, role: r, number: r.lastTerm, replica: replica, engine: engine.New(config, s.clocks(), r.leftovers[replica])}
@@ -214,7 +214,7 @@ func (t *term) answer(how string, outage bool) {
 	if !isKnown || !t.engine.WaitsForStore() {
 		t.t.Fatalf("the Store cannot answer %q now", how)
 	}
-	answer, write := engine.StoreAnswer{Ending: ending, Outage: outage}, t.write
+	answer, write := engine.StoreCallEnded{Ending: ending, Outage: outage}, t.write
 	t.write = nil
 	if ending != engine.Done {
 		answer.Err = errors.New(how)

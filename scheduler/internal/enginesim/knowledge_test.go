@@ -110,7 +110,7 @@ func (l *loop) noteTime() {
 	k.lastWall, k.latestWall, k.foreignUntil = now, later(k.latestWall, now), earlier(k.foreignUntil, now)
 }
 
-func (l *loop) noteAnswer(answer engine.StoreAnswer, written *write) {
+func (l *loop) noteAnswer(answer engine.StoreCallEnded, written *write) {
 	k := &l.known
 	l.noteTime()
 	hasRead := written == nil && answer.Ending == engine.Done
@@ -235,7 +235,7 @@ func (l *loop) trueSituation(job *jobSpec, stored *jobstate.Stored) jobstate.Sit
 	k, runs, now := &l.known, &l.table.runs, l.wall()
 	onWallClock := func(at time.Duration) time.Time { return now.Add(at - l.now) }
 	in := jobstate.Situation{
-		Now: now, Term: l.setup.Term, AttendedSince: k.attendedSince, ForeignUntil: k.foreignUntil, Place: l.setup.Place,
+		Now: now, Term: l.setup.Term, AttendedSince: k.attendedSince, ForeignUntil: k.foreignUntil, Placement: l.setup.Placement,
 		Runs: len(runs.byJob[job.Name]), ExtraRoom: maxExtraRuns - runs.extra, ProcessRoom: math.MaxInt,
 	}
 	if l.role == nil {
@@ -247,7 +247,7 @@ func (l *loop) trueSituation(job *jobSpec, stored *jobstate.Stored) jobstate.Sit
 	if stored == nil {
 		in.DefinedSince = onWallClock(k.jobs[job.Name].since)
 		if l.role != nil && job.home() != l.role.name {
-			in.Place.Belongs = job.home()
+			in.Placement.Belongs = job.home()
 		}
 	} else {
 		since := k.taskSince[stored.Spec.Task]
@@ -283,7 +283,7 @@ func (l *loop) judgeSituation(job string, said, truth jobstate.Situation, onlyEn
 	require(said.DefinedSince.Equal(truth.DefinedSince), "DefinedSince")
 	require(said.ForeignUntil.Equal(truth.ForeignUntil), "ForeignUntil")
 	require(said.Runs == truth.Runs && said.Lateness == truth.Lateness, "runs")
-	require(said.Place.Belongs == truth.Place.Belongs, "role")
+	require(said.Placement.Belongs == truth.Place.Belongs, "role")
 	if !onlyEnters {
 		require(said.ExtraRoom == truth.ExtraRoom, "room for extra runs")
 		require(said.ProcessRoom == truth.ProcessRoom, "room for processes")

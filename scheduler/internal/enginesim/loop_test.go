@@ -221,7 +221,7 @@ func (l *loop) deliverNews() {
 }
 
 // deliverAnswer gets the write that has ended, or nil for a read.
-func (l *loop) deliverAnswer(answer engine.StoreAnswer, written *write) {
+func (l *loop) deliverAnswer(answer engine.StoreCallEnded, written *write) {
 	if l.stage == closed {
 		return
 	}

@@ -240,7 +240,7 @@ func (l *loop) judgeThatJobIsIdle(name string, entry *jobstate.JobState, effects
 }
 
 // judgeStarts comes before the engine hears how a write has ended. After a break, catch-up and its window get their say again.
-func (l *loop) judgeStarts(answer engine.StoreAnswer, w *write) {
+func (l *loop) judgeStarts(answer engine.StoreCallEnded, w *write) {
 	for _, r := range w.claims {
 		r.mustStart = answer.Ending == engine.Done && !answer.RunsMustStop
 		if !r.mustStart || r.Adopted || !l.known.attendedSince.After(r.ClaimedAt) {
@@ -266,7 +266,7 @@ func (l *loop) takeClaimed(started *engine.Run) *run {
 }
 
 // judgeEndOfWrite follows the engine's step for the answer.
-func (l *loop) judgeEndOfWrite(answer engine.StoreAnswer, w *write, effects *engine.Effects) {
+func (l *loop) judgeEndOfWrite(answer engine.StoreCallEnded, w *write, effects *engine.Effects) {
 	for _, r := range l.known.claimed {
 		if r.mustStart {
 			l.fail("policy", "%s does not start, though its claim is acknowledged", r.RunID(r.key.job))

@@ -296,9 +296,9 @@ func (r *role) elect() {
 	}
 	r.term++
 	r.store.unsure = nil
-	config := engine.Config{Term: r.term, Role: r.name, Origin: "origin", Place: jobstate.Place{Main: r.name == mainRole}}
+	config := engine.Config{Term: r.term, Role: r.name, Origin: "origin", Placement: jobstate.Placement{Main: r.name == mainRole}}
 	if r.hasTwoRoles {
-		config.Place.Others = []string{otherRoleThan(r.name)}
+		config.Placement.Others = []string{otherRoleThan(r.name)}
 	}
 	switch {
 	case r.term == 1:

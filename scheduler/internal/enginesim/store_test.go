@@ -117,7 +117,7 @@ func (l *loop) timeOfRequest() (took time.Duration, outage, timesOut bool) {
 func (l *loop) isFencedOut() bool { return l.session.isCutOff || l.role.term != l.setup.Term }
 
 // answerIn lets the process hear how a request has ended.
-func (l *loop) answerIn(wait time.Duration, answer engine.StoreAnswer, written *write) {
+func (l *loop) answerIn(wait time.Duration, answer engine.StoreCallEnded, written *write) {
 	if answer.Ending != engine.Done {
 		answer.Err = errFault
 	}
@@ -128,7 +128,7 @@ func (l *loop) read() {
 	l.note(l.label, "reads", "", 0)
 	took, outage, timesOut := l.timeOfRequest()
 	l.world.after(took/2, func() {
-		s, answer := &l.role.store, engine.StoreAnswer{Outage: outage}
+		s, answer := &l.role.store, engine.StoreCallEnded{Outage: outage}
 		l.session.mustRead = false
 		switch {
 		case timesOut || l.isFencedOut():
@@ -181,7 +181,7 @@ func (l *loop) commit(batch *jobstate.Batch) {
 	s.nextFate, s.onNextWrite = lands, nil
 	l.world.after(took/2, func() {
 		ending := l.role.receive(w, fate)
-		l.answerIn(took/2, engine.StoreAnswer{Ending: ending, Outage: outage}, w)
+		l.answerIn(took/2, engine.StoreCallEnded{Ending: ending, Outage: outage}, w)
 	})
 }
 
@@ -264,7 +264,7 @@ func without(requests []jobstate.Request, ids []string) []jobstate.Request {
 }
 
 // finishWrite follows the engine's step for a write's answer.
-func (l *loop) finishWrite(answer engine.StoreAnswer, w *write, effects *engine.Effects) {
+func (l *loop) finishWrite(answer engine.StoreCallEnded, w *write, effects *engine.Effects) {
 	l.judgeEndOfWrite(answer, w, effects)
 	s := &l.session
 	if answer.Ending != engine.Done {

@@ -22,7 +22,7 @@ type Limits struct {
 	StoredJobs, StoredBytes int
 }
 
-// bulk is how many bytes of payloads are enough for one write, of urgent changes and of the others.
+// bulk is how many bytes of payloads fill one write. Its urgent changes may have that many, and so may its others.
 func (l Limits) bulk() int { return max(l.Record/5, 1) }
 
 // inOneRecord reports whether the head holds all entries. No write succeeds then while they exceed Bytes by much.

@@ -1,7 +1,7 @@
 // Package jobstate holds what the ledger says about jobs, and every change to it.
 // It reads no clock, does no I/O and logs nothing: the time and the facts about
 // the process come in as arguments, and effects go out as a [Decision]. The caller
-// carries out those effects only after it has written the [State]. If the write
+// starts runs and reports results only after it has written the [State]. If the write
 // meets a conflict, the caller reads the State again and asks again.
 //
 // # A tick
@@ -14,7 +14,8 @@
 //	    │
 //	    └───────Plan──────────────────────► counted as skipped, with a reason
 //
-// [State.Plan] takes the oldest unclaimed tick that is due, and asks in order:
+// [State.Plan] leaves the ticks of a paused or disabled job alone. Otherwise it takes
+// the oldest unclaimed tick that is due, and asks in order:
 //
 //  1. Does a bound or a calendar exclude it? It is skipped: at once, or for a bound
 //     when the job is within its bounds again. The steps below do not count such a

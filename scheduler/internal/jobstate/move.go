@@ -81,7 +81,7 @@ func (j *JobState) hold(move Move) {
 }
 
 // Place is what a leader knows of the roles, for one job.
-type Place struct {
+type Placement struct {
 	// Belongs is the job's role if that is not the leader's, and otherwise empty.
 	Belongs string
 	// Others names the process's roles, but for the leader's.
@@ -95,26 +95,26 @@ type Place struct {
 func (s *State) planPlace(job *Job, in Situation, out *Decision) (owned bool) {
 	entry := s.Jobs[job.Name]
 	// A configured job is new to the entry also if that is a stored job's.
-	isNew := entry == nil || entry.Stored != nil && in.Place.Belongs == ""
-	needsNoCheck := len(in.Place.Others) == 0 || job.Stored != nil
+	isNew := entry == nil || entry.Stored != nil && in.Placement.Belongs == ""
+	needsNoCheck := len(in.Placement.Others) == 0 || job.Stored != nil
 	if isNew && needsNoCheck || !isNew && entry.Stage() == Owned {
 		return true
 	}
 	*out = Decision{Starts: out.Starts[:0], Results: out.Results[:0]}
 	switch {
-	case isNew && in.Place.Belongs == "":
+	case isNew && in.Placement.Belongs == "":
 		p := s.newPlanner(job, in, out)
 		p.adoptDefinition()
 		p.state.hold(Move{Stage: Arriving})
-	case entry == nil && in.Place.Main:
+	case entry == nil && in.Placement.Main:
 		entry = s.add(job.Name)
 		entry.advance(in.Now.Truncate(time.Millisecond), time.Time{})
-		entry.hold(Move{Stage: Left, To: in.Place.Belongs})
+		entry.hold(Move{Stage: Left, To: in.Placement.Belongs})
 	case entry == nil:
-	case in.Place.Belongs == "":
-		entry.beginArrival(job, in.Place)
+	case in.Placement.Belongs == "":
+		entry.beginArrival(job, in.Placement)
 	default:
-		entry.stayAway(in.Place)
+		entry.stayAway(in.Placement)
 	}
 	return false
 }
@@ -144,9 +144,9 @@ func (s *State) ArriveAgainIfSuperseded(name string, others []OtherRole) (role s
 }
 
 // knows reports whether the leader can read the role that a move names.
-func (p Place) knows(move Move) bool { return move.To == "" || slices.Contains(p.Others, move.To) }
+func (p Placement) knows(move Move) bool { return move.To == "" || slices.Contains(p.Others, move.To) }
 
-func (j *JobState) beginArrival(job *Job, place Place) {
+func (j *JobState) beginArrival(job *Job, place Placement) {
 	j.noteKnown(job.After)
 	move := j.Move
 	switch {
@@ -160,7 +160,7 @@ func (j *JobState) beginArrival(job *Job, place Place) {
 	j.setMove(move)
 }
 
-func (j *JobState) stayAway(place Place) {
+func (j *JobState) stayAway(place Placement) {
 	j.noteKnown("")
 	move := j.Move
 	if move.Stage == Arriving {
@@ -198,7 +198,7 @@ func (p *planner) leave() {
 		p.out.Wake = p.Now.Add(movePoll) // a run of that job may yet succeed in this role
 		return
 	}
-	j.hold(Move{Stage: Leaving, To: p.Place.Belongs, Count: j.Move.Count + 1, LastTakenOver: j.Move.LastTakenOver})
+	j.hold(Move{Stage: Leaving, To: p.Placement.Belongs, Count: j.Move.Count + 1, LastTakenOver: j.Move.LastTakenOver})
 	j.noteKnown("")
 }
 
@@ -282,7 +282,7 @@ func (j *JobState) ownerAmong(others []OtherRole) string {
 // uncheckedAmong returns a role that was not read, or "". It is one that the job's last owner
 // has left it to, or that j has waited for.
 func (j *JobState) uncheckedAmong(role string, others []OtherRole, count int64) string {
-	read := Place{Others: []string{role}}
+	read := Placement{Others: []string{role}}
 	var moves []Move
 	for _, other := range others {
 		read.Others = append(read.Others, other.Role)

@@ -13,7 +13,7 @@ import (
 type roleLedger struct {
 	*State
 	name  string
-	place Place
+	place Placement
 }
 
 var moveBegins = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -24,7 +24,7 @@ func (l *roleLedger) planAt(second int) int {
 	job := &Job{Name: "j", Schedule: ticks, ScheduleText: ScheduleText(ticks), CatchUp: jobtype.CatchUpAll, CatchUpWindow: time.Hour, Overlap: jobtype.OverlapAllow}
 	now := moveBegins.Add(time.Duration(second) * time.Second)
 	var decision Decision
-	l.Plan(job, Situation{Now: now, Term: 1, DefinedSince: moveBegins, ExtraRoom: 100, ProcessRoom: 100, Place: l.place}, &decision)
+	l.Plan(job, Situation{Now: now, Term: 1, DefinedSince: moveBegins, ExtraRoom: 100, ProcessRoom: 100, Placement: l.place}, &decision)
 	for _, start := range decision.Starts {
 		l.Settle(job, &start.Claim, &Result{Result: jobtype.Result{Job: "j", Tick: start.Tick, Outcome: jobtype.Succeeded, Final: true}}, now)
 	}
@@ -37,7 +37,7 @@ func (l *roleLedger) arrives(other *roleLedger) bool {
 }
 
 func twoRoles() (a, b *roleLedger) {
-	return &roleLedger{NewState(), "a", Place{Main: true, Others: []string{"b"}}}, &roleLedger{NewState(), "b", Place{Others: []string{"a"}}}
+	return &roleLedger{NewState(), "a", Placement{Main: true, Others: []string{"b"}}}, &roleLedger{NewState(), "b", Placement{Others: []string{"a"}}}
 }
 
 func TestMoveOfAJobThatIsNewInTwoRolesGivesItToNeither(t *testing.T) {
@@ -159,9 +159,9 @@ func TestMoveBeginsAgainIfAnOlderFormatHasTheJobResumedInTheMainRole(t *testing.
 
 // This is a limit that docs/roles.md states.
 func TestMoveCannotSeeARoleThatTheMainOneHasNeverHeardOf(t *testing.T) {
-	main := &roleLedger{NewState(), "a", Place{Main: true}}
+	main := &roleLedger{NewState(), "a", Placement{Main: true}}
 	for _, name := range []string{"b", "c"} {
-		further := &roleLedger{NewState(), name, Place{Others: []string{"a"}}}
+		further := &roleLedger{NewState(), name, Placement{Others: []string{"a"}}}
 		further.planAt(0)
 		if !further.arrives(main) {
 			t.Errorf("a new job in role %s waits for the main role's leader", name)

@@ -40,7 +40,7 @@ type Situation struct {
 	// Target is where the job's remote work is to begin, if it has any.
 	Target string
 
-	Place Place
+	Placement Placement
 }
 
 // missedCutoff is the latest time at which a tick that is missed can have fallen due.
@@ -122,7 +122,7 @@ func (s *State) Plan(job *Job, in Situation, out *Decision) {
 	p.findNextTick()
 	p.planTriggers()
 	p.planFollowUps()
-	if !p.state.Paused && !p.state.Disabled && in.Place.Belongs == "" {
+	if !p.state.Paused && !p.state.Disabled && in.Placement.Belongs == "" {
 		for p.planOldestTick() {
 		}
 		p.planBackfill()
@@ -136,7 +136,7 @@ func (s *State) Plan(job *Job, in Situation, out *Decision) {
 	if job.isStoredOneOff() {
 		p.endOneOff()
 	}
-	if in.Place.Belongs != "" {
+	if in.Placement.Belongs != "" {
 		p.leave()
 	}
 	out.Mark = p.state.Mark

@@ -74,8 +74,8 @@ type Request struct {
 	Traceparent string `json:"traceparent,omitempty"`
 }
 
-// ChangesStore reports whether the request is a put or a delete.
-func (r *Request) ChangesStore() bool { return r.Kind == RequestPut || r.Kind == RequestDelete }
+// IsPutOrDelete reports whether the request is a put or a delete.
+func (r *Request) IsPutOrDelete() bool { return r.Kind == RequestPut || r.Kind == RequestDelete }
 
 // NamesJob reports whether the request is of a kind that is about one job.
 func (r *Request) NamesJob() bool {
@@ -161,7 +161,7 @@ func (s *State) Foresee(requests []Request, now time.Time) map[string]Answer {
 // which the job's next Plan acts. Unless the caller keeps the answer with
 // [State.SetAnswer], nothing shows that the request was applied.
 func (a *Applier) Apply(r Request) Answer {
-	if r.ChangesStore() {
+	if r.IsPutOrDelete() {
 		defer a.measure(r.Job)
 	}
 	switch {
@@ -182,7 +182,7 @@ func (a *Applier) Apply(r Request) Answer {
 	}
 	j := a.state.Jobs[r.Job]
 	if key := j.findKey(r.Key); key != nil {
-		j.touchUrgently() // the answer must not rest on a write that was only seen
+		j.touchUrgently() // the entry was read back, but may not be durable before it is written again
 		return Answer{RunID: key.runID(j.name)}
 	}
 	// A deleted job's run goes on, so it can still be cancelled.

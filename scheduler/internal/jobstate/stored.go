@@ -147,7 +147,7 @@ func (a *Applier) put(r Request) Answer {
 	case isConfigured:
 		return Answer{Refusal: "the latest leader has it from its config or its code", Cause: CauseNameTaken}
 	case j != nil && j.isAlready(r.Spec):
-		j.touchUrgently() // the answer must not rest on a write that was only seen
+		j.touchUrgently() // the entry was read back, but may not be durable before it is written again
 		return Answer{}
 	case lacking != nil && !r.TaskKnown && !r.Promised:
 		return Answer{Refusal: Clip(lacking.Error(), maxErrorText), Cause: CauseBadSpec}

@@ -153,7 +153,7 @@ func TestMigrationKeepsWhatAnEarlierReleaseWritesJustBeforeIt(t *testing.T) {
 	onEachStore(t, func(w *world) {
 		putFormat1(w, jobsAt(1, 2001))
 		a := w.lead()
-		w.must(ledger.Request(w.Context(), w.backend, func(l *ledger.Ledger) error {
+		w.must(ledger.WriteAsOutsider(w.Context(), w.backend, func(l *ledger.Head) error {
 			l.Body = []byte(strings.Replace(string(l.Body), "2001", "2002", 1))
 			return nil
 		}))

@@ -37,7 +37,7 @@ const (
 type Writer interface {
 	// Read makes one try to read the entries that belong to a head. isDurable says
 	// that the head is safe from a crash of the backend.
-	Read(ctx context.Context, l ledger.Ledger, isDurable bool) (*jobstate.State, error)
+	Read(ctx context.Context, l ledger.Head, isDurable bool) (*jobstate.State, error)
 	// Write completes an update so that it stores a batch, carries it out, and returns the head's new body.
 	Write(*jobstate.Batch, ledger.Update) (body []byte, _ ledger.Effort, _ error)
 	// Status returns at once.
@@ -118,7 +118,7 @@ func (s *Session) Requests() (waiting []jobstate.Request, spentAnswers []string)
 func (s *Session) Status() jobstate.StoreStatus {
 	status := s.writer.Status().StoreStatus
 	retryIsDue := !s.rereadAt.IsZero() && time.Until(s.rereadAt) <= 0
-	status.MustRead = retryIsDue || !bytes.Equal(s.head.Read().Body, s.body)
+	status.MustRead = retryIsDue || !bytes.Equal(s.head.LastSeen().Body, s.body)
 	status.WantsWrite = status.WantsWrite || !s.hasWritten
 	status.Delay = max(status.Delay, time.Until(s.restUntil), 0)
 	return status
@@ -130,7 +130,7 @@ func (s *Session) Read() (state *jobstate.State, outage bool, _ error) {
 	began := time.Now()
 	s.rereadAt = time.Time{}
 	effort, err := s.head.Fetch(s.ctx, func(ctx context.Context) (err error) {
-		l, isDurable := s.head.ReadDurable()
+		l, isDurable := s.head.LastSeenDurable()
 		s.body = l.Body
 		state, err = s.writer.Read(ctx, l, isDurable)
 		if !errors.Is(err, ledger.ErrUnreadable) {

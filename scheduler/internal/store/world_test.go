@@ -99,7 +99,7 @@ func (w *world) fence() *term {
 	t.head, err = ledger.Fence(b,
 		retry.Policy{Timeout: time.Second, MaxPause: time.Second, Fault: retry.NewFault(log, "write")},
 		ledger.Term{Context: ctx, Lose: lose, StepDown: lose, Yield: func() {}, WriteDeadline: 10 * time.Second},
-		prior, version, ledger.Ledger{Term: prior.Term + 1, Incarnation: "leader", Since: time.Now()})
+		prior, version, ledger.Head{Term: prior.Term + 1, Incarnation: "leader", Since: time.Now()})
 	w.must(err)
 
 	t.Leader = open.Store(b).NewLeader(store.LeaderConfig{Retention: retention, OnNews: func() {}, Log: log})
@@ -199,7 +199,7 @@ func (w *world) want(want marks) *jobstate.State {
 	return view.State
 }
 
-func (w *world) head() ledger.Ledger {
+func (w *world) head() ledger.Head {
 	w.Helper()
 	l, _, err := ledger.Load(w.Context(), w.backend)
 	w.must(err)
@@ -211,7 +211,7 @@ func (t *term) ended(outcome jobtype.Outcome) *jobstate.Result {
 	time.Sleep(time.Millisecond)
 	r, now := &jobstate.Result{}, time.Now().UTC()
 	r.Job, r.ID, r.Tick, r.Started = "job0", jobstate.RunID("job0", now, ""), now, now
-	r.Term, r.Attempt, r.Outcome, r.Final = t.head.Read().Term, 1, outcome, true
+	r.Term, r.Attempt, r.Outcome, r.Final = t.head.LastSeen().Term, 1, outcome, true
 	r.Printed, r.Output = true, r.ID
 	t.AddOutput(r)
 	t.AddResult(r)

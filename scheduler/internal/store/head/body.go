@@ -45,7 +45,7 @@ type WriterNote struct {
 }
 
 // ReadNotes returns a ledger's notes, without decoding its entries.
-func ReadNotes(l ledger.Ledger) (Notes, error) {
+func ReadNotes(l ledger.Head) (Notes, error) {
 	var notes Notes
 	if len(l.Body) == 0 {
 		return notes, nil
@@ -57,7 +57,7 @@ func ReadNotes(l ledger.Ledger) (Notes, error) {
 type Stamp [2]uint64
 
 // StampOf names a leader's latest write of l.
-func StampOf(l ledger.Ledger) Stamp { return Stamp{l.Term, l.Sequence} }
+func StampOf(l ledger.Head) Stamp { return Stamp{l.Term, l.Sequence} }
 
 // Before reports whether s names an earlier write than other.
 func (s Stamp) Before(other Stamp) bool { return slices.Compare(s[:], other[:]) < 0 }
@@ -107,7 +107,7 @@ func (b *Body) Encode(compress bool) ([]byte, error) {
 }
 
 // Decode reads the body of any format. Format 2 differs from 3 only in that it always has a base.
-func Decode(l ledger.Ledger) (*Body, error) {
+func Decode(l ledger.Head) (*Body, error) {
 	switch {
 	case len(l.Body) == 0 && !l.HasBase:
 		return &Body{}, nil

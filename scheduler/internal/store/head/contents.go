@@ -11,7 +11,7 @@ import (
 // Contents is a ledger as it was read. Beside a leader that is writing, the entries
 // that come from shards may be newer than the rest.
 type Contents struct {
-	Ledger ledger.Ledger
+	Ledger ledger.Head
 	Body   *Body
 	// Entries has what State was decoded from.
 	Entries backend.Entries
@@ -28,7 +28,7 @@ func EntriesOf(jobs []string) []string {
 
 // Join lays the entries of a head's body over those of its base, which it changes, and
 // decodes them. Unless only is nil, it keeps just the entries with those names.
-func Join(l ledger.Ledger, body *Body, base backend.Entries, only []string) (*Contents, error) {
+func Join(l ledger.Head, body *Body, base backend.Entries, only []string) (*Contents, error) {
 	Apply(base, body.Entries)
 	if only != nil {
 		base = pick(base, only)

@@ -30,7 +30,7 @@ func NewClient(b *backend.Store, letters Storage) *Client {
 
 // Send is that of a Store.
 func (c *Client) Send(ctx context.Context, r jobstate.Request) (jobstate.Answer, error) {
-	if r.ChangesStore() {
+	if r.IsPutOrDelete() {
 		return c.bulk.send(ctx, r)
 	}
 	return c.urgent.send(ctx, r)

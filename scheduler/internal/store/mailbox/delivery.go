@@ -120,7 +120,7 @@ func (d *delivery) post(ctx context.Context) error {
 		d.open = d.sender.close(d.batch)
 	}
 	if err == nil && !d.expectsLeader {
-		err = d.refuseEarly(ctx, l)
+		err = d.promiseOrRefuse(ctx, l)
 	}
 	if err != nil || len(d.open) == 0 {
 		return err
@@ -135,7 +135,9 @@ func (d *delivery) post(ctx context.Context) error {
 	if d.roundTrip == 0 {
 		d.roundTrip = time.Since(d.lookedAt)
 	}
-	if pacer != nil {
+	// After a released term nobody empties the mailbox, so each post costs more than the last, and
+	// pacing would hold up callers for minutes. The mailbox's size bounds those writes.
+	if pacer != nil && !l.Released {
 		pacer.Spend(cost, budget.StoreShare)
 	}
 	return err
@@ -143,11 +145,11 @@ func (d *delivery) post(ctx context.Context) error {
 
 // lookForLeader sets expectsLeader, and returns the head if that is false. Further requests join the
 // batch meanwhile. It begins the post at the same time.
-func (d *delivery) lookForLeader(ctx context.Context) (ledger.Ledger, PostFunc, error) {
+func (d *delivery) lookForLeader(ctx context.Context) (ledger.Head, PostFunc, error) {
 	if seen := d.sender.sawLeader.Swap(nil); seen != nil && time.Since(*seen) < trustLeaderFor {
 		d.expectsLeader = true
 		post, err := d.letters.BeginPost(ctx)
-		return ledger.Ledger{}, post, err
+		return ledger.Head{}, post, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, maxFirstRead)
 	defer cancel()
@@ -167,7 +169,7 @@ func (d *delivery) lookForLeader(ctx context.Context) (ledger.Ledger, PostFunc, 
 }
 
 // isScheduling reports whether the head's term has a Scheduler, as far as the head can tell.
-func isScheduling(l ledger.Ledger) bool { return l.Sequence > 0 && !l.Released }
+func isScheduling(l ledger.Head) bool { return l.Sequence > 0 && !l.Released }
 
 // awaitAnswers looks for answers until the leader has given them all, or is not likely to.
 func (d *delivery) awaitAnswers(ctx context.Context) {
@@ -202,15 +204,15 @@ func (d *delivery) isConsumed() bool {
 }
 
 // look takes the answers that a leader has given. It returns the head, if it had to read that.
-func (d *delivery) look(ctx context.Context) (ledger.Ledger, error) {
+func (d *delivery) look(ctx context.Context) (ledger.Head, error) {
 	asked := time.Now()
 	gone, err := d.consumedLetters(ctx)
 	if err != nil {
-		return ledger.Ledger{}, err
+		return ledger.Head{}, err
 	}
 	if d.isConsumed() && len(gone) == 0 {
 		d.lookedAt = asked
-		return ledger.Ledger{}, nil
+		return ledger.Head{}, nil
 	}
 	l, _, err := ledger.Load(ctx, d.backend)
 	if err != nil {
@@ -247,7 +249,7 @@ func (d *delivery) consumedLetters(ctx context.Context) (map[string]jobstate.Ans
 	return gone, err
 }
 
-func (d *delivery) takeFromHead(l ledger.Ledger) error {
+func (d *delivery) takeFromHead(l ledger.Head) error {
 	notes, err := head.ReadNotes(l)
 	d.take(notes.Answers)
 	return err

@@ -43,9 +43,9 @@ type Inbox struct {
 	// reported is the watch's latest listing. A watch lags, so loaded keeps what reads have
 	// shown, until it is answered. requests is both together.
 	reported, loaded, requests []jobstate.Request
-	// removed has the IDs of the answers in the ledger, each with the time at which
+	// answered has the IDs of the answers in the ledger, each with the time at which
 	// the removal of its letter was acknowledged, or zero.
-	removed map[string]time.Time
+	answered map[string]time.Time
 	// consumed has the letters that writes of the ledger have removed, and when. A listing may still show them.
 	consumed map[string]time.Time
 	// watchBegan is when the latest watch that has reported began.
@@ -58,7 +58,7 @@ func NewInbox(letters Storage, session *ledger.Session, onNews func(), log *slog
 	return &Inbox{
 		letters: letters, session: session, onNews: onNews, log: log,
 		firstLoad: firstLoad, markLoaded: sync.OnceFunc(func() { close(firstLoad) }),
-		toRemove: make(chan struct{}, 1), removed: map[string]time.Time{}, consumed: map[string]time.Time{},
+		toRemove: make(chan struct{}, 1), answered: map[string]time.Time{}, consumed: map[string]time.Time{},
 	}
 }
 
@@ -86,7 +86,7 @@ func (in *Inbox) loadOnce(ctx context.Context) error {
 
 // mergeListings brings requests up to date. It needs the mutex held.
 func (in *Inbox) mergeListings() {
-	in.loaded = slices.DeleteFunc(in.loaded, func(r jobstate.Request) bool { return in.isSettled(r.ID) })
+	in.loaded = slices.DeleteFunc(in.loaded, func(r jobstate.Request) bool { return in.isAnsweredOrConsumed(r.ID) })
 	isLoaded := make(map[string]bool, len(in.loaded))
 	for _, r := range in.loaded {
 		isLoaded[r.ID] = true
@@ -100,9 +100,9 @@ func (in *Inbox) mergeListings() {
 	applyVerdicts(in.requests)
 }
 
-// isSettled reports whether an acknowledged write has answered or consumed a request. It needs the mutex held.
-func (in *Inbox) isSettled(id string) bool {
-	_, answered := in.removed[id]
+// isAnsweredOrConsumed reports whether an acknowledged write has answered or consumed a request. It needs the mutex held.
+func (in *Inbox) isAnsweredOrConsumed(id string) bool {
+	_, answered := in.answered[id]
 	return answered || !in.consumed[id].IsZero()
 }
 
@@ -116,7 +116,7 @@ func (in *Inbox) Recheck(ctx context.Context, batch *jobstate.Batch) error {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	for _, r := range in.requests {
-		if !in.isSettled(r.ID) && batch.Contradicts(r) {
+		if !in.isAnsweredOrConsumed(r.ID) && batch.Contradicts(r) {
 			return retry.Final(ledger.ErrStale)
 		}
 	}
@@ -142,16 +142,17 @@ func (in *Inbox) Consumed(ids []string) {
 func (in *Inbox) Take() (requests []jobstate.Request, spentAnswers []string) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	for id, at := range in.removed {
+	for id, at := range in.answered {
 		if isSpent(at, in.watchBegan) && !hasID(in.requests, id) {
 			spentAnswers = append(spentAnswers, id)
-			delete(in.removed, id)
+			delete(in.answered, id)
 		}
 	}
 	return in.requests, spentAnswers
 }
 
-// isSpent reports whether an answer is of no use once a watch that began at a time has reported.
+// isSpent reports whether an answer can be dropped. Its letter was removed at one time, and the
+// mailbox's watch began at the other: that watch cannot show the letter, and the sender has had its time.
 func isSpent(removed, watchBegan time.Time) bool {
 	return !removed.IsZero() && watchBegan.Sub(removed) >= keepAnswer
 }
@@ -161,8 +162,8 @@ func (in *Inbox) Acknowledged(answers map[string]jobstate.Answer) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	for id := range answers {
-		if _, known := in.removed[id]; !known {
-			in.removed[id] = time.Time{}
+		if _, known := in.answered[id]; !known {
+			in.answered[id] = time.Time{}
 			in.wakeRemover()
 		}
 	}
@@ -269,7 +270,7 @@ func (in *Inbox) watch(ctx context.Context) error {
 func (in *Inbox) wouldSpendAnswers() bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	for _, at := range in.removed {
+	for _, at := range in.answered {
 		if isSpent(at, time.Now()) && !isSpent(at, in.watchBegan) {
 			return true
 		}
@@ -300,7 +301,7 @@ func (in *Inbox) keepRemoving(ctx context.Context) {
 func (in *Inbox) removeAnswered(ctx context.Context) error {
 	var ids []string
 	in.mu.Lock()
-	for id, at := range in.removed {
+	for id, at := range in.answered {
 		if at.IsZero() {
 			ids = append(ids, id)
 		}
@@ -311,12 +312,12 @@ func (in *Inbox) removeAnswered(ctx context.Context) error {
 	}
 	ctx, cancel := in.session.WithDeadline(ctx)
 	defer cancel()
-	if err := in.letters.Remove(ctx, ids, in.session.Read()); err != nil {
+	if err := in.letters.Remove(ctx, ids, in.session.LastSeen()); err != nil {
 		return err
 	}
 	in.update(func() {
 		for _, id := range ids {
-			in.removed[id] = time.Now()
+			in.answered[id] = time.Now()
 		}
 	})
 	return nil

@@ -41,7 +41,7 @@ func lettersOf(requests []jobstate.Request) ([]backend.Letter, error) {
 		if err != nil {
 			return nil, err
 		}
-		letters[i] = backend.Letter{ID: r.ID, Value: value, Urgent: !r.ChangesStore()}
+		letters[i] = backend.Letter{ID: r.ID, Value: value, Urgent: !r.IsPutOrDelete()}
 	}
 	return letters, nil
 }

@@ -24,8 +24,8 @@ var (
 	errEarlierRelease = errors.New("it is in the mailbox, but a replica of an earlier release may pass it over: repeat it once this release leads")
 )
 
-// refuseEarly decides the requests before they are posted, and marks those that it accepts as promised.
-func (d *delivery) refuseEarly(ctx context.Context, l ledger.Ledger) error {
+// promiseOrRefuse decides the requests before they are posted, and marks those that it accepts as promised.
+func (d *delivery) promiseOrRefuse(ctx context.Context, l ledger.Head) error {
 	view, err := d.Get(ctx, jobsOf(d.open))
 	if err != nil {
 		return err
@@ -129,7 +129,7 @@ func (d *delivery) answerInLeadersPlace(ctx context.Context) error {
 
 // mayMeetEarlierRelease reports whether a leader may pass over the open requests. The first release
 // reads no mailbox, and the second, which may also lead next, refuses to pause or resume all jobs by one letter.
-func (d *delivery) mayMeetEarlierRelease(ctx context.Context, l ledger.Ledger) bool {
+func (d *delivery) mayMeetEarlierRelease(ctx context.Context, l ledger.Head) bool {
 	if l.Term == 0 || l.Format == ledger.Format {
 		return false
 	}
@@ -154,7 +154,7 @@ func (d *delivery) postVerdicts(ctx context.Context, verdicts map[string]bool) e
 
 // nudge writes the head and changes no entry, so that the leader reads the mailbox before its next write.
 func (d *delivery) nudge(ctx context.Context) error {
-	err := ledger.Request(ctx, d.backend, func(l *ledger.Ledger) error {
+	err := ledger.WriteAsOutsider(ctx, d.backend, func(l *ledger.Head) error {
 		if err := d.takeFromHead(*l); err != nil {
 			return err
 		}

@@ -81,7 +81,7 @@ func (s *sender) send(ctx context.Context, r jobstate.Request) (jobstate.Answer,
 	if answer, answered := b.answers[r.ID]; answered {
 		return answer, nil
 	}
-	if b.err == nil { // the request was withdrawn
+	if b.err == nil { // the caller left before its request was posted
 		return jobstate.Answer{}, ctx.Err()
 	}
 	return jobstate.Answer{}, b.err
@@ -109,7 +109,7 @@ func (s *sender) join(ctx context.Context, r jobstate.Request) *batch {
 	return s.open
 }
 
-// leave withdraws a request, unless it is sent already. It reports whether its caller was the last.
+// leave takes a request out of its batch, unless it is sent already. It reports whether its caller was the last.
 func (s *sender) leave(b *batch, r jobstate.Request) (last, sent bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

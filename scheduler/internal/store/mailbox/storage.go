@@ -13,7 +13,7 @@ type Storage interface {
 	Load(context.Context) ([]backend.Letter, error)
 	Watch(ctx context.Context, seen func([]backend.Letter)) error
 	// Remove takes out letters whose answers are in the given ledger.
-	Remove(ctx context.Context, ids []string, answeredIn ledger.Ledger) error
+	Remove(ctx context.Context, ids []string, answeredIn ledger.Head) error
 	// BeginPost makes any read that must come before a post. The function that it returns is for one call.
 	BeginPost(context.Context) (PostFunc, error)
 	// LoadWithEntries also reads the entries of some jobs, or of all for nil. They

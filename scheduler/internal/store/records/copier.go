@@ -42,7 +42,7 @@ func (w *writer) Run(ctx context.Context) {
 		select {
 		case <-w.work:
 		case <-checks.C:
-			c.mustCheck = w.session.Read().HasBase
+			c.mustCheck = w.session.LastSeen().HasBase
 		case <-ctx.Done():
 			return
 		}

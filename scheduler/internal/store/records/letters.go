@@ -130,7 +130,7 @@ func (m letters) post(ctx context.Context, snapshot backend.Snapshot[[]byte], po
 }
 
 // Remove writes even if the letters are gone, since it may only have seen that.
-func (m letters) Remove(ctx context.Context, ids []string, answeredIn ledger.Ledger) error {
+func (m letters) Remove(ctx context.Context, ids []string, answeredIn ledger.Head) error {
 	snapshot, err := m.backend.Mailbox.Load(ctx)
 	if err != nil {
 		return err

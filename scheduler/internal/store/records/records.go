@@ -36,7 +36,7 @@ func (s *recordStore) Committed(ctx context.Context, jobs []string) (*head.Conte
 }
 
 // readEntries reads the shards that a head names, as far as they have the jobs.
-func readEntries(ctx context.Context, b *backend.Store, l ledger.Ledger, jobs []string) (*head.Contents, error) {
+func readEntries(ctx context.Context, b *backend.Store, l ledger.Head, jobs []string) (*head.Contents, error) {
 	body, err := head.Decode(l)
 	if err != nil {
 		return nil, err

@@ -120,7 +120,7 @@ func (w *writer) afterChange() {
 
 // Read reads no shard if it has the entries of this head already. So the copies that the head
 // does not name yet are not lost, and a damaged shard is no obstacle.
-func (w *writer) Read(ctx context.Context, l ledger.Ledger, isDurable bool) (*jobstate.State, error) {
+func (w *writer) Read(ctx context.Context, l ledger.Head, isDurable bool) (*jobstate.State, error) {
 	// Only Read and Write change these fields, so they can read them without the mutex.
 	if w.entries != nil && bytes.Equal(l.Body, w.last.body) {
 		return head.DecodeState(w.entries, w.last.answers)
@@ -184,7 +184,7 @@ func (w *writer) plan(batch *jobstate.Batch) (next *head.Body, share int) {
 
 // commit takes in an acknowledged write.
 func (w *writer) commit(changes backend.Entries, written knownHead) {
-	at := head.StampOf(w.session.Read())
+	at := head.StampOf(w.session.LastSeen())
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.last, w.durableAt = written, at

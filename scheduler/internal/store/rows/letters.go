@@ -23,7 +23,7 @@ func (m letters) Waiting(ctx context.Context, ids []string) ([]string, error) {
 	return m.rows.Waiting(ctx, ids)
 }
 
-func (m letters) Remove(ctx context.Context, ids []string, _ ledger.Ledger) error {
+func (m letters) Remove(ctx context.Context, ids []string, _ ledger.Head) error {
 	return m.Mailbox.Remove(ctx, ids)
 }
 

@@ -54,7 +54,7 @@ func read(ctx context.Context, tables backend.Rows, jobs []string) (*head.Conten
 
 // join puts together a head and the rows that were read with it. If the head names
 // rows and only is nil, it checks them, and returns their checksums.
-func join(l ledger.Ledger, rows backend.Entries, only []string) (_ *head.Contents, sums *checksums, _ error) {
+func join(l ledger.Head, rows backend.Entries, only []string) (_ *head.Contents, sums *checksums, _ error) {
 	body, err := head.Decode(l)
 	switch {
 	case err != nil:

@@ -33,7 +33,7 @@ func (w *writer) Status() store.WriterStatus {
 	return store.WriterStatus{StoreStatus: status, IsLarge: w.all == nil}
 }
 
-func (w *writer) Read(ctx context.Context, l ledger.Ledger, _ bool) (*jobstate.State, error) {
+func (w *writer) Read(ctx context.Context, l ledger.Head, _ bool) (*jobstate.State, error) {
 	if err := w.backend.Rows.Prepare(ctx); err != nil {
 		return nil, err
 	}
