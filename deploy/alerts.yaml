@@ -170,11 +170,11 @@ groups:
           summary: A wrong clock has left the mark of {{ $labels.job_name }} in the future, and the job waits until then
           description: Mend the clock. Then wait, or run leadcron resume --rewind {{ $labels.job_name }}, which may run ticks a second time.
 
-      # A backlog that shrinks is always at its lowest, and is no alert.
+      # A backlog that shrinks is always at its lowest, and is no alert. Replicas are scraped at different times, so the lowest of them counts.
       - alert: LeadcronJobFallingBehind
         expr: |
           max by (namespace, job, role, job_name) (leadcron_job_behind_seconds) > 300
-          and max by (namespace, job, role, job_name) (leadcron_job_behind_seconds)
+          and min by (namespace, job, role, job_name) (leadcron_job_behind_seconds)
             > min by (namespace, job, role, job_name) (min_over_time(leadcron_job_behind_seconds[1h]))
         for: 10m
         labels:

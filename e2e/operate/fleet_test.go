@@ -37,6 +37,8 @@ type sight struct {
 
 // fleet is replicas of a real application in fake time, and a Prometheus that scrapes them.
 type fleet struct {
+	// scrapeGap is the time from one member's scrape to the next one's.
+	scrapeGap time.Duration
 	t         *testing.T
 	server    *faulty.Server
 	recording *recording
@@ -159,6 +161,7 @@ func (f *fleet) pass(d time.Duration) {
 		scrapes := map[target]string{}
 		for _, m := range f.members {
 			scrapes[m.target] = m.get("/metrics")
+			time.Sleep(f.scrapeGap)
 		}
 		f.recording.add(scrapes)
 		<-next

@@ -130,11 +130,14 @@ func TestTheMissedTicksAndTheShrinkingBacklogOfOneOutageAreNoAlert(t *testing.T)
 		jobs := fx.Options(report(takes(30*time.Second), catchUpAll), app.JobFunc("often", "* * * * *", takes(time.Second)))
 		f.startTwo(jobs)
 		f.pass(30 * time.Second) // so that no run is cut off
+		f.scrapeGap = 12 * time.Second
 		for _, outage := range []time.Duration{2 * time.Minute, 40 * time.Minute} {
 			f.setReady(false)
 			f.pass(outage)
 			f.setReady(true)
+			time.Sleep(20 * time.Second) // so that a run of the backlog starts between the two replicas' scrapes
 			f.pass(30 * time.Minute)
+			time.Sleep(40 * time.Second) // back to the end of a run
 		}
 		if served := f.members[0].get("/api/v1/status"); !strings.Contains(served, "behindNanos") {
 			f.t.Errorf("there is no backlog: %s", served)
