@@ -107,7 +107,7 @@ var ofTheStore = []mutant{
 
 var ofRequests = []mutant{
 	{
-		name: "a request with an answer is not applied again", tests: script("trigger"),
+		name: "a request with an answer is not applied again", tests: simulation, want: `(requests|P[12]) at `,
 		edits: replace(engine+"/requests.go", "return answered", "return answered && e.config.Term == 1"),
 	},
 	{

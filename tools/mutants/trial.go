@@ -162,7 +162,8 @@ func (t tree) swap(files map[string]string) (map[string]string, error) {
 
 // try returns the line of the tests' output that kills a mutant.
 func (t tree) try(m mutant) (failure string, _ error) {
-	want, err := regexp.Compile(".*(?:" + cmp.Or(m.want, anyFailure) + ").*")
+	pattern := cmp.Or(m.want, anyFailure)
+	want, err := regexp.Compile(".*(?:" + pattern + ").*")
 	if err != nil {
 		return "", err
 	}
@@ -184,7 +185,7 @@ func (t tree) try(m mutant) (failure string, _ error) {
 	case !failed:
 		return "", errors.New("it survived")
 	case !want.MatchString(output):
-		return "", fmt.Errorf("the tests failed, but not with %q:\n%.*s", m.want, maxOutput, output)
+		return "", fmt.Errorf("the tests failed, but not with %q:\n%.*s", pattern, maxOutput, output)
 	}
 	return strings.TrimSpace(want.FindString(output)), nil
 }

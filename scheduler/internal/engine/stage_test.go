@@ -173,7 +173,10 @@ func (s *stage) nextTurns() (times []time.Time) {
 // settle lets the engines do all that they can without time passing.
 func (s *stage) settle() {
 	for _, t := range s.terms() {
-		for t.takeTurn() {
+		for turns := 0; t.takeTurn(); turns++ {
+			if turns == 1000 {
+				s.t.Fatal("the engine spins")
+			}
 		}
 	}
 }

@@ -41,6 +41,8 @@ type knowledge struct {
 	// lastPlans has each job's since it was last changed or read.
 	lastPlans             map[string]lastPlan
 	claimed, toBeReplaced []*run
+	// endedAsCancelled has the claims with that mark which plans have ended since the last read.
+	endedAsCancelled []runKey
 	// entries has each job's as it was last read or written, only to tell it from a new one of that name.
 	entries   map[string]*jobstate.JobState
 	redefined map[string]bool
@@ -119,7 +121,7 @@ func (l *loop) noteAnswer(answer engine.StoreCallEnded, written *write) {
 	}
 	k.wasUnreadable = answer.Ending == engine.Unreadable || k.wasUnreadable && !hasRead
 	if hasRead {
-		k.entries = maps.Clone(answer.State.Jobs)
+		k.entries, k.endedAsCancelled = maps.Clone(answer.State.Jobs), nil
 		clear(k.lastPlans)
 		clear(k.redefined)
 	}

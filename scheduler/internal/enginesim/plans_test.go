@@ -132,7 +132,7 @@ func (l *loop) compareEntry(m *model, got *jobstate.JobState) {
 func (l *loop) judgeTurnInGroup(admitted string) {
 	since := l.known.lastPlans[admitted].waitingSince
 	for name, last := range l.known.lastPlans {
-		if last.waitsFor != jobstate.RoomInGroup || !last.waitingSince.Before(since) || l.isAboutToStop(name) {
+		if last.waitsFor != jobstate.RoomInGroup || !last.waitingSince.Before(since) || l.isAboutToStop(name) || l.wall().Before(l.known.heldUntil) {
 			continue
 		}
 		if job, _ := l.specOf(name, l.state().Jobs[name]); job == last.job {
@@ -156,13 +156,10 @@ func stops(r jobstate.Request, job string) bool {
 
 // noteMarks is for the claims that a plan ends. Nobody is told of one that was cancelled.
 func (l *loop) noteMarks(plan *engine.Plan) {
-	if l.role == nil || l.role.term != l.setup.Term {
-		return
-	}
 	for i := range plan.Decision.Results {
 		key := keyOfResult(&plan.Decision.Results[i])
-		if claim, record := findClaim(plan.Before, key), l.promises.records[key]; claim != nil && record != nil {
-			record.wasMarked = claim.Cancelled
+		if claim := findClaim(plan.Before, key); claim != nil && claim.Cancelled {
+			l.known.endedAsCancelled = append(l.known.endedAsCancelled, key)
 		}
 	}
 }
@@ -190,7 +187,7 @@ func (l *loop) takeDecision(job *jobSpec, decision *jobstate.Decision) {
 func (l *loop) judgeThatNothingIsLeft(effects *engine.Effects) {
 	k, state := &l.known, l.state()
 	if state != nil && l.isAboutToStop(jobstate.EveryJob) {
-		k.heldUntil = l.wall().Add(50 * ms)
+		k.heldUntil = later(k.heldUntil, l.wall().Add(50*ms))
 	}
 	writeMayBeFull := effects.Write != nil && l.limits.Record < roomyLimits.Record || len(k.claimed) >= l.limits.Jobs
 	if state == nil || k.confirmation != nil || writeMayBeFull || !k.nextTurn.After(l.wall()) || effects.Write != nil && l.engine.HasPlansToMake() {

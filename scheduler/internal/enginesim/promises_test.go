@@ -37,18 +37,16 @@ type record struct {
 	isInterrupted, isCancelled, hasEnded bool
 	// mayRepeat says that the job's mark was lowered after the claim, and isRepeat that the tick has come again so.
 	mayRepeat, isRepeat bool
-	// wasMarked says that the last plan found the claim marked as cancelled, whether or not that mark had landed.
-	wasMarked  bool
-	checkpoint int
-	work       *remoteWork
+	checkpoint          int
+	work                *remoteWork
 }
 
 // change is what one write does to one job.
 type change struct {
 	job string
 	// old and new are never nil. If isDropped, the ledger's entry is gone, and new may be another of that name.
-	old, new  *jobstate.JobState
-	isDropped bool
+	old, new             *jobstate.JobState
+	isWritten, isDropped bool
 	// results has those that count, claims the new ones, and requests those that were accepted.
 	results  []*jobstate.Result
 	claims   []*run
@@ -130,7 +128,10 @@ func (r *role) judgeWrite(w *write) {
 	var all changes
 	for _, e := range w.entries {
 		if e.name != jobstate.RoleEntry {
-			all = append(all, &change{job: e.name, old: orNoEntry(r.store.entries[e.name].job), new: orNoEntry(e.job), isDropped: slices.Contains(w.replaced, e.name)})
+			all = append(all, &change{
+				job: e.name, old: orNoEntry(r.store.entries[e.name].job), new: orNoEntry(e.job),
+				isWritten: true, isDropped: e.data == nil || slices.Contains(w.replaced, e.name),
+			})
 		}
 	}
 	r.sortRequests(w, all)
@@ -138,11 +139,12 @@ func (r *role) judgeWrite(w *write) {
 	for _, claim := range w.claims {
 		c := all.of(r, claim.key.job)
 		c.claims = append(c.claims, claim)
-		if got := findClaim(c.new, claim.key); c.new == c.old || got == nil || !slices.Contains(w.Claimed, c.job) || claim.Term != w.loop.setup.Term {
+		if got := findClaim(c.new, claim.key); !c.isWritten || got == nil || !slices.Contains(w.Claimed, c.job) || claim.Term != w.loop.setup.Term {
 			r.fail("P5", "%s is not claimed for term %d in the write that it waits for", claim.RunID(c.job), w.loop.setup.Term)
 		}
 	}
 	r.judgeSaves(w, all)
+	r.judgeSequels(w, all)
 	for _, c := range all {
 		if c.isDropped {
 			r.judgeDrop(c)
@@ -151,7 +153,6 @@ func (r *role) judgeWrite(w *write) {
 		r.judgeTicks(w, c)
 		r.judgeClaims(c)
 	}
-	r.judgeSequels(w, all)
 }
 
 // sortResults leaves out that of a run whose claim a later leader has taken, or an earlier write has settled.
@@ -162,7 +163,7 @@ func (r *role) sortResults(w *write, all changes) {
 			r.reach("outcome: a result comes too late to count")
 			continue
 		}
-		if c.new == c.old {
+		if !c.isWritten {
 			r.fail("P2", "a result of %s is written without its entry", c.job)
 		}
 		c.results = append(c.results, result)
@@ -170,10 +171,12 @@ func (r *role) sortResults(w *write, all changes) {
 	}
 }
 
-// judgeDrop requires that only a job which is unknown or gone is dropped, with no run going.
+// judgeDrop requires that no entry is dropped while remote work needs its claim, and forgets what went with it.
 func (r *role) judgeDrop(c *change) {
 	for i := range c.old.Claims {
-		if claim := &c.old.Claims[i]; claim.Remote && isGoing(claim) && c.occurrences(keyOf(c.job, claim.Tick, claim.Request)) == 0 {
+		claim := &c.old.Claims[i]
+		key := keyOf(c.job, claim.Tick, claim.Request)
+		if record := r.promises.records[key]; record != nil && record.work != nil && isGoing(claim) && c.occurrences(key) == 0 {
 			r.fail("P2", "%s is dropped while its remote work goes on", claim.RunID(c.job))
 		}
 	}
@@ -281,7 +284,7 @@ func (r *role) judgeClaims(c *change) {
 			known.reruns++
 			r.reach("start: again after an interruption")
 		}
-		known.run, known.isInterrupted, known.wasMarked, claim.record = claim, false, false, known
+		known.run, known.isInterrupted, claim.record = claim, false, known
 		checkpoint, _ := strconv.Atoi(string(claim.Checkpoint))
 		if claim.job.OnInterrupt == jobtype.OnInterruptResume && checkpoint < known.checkpoint {
 			r.fail("checkpoints", "%s goes on from checkpoint %d, and had saved %d", id(), checkpoint, known.checkpoint)

@@ -43,9 +43,9 @@ func (r *role) sortRequests(w *write, all changes) {
 		}
 		r.reach(reachedRequests[letter.Kind])
 		pausesAll = pausesAll || letter.Kind == jobstate.RequestPauseAll
-		if c := all.of(r, letter.Job); c.new != c.old {
+		if c := all.of(r, letter.Job); c.isWritten {
 			c.requests = append(c.requests, letter)
-		} else if letter.Job != "" && letter.Kind != jobstate.RequestForget {
+		} else if letter.Job != "" {
 			r.fail("requests", "%s is accepted in a write without the job's entry", describeRequest(letter))
 		}
 	}

@@ -118,7 +118,7 @@ func (w *world) drawCrowd() {
 	for i := range pick(w.dice, 1, 6) {
 		j := w.drawPolicies(fmt.Sprint("crowd", i))
 		j.Overlap, j.CatchUpWindow, j.Remote = jobtype.OverlapAllow, 24*time.Hour, nil
-		j.CatchUp = pick(w.dice, jobtype.CatchUpLatest, jobtype.CatchUpNone) // a backlog would take a write for each tick
+		j.CatchUp = pick(w.dice, jobtype.CatchUpLatest, jobtype.CatchUpNone) // a backlog would make the seed slow
 		j.setTicks(rapid)
 		crowd.jobs = append(crowd.jobs, j)
 	}

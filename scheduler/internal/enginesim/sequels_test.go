@@ -26,9 +26,9 @@ func (r *role) judgeSequels(w *write, all changes) {
 			_, job, _ := strings.Cut(c.job, ".")
 			c = all.of(r, job)
 		}
-		r.judgeNotifications(c, all.of(r, names.OnFailure+c.job), jobtype.Failed, jobtype.TimedOut, jobtype.Interrupted)
+		r.judgeNotifications(w, c, all.of(r, names.OnFailure+c.job), jobtype.Failed, jobtype.TimedOut, jobtype.Interrupted)
 		if r.notify.OnSuccess != "" {
-			r.judgeNotifications(c, all.of(r, names.OnSuccess+c.job), jobtype.Succeeded)
+			r.judgeNotifications(w, c, all.of(r, names.OnSuccess+c.job), jobtype.Succeeded)
 		}
 		r.judgeRecovery(c, all.of(r, names.OnRecovery+c.job))
 	}
@@ -87,14 +87,14 @@ func countIn(payload string) int {
 }
 
 // judgeNotifications requires that each final result with one of the outcomes is counted in exactly one notification.
-func (r *role) judgeNotifications(c, notification *change, outcomes ...jobtype.Outcome) {
+func (r *role) judgeNotifications(w *write, c, notification *change, outcomes ...jobtype.Outcome) {
 	owed := pendingCount(notification.old)
 	for _, result := range c.results {
 		if !result.Final || !slices.Contains(outcomes, result.Outcome) {
 			continue
 		}
 		key := keyOfResult(result)
-		wasCancelled := findClaim(c.old, key).Cancelled || r.runOfResult[result] == nil && r.promises.records[key].wasMarked
+		wasCancelled := findClaim(c.old, key).Cancelled || slices.Contains(w.loop.known.endedAsCancelled, key)
 		if !wasCancelled || result.Outcome == jobtype.Succeeded {
 			owed++
 		}
