@@ -285,7 +285,7 @@ func (l *loop) judgeSituation(job string, said, truth jobstate.Situation, onlyEn
 	require(said.DefinedSince.Equal(truth.DefinedSince), "DefinedSince")
 	require(said.ForeignUntil.Equal(truth.ForeignUntil), "ForeignUntil")
 	require(said.Runs == truth.Runs && said.Lateness == truth.Lateness, "runs")
-	require(said.Placement.Belongs == truth.Place.Belongs, "role")
+	require(said.Placement.Belongs == truth.Placement.Belongs, "role")
 	if !onlyEnters {
 		require(said.ExtraRoom == truth.ExtraRoom, "room for extra runs")
 		require(said.ProcessRoom == truth.ProcessRoom, "room for processes")

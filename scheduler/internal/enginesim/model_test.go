@@ -96,8 +96,8 @@ func (m *model) begin(before *jobstate.JobState) (owns bool) {
 			m.backfill = *before.Backfill
 		}
 	}
-	if before == nil || before.Stored != nil && m.Place.Belongs == "" {
-		return len(m.Place.Others) == 0 || m.stored != nil
+	if before == nil || before.Stored != nil && m.Placement.Belongs == "" {
+		return len(m.Placement.Others) == 0 || m.stored != nil
 	}
 	return before.Move.Stage == jobstate.Owned
 }
@@ -122,7 +122,7 @@ func (m *model) plan() {
 	m.findNextTick()
 	m.planTriggers()
 	m.planFollowUps()
-	if !e.Paused && !e.Disabled && m.Place.Belongs == "" {
+	if !e.Paused && !e.Disabled && m.Placement.Belongs == "" {
 		for m.planOldestTick() {
 		}
 		m.planBackfill()
