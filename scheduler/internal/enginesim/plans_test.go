@@ -11,11 +11,21 @@ import (
 
 // This file holds what an engine has decided, and what it has left undone, against the model.
 
+// judgePlans follows a step. In a turn, jobs are entered for requests, then arrive, and then have their plans.
 func (l *loop) judgePlans(plans []engine.Plan) {
-	l.noteArrivals(plans)
 	for i := range plans {
+		if !onlyEnters(&plans[i]) {
+			l.noteArrivals(plans[i:])
+		}
 		l.judgePlan(&plans[i], plans[i+1:])
 	}
+	l.noteArrivals(nil)
+}
+
+// onlyEnters reports whether a plan just makes an entry agree with its job. It is offered no room, and gives no mark.
+func onlyEnters(plan *engine.Plan) bool {
+	isGone := plan.Job.Stored != nil && plan.Before.Gone()
+	return plan.Situation.ExtraRoom == 0 && plan.Situation.ProcessRoom == 0 && plan.Decision.Mark.IsZero() && !isGone
 }
 
 // entryBefore returns a job's entry as it was before the given plans, with which the step has ended.
@@ -51,7 +61,7 @@ func (l *loop) judgePlan(plan *engine.Plan, laterPlans []engine.Plan) {
 	m := model{Situation: plan.Situation, job: job, stored: stored, forgottenUntil: l.state().ForgottenUntil}
 	owns := m.begin(plan.Before)
 	m.followersAreBehind = !m.backfill.Next.IsZero() && l.followersAreBehind(name, laterPlans)
-	onlyEnters := m.ExtraRoom == 0 && m.ProcessRoom == 0 && decision.Mark.IsZero() && !m.isGone()
+	onlyEnters := onlyEnters(plan)
 	l.judgeSituation(name, plan.Situation, l.trueSituation(job, stored), onlyEnters)
 	if plan.Situation.GroupRoom > 0 {
 		l.judgeTurnInGroup(name)
