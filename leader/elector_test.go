@@ -168,6 +168,19 @@ func TestLeaderThatCannotWriteStepsDownAndSitsOut(t *testing.T) {
 	})
 }
 
+func TestReplicaThatLeadsARoleLetsOthersCampaignFirstForTheNext(t *testing.T) {
+	inWorld(t, func(w *world) {
+		otherRole := &world{w.T, faulty.NewServer("other"), w.log, w.began}
+		w.Cleanup(otherRole.Wait)
+		balancer := &leader.Balancer{}
+		withBalancer := func(c *leader.Config) { c.Balancer = balancer }
+		first, second := w.start("a", withBalancer), otherRole.start("a", withBalancer)
+		sleep(time.Second)
+		first.want("granted 1 at 0s")
+		second.want("granted 1 at 50ms")
+	})
+}
+
 func TestProofOfDeathEndsTheWait(t *testing.T) {
 	inWorld(t, func(w *world) {
 		a, b := w.start("a"), w.start("b")

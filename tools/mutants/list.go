@@ -257,7 +257,7 @@ var ofPolicies = []mutant{
 		edits: replace(engine+"/plan.go", "e.config.Beginning != Inherited && ", ""),
 	},
 	{
-		name: "all jobs are planned when the clock is set back", tests: unit("scheduler", "QueuedTickStartsWhenDueAgainAfterTheClockWasSetBack"),
+		name: "all jobs are planned when the clock is set back", tests: script("wrong-clock"),
 		edits: replace(engine+"/engine.go", "e.agenda.planAllSoon()", ""),
 	},
 	{
@@ -335,7 +335,7 @@ var ofRoles = []mutant{
 		edits: []edit{{"leader/balance_ask.go", "len(roles) >= own+2", "len(roles) >= own+1"}, {"leader/balance.go", "ask.Leads+2", "ask.Leads+1"}},
 	},
 	{
-		name: "roles: the wait to campaign", tests: unit(apptest, "TheRolesOfAStoppedReplicaAreSpreadWithNoFurtherMove"), want: `the replicas lead`,
+		name: "roles: the wait to campaign", tests: unit("leader", "ReplicaThatLeadsARoleLetsOthersCampaignFirstForTheNext"),
 		edits: replace("leader/balance.go", "campaignStep = 50 * time.Millisecond", "campaignStep = 0"),
 	},
 	{

@@ -131,7 +131,7 @@ func (s *stage) do(c *command) {
 	case "job": // job NAME OPTIONS: sets a job on every replica, or with only=ROLE on that role's leader
 		s.setJob(c.job(), c.take("only", ""))
 	case "task": // task NAME OPTIONS
-		s.catalog.Tasks[c.words[0]] = engine.Define(c.job(), "", nil, s.now, nil)
+		s.catalog.Tasks[c.words[0]] = engine.Define(c.job(), "", nil, s.clocks().Monotonic, nil)
 		s.changeCatalog()
 	case "group": // group NAME LIMIT
 		s.catalog.GroupSizes[c.words[0]] = must(strconv.Atoi(c.words[1]))
@@ -151,7 +151,10 @@ func (s *stage) do(c *command) {
 		role.term = nil
 	case "at": // at TIME
 		s.passTime(timeOfDay(c.words[0]))
-	case "freeze-until", "set-clock": // freeze-until TIME, or with no leader set-clock TIME
+	case "freeze-until": // freeze-until TIME
+		s.now = timeOfDay(c.words[0])
+	case "set-clock": // set-clock TIME
+		s.clockError += timeOfDay(c.words[0]).Sub(s.now)
 		s.now = timeOfDay(c.words[0])
 	case "hold": // the Store answers nothing until the next "answer"
 		role.isHeld = true

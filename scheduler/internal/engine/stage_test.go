@@ -24,9 +24,11 @@ const (
 
 // stage is the shell, the Stores and the runner of a script. A Store answers at once, unless it is held.
 type stage struct {
-	t   *testing.T
-	now time.Time
-	out strings.Builder
+	t *testing.T
+	// now is on the wall clock, which is ahead by clockError.
+	now        time.Time
+	clockError time.Duration
+	out        strings.Builder
 
 	roles     []*role
 	jobs      map[string]*engine.Definition
@@ -113,7 +115,7 @@ func (s *stage) terms() (terms []*term) {
 }
 
 func (s *stage) setJob(job jobtype.Job, onlyInRole string) {
-	d := engine.Define(job, cmp.Or(job.Role, mainRole), nil, s.now, s.jobs[job.Name])
+	d := engine.Define(job, cmp.Or(job.Role, mainRole), nil, s.clocks().Monotonic, s.jobs[job.Name])
 	s.jobs[job.Name] = d
 	for _, t := range s.terms() {
 		if onlyInRole == "" || onlyInRole == t.role.name {
@@ -134,7 +136,9 @@ func (s *stage) catalogEvent() engine.Event {
 	return engine.CatalogChanged{Catalog: c}
 }
 
-func (s *stage) clocks() engine.Now { return engine.Now{Wall: s.now, Monotonic: s.now} }
+func (s *stage) clocks() engine.Now {
+	return engine.Now{Wall: s.now, Monotonic: s.now.Add(-s.clockError)}
+}
 
 func (s *stage) beginTerm(r *role, replica string) {
 	r.lastTerm++
@@ -191,7 +195,7 @@ func (t *term) takeTurn() (goOn bool) {
 		t.news = nil
 		t.step(news...)
 	}
-	status := jobstate.StoreStatus{Limits: t.role.limits, Delay: max(t.restUntil.Sub(t.now), 0)}
+	status := jobstate.StoreStatus{Limits: t.role.limits, Delay: max(t.restUntil.Sub(t.clocks().Monotonic), 0)}
 	if t.steppingDown && t.engine.Unfinished() == 0 {
 		if t.step(engine.LastTurn{Store: status}).Finished {
 			t.print("the term ends")
@@ -228,7 +232,7 @@ func (t *term) answer(how string, outage bool) {
 	case write != nil && (ending == engine.Done || how == "failed-having-landed"):
 		maps.Copy(t.role.entries, write.Entries)
 		maps.DeleteFunc(t.role.entries, func(_ string, entry []byte) bool { return entry == nil })
-		t.role.answers, t.restUntil = write.Answers, t.now.Add(t.role.budget)
+		t.role.answers, t.restUntil = write.Answers, t.clocks().Monotonic.Add(t.role.budget)
 	}
 	t.step(answer)
 }
