@@ -99,6 +99,10 @@ var ofTheStore = []mutant{
 		edits: replace(engine+"/commit.go", "e.settle(r, e.definitionOf(r.Job.Name))", "_ = r"),
 	},
 	{
+		name: "a stale write leaves no stored job's definition", tests: script("stale-put"),
+		edits: replace(engine+"/commit.go", "s.job = s.configured", ""),
+	},
+	{
 		name: "the order of orphans is no matter of chance", want: `two plays have the trace hashes`,
 		tests: tests{pkg: simulation.pkg, flags: "-test.run=SameTrace -seeds=5000"},
 		edits: replace(jobstate+"/state.go", "return cmp.Compare(a.name, b.name)", "return cmp.Compare(0, 0)"),

@@ -86,6 +86,9 @@ func (e *Engine) adoptState() {
 	e.defineStoredJobs()
 	slots := e.agenda.inOrder()
 	for _, s := range slots {
+		if e.state.Jobs[s.name].NeedsTask() == nil { // it may have been a stored job in a state that was never written
+			s.job = s.configured
+		}
 		e.enterUpstream(s)
 	}
 	e.effects.Remote.Opened = append(e.effects.Remote.Opened, e.state.RemoteRuns()...)

@@ -49,7 +49,7 @@ func (t *term) printEffects(effects *engine.Effects) {
 		t.print("trouble of %s: %s", trouble.Job, cmp.Or(trouble.StuckReason, "none"))
 	}
 	for _, id := range effects.Remote.Closed {
-		t.print("lets the Kubernetes Job of %s be cleaned up", id)
+		t.print("lets any Kubernetes Job of %s be cleaned up", id)
 	}
 	for _, saved := range effects.Saved {
 		t.print("answers the save of %q: %v", saved.Save.Progress.Checkpoint, cmp.Or[any](saved.Err, "it is durable"))

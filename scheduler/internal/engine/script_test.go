@@ -130,6 +130,8 @@ func (s *stage) do(c *command) {
 	switch c.verb {
 	case "job": // job NAME OPTIONS: sets a job on every replica, or with only=ROLE on that role's leader
 		s.setJob(c.job(), c.take("only", ""))
+	case "remove-job": // remove-job NAME: the next leader does not have it
+		delete(s.jobs, c.words[0])
 	case "task": // task NAME OPTIONS
 		s.catalog.Tasks[c.words[0]] = engine.Define(c.job(), "", nil, s.clocks().Monotonic, nil)
 		s.changeCatalog()
