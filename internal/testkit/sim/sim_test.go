@@ -3,14 +3,11 @@ package sim
 import (
 	"flag"
 	"maps"
-	"os"
-	"regexp"
 	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 
@@ -52,14 +49,9 @@ func fewerSeeds() uint64 {
 func TestSimulationKeepsThePromises(t *testing.T) {
 	seen := tally{counts: map[string]int{}}
 	t.Cleanup(func() { seen.review(t) })
-	// make mutants needs only the first seed with a certain failure.
-	stopAt, stopped := regexp.MustCompile(os.Getenv("SIM_STOP_AT")), atomic.Bool{}
 	for seed := range seedCount() {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
 			t.Parallel()
-			if stopped.Load() {
-				return
-			}
 			var w *world
 			synctest.Test(t, func(*testing.T) { w = simulate(seed) })
 			seen.add(w)
@@ -69,9 +61,6 @@ func TestSimulationKeepsThePromises(t *testing.T) {
 			}
 			if len(problems) > 0 {
 				t.Errorf("seed %d:\n%s\n\n%v", seed, strings.Join(problems, "\n"), w.history)
-			}
-			if stopAt.String() != "" && slices.ContainsFunc(problems, stopAt.MatchString) {
-				stopped.Store(true)
 			}
 		})
 	}

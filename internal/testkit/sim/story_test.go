@@ -3,7 +3,6 @@ package sim
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -218,14 +217,10 @@ var storyFaults = slices.DeleteFunc(slices.Concat(harsh, gentle), func(f fault) 
 })
 
 func TestStoriesHoldThroughStorms(t *testing.T) {
-	var failed atomic.Bool
 	for _, of := range stories {
 		for seed := range fewerSeeds() {
 			t.Run(fmt.Sprint(of.name, "/", seed), func(t *testing.T) {
 				t.Parallel()
-				if failed.Load() && os.Getenv("SIM_STOP_AT") != "" {
-					return
-				}
 				var report string
 				synctest.Test(t, func(*testing.T) {
 					s := newStage(seed, seed%2 == 1, stormTicks)
@@ -240,7 +235,6 @@ func TestStoriesHoldThroughStorms(t *testing.T) {
 					})
 				})
 				if report != "" {
-					failed.Store(true)
 					t.Error(report)
 				}
 			})
