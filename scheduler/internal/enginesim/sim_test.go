@@ -16,7 +16,7 @@ import (
 var (
 	seeds     = flag.Uint64("seeds", 0, "how many seeds to play; the default is 1,000, or 200 with -short")
 	firstSeed = flag.Uint64("first", 1, "the first seed to play")
-	seed      = flag.Uint64("seed", 0, "the one seed that TestReplay plays, with its whole trace")
+	seed      = flag.Uint64("seed", 1, "the one seed that TestReplay plays, with its whole trace")
 )
 
 const (
@@ -107,9 +107,6 @@ func TestASeedAlwaysGivesTheSameTrace(t *testing.T) {
 }
 
 func TestReplay(t *testing.T) {
-	if *seed == 0 {
-		t.Skip("it needs -seed")
-	}
 	result := play(*seed, map[string]bool{}, true)
 	t.Logf("seed %d has the trace hash %08x:\n%s", *seed, result.hash, strings.Join(result.lines, "\n"))
 	if result.failure != "" {
