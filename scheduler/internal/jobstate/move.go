@@ -80,7 +80,7 @@ func (j *JobState) hold(move Move) {
 	j.setMove(move)
 }
 
-// Place is what a leader knows of the roles, for one job.
+// Placement is what a leader knows of the roles, for one job.
 type Placement struct {
 	// Belongs is the job's role if that is not the leader's, and otherwise empty.
 	Belongs string
