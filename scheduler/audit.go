@@ -40,7 +40,7 @@ func (s *Scheduler) audit(ctx context.Context) {
 func (s *Scheduler) auditJobs(ctx context.Context, r *role, jobs []Job) error {
 	ctx, cancel := context.WithTimeout(ctx, auditTimeout)
 	defer cancel()
-	contents, err := newRoleClient(r.Backend).store.Get(ctx, nil)
+	contents, err := newRoleClient(r.Backend).store.Committed(ctx, nil)
 	if err != nil {
 		return err
 	}
