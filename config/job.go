@@ -63,7 +63,7 @@ func (j *Job) policyKeys() []key {
 		},
 		{
 			name:    "on-interrupt",
-			field:   plain(&j.OnInterrupt, wordKind("skip", "rerun", "resume"), defaults.OnInterrupt),
+			field:   plain(&j.OnInterrupt, wordKind("retry", "skip", "rerun", "resume"), defaults.OnInterrupt),
 			meaning: "What to do with a run that a deploy or a crash cut off. `resume` starts it again from its [checkpoint](long-runs.md#checkpoints)",
 		},
 		{

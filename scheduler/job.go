@@ -54,20 +54,26 @@ func completeTask(j *Job) error {
 
 // completePolicies reports errs too. kind is "job" or "task".
 func completePolicies(j *Job, kind string, errs ...error) error {
+	j.Delivery = cmp.Or(j.Delivery, AtMostOnce)
+	if j.Delivery == AtLeastOnce {
+		presetAtLeastOnce(j)
+	}
 	j.CatchUp = cmp.Or(j.CatchUp, defaults.CatchUp)
 	j.CatchUpWindow = cmp.Or(j.CatchUpWindow, defaults.CatchUpWindow)
 	j.Overlap = cmp.Or(j.Overlap, defaults.Overlap)
 	j.OnInterrupt = cmp.Or(j.OnInterrupt, defaults.OnInterrupt)
 	j.MaxReruns = cmp.Or(j.MaxReruns, defaults.MaxReruns)
-	j.RetryBackoff = cmp.Or(j.RetryBackoff, defaults.RetryBackoff)
 	errs = append(errs,
+		completeRetries(j),
+		oneOf("Delivery", j.Delivery, AtMostOnce, AtLeastOnce),
 		oneOf("CatchUp", j.CatchUp, CatchUpLatest, CatchUpAll, CatchUpNone),
 		oneOf("Overlap", j.Overlap, OverlapSkip, OverlapQueue, OverlapReplace, OverlapAllow),
-		oneOf("OnInterrupt", j.OnInterrupt, OnInterruptSkip, OnInterruptRerun, OnInterruptResume),
+		oneOf("OnInterrupt", j.OnInterrupt, OnInterruptRetry, OnInterruptSkip, OnInterruptRerun, OnInterruptResume),
 		notNegative("CatchUpWindow", j.CatchUpWindow),
 		notNegative("Timeout", j.Timeout),
 		notNegative("Retries", j.Retries),
 		notNegative("RetryBackoff", j.RetryBackoff),
+		notNegative("RetryBackoffMax", j.RetryBackoffMax),
 		notNegative("Jitter", j.Jitter),
 		notNegative("StuckAfter", j.StuckAfter),
 		checkAction(j),
@@ -80,6 +86,27 @@ func completePolicies(j *Job, kind string, errs ...error) error {
 	return errors.Join(errs...)
 }
 
+func presetAtLeastOnce(j *Job) {
+	j.CatchUp = cmp.Or(j.CatchUp, defaults.AtLeastOnceCatchUp)
+	j.CatchUpWindow = cmp.Or(j.CatchUpWindow, defaults.AtLeastOnceCatchUpWindow)
+	j.Overlap = cmp.Or(j.Overlap, defaults.AtLeastOnceOverlap)
+	j.OnInterrupt = cmp.Or(j.OnInterrupt, defaults.AtLeastOnceOnInterrupt)
+	j.MaxReruns = cmp.Or(j.MaxReruns, defaults.AtLeastOnceMaxReruns)
+}
+
+func completeRetries(j *Job) error {
+	if len(j.RetryDelays) == 0 {
+		j.RetryBackoff = cmp.Or(j.RetryBackoff, defaults.RetryBackoff)
+		j.RetryBackoffMax = cmp.Or(j.RetryBackoffMax, max(j.RetryBackoff, defaults.RetryBackoffMax))
+		return nil
+	}
+	j.RetryDelays = slices.Clone(j.RetryDelays)
+	if j.Retries != 0 || j.RetryBackoff != 0 || j.RetryBackoffMax != 0 {
+		return errors.New("with RetryDelays it takes none of Retries, RetryBackoff and RetryBackoffMax")
+	}
+	return notNegative("a delay in RetryDelays", slices.Min(j.RetryDelays))
+}
+
 func checkAction(j *Job) error {
 	switch {
 	case j.Func == nil && j.Remote == nil:
@@ -88,6 +115,8 @@ func checkAction(j *Job) error {
 		return errors.New("a job with a Remote takes none of Func, StartsProcess and EveryReplica")
 	case j.EveryReplica && cmp.Or(j.After, j.Group, j.OnFailure, j.OnSuccess, j.OnRecovery) != "":
 		return errors.New("a job on every replica has no ledger, and so takes no After, Group or notification")
+	case j.EveryReplica && j.Delivery == AtLeastOnce:
+		return errors.New("a job on every replica has no ledger, and so cannot be AtLeastOnce")
 	case j.EveryReplica && j.Role != "":
 		return errors.New("a job on every replica has no leader, and so takes no Role")
 	}

@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"time"
 
+	"github.com/leadcron/leadcron/internal/retry"
 	"github.com/leadcron/leadcron/scheduler/internal/runner"
 )
 
@@ -48,6 +50,10 @@ func Permanent(err error) error {
 	}
 	return runner.PermanentError{Err: err}
 }
+
+// RetryAfter asks for the retry of a failed attempt after the given wait, in place of the job's own.
+// It uses up a retry as any failure does, so the job needs one left. It returns nil for nil.
+func RetryAfter(wait time.Duration, err error) error { return retry.After(wait, err) }
 
 // Logger returns the logger of the run that ctx belongs to. Its lines go to [Config.Log] with
 // the job, run ID and attempt. They are also the run's output, for [Control.Logs]: from level

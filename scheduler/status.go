@@ -75,7 +75,9 @@ type JobStatus struct {
 	// PausedUntil and PauseReason are the [PauseOptions].
 	PausedUntil time.Time `json:"pausedUntil,omitzero"`
 	PauseReason string    `json:"pauseReason,omitempty"`
-	Disabled    bool      `json:"disabled,omitempty"`
+	// PausedWith is "all" or "task" if the pause is that of all jobs, or of the job's task.
+	PausedWith string `json:"pausedWith,omitempty"`
+	Disabled   bool   `json:"disabled,omitempty"`
 	// Unknown says that the latest leader has no such job.
 	Unknown bool `json:"unknown,omitempty"`
 
@@ -108,8 +110,16 @@ type JobStatus struct {
 
 	// Running holds the runs that are claimed and have no result yet.
 	Running []RunStatus `json:"running,omitempty"`
-	// Waiting counts the triggers, follow-ups and reruns that have yet to start.
+	// Waiting counts the runs that are owed and have yet to start, or to start again. A backfill's are left out.
 	Waiting int `json:"waiting,omitempty"`
+	// Retrying has those of them that wait for a retry.
+	Retrying []RetryStatus `json:"retrying,omitempty"`
+	// Failed has the work that is kept until someone retries or discards it, oldest first.
+	Failed []FailedWork `json:"failed,omitempty"`
+	// Blocked says why the job starts no further run though one is owed, as when it keeps all the failed work that it can.
+	Blocked string `json:"blocked,omitempty"`
+	// Deleted says that a stored job has no further ticks, and stays only for what it is owed.
+	Deleted bool `json:"deleted,omitempty"`
 	// Backfill is one that is going or has ended within a day, or nil.
 	Backfill *BackfillStatus `json:"backfill,omitempty"`
 
@@ -134,6 +144,9 @@ type RunStatus struct {
 	// Started is when that leader claimed it, and FirstStarted when the first one did.
 	Started      time.Time `json:"started"`
 	FirstStarted time.Time `json:"firstStarted"`
+	// Attempt counts from 1. LastError is that of the attempt before.
+	Attempt   int    `json:"attempt,omitempty"`
+	LastError string `json:"lastError,omitempty"`
 	// Reruns is how often it has been started again. Crashes is how many of those
 	// times count toward [Job.MaxReruns].
 	Reruns  int `json:"reruns,omitempty"`
@@ -142,6 +155,32 @@ type RunStatus struct {
 	Checkpointed time.Time `json:"checkpointed,omitzero"`
 	// Cancelled says that an operator has cancelled it.
 	Cancelled bool `json:"cancelled,omitempty"`
+}
+
+// RetryStatus is a run that waits for a retry.
+type RetryStatus struct {
+	ID   string    `json:"id"`
+	Tick time.Time `json:"tick"`
+	// Attempt is the one that has failed with Error, and Next is when the next may start.
+	Attempt int       `json:"attempt"`
+	Error   string    `json:"error,omitempty"`
+	Next    time.Time `json:"next"`
+}
+
+// FailedWork is a run that did not succeed and is kept, or several such runs of ticks in a row.
+type FailedWork struct {
+	// ID and Tick are those of the first of Count runs, and LastTick is that of the last.
+	ID       string    `json:"id"`
+	Tick     time.Time `json:"tick"`
+	LastTick time.Time `json:"lastTick"`
+	Count    int64     `json:"count"`
+	// Outcome, Error and Attempt are those of the last, which ended at Ended. Only a job's newest few keep their Error.
+	Outcome Outcome   `json:"outcome"`
+	Error   string    `json:"error,omitempty"`
+	Attempt int       `json:"attempt,omitempty"`
+	Ended   time.Time `json:"ended"`
+	// Payload is nil unless the job's own has been replaced since.
+	Payload *string `json:"payload,omitempty"`
 }
 
 // status is [Control.Status] for one role.

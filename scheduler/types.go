@@ -28,6 +28,8 @@ type (
 	// HistoryGap is a time of which the history may lack results. See [jobtype.HistoryGap].
 	HistoryGap = jobtype.HistoryGap
 
+	// Delivery says whether a job had rather lose a run or repeat one.
+	Delivery = jobtype.Delivery
 	// CatchUp says what becomes of missed ticks.
 	CatchUp = jobtype.CatchUp
 	// Overlap says what becomes of a tick that falls due while a run is going.
@@ -40,6 +42,9 @@ type (
 
 // The policies and the outcomes, which package [jobtype] documents.
 const (
+	AtMostOnce  = jobtype.AtMostOnce
+	AtLeastOnce = jobtype.AtLeastOnce
+
 	CatchUpLatest = jobtype.CatchUpLatest
 	CatchUpAll    = jobtype.CatchUpAll
 	CatchUpNone   = jobtype.CatchUpNone
@@ -49,6 +54,7 @@ const (
 	OverlapReplace = jobtype.OverlapReplace
 	OverlapAllow   = jobtype.OverlapAllow
 
+	OnInterruptRetry  = jobtype.OnInterruptRetry
 	OnInterruptSkip   = jobtype.OnInterruptSkip
 	OnInterruptRerun  = jobtype.OnInterruptRerun
 	OnInterruptResume = jobtype.OnInterruptResume

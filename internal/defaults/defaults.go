@@ -36,9 +36,23 @@ const (
 	CatchUp       = "latest"
 	CatchUpWindow = 24 * time.Hour
 	Overlap       = "skip"
-	OnInterrupt   = "skip"
+	OnInterrupt   = "retry"
 	MaxReruns     = 3
 	RetryBackoff  = time.Second
+	// RetryBackoffMax gives way to a longer RetryBackoff.
+	RetryBackoffMax = 5 * time.Minute
+	// MaxConcurrent is for all of a task's stored jobs.
+	MaxConcurrent = 1000
 	// KeepJobs is how many finished Kubernetes Jobs are kept of each outcome.
 	KeepJobs = 3
+)
+
+// The policies that "delivery: at-least-once" puts in the place of those.
+const (
+	AtLeastOnceCatchUp     = "all"
+	AtLeastOnceOverlap     = "queue"
+	AtLeastOnceOnInterrupt = "rerun"
+	// These two stand for no limit.
+	AtLeastOnceCatchUpWindow = 100 * 365 * 24 * time.Hour
+	AtLeastOnceMaxReruns     = 1<<31 - 1
 )

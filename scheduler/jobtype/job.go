@@ -42,7 +42,9 @@ type Job struct {
 	// Disabled keeps the job from running. Once enabled it goes on from then.
 	Disabled bool
 
-	CatchUp CatchUp
+	// Delivery sets the defaults of the five fields below it.
+	Delivery Delivery
+	CatchUp  CatchUp
 	// CatchUpWindow is how late a tick may still start, and how long an interrupted
 	// run may wait to start again. The default is 24 h.
 	CatchUpWindow time.Duration
@@ -54,11 +56,15 @@ type Job struct {
 
 	// Timeout bounds one attempt. The default is no bound.
 	Timeout time.Duration
-	// Retries is how often a failed or timed-out attempt is repeated.
+	// Retries is how often a failed or timed-out attempt is repeated. A retry is stored, so any later
+	// leader can make it. While it waits, the run counts for Overlap, and toward no limit on runs.
 	Retries int
-	// RetryBackoff is the pause before the first retry; the default is 1 s. It
-	// doubles with each retry, but not beyond 5 min.
-	RetryBackoff time.Duration
+	// RetryBackoff is the wait before the first retry; the default is 1 s. It doubles with each
+	// retry, up to RetryBackoffMax. The default for that is 5 min, or RetryBackoff if that is longer.
+	// Jitter makes each wait up to half as long again, and at most a minute longer.
+	RetryBackoff, RetryBackoffMax time.Duration
+	// RetryDelays, in place of those three, has the wait before each retry.
+	RetryDelays []time.Duration
 	// Jitter delays each tick by less than this, and never past the next tick.
 	// The delay is derived from job and tick, so all replicas agree on it.
 	Jitter time.Duration
@@ -75,10 +81,14 @@ type Job struct {
 	// Group names a limit from Scheduler.SetGroups. A tick that is over it waits unclaimed.
 	Group string
 
+	// MaxConcurrent is for a task, and bounds the runs of all its stored jobs in a role. The default is 1,000.
+	MaxConcurrent int
 	// OnFailure names the task that is told when a run has failed, timed out or been
 	// interrupted for good. OnSuccess is told of each success, and OnRecovery of the
 	// first after such a failure. The task's run has a JSON object as its [Run.Payload].
 	OnFailure, OnSuccess, OnRecovery string
+	// OnStuck names the task that is told when a run has become stuck.
+	OnStuck string
 }
 
 // Filter returns NotBefore, NotAfter and Except as the filter of the job's ticks.
@@ -90,6 +100,18 @@ func (j *Job) Filter() schedule.Filter {
 // Remote is work that goes on outside the process. It holds no lock, and the next
 // leader adopts it. Only this module can implement it.
 type Remote = remote.Action
+
+// Delivery says whether a job had rather lose a run or repeat one.
+type Delivery string
+
+// The kinds of delivery.
+const (
+	// AtMostOnce leaves each policy at its own default. It is the default.
+	AtMostOnce Delivery = "at-most-once"
+	// AtLeastOnce runs every tick, in order and however late, also one that fell in a pause. An
+	// interrupted run starts again without limit, and one that has failed for good is kept as failed work.
+	AtLeastOnce Delivery = "at-least-once"
+)
 
 // CatchUp says what becomes of missed ticks: those that fell due more than a second
 // before the leader began scheduling, or resumed it after an outage or a freeze.
@@ -119,7 +141,8 @@ type OnInterrupt string
 
 // The policies for an interrupted run.
 const (
-	OnInterruptSkip   OnInterrupt = "skip"   // count it as interrupted; the default
+	OnInterruptRetry  OnInterrupt = "retry"  // use one of the job's retries, or with none left count it as interrupted; the default
+	OnInterruptSkip   OnInterrupt = "skip"   // count it as interrupted
 	OnInterruptRerun  OnInterrupt = "rerun"  // the next leader starts it again
 	OnInterruptResume OnInterrupt = "resume" // likewise, with its checkpoint
 )

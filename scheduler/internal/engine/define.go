@@ -126,7 +126,7 @@ func asNotification(j *jobtype.Job) {
 	j.OnFailure, j.OnSuccess, j.OnRecovery = "", "", ""
 	j.CatchUp, j.CatchUpWindow = jobtype.CatchUpLatest, max(j.CatchUpWindow, 24*time.Hour)
 	j.Overlap = jobtype.OverlapQueue
-	if j.OnInterrupt == jobtype.OnInterruptSkip {
+	if j.OnInterrupt == jobtype.OnInterruptSkip || j.OnInterrupt == jobtype.OnInterruptRetry {
 		j.OnInterrupt = jobtype.OnInterruptRerun
 	}
 }

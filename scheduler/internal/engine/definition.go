@@ -76,7 +76,7 @@ func (d *Definition) Policy() *jobstate.Job {
 		Name: d.Name, Schedule: d.guardedSchedule(), ScheduleText: d.scheduleText, Custom: d.IsCustom(), Previous: d.previous, Filter: d.Filter(),
 		Disabled: d.Disabled, EveryReplica: d.EveryReplica,
 		CatchUp: d.CatchUp, CatchUpWindow: d.CatchUpWindow, Overlap: d.Overlap,
-		Rerun: d.OnInterrupt != jobtype.OnInterruptSkip && d.Remote == nil, Resume: d.Resumes(), MaxReruns: max(d.MaxReruns, 0),
+		Rerun: (d.OnInterrupt == jobtype.OnInterruptRerun || d.Resumes()) && d.Remote == nil, Resume: d.Resumes(), MaxReruns: max(d.MaxReruns, 0),
 		Remote: d.Remote != nil, Jitter: d.Jitter, StuckAfter: d.StuckAfter, Group: d.Group, After: d.After, Stored: d.Stored,
 		Notify: jobstate.Notify{OnFailure: d.OnFailure, OnSuccess: d.OnSuccess, OnRecovery: d.OnRecovery, Role: d.home},
 	}

@@ -22,6 +22,7 @@ const (
 	RequestDelete   RequestKind = "delete"
 	RequestBackfill RequestKind = "backfill"
 	RequestCancel   RequestKind = "cancel"
+	RequestRetry    RequestKind = "retry"
 
 	// The other kinds name no job.
 
@@ -56,7 +57,17 @@ type Request struct {
 	// From and To are a backfill's range.
 	From time.Time `json:"from,omitzero"`
 	To   time.Time `json:"to,omitzero"`
-	// RunID is what to cancel, or empty for all.
+	// Task narrows a pause or a resume of all jobs to one task's.
+	Task string `json:"task,omitempty"`
+	// Queue says that a trigger waits for a current run, whatever the overlap policy.
+	Queue bool `json:"queue,omitempty"`
+	// CatchUp says that a resume leaves the ticks of the pause to the job's catch-up policy.
+	CatchUp bool `json:"catchUp,omitempty"`
+	// AfterDue says that a delete lets the work run that is owed.
+	AfterDue bool `json:"afterDue,omitempty"`
+	// Failed says that a cancellation with no RunID discards the failed work, and nothing else.
+	Failed bool `json:"failed,omitempty"`
+	// RunID is what to cancel or to retry, or empty for all.
 	RunID string    `json:"runID,omitempty"`
 	Pause PauseNote `json:"pause,omitzero"`
 	// Spec is the job that a put stores. postgres.PutTx writes it too, with Promised and Traceparent.
@@ -96,6 +107,26 @@ const (
 	CauseUnknownTask Cause = "unknown-task"
 	CauseNameTaken   Cause = "name-taken"
 	CauseFull        Cause = "full"
+	// CauseMayHaveRun is for a one-off from before the ledger's horizon.
+	CauseMayHaveRun Cause = "may-have-run"
+)
+
+// PutEffect is what a put has done.
+type PutEffect string
+
+// The effects.
+const (
+	// PutStored is for a new job, and for one that is replaced.
+	PutStored PutEffect = ""
+	// PutUnchanged is for a job that is stored as it is already.
+	PutUnchanged PutEffect = "unchanged"
+	// PutDone and PutFailed are likewise for a one-off that has succeeded, and for one that is kept as failed work.
+	PutDone   PutEffect = "done"
+	PutFailed PutEffect = "failed"
+	// PutRetried says that a one-off's failed work starts again with the new payload.
+	PutRetried PutEffect = "retried"
+	// PutBehindOwed says that a one-off is stored, and that the run of an earlier put is still going, waiting or kept.
+	PutBehindOwed PutEffect = "behind-owed"
 )
 
 // Answer says what became of a Request. The zero value is a success. It is a stored format.
@@ -107,6 +138,12 @@ type Answer struct {
 	Cause      Cause `json:"cause,omitempty"`
 	// RunID is that of an earlier trigger with the same key.
 	RunID string `json:"runID,omitempty"`
+	// Skipped says that a trigger was skipped at once, since a run of the job is going or waits for a retry.
+	Skipped bool `json:"skipped,omitempty"`
+	// Put says what a put has done, unless it has simply stored or replaced the job.
+	Put PutEffect `json:"put,omitempty"`
+	// Retried counts the runs that start again.
+	Retried int `json:"retried,omitempty"`
 	// Forgotten counts the jobs that were forgotten. More says that others are left.
 	Forgotten int  `json:"forgotten,omitempty"`
 	More      bool `json:"more,omitempty"`
