@@ -1,7 +1,9 @@
 package names
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -10,18 +12,28 @@ const (
 	OnFailure  = "on-failure."
 	OnSuccess  = "on-success."
 	OnRecovery = "on-recovery."
+	OnStuck    = "on-stuck."
 )
+
+// OfTask follows one of those, and comes before the name of the task whose stored jobs
+// the notification tells of. No job's name begins with it.
+const OfTask = "_task."
+
+var notificationKinds = []string{OnFailure, OnSuccess, OnRecovery, OnStuck}
+
+// ErrKeptForNotifications says why a user's job cannot have a name.
+var ErrKeptForNotifications = errors.New("names that begin with " + OnFailure + ", " + OnSuccess + ", " + OnRecovery + " or " + OnStuck + " are kept for notifications")
 
 // IsNotification reports whether a stored job's name is one that only the leader gives.
 func IsNotification(name string) bool {
-	return strings.HasPrefix(name, OnFailure) || strings.HasPrefix(name, OnSuccess) || strings.HasPrefix(name, OnRecovery)
+	return slices.ContainsFunc(notificationKinds, func(kind string) bool { return strings.HasPrefix(name, kind) })
 }
 
 // CheckConfiguredJob checks the name of a job from a config or from Go. A notification
 // whose name such a job had could not be stored.
 func CheckConfiguredJob(name string) error {
 	if IsNotification(name) {
-		return fmt.Errorf("job name %.80q: names that begin with %s, %s or %s are kept for notifications", name, OnFailure, OnSuccess, OnRecovery)
+		return fmt.Errorf("job name %.80q: %w", name, ErrKeptForNotifications)
 	}
 	return CheckJob(name)
 }

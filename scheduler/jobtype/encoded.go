@@ -129,7 +129,7 @@ func (e EncodedSpec) Check(name string) error {
 		errs = append(errs, fmt.Errorf("the schedule's %d bytes are above the limit of %d", len(e.Schedule), maxScheduleText))
 	}
 	if names.IsNotification(name) {
-		errs = append(errs, fmt.Errorf("names that begin with %s, %s or %s are kept for notifications", names.OnFailure, names.OnSuccess, names.OnRecovery))
+		errs = append(errs, names.ErrKeptForNotifications)
 	}
 	switch {
 	case len(e.Payload) > MaxPayload:

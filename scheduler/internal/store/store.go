@@ -35,6 +35,8 @@ type Store interface {
 	// FirstNames returns the first names of entries, in order. A Store in which
 	// a few entries cost about as much to read as all returns none.
 	FirstNames(ctx context.Context, limit int) ([]string, error)
+	// Limits returns those of the ledger at its largest.
+	Limits() jobstate.Limits
 
 	// Send posts a request and returns its answer, once the request holds. If ctx ends or
 	// the backend fails after the request has left, the error matches [ledger.ErrUnsure].

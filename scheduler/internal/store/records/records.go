@@ -27,6 +27,12 @@ func New(b *backend.Store) store.Store {
 // FirstNames returns none, since even a few entries are spread over all shards.
 func (s *recordStore) FirstNames(context.Context, int) ([]string, error) { return nil, nil }
 
+func (s *recordStore) Limits() jobstate.Limits { return shardedLimits(s.backend) }
+
+func shardedLimits(b *backend.Store) jobstate.Limits {
+	return store.Limits(b, shardedRecords*b.MaxBytes)
+}
+
 func (s *recordStore) Committed(ctx context.Context, jobs []string) (*head.Contents, error) {
 	l, _, err := ledger.Load(ctx, s.backend)
 	if err != nil {

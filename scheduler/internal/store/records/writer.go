@@ -68,7 +68,7 @@ func (w *writer) Status() store.WriterStatus {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	s := store.WriterStatus{IsLarge: w.last.hasBase}
-	s.Limits = store.Limits(w.backend, shardedRecords*w.backend.MaxBytes)
+	s.Limits = shardedLimits(w.backend)
 	if !w.usesShards() { // stored jobs count on the shards that the ledger will get
 		s.Limits.Bytes = w.backend.MaxBytes - reservedBytes
 	}

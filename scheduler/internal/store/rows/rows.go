@@ -14,6 +14,7 @@ import (
 
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/ledger"
+	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/internal/store"
 	"github.com/leadcron/leadcron/scheduler/internal/store/head"
 	"github.com/leadcron/leadcron/scheduler/internal/store/mailbox"
@@ -32,6 +33,8 @@ func New(b *backend.Store) store.Store {
 func (s *rowStore) FirstNames(ctx context.Context, limit int) ([]string, error) {
 	return s.backend.Rows.FirstNames(ctx, limit)
 }
+
+func (s *rowStore) Limits() jobstate.Limits { return store.Limits(s.backend, maxBytes) }
 
 func (s *rowStore) Committed(ctx context.Context, jobs []string) (*head.Contents, error) {
 	return read(ctx, s.backend.Rows, jobs)
