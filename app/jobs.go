@@ -179,7 +179,7 @@ func changed(before, after map[string]scheduler.Job, entriesBefore, entriesAfter
 func inheritsOtherwise(a, b scheduler.Job) bool {
 	return a.Schedule.String() != b.Schedule.String() || a.TimeZone.String() != b.TimeZone.String() ||
 		a.Schedule.Zone().String() != b.Schedule.Zone().String() || a.StartsProcess != b.StartsProcess || a.Role != b.Role ||
-		a.OnFailure != b.OnFailure || a.OnSuccess != b.OnSuccess || a.OnRecovery != b.OnRecovery ||
+		a.OnFailure != b.OnFailure || a.OnSuccess != b.OnSuccess || a.OnRecovery != b.OnRecovery || a.OnStuck != b.OnStuck ||
 		!a.NotBefore.Equal(b.NotBefore) || !a.NotAfter.Equal(b.NotAfter) || !slices.Equal(a.Except, b.Except)
 }
 

@@ -110,6 +110,7 @@ func overrideNotified(job *scheduler.Job, own, defaults config.Notify) {
 	job.OnFailure = firstTask(own.OnFailure, job.OnFailure, defaults.OnFailure)
 	job.OnSuccess = firstTask(own.OnSuccess, job.OnSuccess, defaults.OnSuccess)
 	job.OnRecovery = firstTask(own.OnRecovery, job.OnRecovery, defaults.OnRecovery)
+	job.OnStuck = firstTask(own.OnStuck, job.OnStuck, defaults.OnStuck)
 }
 
 // firstTask returns the first that is given, or "" if that is "none".
@@ -150,19 +151,36 @@ func overridePolicies(job *scheduler.Job, entry config.Job) {
 	if entry.KeepOutput != nil {
 		job.DiscardOutput = !*entry.KeepOutput
 	}
+	job.Delivery = cmp.Or(scheduler.Delivery(entry.Delivery), job.Delivery)
 	job.CatchUp = cmp.Or(scheduler.CatchUp(entry.CatchUp), job.CatchUp)
 	job.Overlap = cmp.Or(scheduler.Overlap(entry.Overlap), job.Overlap)
 	job.OnInterrupt = cmp.Or(scheduler.OnInterrupt(entry.OnInterrupt), job.OnInterrupt)
 	job.Group = cmp.Or(entry.Group, job.Group)
 	override(&job.CatchUpWindow, entry.CatchUpWindow)
 	override(&job.Timeout, entry.Timeout)
-	override(&job.Retries, entry.Retries)
-	override(&job.RetryBackoff, entry.RetryBackoff)
+	override(&job.MaxConcurrent, entry.MaxConcurrent)
+	overrideRetries(job, entry)
 	override(&job.Jitter, entry.Jitter)
 	override(&job.StuckAfter, entry.StuckAfter)
 	if entry.MaxReruns != nil {
 		job.MaxReruns = zeroIsNone(*entry.MaxReruns)
 	}
+}
+
+// overrideRetries lets the entry's way to ask for retries replace the other way in Go.
+func overrideRetries(job *scheduler.Job, entry config.Job) {
+	if entry.RetryDelays != nil {
+		job.RetryDelays = *entry.RetryDelays
+		job.Retries, job.RetryBackoff, job.RetryBackoffMax = 0, 0, 0
+		return
+	}
+	givesBackoff := entry.Retries != nil || entry.RetryBackoff != nil || entry.RetryBackoffMax != nil
+	if givesBackoff && len(job.RetryDelays) > 0 {
+		job.Retries, job.RetryDelays = len(job.RetryDelays), nil
+	}
+	override(&job.Retries, entry.Retries)
+	override(&job.RetryBackoff, entry.RetryBackoff)
+	override(&job.RetryBackoffMax, entry.RetryBackoffMax)
 }
 
 func override[T any](field, given *T) {

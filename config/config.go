@@ -143,7 +143,7 @@ type Calendar struct {
 }
 
 // Notify names the tasks that tell of a job's results. "none" turns a default off.
-type Notify struct{ OnFailure, OnSuccess, OnRecovery string }
+type Notify struct{ OnFailure, OnSuccess, OnRecovery, OnStuck string }
 
 // Job is one entry under "jobs" or "tasks". An entry may override a Go job's own
 // settings, so whatever it does not give is nil, empty or zero, not a default.
@@ -164,23 +164,31 @@ type Job struct {
 	// Role is the main role or a further one.
 	Role string
 
+	// Delivery is "at-most-once" or "at-least-once". It changes none of the other fields.
+	Delivery string
 	// CatchUp is "latest", "all" or "none".
 	CatchUp string
 	// CatchUpWindow is above 0.
 	CatchUpWindow *time.Duration
 	// Overlap is "skip", "queue", "replace" or "allow".
 	Overlap string
-	// OnInterrupt is "skip", "rerun" or "resume".
+	// OnInterrupt is "retry", "skip", "rerun" or "resume".
 	OnInterrupt string
 	MaxReruns   *int
 	Group       string
-	Notify      Notify
+	// MaxConcurrent is for a task only. It is above 0.
+	MaxConcurrent *int
+	Notify        Notify
 
 	// Timeout bounds one attempt; 0 is no bound.
 	Timeout      *time.Duration
 	Retries      *int
 	RetryBackoff *time.Duration
-	Jitter       *time.Duration
+	// RetryBackoffMax is at least RetryBackoff.
+	RetryBackoffMax *time.Duration
+	// RetryDelays is set only if none of the three fields above is. It is a pointer so that Job stays comparable.
+	RetryDelays *[]time.Duration
+	Jitter      *time.Duration
 	// StuckAfter is how long a run may last before it is reported as stuck. It
 	// is above 0.
 	StuckAfter *time.Duration

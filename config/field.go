@@ -55,13 +55,14 @@ type kind[V any] struct {
 }
 
 var (
-	booleanKind  = kind[bool]{form{name: "boolean"}, value.boolean, showItself[bool]}
-	countKind    = kind[int]{form{name: "count"}, value.count, showItself[int]}
-	byteRateKind = kind[int]{form{name: "size"}, value.byteRate, showSize}
-	durationKind = kind[time.Duration]{durationForm, value.duration, showDuration}
-	listKind     = kind[[]string]{listForm, value.givenTexts, showItself[[]string]}
-	pathKind     = textKind(value.filePath)
-	zoneKind     = kind[time.Location]{textForm, value.zone, func(zone *time.Location) any { return zone.String() }}
+	booleanKind   = kind[bool]{form{name: "boolean"}, value.boolean, showItself[bool]}
+	countKind     = kind[int]{form{name: "count"}, value.count, showItself[int]}
+	byteRateKind  = kind[int]{form{name: "size"}, value.byteRate, showSize}
+	durationKind  = kind[time.Duration]{durationForm, value.duration, showDuration}
+	durationsKind = kind[[]time.Duration]{form{name: "duration or list"}, value.durations, showDurations}
+	listKind      = kind[[]string]{listForm, value.givenTexts, showItself[[]string]}
+	pathKind      = textKind(value.filePath)
+	zoneKind      = kind[time.Location]{textForm, value.zone, func(zone *time.Location) any { return zone.String() }}
 )
 
 // positiveKind is a duration above 0. The advice says what to write for 0.
@@ -101,6 +102,14 @@ func directoryKind(fallback string) kind[string] {
 func showItself[V any](v *V) any { return *v }
 
 func showDuration(d *time.Duration) any { return d.String() }
+
+func showDurations(durations *[]time.Duration) any {
+	shown := []string{}
+	for _, d := range *durations {
+		shown = append(shown, d.String())
+	}
+	return shown
+}
 
 func showSize(bytes *int) any {
 	if *bytes%1024 == 0 {

@@ -93,8 +93,9 @@ func checkGroupsOfTasks(entries []entry, c *Config) {
 // checkNotifiedTasks reports the tasks that a job or a task tells of its results, and that
 // cannot run in its role. role is empty for a task that can run in any.
 func checkNotifiedTasks(e entry, job Job, role string, c *Config) {
-	own, preset := job.Notify, c.Notify
-	for _, task := range []string{cmp.Or(own.OnFailure, preset.OnFailure), cmp.Or(own.OnSuccess, preset.OnSuccess), cmp.Or(own.OnRecovery, preset.OnRecovery)} {
+	presets := c.Notify.tasks()
+	for i, own := range job.Notify.tasks() {
+		task := cmp.Or(own, presets[i])
 		group := c.Tasks[task].Group
 		if ofTask := c.Groups[group].Role; ofTask != "" && ofTask != role {
 			e.key.fail("task %s cannot be told of its results outside role %s, which has that task's group %s: give the group per-role: true in place of its role",

@@ -11,6 +11,12 @@ import (
 	"github.com/leadcron/leadcron/internal/yamlfile"
 )
 
+// The words of "delivery".
+const (
+	atMostOnce  = "at-most-once"
+	atLeastOnce = "at-least-once"
+)
+
 func (j *Job) keys() []key {
 	command := cmp.Or(j.Command, &Command{})
 	request := key{
@@ -23,7 +29,7 @@ func (j *Job) keys() []key {
 		field:   optionalSection("kubernetes", &j.Kubernetes, (*KubernetesJob).keys),
 		meaning: "The [Kubernetes Job](long-runs.md#kubernetes-jobs) to create for each run",
 	}
-	return slices.Concat(j.scheduleKeys(), j.filterKeys(), command.keys(), []key{request, kubernetes}, j.policyKeys(), j.Notify.keys("the top level's"))
+	return slices.Concat(j.scheduleKeys(), j.filterKeys(), command.keys(), []key{request, kubernetes}, j.policyKeys(), j.retryKeys(), j.taskKeys(), j.Notify.keys("the top level's"))
 }
 
 // policyKeys declares a job's options. Reading leaves their defaults out, since
@@ -47,6 +53,11 @@ func (j *Job) policyKeys() []key {
 			otherwise: "its group's, else the main one",
 		},
 		{
+			name:    "delivery",
+			field:   plain(&j.Delivery, wordKind(atMostOnce, atLeastOnce), atMostOnce),
+			meaning: "A preset, which keys beside it override. `at-least-once` stands for `catch-up: all`, `overlap: queue`, `on-interrupt: rerun`, and no limit on `catch-up-window` and `max-reruns`. It also runs the ticks of a pause, and keeps failed runs",
+		},
+		{
 			name:    "catch-up",
 			field:   plain(&j.CatchUp, wordKind("latest", "all", "none"), defaults.CatchUp),
 			meaning: "Which ticks to run of those that were missed while nobody could run them",
@@ -64,7 +75,7 @@ func (j *Job) policyKeys() []key {
 		{
 			name:    "on-interrupt",
 			field:   plain(&j.OnInterrupt, wordKind("retry", "skip", "rerun", "resume"), defaults.OnInterrupt),
-			meaning: "What to do with a run that a deploy or a crash cut off. `resume` starts it again from its [checkpoint](long-runs.md#checkpoints)",
+			meaning: "What to do with a run that a deploy or a crash cut off. `retry` uses one of its retries, if any is left. `resume` starts it again from its [checkpoint](long-runs.md#checkpoints)",
 		},
 		{
 			name:    "max-reruns",
@@ -80,16 +91,6 @@ func (j *Job) policyKeys() []key {
 			name:    "timeout",
 			field:   pointer(&j.Timeout, durationKind, new(time.Duration(0))),
 			meaning: "The limit of one attempt; 0 is none",
-		},
-		{
-			name:    "retries",
-			field:   pointer(&j.Retries, countKind, new(0)),
-			meaning: "Further attempts after one that fails",
-		},
-		{
-			name:    "retry-backoff",
-			field:   pointer(&j.RetryBackoff, positiveKind("leave it out for "+defaults.RetryBackoff.String()), new(defaults.RetryBackoff)),
-			meaning: "The wait before the first retry. It doubles each time, up to a cap. Above 0",
 		},
 		{
 			name:    "jitter",
@@ -123,7 +124,11 @@ func readJobs(files []section, c *Config) {
 			e.key.fail("%s is a job's setting, not a job: indent it under the job's name", quote(e.name))
 			continue
 		}
-		job := readJob(e.value.section(jobKeys), c)
+		s := e.value.section(jobKeys)
+		if given := s.get("max-concurrent"); given.isSet() && !s.given["max-concurrent"].merged {
+			given.fail("only a task takes this. A job's overlap says whether its runs go on at once, and a group limits several jobs")
+		}
+		job := readJob(s, c)
 		c.Jobs[e.name] = job
 		if isFalse(job.LeaderOnly) { // a disabled job counts, since it has an entry in the ledger
 			continue
@@ -153,6 +158,7 @@ func readJob(s section, c *Config) Job {
 	readSchedule(s, &job, c.TimeZone)
 	readFilter(s, &job, c)
 	readAction(s, &job)
+	readRetries(s, &job)
 	checkRole(s, job.Role, c)
 	if isFalse(job.LeaderOnly) {
 		checkEveryReplica(s, job)
@@ -171,10 +177,13 @@ func checkEveryReplica(s section, job Job) {
 	if job.CatchUp == "all" || job.OnInterrupt == "rerun" || job.OnInterrupt == "resume" {
 		s.get("leader-only").warn("a job on every replica has no ledger, so it cannot catch up or rerun after a restart")
 	}
+	if job.Delivery == atLeastOnce {
+		s.get("delivery").fail("at-least-once needs the ledger, which a job with leader-only: false does not have")
+	}
 	if role := s.get("role"); role.isSet() {
 		role.fail("a job with leader-only: false runs on every replica, whoever leads")
 	}
-	for _, key := range []string{"kubernetes", "after", "group", "on-failure", "on-success", "on-recovery"} {
+	for _, key := range []string{"kubernetes", "after", "group", "on-failure", "on-success", "on-recovery", "on-stuck"} {
 		if v := s.get(key); v.isSet() && v.node.Value != names.NoTask {
 			v.fail("it needs the ledger, which a job with leader-only: false does not have")
 		}

@@ -21,6 +21,9 @@ func (c *Config) RedactedJSON() (json.RawMessage, error) {
 		shown.Jobs[name] = job.effective(c.TimeZone)
 	}
 	for name, task := range shown.Tasks {
+		if task.HasAction() {
+			applyDefaults(task.taskKeys())
+		}
 		shown.Tasks[name] = task.effective(c.TimeZone)
 	}
 	return showAll(shown.keys()).MarshalJSON()
@@ -33,11 +36,24 @@ func (j Job) effective(zone *time.Location) Job {
 		return j
 	}
 	j.TimeZone = cmp.Or(j.TimeZone, zone)
+	if j.Delivery == atLeastOnce {
+		j.presetAtLeastOnce()
+	}
 	applyDefaults(j.policyKeys())
+	applyDefaults(j.retryKeys())
+	j.completeRetries()
 	if j.Command != nil {
 		applyDefaults(j.Command.keys())
 	}
 	return j
+}
+
+func (j *Job) presetAtLeastOnce() {
+	j.CatchUp = cmp.Or(j.CatchUp, defaults.AtLeastOnceCatchUp)
+	j.CatchUpWindow = cmp.Or(j.CatchUpWindow, new(defaults.AtLeastOnceCatchUpWindow))
+	j.Overlap = cmp.Or(j.Overlap, defaults.AtLeastOnceOverlap)
+	j.OnInterrupt = cmp.Or(j.OnInterrupt, defaults.AtLeastOnceOnInterrupt)
+	j.MaxReruns = cmp.Or(j.MaxReruns, new(defaults.AtLeastOnceMaxReruns))
 }
 
 // object is a JSON object that keeps its order.

@@ -112,7 +112,7 @@ func TestReferenceGivesEachKeysType(t *testing.T) {
 				want = "is not one of " + strings.Join(r.choices, ", ") + "]"
 			case r.kind == "boolean":
 				want = "true or false"
-			case r.kind == "duration":
+			case r.kind == "duration", r.kind == "duration or list":
 				want = `duration "wrong"`
 			case r.kind == "size":
 				want = "is not a size"
@@ -128,6 +128,9 @@ func TestReferenceGivesEachKeysType(t *testing.T) {
 				entry += ", command: x"
 			}
 			text := fmt.Sprintf(s.file, entry)
+			if heading == "job" && r.key == "max-concurrent" {
+				text = strings.Replace(text, "jobs", "tasks", 1)
+			}
 			if r.key == "url" {
 				text = strings.Replace(text, "url: http://h, ", "", 1)
 			}

@@ -165,6 +165,9 @@ func typeSchema(r row) *schema {
 		}
 		return &schema{AnyOf: []*schema{ref("text"), list}}
 	}
+	if r.kind == "duration or list" {
+		return &schema{AnyOf: []*schema{ref("duration"), {Type: []string{"array"}, Items: ref("duration")}}}
+	}
 	kind, isMap := strings.CutSuffix(r.kind, " for each name")
 	s := ref(strings.TrimSuffix(strings.TrimPrefix(kind, "[section](#"), ")"))
 	if isMap {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leadcron/leadcron/internal/defaults"
 	"github.com/leadcron/leadcron/internal/names"
 )
 
@@ -24,10 +25,27 @@ func readTasks(files []section, c *Config) {
 			given.fail("a task has no role: it runs in that of its stored job, which put --role gives, or of the job that it tells of")
 		}
 		delete(s.given, "role")
-		c.Tasks[e.name] = readJob(s, c)
+		task := readJob(s, c)
+		s.read(task.taskKeys())
+		if task.MaxConcurrent != nil && *task.MaxConcurrent == 0 {
+			s.get("max-concurrent").fail("must be above 0: to run none of the task's jobs, write \"enabled: false\"")
+		}
+		c.Tasks[e.name] = task
 	}
 	checkGroupsOfTasks(entries, c)
 }
+
+// taskKeys declares what a task takes and a job does not.
+func (j *Job) taskKeys() []key {
+	return []key{{
+		name:    "max-concurrent",
+		field:   pointer(&j.MaxConcurrent, countKind, new(defaults.MaxConcurrent)),
+		meaning: "For a task only: the [most runs at once](tasks.md#groups) of all its stored jobs in a role. Above 0",
+	}}
+}
+
+// tasks returns what n has for each kind of notification: a task's name, "none" or "".
+func (n Notify) tasks() []string { return []string{n.OnFailure, n.OnSuccess, n.OnRecovery, n.OnStuck} }
 
 // keys takes the reference's text for the default.
 func (n *Notify) keys(otherwise string) []key {
@@ -54,6 +72,12 @@ func (n *Notify) keys(otherwise string) []key {
 			name:      "on-recovery",
 			field:     plain(&n.OnRecovery, task, ""),
 			meaning:   "The task that is told of the first success after a failure, or `none`",
+			otherwise: otherwise,
+		},
+		{
+			name:      "on-stuck",
+			field:     plain(&n.OnStuck, task, ""),
+			meaning:   "The task that is told when a run has become stuck, or `none`",
 			otherwise: otherwise,
 		},
 	}

@@ -240,6 +240,20 @@ func (v value) duration() *time.Duration {
 	return &d
 }
 
+// durations returns those of a list, which may be empty.
+func (v value) durations() *[]time.Duration {
+	if !v.isSet() || v.node.Kind == yaml.ScalarNode && v.isBlank() {
+		return nil
+	}
+	durations := []time.Duration{}
+	for _, item := range v.items() {
+		if d := item.duration(); d != nil {
+			durations = append(durations, *d)
+		}
+	}
+	return &durations
+}
+
 // positive returns a duration above 0. The advice says what to write for 0.
 func (v value) positive(advice string) *time.Duration {
 	d := v.duration()

@@ -168,7 +168,7 @@ func (s *Scheduler) checkGroupsOfTasks(d *sharedDefinitions, tasks []Task) error
 // checkNotifiedTasks names a task that j tells of its results, and that cannot run in
 // j's role. role is empty for a task that can run in any.
 func (d *sharedDefinitions) checkNotifiedTasks(j *Job, role, mainRole string) error {
-	for _, task := range []string{j.OnFailure, j.OnSuccess, j.OnRecovery} {
+	for _, task := range notifiedTasks(j) {
 		if only := d.roleOfTask(task, mainRole); only != "" && only != role {
 			return fmt.Errorf("task %q cannot be told of its results outside role %q, which has that task's group: make the group per-role", task, only)
 		}

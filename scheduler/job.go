@@ -28,8 +28,12 @@ func completeJob(j *Job) error {
 	if j.After != "" && !j.Filter().IsZero() {
 		afterErr = errors.New("with After it has no ticks of its own, and so takes no NotBefore, NotAfter or Except")
 	}
+	var limitErr error
+	if j.MaxConcurrent != 0 {
+		limitErr = errors.New("only a task takes MaxConcurrent: a job has Overlap and Group")
+	}
 	j.Except = slices.Clone(j.Except)
-	return completePolicies(j, "job", j.Schedule.Validate(), j.Filter().Validate(), afterErr)
+	return completePolicies(j, "job", j.Schedule.Validate(), j.Filter().Validate(), afterErr, limitErr)
 }
 
 var noTicks = schedule.MustParse("-")
@@ -49,7 +53,8 @@ func completeTask(j *Job) error {
 	if !j.Filter().IsZero() {
 		err = errors.New("a task takes none of NotBefore, NotAfter and Except: give them to its stored jobs")
 	}
-	return completePolicies(j, "task", err, noTicks.In(j.TimeZone).Validate())
+	j.MaxConcurrent = cmp.Or(j.MaxConcurrent, defaults.MaxConcurrent)
+	return completePolicies(j, "task", err, noTicks.In(j.TimeZone).Validate(), notNegative("MaxConcurrent", j.MaxConcurrent))
 }
 
 // completePolicies reports errs too. kind is "job" or "task".
@@ -73,7 +78,6 @@ func completePolicies(j *Job, kind string, errs ...error) error {
 		notNegative("Timeout", j.Timeout),
 		notNegative("Retries", j.Retries),
 		notNegative("RetryBackoff", j.RetryBackoff),
-		notNegative("RetryBackoffMax", j.RetryBackoffMax),
 		notNegative("Jitter", j.Jitter),
 		notNegative("StuckAfter", j.StuckAfter),
 		checkAction(j),
@@ -98,6 +102,9 @@ func completeRetries(j *Job) error {
 	if len(j.RetryDelays) == 0 {
 		j.RetryBackoff = cmp.Or(j.RetryBackoff, defaults.RetryBackoff)
 		j.RetryBackoffMax = cmp.Or(j.RetryBackoffMax, max(j.RetryBackoff, defaults.RetryBackoffMax))
+		if j.RetryBackoffMax < j.RetryBackoff {
+			return fmt.Errorf("RetryBackoffMax %v is below RetryBackoff %v", j.RetryBackoffMax, j.RetryBackoff)
+		}
 		return nil
 	}
 	j.RetryDelays = slices.Clone(j.RetryDelays)
@@ -113,7 +120,7 @@ func checkAction(j *Job) error {
 		return errors.New("there is no function to run")
 	case j.Remote != nil && (j.Func != nil || j.StartsProcess || j.EveryReplica):
 		return errors.New("a job with a Remote takes none of Func, StartsProcess and EveryReplica")
-	case j.EveryReplica && cmp.Or(j.After, j.Group, j.OnFailure, j.OnSuccess, j.OnRecovery) != "":
+	case j.EveryReplica && cmp.Or(j.After, j.Group, cmp.Or(notifiedTasks(j)...)) != "":
 		return errors.New("a job on every replica has no ledger, and so takes no After, Group or notification")
 	case j.EveryReplica && j.Delivery == AtLeastOnce:
 		return errors.New("a job on every replica has no ledger, and so cannot be AtLeastOnce")
@@ -121,6 +128,11 @@ func checkAction(j *Job) error {
 		return errors.New("a job on every replica has no leader, and so takes no Role")
 	}
 	return nil
+}
+
+// notifiedTasks returns the task that j names for each kind of notification, or "".
+func notifiedTasks(j *Job) []string {
+	return []string{j.OnFailure, j.OnSuccess, j.OnRecovery, j.OnStuck}
 }
 
 func oneOf[T ~string](field string, value T, allowed ...T) error {

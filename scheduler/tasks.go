@@ -101,7 +101,7 @@ func (d *sharedDefinitions) checkReferences(jobs []Job, kind string) error {
 		if j.Group != "" && d.groups[j.Group] == (Group{}) {
 			errs = append(errs, fmt.Errorf("%s %q: there is no group %.80q", kind, j.Name, j.Group))
 		}
-		for _, task := range []string{j.OnFailure, j.OnSuccess, j.OnRecovery} {
+		for _, task := range notifiedTasks(j) {
 			if task != "" && d.Tasks[task] == nil {
 				errs = append(errs, fmt.Errorf("%s %q: there is no task %.80q to tell of its results", kind, j.Name, task))
 			}

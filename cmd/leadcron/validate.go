@@ -146,7 +146,7 @@ func notifiedTasks(c *config.Config) []string {
 	}
 	tasks := map[string]bool{}
 	for _, n := range all {
-		tasks[n.OnFailure], tasks[n.OnSuccess], tasks[n.OnRecovery] = true, true, true
+		tasks[n.OnFailure], tasks[n.OnSuccess], tasks[n.OnRecovery], tasks[n.OnStuck] = true, true, true, true
 	}
 	delete(tasks, "")
 	delete(tasks, names.NoTask)
