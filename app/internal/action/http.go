@@ -11,7 +11,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
@@ -20,6 +19,8 @@ import (
 
 	"github.com/leadcron/leadcron/config"
 	"github.com/leadcron/leadcron/internal/cutoff"
+	"github.com/leadcron/leadcron/internal/retry"
+	"github.com/leadcron/leadcron/internal/retryafter"
 	"github.com/leadcron/leadcron/internal/runoutput"
 	"github.com/leadcron/leadcron/scheduler"
 )
@@ -52,6 +53,7 @@ const samePlacePause = time.Second
 // HTTP returns a job that sends r once, and fails unless the status is 2xx. A reply
 // with status 202 and a checkpoint asks to be called again with that. resumes says
 // that the next leader would go on from there, so that a handover need not wait.
+// After status 429 or 503, a retry waits at least as long as Retry-After says.
 //
 // It follows no redirect, which could carry secrets elsewhere, turn a POST into
 // a GET, or pass a login page off as success. Its errors name the method, host
@@ -171,8 +173,7 @@ func send(req *http.Request, r config.Request) (callAgain, error) {
 	if err := awaitSuccess(req.Context(), resp); err != nil || resp.StatusCode != http.StatusAccepted {
 		return callAgain{}, err
 	}
-	seconds, _ := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16) // 0 if there is none
-	return callAgain{resp.Header.Get(checkpointHeader), time.Duration(seconds) * time.Second}, nil
+	return callAgain{resp.Header.Get(checkpointHeader), retryafter.Wait(resp.Header, time.Now())}, nil
 }
 
 // awaitSuccess reads a reply to its end, if its status is 2xx.
@@ -181,6 +182,8 @@ func awaitSuccess(ctx context.Context, resp *http.Response) error {
 	switch {
 	case resp.StatusCode/100 == 3:
 		return fmt.Errorf("%s: redirects are not followed, so give the final URL", status)
+	case resp.StatusCode == http.StatusTooManyRequests, resp.StatusCode == http.StatusServiceUnavailable:
+		return retry.NotBefore(retryafter.Wait(resp.Header, time.Now()), errors.New(status))
 	case resp.StatusCode/100 != 2:
 		return errors.New(status)
 	}

@@ -13,9 +13,11 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/leadcron/leadcron/config"
 	"github.com/leadcron/leadcron/internal/cutoff"
+	"github.com/leadcron/leadcron/internal/retry"
 )
 
 // serve returns a request to handler that has a secret in every part.
@@ -73,6 +75,33 @@ func TestFailureNamesItsCauseAndNoSecret(t *testing.T) {
 		got := fmt.Sprint(HTTP(r, false)(t.Context(), aRun))
 		if !strings.HasPrefix(got, "POST http://127.0.0.1:") || !strings.Contains(got, want) || strings.Contains(got, "s3cret") || calls.Load() != 1 {
 			t.Errorf("got %q after %d calls, want %q after one", got, calls.Load(), want)
+		}
+	}
+}
+
+func TestBusyServiceSaysHowLongARetryMustWait(t *testing.T) {
+	for _, c := range []struct {
+		status     int
+		retryAfter string
+		want       time.Duration
+	}{
+		{http.StatusTooManyRequests, "120", 2 * time.Minute},
+		{http.StatusServiceUnavailable, "Tue, 01 Jan 2030 01:00:00 GMT", time.Hour},
+		{http.StatusServiceUnavailable, "s3cret", 0},
+		{http.StatusInternalServerError, "120", 0},
+	} {
+		r := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Date", "Tue, 01 Jan 2030 00:00:00 GMT")
+			w.Header().Set("Retry-After", c.retryAfter)
+			w.WriteHeader(c.status)
+		})
+		err := HTTP(r, false)(t.Context(), aRun)
+		if !strings.HasSuffix(fmt.Sprint(err), http.StatusText(c.status)) {
+			t.Errorf("status %d gives the error %v", c.status, err)
+		}
+		asked, asks := errors.AsType[retry.WaitError](err)
+		if asked.Wait != c.want || asks && !asked.AtLeast {
+			t.Errorf("status %d with %q asks for %+v, want at least %v", c.status, c.retryAfter, asked, c.want)
 		}
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/leadcron/leadcron/internal/retry"
+	"github.com/leadcron/leadcron/internal/retryafter"
 )
 
 const (
@@ -106,7 +107,7 @@ func (c *Client) post(ctx context.Context, body []byte) error {
 	refusal := fmt.Errorf("sending spans to %s: status %d %s", request.URL.Host, reply.StatusCode, http.StatusText(reply.StatusCode))
 	switch reply.StatusCode {
 	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		return passingFault{refusal, retryAfter(reply.Header.Get("Retry-After"), time.Now())}
+		return passingFault{refusal, retryafter.Wait(reply.Header, time.Now())}
 	}
 	return refusal
 }

@@ -81,15 +81,6 @@ func TestABadTimeoutCountsAsUnsetAndZeroIsNoLimit(t *testing.T) {
 	}
 }
 
-func TestRetryAfterIsReadAsSecondsOrADate(t *testing.T) {
-	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	for header, want := range map[string]time.Duration{"7": 7 * time.Second, "Tue, 01 Jan 2030 00:00:09 GMT": 9 * time.Second, "": 0, "soon": 0} {
-		if got := retryAfter(header, now); got != want {
-			t.Errorf("%q: got %v, want %v", header, got, want)
-		}
-	}
-}
-
 func TestExportIsOffUnlessAskedFor(t *testing.T) {
 	for _, c := range []struct {
 		variables map[string]string

@@ -2,9 +2,6 @@ package otlp
 
 import (
 	"fmt"
-	"net/http"
-	"strconv"
-	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
 )
@@ -40,13 +37,4 @@ func field(message []byte, number protowire.Number, kind protowire.Type) []byte 
 		}
 		message = message[size:]
 	}
-}
-
-// retryAfter reads that header, which has seconds or a date. It returns 0 for anything else.
-func retryAfter(header string, now time.Time) time.Duration {
-	if date, err := http.ParseTime(header); err == nil {
-		return date.Sub(now)
-	}
-	seconds, _ := strconv.ParseUint(header, 10, 16)
-	return time.Duration(seconds) * time.Second
 }
