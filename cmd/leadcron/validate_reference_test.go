@@ -15,7 +15,7 @@ func TestReferenceGivesTheDefaultsThatValidatePrints(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, stdout, _ := validateText(t, "jobs: {a: {fixed-rate: 1m, http: {url: http://h}}, b: {command: x}, c: {kubernetes: {from-cron-job: c}}}\ngroups: {g: {max-concurrent: 1}}", "-o", "json")
+	_, stdout, _ := validateText(t, "jobs: {a: {fixed-rate: 1m, http: {url: http://h}}, b: {command: x}, c: {kubernetes: {from-cron-job: c}}}\ngroups: {g: {max-concurrent: 1}}\ntasks: {t: {command: x}}", "-o", "json")
 	paths := map[string][]string{
 		"Top level": nil, "Leader": {"leader"}, "HTTP": {"http"}, "Log": {"log"}, "Job": {"jobs", "a"}, "Request": {"jobs", "a", "http"},
 		"Kubernetes": {"jobs", "c", "kubernetes"}, "Group": {"groups", "g"},
@@ -32,6 +32,9 @@ func TestReferenceGivesTheDefaultsThatValidatePrints(t *testing.T) {
 			got := jsonAt(t, stdout, append(paths[strings.TrimSpace(heading)], key))
 			if key == "background" || key == "output" {
 				got = jsonAt(t, stdout, []string{"jobs", "b", key})
+			}
+			if key == "max-concurrent" {
+				got = jsonAt(t, stdout, []string{"tasks", "t", key})
 			}
 			if got != want && (key != "dir" || !strings.HasSuffix(got, want)) {
 				t.Errorf("%s: the reference gives %s for %s, but validate prints %s", heading, want, key, got)

@@ -91,8 +91,8 @@ jobs:
 	for _, want := range []string{
 		`"role":"leader"`, `"lease-name":"leaders-leader"`, `"lease-duration":"15s"`, `"token":"***"`, `"dsn":""`,
 		`"call":{"fixed-rate":"1m30s","initial-delay":"1m30s","time-zone":"Asia/Tokyo","http":{"url":"http://***@h/run","method":"POST"},` +
-			`"enabled":true,"leader-only":true,"catch-up":"latest","catch-up-window":"24h0m0s","overlap":"queue","on-interrupt":"skip","max-reruns":3,` +
-			`"timeout":"0s","retries":0,"retry-backoff":"1s","jitter":"0s"}`,
+			`"enabled":true,"leader-only":true,"delivery":"at-most-once","catch-up":"latest","catch-up-window":"24h0m0s","overlap":"queue","on-interrupt":"retry","max-reruns":3,` +
+			`"timeout":"0s","jitter":"0s","retries":0,"retry-backoff":"1s","retry-backoff-max":"5m0s"}`,
 		`"in-go":{"retries":0}`,
 	} {
 		if !json.Valid([]byte(stdout)) || !strings.Contains(got, want) {
