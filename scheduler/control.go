@@ -38,6 +38,10 @@ var (
 	ErrUnknownTask = jobtype.ErrUnknownTask
 	ErrNameTaken   = jobtype.ErrNameTaken
 	ErrFull        = jobtype.ErrFull
+	// ErrMayHaveRun comes with ErrRefused, for a one-off that is older than the finished ones that the ledger remembers.
+	ErrMayHaveRun = errors.New("the one-off may have run already")
+	// ErrSkipped comes with ErrRefused, for a trigger that the job's overlap policy has skipped at once. Its key stays free.
+	ErrSkipped = errors.New("the trigger is skipped")
 )
 
 // Control reads and steers a role's leader-only jobs through the backend, from
@@ -60,7 +64,7 @@ func NewControl(b *leader.Backend) *Control {
 
 // Trigger asks for one run of job, and returns its [Run.ID]. The run obeys the
 // job's overlap policy, is not held back by a pause, and leaves the schedule
-// alone. With no leader, it waits for one.
+// alone. With no leader, it waits for one. If the policy skips it at once, the error is [ErrSkipped].
 func (c *Control) Trigger(ctx context.Context, job string) (id string, _ error) {
 	return c.TriggerWith(ctx, job, TriggerOptions{})
 }
@@ -73,12 +77,15 @@ type TriggerOptions struct {
 	// Tick is the run's [Run.Tick], in place of the time of the call. It must have passed and,
 	// if the job has a cron schedule, be one of its ticks.
 	Tick time.Time
+	// Queue lets the run wait for a current one, where the job's overlap policy would skip it.
+	Queue bool
 }
 
 // TriggerWith is [Control.Trigger] with options. It returns once the request is recorded;
 // [Control.Wait] gives the result. A Tick that the job rules out is [ErrRefused].
 func (c *Control) TriggerWith(ctx context.Context, job string, o TriggerOptions) (id string, _ error) {
 	r := c.newRequest(jobstate.RequestTrigger, job)
+	r.Queue = o.Queue
 	if !o.Tick.IsZero() {
 		if err := checkTime("the tick", o.Tick); err != nil {
 			return "", err
@@ -93,7 +100,11 @@ func (c *Control) TriggerWith(ctx context.Context, job string, o TriggerOptions)
 	if err != nil {
 		return "", err
 	}
-	return cmp.Or(answer.RunID, jobstate.RunID(job, cmp.Or(r.Tick, r.At), r.ID)), nil
+	id = cmp.Or(answer.RunID, jobstate.RunID(job, cmp.Or(r.Tick, r.At), r.ID))
+	if answer.Skipped {
+		return id, fmt.Errorf("%w: %w, since a run of job %q is going or waits for a retry", ErrRefused, ErrSkipped, job)
+	}
+	return id, nil
 }
 
 // Wait returns the result of the triggered run with the given ID, once it has

@@ -33,6 +33,7 @@ func newRoleClient(b *leader.Backend) *roleClient {
 
 var errorsByCause = map[jobstate.Cause]error{
 	jobstate.CauseBadSpec: ErrBadSpec, jobstate.CauseUnknownTask: ErrUnknownTask, jobstate.CauseNameTaken: ErrNameTaken, jobstate.CauseFull: ErrFull,
+	jobstate.CauseMayHaveRun: ErrMayHaveRun,
 }
 
 // send turns a refusal into an error.

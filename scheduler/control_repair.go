@@ -69,13 +69,12 @@ type Cancellation struct {
 	Backfill string `json:"backfill,omitempty"`
 }
 
-// Cancel ends the job's run, waiting trigger or backfill with the given ID, or for an empty
-// one all of them. It does not wait. A run that then returns an error is [Cancelled], and is
-// neither retried nor started again. If there is nothing to cancel, the error is [ErrRefused].
+// Cancel ends the job's run or backfill with the given ID, or for an empty one all that are going or
+// waiting. It does not wait. A run that then returns an error is [Cancelled], and is neither retried nor
+// started again. The ID of failed work discards that. If there is nothing to cancel, the error is [ErrRefused].
 func (c *Control) Cancel(ctx context.Context, job, id string) (Cancellation, error) {
-	const longestID = 256
-	if id != "" && (jobstate.JobOfRunID(id) != job || len(id) > longestID) {
-		return Cancellation{}, fmt.Errorf("%w: %.160q is not the ID of a run of job %.80q", ErrBadRequest, id, job)
+	if err := checkRunID(job, id); err != nil {
+		return Cancellation{}, err
 	}
 	r := c.newRequest(jobstate.RequestCancel, job)
 	r.RunID = id
@@ -85,4 +84,37 @@ func (c *Control) Cancel(ctx context.Context, job, id string) (Cancellation, err
 		found.Backfill = answer.Backfill.ID(job)
 	}
 	return found, err
+}
+
+// checkRunID passes an empty ID.
+func checkRunID(job, id string) error {
+	const longestID = 256
+	if id != "" && (jobstate.JobOfRunID(id) != job || len(id) > longestID) {
+		return fmt.Errorf("%w: %.160q is not the ID of a run of job %.80q", ErrBadRequest, id, job)
+	}
+	return nil
+}
+
+// Retry starts failed work again, with the same ID, tick and payload, and with all of the job's retries
+// before it. A [Where.Run] may also be one that waits for a retry, which is then due at once. Retry
+// does not wait for the runs. It returns how many they are, also with an error.
+//
+// For a named job or run that has nothing to retry, the error is [ErrRefused]. A selector passes over such jobs.
+func (c *Control) Retry(ctx context.Context, w Where) (runs int, _ error) {
+	if err := w.check(); err != nil {
+		return 0, err
+	}
+	done, err := c.sendWhere(ctx, w, c.newRequest(jobstate.RequestRetry, jobstate.EveryJob))
+	return done.retried, err
+}
+
+// Discard drops failed work for good, and leaves the runs that are going or waiting. It is otherwise like [Control.Retry].
+func (c *Control) Discard(ctx context.Context, w Where) (runs int, _ error) {
+	if err := w.check(); err != nil {
+		return 0, err
+	}
+	r := c.newRequest(jobstate.RequestCancel, jobstate.EveryJob)
+	r.Failed = true
+	done, err := c.sendWhere(ctx, w, r)
+	return done.cancelled, err
 }

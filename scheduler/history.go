@@ -27,7 +27,11 @@ type History struct {
 
 // HistoryQuery picks results. A field that is zero picks all.
 type HistoryQuery struct {
-	Job     string
+	Job string
+	// Task picks the results of that task's stored jobs, also of those that are gone.
+	Task string
+	// State picks the results of the jobs that are in a [StatusQuery.State] now. It costs a read of the whole ledger.
+	State   string
 	Outcome Outcome
 	// Since and Until are included. A run's time is its start, and that of skipped ticks the last of them.
 	Since, Until time.Time
@@ -46,13 +50,15 @@ func (q HistoryQuery) check() (history.Query, error) {
 		problem = fmt.Sprintf("%.100q is not the end of a page", q.After)
 	case q.Outcome != "" && !slices.Contains(outcomes, q.Outcome):
 		problem = fmt.Sprintf("the outcome %.40q is not one of %v", q.Outcome, outcomes)
+	case q.Task != "" && names.CheckTask(q.Task) != nil:
+		problem = names.CheckTask(q.Task).Error()
 	case q.Limit < 0:
 		problem = fmt.Sprintf("the limit %d is below 0", q.Limit)
 	case !q.Until.IsZero() && q.Until.Before(q.Since):
 		problem = "the time range ends before it begins"
 	default:
 		limit := min(cmp.Or(q.Limit, maxHistoryPage), maxHistoryPage)
-		return history.Query{Job: q.Job, Outcome: q.Outcome, Since: q.Since, Until: q.Until, Limit: limit, After: after}, nil
+		return history.Query{Job: q.Job, Task: q.Task, Outcome: q.Outcome, Since: q.Since, Until: q.Until, Limit: limit, After: after}, nil
 	}
 	return history.Query{}, fmt.Errorf("%w: %s", ErrBadRequest, problem)
 }
@@ -87,6 +93,12 @@ func (c *Control) historyPage(ctx context.Context, query HistoryQuery) (_ histor
 	if q.Job != "" && names.CheckJob(q.Job) != nil {
 		return history.Past{}, "", c.main().unknownJob(q.Job)
 	}
+	inState := Where{Task: query.Task, State: query.State}
+	if inState.needsNames() {
+		if q.Among, err = c.namesOf(ctx, inState); err != nil {
+			return history.Past{}, "", err
+		}
+	}
 	read := func(client *roleClient, ctx context.Context) (history.Past, error) { return client.historyFor(ctx, q) }
 	past, err := mergeHistories(askEach(ctx, c, read, nil), c.main().backend.Clock.Now())
 	if err != nil {
@@ -94,6 +106,9 @@ func (c *Control) historyPage(ctx context.Context, query HistoryQuery) (_ histor
 	}
 	if !past.KnowsJob {
 		return history.Past{}, "", c.main().unknownJob(q.Job)
+	}
+	if inState.needsNames() && len(q.Among) == 0 {
+		past.Results = nil
 	}
 	results, cursor := q.Page(past.Results)
 	past.Results = results

@@ -10,11 +10,15 @@ import (
 // maxStatusPage is the size of a page by default, and at most.
 const maxStatusPage = 10_000
 
-// jobStates are the words for what may hold of a job.
-var jobStates = []struct {
+const stateAll = "all"
+
+// jobState is a word for what may hold of a job.
+type jobState struct {
 	word  string
 	holds func(*JobStatus) bool
-}{
+}
+
+var jobStates = []jobState{
 	{"unknown-to-leader", func(j *JobStatus) bool { return j.Unknown }},
 	{"disabled", func(j *JobStatus) bool { return j.Disabled }},
 	{"paused", func(j *JobStatus) bool { return j.Paused }},
@@ -24,16 +28,32 @@ var jobStates = []struct {
 	{"schedule-broken", func(j *JobStatus) bool { return j.ScheduleError != "" }},
 	{"task-missing", func(j *JobStatus) bool { return j.TaskMissing }},
 	{"moving", func(j *JobStatus) bool { return j.Moving != "" }},
+	{"blocked", func(j *JobStatus) bool { return j.Blocked != "" }},
+	{"failed", func(j *JobStatus) bool { return len(j.Failed) > 0 }},
+	{"deleted", func(j *JobStatus) bool { return j.Deleted }},
 	{"behind", func(j *JobStatus) bool { return j.Behind > 0 }},
 	{"mark-in-future", func(j *JobStatus) bool { return j.MarkInFuture }},
 	{"running", func(j *JobStatus) bool { return len(j.Running) > 0 }},
 	{"waiting", func(j *JobStatus) bool { return j.Waiting > 0 }},
+	{"retrying", func(j *JobStatus) bool { return len(j.Retrying) > 0 }},
 	{"backfilling", func(j *JobStatus) bool { return j.Backfill != nil && !j.Backfill.Ended }},
 	{"queued", func(j *JobStatus) bool { return j.QueuedIn != "" }},
 	{"stored", func(j *JobStatus) bool { return j.Task != "" }},
 	{"failing", (*JobStatus).failing},
 	{"attention", (*JobStatus).needsAttention},
-	{"all", func(*JobStatus) bool { return true }},
+	{stateAll, func(*JobStatus) bool { return true }},
+}
+
+// findState takes an empty word for "all". Its error is [ErrBadRequest].
+func findState(word string) (jobState, error) {
+	words := make([]string, len(jobStates))
+	for i, state := range jobStates {
+		if state.word == cmp.Or(word, stateAll) {
+			return state, nil
+		}
+		words[i] = state.word
+	}
+	return jobState{}, fmt.Errorf("%w: the state %.40q is not one of %s", ErrBadRequest, word, strings.Join(words, ", "))
 }
 
 // States returns each [StatusQuery.State] that holds of the job.
@@ -53,7 +73,7 @@ func (j *JobStatus) failing() bool {
 
 func (j *JobStatus) needsAttention() bool {
 	return j.Overdue || j.Stuck || j.ScheduleError != "" || j.Behind > 0 || j.MarkInFuture || j.TaskMissing || j.Moving != "" ||
-		j.failing() && !j.Paused && !j.Disabled
+		j.Blocked != "" || len(j.Failed) > 0 || j.failing() && !j.Paused && !j.Disabled
 }
 
 // StatusQuery picks jobs. A field that is zero picks all.
@@ -64,11 +84,11 @@ type StatusQuery struct {
 	Role string
 	// Task picks the stored jobs of one task.
 	Task string
-	// State is "all", "stored", "unknown-to-leader", "disabled", "paused", "excluded", "running", "waiting",
-	// "backfilling" or "queued"; "overdue", "stuck", "schedule-broken", "task-missing", "moving", "behind",
-	// "mark-in-future" or "failing", which says that the last run failed, timed out or was
-	// interrupted, or that a one-off was skipped; or "attention" for any of those eight,
-	// but for a failure in a job that is paused or disabled.
+	// State is "all", "stored", "deleted", "unknown-to-leader", "disabled", "paused", "excluded", "running",
+	// "waiting", "retrying", "backfilling" or "queued"; "overdue", "stuck", "schedule-broken", "task-missing",
+	// "moving", "behind", "mark-in-future", "blocked", "failed", which says that the job keeps failed work, or
+	// "failing", which says that the last run failed, timed out or was interrupted, or that a one-off
+	// was skipped; or "attention" for any of those ten, but for "failing" in a job that is paused or disabled.
 	State string
 	// Limit is the size of a page. The default, and the most, is 10,000.
 	Limit int
@@ -95,13 +115,9 @@ type StatusPage struct {
 
 // Page returns the jobs that match, in order of name. Its only error is [ErrBadRequest].
 func (s Status) Page(q StatusQuery) (StatusPage, error) {
-	words := make([]string, len(jobStates))
-	for i, state := range jobStates {
-		words[i] = state.word
-	}
-	wanted := slices.Index(words, cmp.Or(q.State, "all"))
-	if wanted < 0 {
-		return StatusPage{}, fmt.Errorf("%w: the state %.40q is not one of %s", ErrBadRequest, q.State, strings.Join(words, ", "))
+	wanted, err := findState(q.State)
+	if err != nil {
+		return StatusPage{}, err
 	}
 	if q.Limit < 0 {
 		return StatusPage{}, fmt.Errorf("%w: the limit %d is below 0", ErrBadRequest, q.Limit)
@@ -116,7 +132,7 @@ func (s Status) Page(q StatusQuery) (StatusPage, error) {
 	limit := min(cmp.Or(q.Limit, maxStatusPage), maxStatusPage)
 
 	page := StatusPage{Status: Status{Roles: s.Roles, Jobs: []JobStatus{}, Groups: s.Groups}, Totals: map[string]int{}, Matching: map[string]int{}}
-	totals, matching := make([]int, len(words)), make([]int, len(words))
+	totals, matching := make([]int, len(jobStates)), make([]int, len(jobStates))
 	for i := range s.Jobs {
 		job := &s.Jobs[i]
 		named := q.Picks(job)
@@ -125,15 +141,15 @@ func (s Status) Page(q StatusQuery) (StatusPage, error) {
 			countStates(matching, job)
 		}
 		switch {
-		case !named || job.Name <= q.After || !jobStates[wanted].holds(job):
+		case !named || job.Name <= q.After || !wanted.holds(job):
 		case len(page.Jobs) < limit, job.Name == page.Jobs[limit-1].Name: // a job that moves is in two roles
 			page.Jobs = append(page.Jobs, *job)
 		default:
 			page.Next = page.Jobs[limit-1].Name
 		}
 	}
-	for i, word := range words {
-		page.Totals[word], page.Matching[word] = totals[i], matching[i]
+	for i, state := range jobStates {
+		page.Totals[state.word], page.Matching[state.word] = totals[i], matching[i]
 	}
 	return page, nil
 }

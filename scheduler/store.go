@@ -35,42 +35,85 @@ func (c *Control) WithTaskRoles(roleOf func(task string) string) *Control {
 // Put stores a job, or replaces the one of its name. It works on any replica, with or
 // without a leader. Putting what is stored already changes nothing, so a call is safe to repeat.
 //
-// A one-off whose time has passed runs at once. After its success it is gone, and for
-// an hour putting it unchanged does not run it again. If it does not succeed, it stays for a day.
+// A one-off whose time has passed runs at once. After its success it is gone, and putting it
+// unchanged does not run it again. If it does not succeed, it stays as failed work: see [Control.Retry].
 //
 // With several roles, Put first reads each one's ledger, and refuses a name that another role
 // has. A job with no Role goes to that of its task's [Group], if that has one. The Control
 // from [Control.For] spares those reads, and does neither.
 //
-// The errors to expect are [ErrBadSpec], [ErrUnknownTask], [ErrNameTaken], [ErrFull] and [ErrUnsure].
+// The errors to expect are [ErrBadSpec], [ErrUnknownTask], [ErrNameTaken], [ErrFull], [ErrMayHaveRun] and [ErrUnsure].
 func (c *Control) Put(ctx context.Context, spec Spec) error {
+	_, err := c.PutWithEffect(ctx, spec)
+	return err
+}
+
+// PutEffect is what a put has done.
+type PutEffect string
+
+// The effects.
+const (
+	// PutStored is for a new job, and for one that is replaced.
+	PutStored PutEffect = "stored"
+	// PutUnchanged is for a job that was stored as it is already.
+	PutUnchanged = PutEffect(jobstate.PutUnchanged)
+	// PutDone and PutFailed are likewise for a one-off that has succeeded, and for one that is kept as failed work. Neither runs.
+	PutDone   = PutEffect(jobstate.PutDone)
+	PutFailed = PutEffect(jobstate.PutFailed)
+	// PutRetried says that a one-off's failed work starts again, with its ID and tick and the new payload.
+	PutRetried = PutEffect(jobstate.PutRetried)
+	// PutBehindOwed says that a one-off is stored, and that the run of an earlier put is still going, waiting or kept.
+	PutBehindOwed = PutEffect(jobstate.PutBehindOwed)
+)
+
+// PutWithEffect is [Control.Put], and says what that has done.
+func (c *Control) PutWithEffect(ctx context.Context, spec Spec) (PutEffect, error) {
 	encoded, err := spec.Encode()
 	if err != nil {
-		return err
+		return "", err
 	}
 	ofTask := c.roleOfTask(spec.Task)
 	if ofTask != "" && spec.Role != "" && spec.Role != ofTask {
-		return fmt.Errorf("%w: job %q of task %q: the task's group is in role %q: put the job there", ErrBadSpec, spec.Name, spec.Task, ofTask)
+		return "", fmt.Errorf("%w: job %q of task %q: the task's group is in role %q: put the job there", ErrBadSpec, spec.Name, spec.Task, ofTask)
 	}
 	spec.Role = cmp.Or(ofTask, spec.Role)
 	target, err := c.targetOf(ctx, spec)
 	if err != nil {
-		return err
+		return "", err
 	}
 	lacksCalendar := slices.ContainsFunc(spec.Except, func(name string) bool { return !c.hasCalendar(name) })
 	r := c.newRequest(jobstate.RequestPut, spec.Name)
 	r.Spec, r.TaskKnown = encoded, !lacksCalendar && c.hasTask(spec.Task)
-	if _, err := target.send(ctx, r); err != nil {
-		return fmt.Errorf("job %q of task %q: %w", spec.Name, spec.Task, err)
+	answer, err := target.send(ctx, r)
+	if err != nil {
+		return "", fmt.Errorf("job %q of task %q: %w", spec.Name, spec.Task, err)
 	}
-	return nil
+	return cmp.Or(PutEffect(answer.Put), PutStored), nil
 }
 
-// Delete removes a stored job. Once it returns, no further tick is claimed; a run that is
-// going goes on. If the job is put again, it goes on from then.
+// Delete removes a stored job. Once it returns, no further run starts: those that wait are recorded
+// as [Cancelled], and its failed work is dropped. An attempt that is going goes on. If the job is
+// put again, it goes on from then.
 func (c *Control) Delete(ctx context.Context, name string) error {
 	_, err := c.send(ctx, c.newRequest(jobstate.RequestDelete, name))
 	return err
+}
+
+// DeleteOptions adapt a delete.
+type DeleteOptions struct {
+	// AfterDue ends only the job's further ticks. What it is owed already still runs, with its retries.
+	AfterDue bool
+}
+
+// DeleteWhere is [Control.Delete] for the stored jobs that w picks. It returns how many those are, also with an error.
+func (c *Control) DeleteWhere(ctx context.Context, w Where, o DeleteOptions) (deleted int, _ error) {
+	if err := w.checkWholeJobs(); err != nil {
+		return 0, err
+	}
+	r := c.newRequest(jobstate.RequestDelete, jobstate.EveryJob)
+	r.AfterDue = o.AfterDue
+	done, err := c.sendWhere(ctx, w, r)
+	return done.jobs, err
 }
 
 // Get returns a stored job, or [ErrUnknownJob]. It reads that job alone.
@@ -103,6 +146,8 @@ func storedByUser(name string, entry *jobstate.JobState) *jobstate.Stored {
 // ListQuery picks stored jobs. A field that is zero picks all.
 type ListQuery struct {
 	Task string
+	// State is a [StatusQuery.State].
+	State string
 	// Limit is the size of a page. The default, and the most, is 10,000.
 	Limit int
 	// After is the next of the page before.
@@ -134,13 +179,21 @@ func (c *Control) List(ctx context.Context, q ListQuery) (specs []Spec, next str
 
 // list returns the role's first n stored jobs that match.
 func (c *roleClient) list(ctx context.Context, q ListQuery, n int) (specs []Spec, _ error) {
+	wanted, err := findState(q.State)
+	if err != nil {
+		return nil, err
+	}
 	contents, err := c.store.Get(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
+	now := c.backend.Clock.Now()
 	for _, name := range contents.State.Names() {
 		stored := storedByUser(name, contents.State.Jobs[name])
 		if stored == nil || name <= q.After || q.Task != "" && stored.Spec.Task != q.Task {
+			continue
+		}
+		if q.State != "" && !wanted.holds(new(c.describe(name, contents.State, contents.Ledger.Term, now))) {
 			continue
 		}
 		spec, err := stored.Spec.Decode(name)

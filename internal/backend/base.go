@@ -80,6 +80,9 @@ type HistoryRow struct {
 // HistoryFilter picks results. A field that is zero picks all.
 type HistoryFilter struct {
 	Job, Outcome string
+	// Jobs has the names of which the job must be one. Containing is a text that the value must have.
+	Jobs       []string
+	Containing string
 	// Since and Until bound HistoryRow.At. Both are included.
 	Since, Until time.Time
 	// UntilJob leaves out the results at Until itself whose job's name is greater.

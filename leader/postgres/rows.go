@@ -241,6 +241,12 @@ func (r *rows) History(ctx context.Context, filter backend.HistoryFilter) ([]bac
 	if filter.Job != "" {
 		sql += ` AND job = ` + args.text(filter.Job)
 	}
+	if len(filter.Jobs) > 0 {
+		sql += ` AND job = ANY (` + args.list(listOf(filter.Jobs)) + `)`
+	}
+	if filter.Containing != "" {
+		sql += ` AND strpos(value, ` + args.text(filter.Containing) + `) > 0`
+	}
 	if filter.Outcome != "" {
 		sql += ` AND outcome = ` + args.text(filter.Outcome)
 	} else {

@@ -153,6 +153,9 @@ func historyRowsAreFilteredAndExpire(t *testing.T, p Place) {
 	wantHistory(t, rows, backend.HistoryFilter{Job: "a", Outcome: "succeeded"}, "a2", "a1")
 	wantHistory(t, rows, backend.HistoryFilter{Since: second(2), Until: second(2)}, "c2", "a2", "B2")
 	wantHistory(t, rows, backend.HistoryFilter{Until: second(2), UntilJob: "B"}, "B2", "a1")
+	wantHistory(t, rows, backend.HistoryFilter{Jobs: []string{"B", "c", "d"}}, "c2", "B2")
+	wantHistory(t, rows, backend.HistoryFilter{Job: "c", Containing: awkward}, "c2")
+	wantHistory(t, rows, backend.HistoryFilter{Containing: "%" + awkward})
 
 	for _, want := range []int{3, 1, 0} {
 		if deleted, err := rows.ExpireHistory(patient(t), second(3), 3); deleted != want || err != nil {

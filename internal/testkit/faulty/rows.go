@@ -99,7 +99,8 @@ func (r rows) History(ctx context.Context, f backend.HistoryFilter) ([]backend.H
 	found := slices.DeleteFunc(slices.Clone(state.history), func(row backend.HistoryRow) bool {
 		tooNew := !f.Until.IsZero() && row.At.After(f.Until) || f.UntilJob != "" && row.At.Equal(f.Until) && row.Job > f.UntilJob
 		hasOutcome := row.Outcome == f.Outcome || f.Outcome == "" && row.Outcome != backend.OutputRow
-		return f.Job != "" && row.Job != f.Job || !hasOutcome || row.At.Before(f.Since) || tooNew
+		hasJob := (f.Job == "" || row.Job == f.Job) && (len(f.Jobs) == 0 || slices.Contains(f.Jobs, row.Job))
+		return !hasJob || !strings.Contains(string(row.Value), f.Containing) || !hasOutcome || row.At.Before(f.Since) || tooNew
 	})
 	slices.SortFunc(found, func(a, b backend.HistoryRow) int { return cmp.Or(b.At.Compare(a.At), strings.Compare(b.Job, a.Job)) })
 	return found[:min(len(found), cmp.Or(f.Limit, len(found)))], ctx.Err()

@@ -118,7 +118,9 @@ func (e *Engine) leaveForLater(requests []jobstate.Request) {
 	e.batch.stopping = map[string]bool{}
 	for _, r := range requests {
 		if r.Stops() && !e.isAnswered(r) {
-			e.batch.stopping[r.Job] = true
+			for _, job := range e.state.JobsOf(&r) {
+				e.batch.stopping[job] = true
+			}
 		}
 	}
 }

@@ -38,8 +38,7 @@ func (b *Batch) Contradicts(r Request) bool {
 	answer, answered := b.Answers[r.ID]
 	switch {
 	case !answered && !slices.Contains(b.Consumed, r.ID):
-		isMeant := func(job string) bool { return r.Job == job || r.Job == EveryJob }
-		return r.Stops() && slices.ContainsFunc(b.Claimed, isMeant) || r.Promised && slices.ContainsFunc(b.Moving, isMeant)
+		return r.Stops() && slices.ContainsFunc(b.Claimed, r.mayBeAbout) || r.Promised && slices.ContainsFunc(b.Moving, r.mayBeAbout)
 	case answer.Refusal == "":
 		return r.Withdrawn
 	}

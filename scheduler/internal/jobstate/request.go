@@ -29,6 +29,8 @@ const (
 	RequestPauseAll      RequestKind = "pause-all"
 	RequestResumeAll     RequestKind = "resume-all"
 	RequestForgetUnknown RequestKind = "forget-unknown"
+	// RequestEach stands for [Request.Each] about each of many jobs.
+	RequestEach RequestKind = "each"
 	// RequestYield changes no entry. Whoever applies it must end the term.
 	RequestYield RequestKind = "yield"
 	// RequestVerdict changes no entry. It carries [Request.Verdicts].
@@ -57,8 +59,11 @@ type Request struct {
 	// From and To are a backfill's range.
 	From time.Time `json:"from,omitzero"`
 	To   time.Time `json:"to,omitzero"`
-	// Task narrows a pause or a resume of all jobs to one task's.
+	// Task narrows a request about all jobs to one task's.
 	Task string `json:"task,omitempty"`
+	// Each is what a [RequestEach] asks for. Jobs narrows it, unless that is empty.
+	Each RequestKind `json:"each,omitempty"`
+	Jobs []string    `json:"jobs,omitempty"`
 	// Queue says that a trigger waits for a current run, whatever the overlap policy.
 	Queue bool `json:"queue,omitempty"`
 	// CatchUp says that a resume leaves the ticks of the pause to the job's catch-up policy.
@@ -90,12 +95,13 @@ func (r *Request) IsPutOrDelete() bool { return r.Kind == RequestPut || r.Kind =
 
 // NamesJob reports whether the request is of a kind that is about one job.
 func (r *Request) NamesJob() bool {
-	return !slices.Contains([]RequestKind{RequestPauseAll, RequestResumeAll, RequestForgetUnknown, RequestYield, RequestVerdict}, r.Kind)
+	return !slices.Contains([]RequestKind{RequestPauseAll, RequestResumeAll, RequestForgetUnknown, RequestEach, RequestYield, RequestVerdict}, r.Kind)
 }
 
 // Stops reports whether no new claim for the request's Job may come before it.
 func (r *Request) Stops() bool {
-	return r.Kind == RequestPause || r.Kind == RequestPauseAll || r.Kind == RequestDelete || r.Kind == RequestCancel
+	return r.Kind == RequestPause || r.Kind == RequestPauseAll || r.Kind == RequestDelete || r.Kind == RequestCancel ||
+		r.Each == RequestPause || r.Each == RequestDelete
 }
 
 // Cause tells the refusals apart on which a caller may act.
@@ -150,6 +156,10 @@ type Answer struct {
 	// Backfill is the one that was begun or stopped, or nil. Cancelled counts runs and triggers.
 	Backfill  *Backfill `json:"backfill,omitempty"`
 	Cancelled int       `json:"cancelled,omitempty"`
+	// Jobs counts those for which a [RequestEach] was carried out, and LeftOut those for which it was refused.
+	Jobs       int    `json:"jobs,omitempty"`
+	LeftOut    int    `json:"leftOut,omitempty"`
+	WhyLeftOut string `json:"whyLeftOut,omitempty"`
 	// Unfinished says that this is no answer yet: the request has changed as many jobs as one
 	// write takes. It must be applied again after that write, and before any later request.
 	Unfinished bool `json:"-"`
@@ -212,6 +222,8 @@ func (a *Applier) Apply(r Request) Answer {
 		return a.changeAll(r)
 	case r.Kind == RequestForgetUnknown:
 		return a.forgetUnknown(r)
+	case r.Kind == RequestEach:
+		return a.each(r)
 	case a.overflows(r):
 		return Answer{Refusal: whyNoRoom(r), Cause: CauseFull}
 	case r.Kind == RequestPut:

@@ -54,6 +54,8 @@ type State struct {
 	Groups    map[string]int `json:"groups,omitempty"`
 	// TasksElsewhere is that of the leader's [Offer].
 	TasksElsewhere map[string]string `json:"tasksElsewhere,omitempty"`
+	// Sweep is nil unless a request about many jobs is unfinished.
+	Sweep *Sweep `json:"sweep,omitempty"`
 
 	Jobs map[string]*JobState `json:"-"`
 	// Answers has the requests that were applied lately, by ID.

@@ -13,7 +13,11 @@ import (
 
 // Query picks results. A field that is zero picks all, but for Limit.
 type Query struct {
-	Job     string
+	Job string
+	// Task picks the results of a task's stored jobs, also of those that are gone.
+	Task string
+	// Among has, in order, the names of which the job must be one.
+	Among   []string
 	Outcome jobtype.Outcome
 	// Since and Until are both included.
 	Since, Until time.Time
@@ -80,7 +84,9 @@ func (q Query) Covers(from, to time.Time) bool {
 
 func (q Query) matches(r *jobstate.Result) bool {
 	place := placeOf(r)
-	return (q.Job == "" || r.Job == q.Job) && (q.Outcome == "" || r.Outcome == q.Outcome) &&
+	_, isAmong := slices.BinarySearch(q.Among, r.Job)
+	hasJob := (q.Job == "" || r.Job == q.Job) && (q.Task == "" || r.Task == q.Task) && (len(q.Among) == 0 || isAmong)
+	return hasJob && (q.Outcome == "" || r.Outcome == q.Outcome) &&
 		q.Covers(place.At, place.At) && (q.After.At.IsZero() || place.compare(q.After) >= 0)
 }
 

@@ -58,11 +58,13 @@ const neverLed = "the role has never had a leader"
 func jobsOf(requests []jobstate.Request) []string {
 	jobs := []string{}
 	for _, r := range requests {
+		isAboutAny := r.Kind == jobstate.RequestForgetUnknown || r.Kind == jobstate.RequestEach && len(r.Jobs) == 0
 		// The limit on waiting triggers is for all jobs together.
-		if r.Kind == jobstate.RequestForgetUnknown || r.Kind == jobstate.RequestTrigger && !r.Promised {
+		if isAboutAny || r.Kind == jobstate.RequestTrigger && !r.Promised {
 			return nil
 		}
 		jobs = append(jobs, r.Job)
+		jobs = append(jobs, r.Jobs...)
 	}
 	slices.Sort(jobs)
 	return slices.Compact(jobs)
@@ -128,13 +130,13 @@ func (d *delivery) answerInLeadersPlace(ctx context.Context) error {
 }
 
 // mayMeetEarlierRelease reports whether a leader may pass over the open requests. The first release
-// reads no mailbox, and the second, which may also lead next, refuses to pause or resume all jobs by one letter.
+// reads no mailbox, and the second, which may also lead next, refuses to change many jobs by one letter.
 func (d *delivery) mayMeetEarlierRelease(ctx context.Context, l ledger.Head) bool {
 	if l.Term == 0 || l.Format == ledger.Format {
 		return false
 	}
 	changesAll := slices.ContainsFunc(d.open, func(r jobstate.Request) bool {
-		return r.Kind == jobstate.RequestPauseAll || r.Kind == jobstate.RequestResumeAll
+		return r.Kind == jobstate.RequestPauseAll || r.Kind == jobstate.RequestResumeAll || r.Kind == jobstate.RequestEach
 	})
 	return changesAll || isScheduling(l) && d.leaderIsAtWork(ctx)
 }

@@ -109,6 +109,10 @@ func (s *rowStore) readLastRuns(ctx context.Context, q history.Query) (*head.Con
 func (s *rowStore) readResults(ctx context.Context, q history.Query) ([]jobstate.Result, error) {
 	needed := q.Limit + q.After.Seen
 	filter := backend.HistoryFilter{Job: q.Job, Outcome: string(q.Outcome), Since: q.Since, Until: q.Until, Limit: needed + spareRows}
+	filter.Jobs = q.Among
+	if q.Task != "" { // inside a text, such as an error, the quotes would be escaped
+		filter.Containing = fmt.Sprintf(`"task":%q`, q.Task)
+	}
 	if !q.After.At.IsZero() {
 		filter.Until, filter.UntilJob = q.After.At, q.After.Job
 	}
