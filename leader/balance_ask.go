@@ -115,13 +115,9 @@ func (e *Elector) ask(ctx context.Context, found imbalance) {
 	for _, wanted := range found.roles {
 		ask.Roles = append(ask.Roles, wanted.Role())
 	}
-	store := e.store
-	if store.AsGuest != nil {
-		store = store.AsGuest(store)
-	}
 	bounded, cancel := context.WithTimeout(ctx, e.config.RenewDeadline/3)
 	defer cancel()
-	err := ledger.PostAsk(bounded, store, ask)
+	err := ledger.PostAsk(bounded, e.guestStore(), ask)
 	if err != nil && ctx.Err() == nil {
 		e.log.Warn("cannot ask for a role, so the roles stay unbalanced for now", "leader", found.holder, "err", err)
 	}

@@ -44,6 +44,7 @@ func (e *Elector) campaign(ctx context.Context) *leadership {
 		o := e.observer.get()
 		holder.follow(ctx, e, o.lock.Value)
 		c.logNotReady(o.notReady)
+		c.introduceOnce(ctx, o)
 		if wait := c.waitBeforeTry(o); wait > 0 {
 			freeSince = time.Time{}
 			c.awaitChange(ctx, wait)
@@ -162,6 +163,9 @@ func (c *campaign) try(ctx context.Context, o observed) (_ *leadership, wait tim
 			return nil, wait, nil
 		}
 	}
+	if wait := c.waitForSuccessor(o, prior); wait > 0 {
+		return nil, wait, nil
+	}
 
 	sent := now(c.clock)
 	c.sequence++
@@ -193,7 +197,7 @@ func (c *campaign) try(ctx context.Context, o observed) (_ *leadership, wait tim
 // abandon gives up a lock whose term could not begin.
 func (c *campaign) abandon(l *leadership, cause error) {
 	l.term.lose(cause)
-	lockReached := l.release()
+	lockReached := l.release(cause)
 	if lockReached && errors.Is(cause, errDeadline) {
 		// This replica can write the lock but not the ledger. If it tried
 		// again at once, it would keep the lock from one that can do both.

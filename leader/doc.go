@@ -38,6 +38,7 @@
 // A following replica watches the lock (campaign.go, observer.go). "Has not
 // changed" means for the holder's lease, on the follower's own clock. If the backend has
 // a Scheduler, the replica first checks once that it has all the rights which that needs.
+// When a leader shuts down, the replica that started last tries first (rollout.go).
 //
 // A fencing replica has written the lock, and writes its term into the ledger, so
 // that every later write of an older term fails (leadership.go).

@@ -29,6 +29,9 @@ type Elector struct {
 	// the campaign and the renewal make in turn.
 	self     backend.Member
 	sequence uint64
+	// isNew says that this run has neither led nor told a leader of itself, and introducing holds that write.
+	isNew       bool
+	introducing sync.WaitGroup
 }
 
 // NewElector returns an Elector that publishes on events. It does no I/O.
@@ -70,6 +73,8 @@ func (e *Elector) Run(ctx context.Context) error { return e.lifecycle.Run(ctx, e
 func (e *Elector) run(ctx context.Context) {
 	defer logqueue.Flush(e.log)
 	e.self = backend.Member{Identity: e.config.Identity, Incarnation: rand.Text()[:16], Log: e.log}
+	e.isNew = true
+	defer e.introducing.Wait()
 	e.observer.reset(e.store)
 	defer e.observer.reset(e.store)
 
@@ -92,6 +97,7 @@ func (e *Elector) run(ctx context.Context) {
 		if won == nil {
 			return
 		}
+		e.isNew = false
 		sitOut := won.lead(ctx)
 		retry.Sleep(ctx, sitOut)
 	}

@@ -108,7 +108,7 @@ func (l *leadership) lead(ctx context.Context) time.Duration {
 		term.log.Error("held work will not stop, so the lock is left to expire")
 		return l.timeForAnother()
 	}
-	l.release()
+	l.release(reason)
 	switch {
 	case errors.Is(reason, ledger.ErrUnwritable):
 		return l.timeForAnother()

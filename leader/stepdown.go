@@ -45,7 +45,7 @@ func (l *leadership) drain(reason error) (stopped bool) {
 // release gives up the ledger, the foreign lock and the lock, as far as they are
 // still this replica's. The lock goes last, since followers act on it. release
 // reports whether the lock could be reached.
-func (l *leadership) release() (reached bool) {
+func (l *leadership) release(reason error) (reached bool) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(l.term.locked.Context), min(releaseWait, l.config.LeaseDuration))
 	defer cancel()
 	// The policy logs what fails, and what is not released expires.
@@ -56,7 +56,11 @@ func (l *leadership) release() (reached bool) {
 			_ = policy.Do(ctx, func(ctx context.Context) error { return l.store.ForeignLock.Release(ctx, l.self) })
 		})
 	}
-	if l.session != nil {
+	switch {
+	case l.session == nil:
+	case errors.Is(reason, ErrShutdown), errors.Is(reason, ErrNotReady): // a pod that is deleted is not ready
+		_ = l.session.ReleaseToNewcomer(ctx)
+	default:
 		_ = l.session.Release(ctx)
 	}
 	wg.Wait()

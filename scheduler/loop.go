@@ -3,6 +3,7 @@ package scheduler
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -65,12 +66,14 @@ func (l *loop) run(grace func() (context.Context, context.CancelFunc)) {
 	graceTime, cancel := grace()
 	defer cancel()
 	defer context.AfterFunc(l.runner.Context(), cancel)()
-	l.awaitRuns(graceTime)
+	began := time.Now()
+	lastRuns := l.awaitRuns(graceTime)
 
 	l.runner.CancelAll()
 	stopTime, cancel := context.WithTimeout(context.Background(), defaults.StopWait)
 	defer cancel()
 	l.awaitRuns(stopTime)
+	l.warnOfCostlyDrain(lastRuns, time.Since(began))
 	l.writeLastResults()
 	l.runner.RefuseSaves()
 }
@@ -89,15 +92,30 @@ func (l *loop) close() {
 	l.table.leftovers = l.engine.Leftovers()
 }
 
-// awaitRuns takes turns until no run is left or ctx ends.
-func (l *loop) awaitRuns(ctx context.Context) {
+// awaitRuns takes turns until no run is left or ctx ends. It returns the runs that it waited for last.
+func (l *loop) awaitRuns(ctx context.Context) (last []*engine.Run) {
 	for {
 		l.takeTurn()
 		if l.engine.Unfinished() == 0 || ctx.Err() != nil {
-			return
+			return last
 		}
+		last = l.engine.Runs()
 		l.wait(ctx.Done())
 	}
+}
+
+// warnOfCostlyDrain names the oldest of the runs that a drain waited for last, if other jobs have missed ticks meanwhile.
+func (l *loop) warnOfCostlyDrain(last []*engine.Run, took time.Duration) {
+	if l.leading == nil || len(last) == 0 || took <= jobstate.Tolerance {
+		return
+	}
+	heldUp := l.engine.JobsHeldUpBy(last)
+	if heldUp == 0 {
+		return
+	}
+	run := slices.MinFunc(last, func(a, b *engine.Run) int { return a.Due.Compare(b.Due) })
+	l.reporter.Log.Warn("a run has held up the handover, and other jobs have missed ticks: give its job a role of its own to avoid that",
+		"job", run.Job.Name, "run", run.Claim.RunID(run.Job.Name), "term", l.term.Number, "waited", took.Round(time.Millisecond), "runs", len(last), "jobs_held_up", heldUp)
 }
 
 func (l *loop) writeLastResults() {

@@ -5,6 +5,8 @@ metadata:
   {{- include "leadcron.metadata" . | nindent 2 }}
 spec:
   replicas: {{ .Values.replicas }}
+  # A new pod is ready before an old one goes, so that the role moves once.
+  strategy: {rollingUpdate: {maxUnavailable: 0}}
   selector:
     matchLabels:
       {{- include "leadcron.selectorLabels" . | nindent 6 }}

@@ -43,7 +43,7 @@ func Fence(store *backend.Store, policy retry.Policy, term Term, prior Head, ver
 
 // inherit copies what outlasts a term.
 func (l *Head) inherit(from Head) {
-	l.HasBase = from.HasBase
+	l.HasBase, l.Newcomer = from.HasBase, from.Newcomer
 	l.Format, l.Body, l.OutsideWrites = from.Format, from.Body, from.OutsideWrites
 	if from.ForeignUntil.After(l.ForeignUntil) {
 		l.ForeignUntil = from.ForeignUntil

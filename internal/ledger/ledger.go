@@ -42,6 +42,9 @@ type Head struct {
 	Yield bool `json:"yield,omitempty"`
 	// Asks are from replicas that lead fewer roles than the leader.
 	Asks []Ask `json:"asks,omitempty"`
+	// Newcomer outlasts the term. Successor is the incarnation that should lead after a released one, or empty.
+	Newcomer  Newcomer `json:"newcomer,omitzero"`
+	Successor string   `json:"successor,omitempty"`
 
 	// ForeignUntil is when an elector of another implementation was last known to lead.
 	ForeignUntil time.Time `json:"foreignUntil,omitzero"`

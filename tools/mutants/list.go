@@ -27,7 +27,7 @@ const (
 )
 
 // mutants are the safeguards, each with the tests that show it gone.
-var mutants = slices.Concat(ofTheElection, ofTheStore, ofRequests, ofLongRuns, ofSequels, ofPolicies, ofLimits, ofRoles, ofHealth)
+var mutants = slices.Concat(ofTheElection, ofRollouts, ofTheStore, ofRequests, ofLongRuns, ofSequels, ofPolicies, ofLimits, ofRoles, ofHealth)
 
 var ofTheElection = []mutant{
 	{

@@ -4,6 +4,9 @@ metadata:
   name: leader-election
 spec:
   replicas: 2
+  strategy:
+    rollingUpdate:
+      maxUnavailable: 0
   selector:
     matchLabels:
       app.kubernetes.io/name: leader-election
