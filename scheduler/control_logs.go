@@ -121,8 +121,8 @@ func (c *Control) logsWithoutResult(ctx context.Context, query HistoryQuery, id 
 		return Logs{}, err
 	}
 	if entry := contents.State.Jobs[job]; entry != nil {
-		for _, claim := range slices.Backward(entry.Claims) {
-			if id == "" || claim.RunID(job) == id {
+		for _, claim := range slices.Backward(entry.Owed) {
+			if claim.Going() && (id == "" || claim.RunID(job) == id) {
 				return Logs{Job: job, ID: claim.RunID(job), Missing: missingRunning}, nil
 			}
 		}

@@ -3,8 +3,6 @@ package scheduler
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 	"unicode/utf8"
 
@@ -69,9 +67,8 @@ func (c *Control) PauseWith(ctx context.Context, job string, o PauseOptions) err
 	return err
 }
 
-// PauseAll pauses each job that is not paused yet, stored ones included. It returns
-// how many it has paused, also with an error, and is safe to repeat. For a job that is
-// between two roles the error is [ErrRefused].
+// PauseAll pauses all jobs, stored ones and those that are added later included. It returns
+// how many were not paused before, also with an error, and is safe to repeat.
 func (c *Control) PauseAll(ctx context.Context, o PauseOptions) (paused int, _ error) {
 	r := c.newRequest(jobstate.RequestPauseAll, jobstate.EveryJob)
 	if err := o.check(r.At); err != nil {
@@ -91,7 +88,7 @@ func (c *Control) ResumeAll(ctx context.Context) (resumed int, _ error) {
 func (c *Control) changeAll(ctx context.Context, r jobstate.Request) (changed int, _ error) {
 	replies := askEach(ctx, c, func(client *roleClient, ctx context.Context) (mailbox.View, error) {
 		before, err := client.store.Get(ctx, nil)
-		if err == nil && len(before.State.Jobs) > 0 {
+		if err == nil && before.Ledger.Format != 0 {
 			_, err = client.send(ctx, r)
 		}
 		return before, err
@@ -101,31 +98,5 @@ func (c *Control) changeAll(ctx context.Context, r jobstate.Request) (changed in
 			changed += reply.value.State.CountChanges(r)
 		}
 	}
-	if joinErrors(replies) == nil && c.hasSeveralRoles() { // a job may have changed its role meanwhile
-		replies = askEach(ctx, c, func(client *roleClient, ctx context.Context) (mailbox.View, error) { return client.store.Get(ctx, nil) }, nil)
-	}
-	if err := joinErrors(replies); err != nil {
-		return changed, err
-	}
-	// owned names the jobs that some role owns and has changed, and moving those that may have been left out.
-	owned, moving := map[string]bool{}, map[string]bool{}
-	for _, reply := range replies {
-		for name, entry := range reply.value.State.Jobs {
-			isOwner := entry.Stage() == jobstate.Owned
-			mayHaveMoved := c.hasSeveralRoles() && entry.Stored == nil && !entry.Unknown() && r.Changes(entry)
-			switch {
-			case entry.Gone():
-			case isOwner && !mayHaveMoved:
-				owned[name] = true
-			case !entry.Unknown() && (!entry.Elsewhere() || slices.Contains(c.Roles(), entry.Move.To)) && r.Changes(entry):
-				moving[name] = true
-			}
-		}
-	}
-	maps.DeleteFunc(moving, func(name string, _ bool) bool { return owned[name] })
-	if len(moving) > 0 {
-		names := jobstate.Clip(fmt.Sprintf("%q", slices.Sorted(maps.Keys(moving))), jobstate.MaxErrorText)
-		return changed, fmt.Errorf("%w: the jobs %s are between two roles, and were left out: repeat this once they have arrived", ErrRefused, names)
-	}
-	return changed, nil
+	return changed, joinErrors(replies)
 }

@@ -224,7 +224,7 @@ func (c *Control) targetOf(ctx context.Context, spec Spec) (*roleClient, error) 
 		case found.err != nil:
 			unread = cmp.Or(unread, fmt.Errorf("job %q may be in another role: %w", spec.Name, found.err))
 		case entry == nil:
-		case entry.Unknown() || entry.Stored != nil && entry.Stored.Deleted && len(entry.Claims) == 0:
+		case entry.Unknown() || entry.Stored != nil && entry.Stored.Deleted && len(entry.Owed) == 0:
 			// The job's ticks begin at the time of the put, by this clock.
 			if entry.Mark.After(target.backend.Clock.Now()) {
 				err = fmt.Errorf("%w: job %q has run up to %s in role %q, and this machine's clock is behind that: put it afterwards",

@@ -87,7 +87,7 @@ type JobStatus struct {
 	// Excluded says that its bounds or calendars exclude every further tick that the leader has looked at.
 	Excluded bool `json:"excluded,omitempty"`
 
-	// Next is the oldest unclaimed tick that is not excluded. It is nil if none is coming: the job is
+	// Next is the oldest tick that has yet to start and is not excluded. It is nil if none is coming: the job is
 	// paused, disabled, unknown, excluded or manual, or a fixed delay's run is going.
 	Next *time.Time `json:"next"`
 	// Overdue says that Next should have started over 30 s ago. A tick that
@@ -99,7 +99,7 @@ type JobStatus struct {
 	// Zone names the job's time zone: its own, or else that of the job that it follows. It is
 	// empty for a stored job that names none, until a leader has planned it.
 	Zone string `json:"zone,omitempty"`
-	// Mark is the time up to which every tick is claimed or counted.
+	// Mark is the time up to which every tick is waiting, running or counted.
 	Mark time.Time `json:"mark"`
 	// MarkInFuture says that a clock is or was wrong. See [Control.Rewind].
 	MarkInFuture bool `json:"markInFuture,omitempty"`
@@ -133,56 +133,6 @@ type JobStatus struct {
 	Skips  map[string]int64  `json:"skips,omitempty"`
 }
 
-// RunStatus is a run that is claimed and has no result yet.
-type RunStatus struct {
-	ID        string    `json:"id"`
-	Tick      time.Time `json:"tick"`
-	Triggered bool      `json:"triggered,omitempty"`
-	// Term and Identity name its leader. They are empty while a Kubernetes Job waits to be adopted.
-	Term     uint64 `json:"term"`
-	Identity string `json:"identity,omitempty"`
-	// Started is when that leader claimed it, and FirstStarted when the first one did.
-	Started      time.Time `json:"started"`
-	FirstStarted time.Time `json:"firstStarted"`
-	// Attempt counts from 1. LastError is that of the attempt before.
-	Attempt   int    `json:"attempt,omitempty"`
-	LastError string `json:"lastError,omitempty"`
-	// Reruns is how often it has been started again. Crashes is how many of those
-	// times count toward [Job.MaxReruns].
-	Reruns  int `json:"reruns,omitempty"`
-	Crashes int `json:"crashes,omitempty"`
-	// Checkpointed is when it last saved a checkpoint.
-	Checkpointed time.Time `json:"checkpointed,omitzero"`
-	// Cancelled says that an operator has cancelled it.
-	Cancelled bool `json:"cancelled,omitempty"`
-}
-
-// RetryStatus is a run that waits for a retry.
-type RetryStatus struct {
-	ID   string    `json:"id"`
-	Tick time.Time `json:"tick"`
-	// Attempt is the one that has failed with Error, and Next is when the next may start.
-	Attempt int       `json:"attempt"`
-	Error   string    `json:"error,omitempty"`
-	Next    time.Time `json:"next"`
-}
-
-// FailedWork is a run that did not succeed and is kept, or several such runs of ticks in a row.
-type FailedWork struct {
-	// ID and Tick are those of the first of Count runs, and LastTick is that of the last.
-	ID       string    `json:"id"`
-	Tick     time.Time `json:"tick"`
-	LastTick time.Time `json:"lastTick"`
-	Count    int64     `json:"count"`
-	// Outcome, Error and Attempt are those of the last, which ended at Ended. Only a job's newest few keep their Error.
-	Outcome Outcome   `json:"outcome"`
-	Error   string    `json:"error,omitempty"`
-	Attempt int       `json:"attempt,omitempty"`
-	Ended   time.Time `json:"ended"`
-	// Payload is nil unless the job's own has been replaced since.
-	Payload *string `json:"payload,omitempty"`
-}
-
 // status is [Control.Status] for one role.
 func (c *roleClient) status(ctx context.Context) (Status, error) {
 	contents, err := c.store.Get(ctx, nil)
@@ -213,7 +163,7 @@ func (c *roleClient) jobStatuses(contents mailbox.View) []JobStatus {
 }
 
 func isShown(j *jobstate.JobState) bool {
-	return j != nil && (!j.Gone() || len(j.Claims) > 0) && !j.Elsewhere()
+	return j != nil && (!j.Gone() || len(j.Owed) > 0) && !j.Elsewhere()
 }
 
 // JobStatus is one job of [Control.Status], or [ErrUnknownJob]. Its cost does not grow with the jobs.
@@ -283,22 +233,24 @@ func (c *roleClient) describe(name string, state *jobstate.State, term uint64, n
 	trouble := j.TroubleIn(term)
 	s := JobStatus{
 		Name: name, Role: c.backend.Role, Schedule: j.Schedule, Zone: j.TimeZone(),
-		Paused: j.Paused, Disabled: j.Disabled, Unknown: j.Unknown(),
-		Overdue: j.Overdue(now), Behind: j.Behind(), Mark: j.Mark, MarkInFuture: j.MarkInFuture(now),
+		Disabled: j.Disabled, Unknown: j.Unknown(),
+		Overdue: j.Overdue(now), Behind: j.Behind(now), Mark: j.Mark, MarkInFuture: j.MarkInFuture(now),
 		Stuck: trouble.Stuck, StuckReason: trouble.StuckReason, ScheduleError: trouble.ScheduleError,
-		Waiting: len(j.Triggers) + len(j.FollowUps), LastSuccess: j.LastSuccess, Counts: j.Counts, Skips: j.Skips,
+		LastSuccess: j.LastSuccess, Counts: j.Counts, Skips: j.Skips,
 		After: j.After, TaskMissing: j.LacksTask(), QueuedIn: queuedIn(j),
 	}
 	if j.Stored != nil {
 		s.Task, s.Payload = j.Stored.Spec.Task, j.Stored.Spec.Payload
 		s.Schedule = cmp.Or(j.Schedule, j.Stored.Spec.Schedule)
+		s.Deleted = j.Stored.Deleted
+	}
+	if !j.Unknown() && !j.LacksTask() {
+		s.Blocked = j.Blocked
 	}
 	if j.Stage() != jobstate.Owned && !j.Unknown() {
 		s.Moving = cmp.Or(j.Move.Obstacle, "its leader has yet to check that no other role has it")
 	}
-	if s.Paused && j.Pause != nil {
-		s.PausedUntil, s.PauseReason = j.Pause.Until, j.Pause.Reason
-	}
+	s.describePause(j, now)
 	if j.Backfill != nil {
 		s.Backfill = new(exportBackfill(name, j.Backfill, !j.Backfilling()))
 	}
@@ -309,32 +261,16 @@ func (c *roleClient) describe(name string, state *jobstate.State, term uint64, n
 		s.ScheduleError = fmt.Sprintf("it comes after job %q, which the latest leader does not have", j.After)
 	}
 	s.Excluded = j.AllExcluded()
-	if j.Expected() && !s.Excluded {
-		s.Next = new(j.NextAllowed())
+	if next := j.NextToStart(now); !next.IsZero() {
+		s.Next = &next
 	}
-	for _, claim := range j.Claims {
-		if claim.Going() {
-			s.Running = append(s.Running, runStatus(name, &claim, state.Identity))
-		} else {
-			s.Waiting++
-		}
+	for i := range j.Owed {
+		s.describeOwed(&j.Owed[i], state.Identity)
 	}
 	if last, ok := j.LastResult(name); ok {
 		s.Last = new(last.Result)
 	}
 	return s
-}
-
-// runStatus takes the identity of the leader that made the ledger's claims.
-func runStatus(job string, claim *jobstate.Claim, identity string) RunStatus {
-	if claim.State() == jobstate.ClaimDetached {
-		identity = ""
-	}
-	return RunStatus{
-		ID: claim.RunID(job), Tick: claim.Tick, Triggered: claim.Triggered(), Term: claim.Term, Identity: identity,
-		Started: claim.ClaimedAt, FirstStarted: claim.Began(),
-		Reruns: claim.TimesRestarted(), Crashes: claim.Reruns, Checkpointed: claim.CheckpointedAt, Cancelled: claim.Cancelled,
-	}
 }
 
 // queuedIn passes over what an earlier leader has said of a job that the latest does not plan.
@@ -356,8 +292,8 @@ func (c *roleClient) groupStatuses(state *jobstate.State) []GroupStatus {
 		byName[name] = &groups[i]
 	}
 	for _, j := range state.Jobs {
-		for _, claim := range j.Claims {
-			if g := byName[claim.Group]; g != nil && claim.Going() {
+		for i := range j.Owed {
+			if g := byName[j.Owed[i].Group]; g != nil && j.Owed[i].Going() {
 				g.Running++
 			}
 		}

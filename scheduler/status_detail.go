@@ -43,6 +43,7 @@ type JobDetail struct {
 	// Checkpoints has those of the runs that are going or are to be resumed.
 	Checkpoints []SavedCheckpoint
 	// FollowUps has the ticks of the upstream job's successes for which this job has yet to run.
+	// Of those that a pause has gathered in a row, it has the first and the last.
 	FollowUps []time.Time
 	// Spec is nil unless this is a stored job whose schedule this process can read.
 	Spec *Spec
@@ -67,14 +68,12 @@ func (c *Control) JobDetail(ctx context.Context, job string) (JobDetail, error) 
 		return JobDetail{}, err
 	}
 	detail := JobDetail{JobStatus: status}
-	for _, claim := range entry.Claims {
+	for _, claim := range entry.Owed {
 		if len(claim.Checkpoint) > 0 {
 			detail.Checkpoints = append(detail.Checkpoints, SavedCheckpoint{claim.RunID(job), claim.CheckpointedAt, claim.Checkpoint})
 		}
 	}
-	for _, followUp := range entry.FollowUps {
-		detail.FollowUps = append(detail.FollowUps, followUp.Tick)
-	}
+	detail.FollowUps = entry.FollowUpTicks()
 	if entry.Stored != nil {
 		if spec, err := entry.Stored.Spec.Decode(job); err == nil {
 			spec.Role = holder.label

@@ -35,24 +35,25 @@ type Result struct {
 	// Final is false if the run is to start again. The first release did not
 	// record that, so all of its results read as final.
 	Final bool `json:"final"`
+	// RetryAt is zero unless a retry follows, which may start at that time.
+	RetryAt time.Time `json:"retryAt,omitzero"`
 
 	// Identity and Term name the leader that ran or skipped it. Term is 0 for
 	// a job that runs on every replica.
 	Identity string `json:"identity"`
 	Term     uint64 `json:"term"`
 
-	// Started is when the first attempt began, and Duration spans all of them.
-	// A run that its leader did not live to report has no Duration or Attempt,
-	// and its Started is the time of its claim.
+	// Started and Duration are those of the attempt. One that its leader did not
+	// live to report has no Duration, and its Started is the time of its claim.
 	Started  time.Time     `json:"started,omitzero"`
 	Duration time.Duration `json:"durationNanos,omitempty"`
 	Attempt  int           `json:"attempt,omitempty"`
-	// Error is the last attempt's. The middle of a long one is cut out.
+	// Error is the attempt's. The middle of a long one is cut out.
 	Error string `json:"error,omitempty"`
 
 	// Reason is why Count ticks, from Tick to LastTick, were skipped: "calendar", "missed",
-	// "catch-up-window", "overlap", "paused", "disabled", "schedule-changed" or
-	// "foreign-leader". Later releases may add more.
+	// "catch-up-window", "overlap", "paused", "disabled", "schedule-changed", "renamed", "may-have-run" or
+	// "foreign-leader". Later releases may add more. Ticks that are cancelled together also have a Count and a LastTick.
 	Reason   string    `json:"reason,omitempty"`
 	Count    int64     `json:"count,omitempty"`
 	LastTick time.Time `json:"lastTick,omitzero"`

@@ -66,8 +66,12 @@ func (c *calendar) nextOnce(t int64, zone *time.Location) int64 {
 		shown = max(shown, min(t, end-1)+offset)
 		from = end
 	}
-	civil := c.nextCivil(shown)
-	for from := t + 1; ; {
+	return firstReaching(c.nextCivil(shown), t+1, zone)
+}
+
+// firstReaching returns the first instant, not before from, at which the wall clock shows a civil time or a later one.
+func firstReaching(civil, from int64, zone *time.Location) int64 {
+	for {
 		offset, end := span(from, zone)
 		if tick := max(from, civil-offset); tick < end {
 			return tick

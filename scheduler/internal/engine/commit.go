@@ -81,7 +81,7 @@ func (e *Engine) finishRead(read StoreCallEnded) {
 func (e *Engine) adoptState() {
 	e.moves.reset()
 	if e.config.Beginning == Lost {
-		e.state.SetForgottenUntil(e.time.began)
+		e.state.NoteLoss(e.time.began)
 	}
 	e.defineStoredJobs()
 	slots := e.agenda.inOrder()
@@ -182,7 +182,7 @@ func (e *Engine) takeSave(save *Save) {
 		return
 	}
 	if e.hasState() {
-		err := e.state.SaveProgress(r.Job.Policy(), &r.Claim, save.Progress, e.store.Limits, e.time.Wall)
+		err := e.state.SaveProgress(r.Job.Policy(), &r.Owed, save.Progress, e.store.Limits, e.time.Wall)
 		if err != nil {
 			e.effects.Saved = append(e.effects.Saved, SaveAnswer{save, err})
 			return

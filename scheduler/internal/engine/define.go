@@ -19,6 +19,9 @@ func (e *Engine) setJob(name string, d *Definition) {
 	s.configured = d
 	e.define(s)
 	e.enterUpstream(s)
+	if d == nil && e.hasState() && !e.isLocal() { // a job that takes its place may be planned first
+		e.state.MarkUnknown(name, e.time.Wall)
+	}
 	e.agenda.planSoon(s)
 }
 

@@ -75,11 +75,18 @@ func (d *Definition) Policy() *jobstate.Job {
 	return &jobstate.Job{
 		Name: d.Name, Schedule: d.guardedSchedule(), ScheduleText: d.scheduleText, Custom: d.IsCustom(), Previous: d.previous, Filter: d.Filter(),
 		Disabled: d.Disabled, EveryReplica: d.EveryReplica,
+		AtLeastOnce: d.Delivery == jobtype.AtLeastOnce, Retries: d.retries(),
 		CatchUp: d.CatchUp, CatchUpWindow: d.CatchUpWindow, Overlap: d.Overlap,
 		Rerun: (d.OnInterrupt == jobtype.OnInterruptRerun || d.Resumes()) && d.Remote == nil, Resume: d.Resumes(), MaxReruns: max(d.MaxReruns, 0),
 		Remote: d.Remote != nil, Jitter: d.Jitter, StuckAfter: d.StuckAfter, Group: d.Group, After: d.After, Stored: d.Stored,
 		Notify: jobstate.Notify{OnFailure: d.OnFailure, OnSuccess: d.OnSuccess, OnRecovery: d.OnRecovery, Role: d.home},
 	}
+}
+
+func (d *Definition) retries() jobstate.Retries {
+	// No deploy or crash cuts off remote work, and no later process has the queue of a job on every replica.
+	ofInterrupted := d.OnInterrupt != jobtype.OnInterruptSkip && d.Remote == nil && !d.EveryReplica
+	return jobstate.Retries{Delays: d.RetryDelays, Limit: d.Retries, Backoff: d.RetryBackoff, BackoffMax: d.RetryBackoffMax, OfInterrupted: ofInterrupted}
 }
 
 // IsCustom reports whether the schedule is the user's code.

@@ -88,13 +88,20 @@ func (t *term) printStarts(runs []*engine.Run) {
 			with = fmt.Sprintf(" from %q", r.Checkpoint)
 		case names.IsNotification(r.Job.Name):
 			var payload struct{ Text string }
-			must(0, json.Unmarshal([]byte(*cmp.Or(r.Payload, &stored.Spec.Payload)), &payload))
+			must(0, json.Unmarshal([]byte(payloadOf(r)), &payload))
 			with = fmt.Sprintf(" with the text %q", payload.Text)
-		case stored != nil && stored.Spec.Payload != "":
-			with = fmt.Sprintf(" with the payload %q", stored.Spec.Payload)
+		case stored != nil && payloadOf(r) != "":
+			with = fmt.Sprintf(" with the payload %q", payloadOf(r))
 		}
 		t.print("%s %s%s", verb, r.RunID(r.Job.Name), with)
 	}
+}
+
+func payloadOf(r *engine.Run) string {
+	if r.Work != nil {
+		return r.Work.Payload
+	}
+	return r.Job.Stored.Spec.Payload
 }
 
 func (t *term) printResults(results []jobstate.Result) {
@@ -141,8 +148,24 @@ func (t *term) printWrite(write *jobstate.Batch) {
 	t.print("writes %s", cmp.Or(strings.Join(parts, ", "), "no job's entry"))
 }
 
-var claimStates = map[jobstate.ClaimState]string{
-	jobstate.ClaimOwned: "claimed", jobstate.ClaimUnstarted: "given back", jobstate.ClaimInterrupted: "interrupted", jobstate.ClaimDetached: "detached",
+func describeOwed(job string, o *jobstate.Owed) string {
+	_, run, _ := strings.Cut(o.RunID(job), "@")
+	if o.Stretch != nil {
+		run += " to " + clock(o.LastTick())
+	}
+	switch {
+	case o.State == jobstate.Running:
+		return "claimed " + run
+	case o.State != jobstate.Waiting:
+		return string(o.State) + " " + run
+	case !o.InterruptedAt.IsZero():
+		return "interrupted " + run
+	case o.WaitsForRetry():
+		return "retry of " + run + " at " + clock(o.From)
+	case o.Source != jobstate.FromSchedule:
+		return "waiting " + string(o.Source) + " " + run
+	}
+	return cmp.Or(string(o.Standing), "waiting") + " " + run
 }
 
 func describeEntry(name string, j *jobstate.JobState) string {
@@ -154,23 +177,17 @@ func describeEntry(name string, j *jobstate.JobState) string {
 	}
 	add(j.Stage() != jobstate.Owned, "%s", j.Stage())
 	add(j.Gone(), "gone")
-	add(j.Stored != nil && !j.Gone() && !j.Stored.EndedAt.IsZero(), "ended")
-	add(j.Paused, "paused")
-	add(len(j.Claims) > mostLines, "%d claims", len(j.Claims))
-	for _, c := range j.Claims {
-		_, run, _ := strings.Cut(c.RunID(name), "@")
-		add(len(j.Claims) <= mostLines, "%s %s", claimStates[c.State()], run)
+	add(j.Pause != nil && !j.Pause.Ended, "paused")
+	add(len(j.Owed) > mostLines, "%d owed", len(j.Owed))
+	for _, c := range j.Owed {
+		add(len(j.Owed) <= mostLines, "%s", describeOwed(name, &c))
 		add(c.Cancelled, "to be cancelled")
 		add(c.Checkpoint != nil, "checkpoint %q", c.Checkpoint)
 	}
-	add(len(j.Triggers) > 0, "triggers waiting %d", len(j.Triggers))
-	add(len(j.FollowUps) > 0, "follow-ups waiting %d", len(j.FollowUps))
 	if b := j.Backfill; b != nil {
 		add(true, "backfilled %d of %d", b.Done, b.Total)
 	}
 	add(!j.Next.IsZero(), "next %s", clock(j.Next))
-	add(j.Backlog, "in a backlog")
-	add(j.QueuedThrough.After(j.Mark), "queued through %s", clock(j.QueuedThrough))
 	add(j.WaitsForGroup != "", "waits for %s", j.WaitsForGroup)
 	add(j.Trouble != nil, "stuck")
 	for _, outcome := range slices.Sorted(maps.Keys(j.Counts)) {

@@ -20,6 +20,7 @@ func (e *Engine) applyRequests(requests []jobstate.Request) {
 	}
 	applier := e.state.NewApplier(e.time.Wall, e.store.Limits)
 	applier.Leader = leaderView{e}
+	defer func() { e.batch.decided = append(e.batch.decided, applier.Results()...) }()
 	for i, r := range requests {
 		if e.isAnswered(r) {
 			continue
@@ -92,7 +93,8 @@ func (e *Engine) answer(r jobstate.Request, answer jobstate.Answer) {
 	if entry := e.state.Jobs[r.Job]; r.Promised && r.Kind == jobstate.RequestPut && entry != nil && entry.Shadowed != nil {
 		e.warnOfShadowedJob(r.Job)
 	}
-	if r.IsPutOrDelete() && answer.Refusal == "" && e.store.ConsumesRequests {
+	needsNoAnswer := answer.Refusal == "" && (answer.Put == jobstate.PutStored || r.Promised)
+	if r.IsPutOrDelete() && needsNoAnswer && e.store.ConsumesRequests {
 		e.state.Consume(r.ID)
 		return
 	}
@@ -106,7 +108,7 @@ func (e *Engine) answer(r jobstate.Request, answer jobstate.Answer) {
 // request is still in the mailbox for the next leader.
 func (e *Engine) cancelMarkedRuns(s *slot) {
 	for _, r := range s.runs {
-		if e.state.IsCancelled(s.name, &r.Claim) {
+		if e.state.IsCancelled(s.name, &r.Owed) {
 			e.cancel(r, ErrCancelled)
 		}
 	}

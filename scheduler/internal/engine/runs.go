@@ -127,14 +127,14 @@ func (e *Engine) endRun(r *Run) {
 // if that was removed. settle reports whether nothing of the job is left waiting.
 func (e *Engine) settle(r *Run, latest *Definition) (isIdle bool) {
 	if r.detached || r.Adopted && r.result == nil {
-		e.state.Detach(r.Job.Name, &r.Claim)
+		e.state.Detach(r.Job.Name, &r.Owed)
 		return false
 	}
 	if r.result == nil {
 		e.state.GiveBack(r.Job.Name, &r.Start)
 		return false
 	}
-	entry := e.state.Settle(cmp.Or(latest, r.Job).Policy(), &r.Claim, r.result, e.time.Wall)
+	entry := e.state.Settle(cmp.Or(latest, r.Job).Policy(), &r.Owed, r.result, e.time.Wall)
 	r.wasSettled = entry != nil
 	return latest != nil && entry != nil && entry.Idle(e.time.Wall)
 }
@@ -166,14 +166,30 @@ func (e *Engine) definitionOf(job string) *Definition {
 // leaderView is the engine as a [jobstate.Leader].
 type leaderView struct{ *Engine }
 
+// Definition makes that of a stored job that has none at the moment. The job's next plan lets go of it.
 func (v leaderView) Definition(job string) *jobstate.Job {
-	if d := v.definitionOf(job); d != nil {
-		return d.Policy()
+	if v.definitionOf(job) == nil && v.state.Jobs[job].NeedsTask() != nil {
+		v.agenda.planSoon(v.agenda.slotOf(job))
 	}
-	return nil
+	s := v.agenda.find(job)
+	if s == nil {
+		return nil
+	}
+	v.define(s)
+	if s.job == nil {
+		return nil
+	}
+	return s.job.Policy()
 }
 
-func (v leaderView) Runs(job string, claim *jobstate.Claim) bool {
+func (v leaderView) Situation(job string) jobstate.Situation {
+	if s := v.agenda.find(job); s != nil && s.job != nil {
+		return v.situationOf(s)
+	}
+	return jobstate.Situation{Now: v.time.Wall, Term: v.claimTerm(), Identity: v.config.Identity}
+}
+
+func (v leaderView) Runs(job string, claim *jobstate.Owed) bool {
 	s := v.agenda.find(job)
 	return s != nil && slices.ContainsFunc(s.runs, func(r *Run) bool { return r.Same(claim) })
 }

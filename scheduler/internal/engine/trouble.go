@@ -62,11 +62,11 @@ func (e *Engine) whyStuck(seen RunObserved, job *Definition) string {
 	return ""
 }
 
-func (e *Engine) followUpsWaiting(job string) int {
+func (e *Engine) followUpsWaiting(job string) int64 {
 	if !e.hasState() || e.state.Jobs[job] == nil {
 		return 0
 	}
-	return len(e.state.Jobs[job].FollowUps)
+	return e.state.Jobs[job].FollowUpsWaiting()
 }
 
 // checkAfterPlan reports a schedule that failed during the job's plan, and a mark in the future.

@@ -7,11 +7,10 @@ import (
 	"time"
 
 	"github.com/leadcron/leadcron/scheduler/jobtype"
-	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
-// This file runs ticks that have passed. Each becomes a triggered run with the backfill's
-// request, so it has an ID of its own, is not counted, and leaves the mark alone.
+// This file runs ticks that have passed. They join the queue as one stretch. Each becomes a triggered
+// run with the backfill's request, so it has an ID of its own, is not counted, and leaves the mark alone.
 
 const (
 	// MaxBackfill is the most ticks in one backfill.
@@ -22,15 +21,11 @@ const (
 	followerPoll = 250 * time.Millisecond
 )
 
-// Backfill is a range of ticks to run, one at a time. It is a stored format.
+// Backfill is the progress of a range of ticks that run one at a time. It is a stored format.
 type Backfill struct {
-	Request string `json:"request"`
-	// Schedule is the text of the one that the ticks are of.
-	Schedule string    `json:"schedule"`
-	First    time.Time `json:"first"`
-	Last     time.Time `json:"last"`
-	// Next is the oldest tick that has no claim, or zero.
-	Next time.Time `json:"next,omitzero"`
+	Request string    `json:"request"`
+	First   time.Time `json:"first"`
+	Last    time.Time `json:"last"`
 	// Done counts the runs with a final result, and Failed those of them that did not succeed.
 	Total  int `json:"total"`
 	Done   int `json:"done,omitempty"`
@@ -47,16 +42,24 @@ type Backfill struct {
 // ID names a backfill of the job. Each of its runs' IDs ends as this does.
 func (b *Backfill) ID(job string) string { return job + "@backfill~" + b.Request }
 
-// has reports whether a claim is for one of its ticks. b may be nil.
-func (b *Backfill) has(c *Claim) bool { return b != nil && c.Request == b.Request }
+// has reports whether an item has ticks of the backfill. b may be nil.
+func (b *Backfill) has(o *Owed) bool {
+	return b != nil && o.Source == FromBackfill && o.Request == b.Request
+}
+
+func (o *Owed) isUnstartedBackfill() bool { return o.Source == FromBackfill && o.isUnstarted() }
 
 // Backfilling reports whether the job has a backfill that has not ended.
 func (j *JobState) Backfilling() bool {
-	return j.Backfill != nil && (!j.Backfill.Next.IsZero() || j.hasBackfillClaim())
+	return j.Backfill != nil && j.has(func(o *Owed) bool { return j.Backfill.has(o) && o.Active() && !o.Counted })
 }
 
-func (j *JobState) hasBackfillClaim() bool {
-	return slices.ContainsFunc(j.Claims, func(c Claim) bool { return j.Backfill.has(&c) })
+// NextOfBackfill returns the oldest tick of the backfill that has yet to start, or zero.
+func (j *JobState) NextOfBackfill() time.Time {
+	if i := j.first((*Owed).isUnstartedBackfill); i >= 0 {
+		return j.Owed[i].Tick
+	}
+	return time.Time{}
 }
 
 // ticksOf returns a job with only its ticks. That is the leader's own definition if there
@@ -67,11 +70,10 @@ func (a *Applier) ticksOf(j *JobState) *Job {
 			return job
 		}
 	}
-	parsed, err := schedule.Parse(j.Schedule)
-	if err != nil {
-		return nil
+	if job := j.jobOfEntry(); !job.Custom {
+		return job
 	}
-	return &Job{Name: j.name, Schedule: parsed, ScheduleText: j.Schedule}
+	return nil
 }
 
 // firstTickFrom returns the job's first tick that is not before from, or zero.
@@ -125,7 +127,7 @@ func (a *Applier) backfill(r Request, j *JobState) Answer {
 	}
 
 	to := earlier(r.To, a.now)
-	b := &Backfill{Request: r.ID, Schedule: j.Schedule, ChangedAt: a.now}
+	b := &Backfill{Request: r.ID, ChangedAt: a.now}
 	tick := j.firstTickFrom(job, r.From)
 	for seen := 0; !tick.IsZero() && !tick.After(to); seen++ {
 		if seen == MaxBackfill {
@@ -140,41 +142,67 @@ func (a *Applier) backfill(r Request, j *JobState) Answer {
 		return refusal("job %q has had no tick from %s to %s, apart from any that its calendars or bounds exclude", j.name, r.From.Format(time.RFC3339), r.To.Format(time.RFC3339))
 	}
 	j.Backfill = b
+	o := Owed{Source: FromBackfill, Tick: b.First, Request: r.ID, AskedAt: a.now}
+	withExcluded, _ := job.Schedule.Count(b.First, b.Last)
+	o.endAt(b.Last, withExcluded, job.Schedule.String())
+	j.push(o)
 	return Answer{Backfill: new(*b)}
 }
 
 func (b *Backfill) include(tick time.Time) {
 	if b.Total == 0 {
-		b.First, b.Next = tick, tick
+		b.First = tick
 	}
 	b.Last = tick
 	b.Total++
 }
 
-// stopBackfill leaves out the ticks that have no claim yet, if there are any.
+// stopBackfill leaves out the ticks that have yet to start, if there are any.
 func (j *JobState) stopBackfill(why string, now time.Time) {
-	if j.Backfill.hasTicksLeft() {
-		j.Backfill.stop(why, now)
-		j.touch()
+	if j.has((*Owed).isUnstartedBackfill) {
+		j.removeAll((*Owed).isUnstartedBackfill)
+		j.Backfill.Stopped, j.Backfill.ChangedAt = why, now
 	}
 }
 
-// hasTicksLeft is false for a nil Backfill.
-func (b *Backfill) hasTicksLeft() bool { return b != nil && !b.Next.IsZero() }
-
-func (b *Backfill) stop(why string, now time.Time) {
-	b.Next, b.Stopped, b.ChangedAt = time.Time{}, why, now
+// stopBackfillOfUnknownTicks is for the ticks of a custom schedule that the job no longer has.
+func (p *planner) stopBackfillOfUnknownTicks(o *Owed) (stopped bool) {
+	if !o.isUnstartedBackfill() {
+		return false
+	}
+	_, known := p.scheduleOf(o)
+	if !known {
+		p.state.stopBackfill("the job's schedule has changed", p.Now)
+	}
+	return !known
 }
 
 // noteBackfillResult takes the final result of one of the backfill's runs.
-func (j *JobState) noteBackfillResult(r *Result, now time.Time) {
+func (j *JobState) noteBackfillResult(o *Owed, r *Result, now time.Time) {
 	b := j.Backfill
-	b.Done++
+	if o.Counted { // an operator has retried it
+		b.Failed--
+	} else {
+		b.Done++
+	}
 	if r.Outcome != jobtype.Succeeded {
 		b.Failed++
 	}
 	b.ChangedAt, b.Took, b.GaveWayTo = now, r.Duration, time.Time{}
+	j.correctBackfillTotal()
+}
+
+// correctBackfillTotal counts the runs once all have started, since an edit of the calendars may have changed their number.
+func (j *JobState) correctBackfillTotal() {
+	if b := j.Backfill; b.Stopped == "" && !j.has((*Owed).isUnstartedBackfill) {
+		b.Total = b.Done + j.countItems(j.isOpenBackfillRun)
+	}
 	j.touch()
+}
+
+// isOpenBackfillRun reports whether a run of the backfill has started, and has yet to get its result.
+func (j *JobState) isOpenBackfillRun(o *Owed) bool {
+	return j.Backfill.has(o) && !o.Counted && !o.isUnstarted()
 }
 
 func (j *JobState) expireBackfill(now time.Time) {
@@ -187,26 +215,17 @@ func (j *JobState) expireBackfill(now time.Time) {
 // onlyBackfillRuns reports whether the job's one run is a backfill's. Whatever the
 // overlap policy, nothing is skipped for such a run, and nothing replaces it.
 func (p *planner) onlyBackfillRuns() bool {
-	isBackfills := func(c Claim) bool { return p.state.Backfill.has(&c) && c.Going() }
-	return p.Runs == 1 && slices.ContainsFunc(p.state.Claims, isBackfills)
+	return p.busy() == 1 && p.state.has(func(o *Owed) bool { return o.Source == FromBackfill && o.Going() })
 }
 
-// planBackfill comes last in a plan, so a backfill gets only the room that is left.
-func (p *planner) planBackfill() {
-	j, b := p.state, p.state.Backfill
-	if b == nil || b.Next.IsZero() {
-		return
-	}
-	if b.Schedule != j.Schedule {
-		j.stopBackfill("the job's schedule has changed", p.Now)
-		return
-	}
-	for !b.Next.IsZero() && p.job.excludes(b.Next) { // it was asked for with no leader, or before an edit
-		p.advanceBackfill()
-	}
+// serveBackfill comes last in a plan, so a backfill gets only the room that is left.
+func (p *planner) serveBackfill(i int) (goOn bool) {
+	j, b, o := p.state, p.state.Backfill, &p.state.Owed[i]
 	switch {
-	case b.Next.IsZero():
-	case j.hasBackfillClaim(), p.out.WaitsFor != NoRoomNeeded:
+	case p.isHeld(o):
+	case p.job.excludes(o.Tick):
+		return p.leaveOutOfBackfill(i)
+	case j.has(j.isOpenBackfillRun), p.out.WaitsFor != NoRoomNeeded:
 	case !p.overlapAllowsStart():
 		p.waitForRuns()
 	case j.followersAreBehind():
@@ -214,31 +233,25 @@ func (p *planner) planBackfill() {
 	case p.backfillShouldGiveWay():
 		b.GaveWayTo = j.Next
 		j.touch()
-	case p.hasRoom(b.ChangedAt):
-		claim := Claim{Tick: b.Next, Request: b.Request, AskedAt: p.Now}
-		p.own(&claim)
-		j.addClaim(claim)
-		p.advanceBackfill()
-		p.start(Start{Claim: claim, Due: p.Now})
-	}
-}
-
-func (p *planner) advanceBackfill() {
-	b := p.state.Backfill
-	next := p.job.Schedule.Next(b.Next).UTC()
-	if next.IsZero() && b.Next.Before(b.Last) { // a custom schedule has failed
-		p.state.stopBackfill("the job's schedule gave no tick after "+b.Next.Format(time.RFC3339), p.Now)
-		return
-	}
-	b.Next = next
-	if b.Next.IsZero() || b.Next.After(b.Last) {
-		// An edit of the calendars may have changed the number of runs.
-		b.Next, b.Total = time.Time{}, b.Done
-		if p.state.hasBackfillClaim() {
-			b.Total++
+	default:
+		o.From = b.ChangedAt // its place in a group's queue
+		if p.startIfRoom(i) {
+			j.correctBackfillTotal()
 		}
 	}
-	p.state.touch()
+	return false
+}
+
+// leaveOutOfBackfill drops the first tick of the i'th item, and reports whether it could.
+func (p *planner) leaveOutOfBackfill(i int) bool {
+	j := p.state
+	s, _ := p.scheduleOf(&j.Owed[i])
+	if !j.cut(i, j.Owed[i].Tick, s) {
+		return false
+	}
+	j.remove(i)
+	j.correctBackfillTotal()
+	return true
 }
 
 // backfillShouldGiveWay reports whether a run as long as the last would make the next live
@@ -255,6 +268,6 @@ func (p *planner) backfillShouldGiveWay() bool {
 // followersAreBehind keeps a backfill from piling up more follow-ups than may wait.
 func (j *JobState) followersAreBehind() bool {
 	return slices.ContainsFunc(j.owner.followers[j.name], func(follower *JobState) bool {
-		return !follower.Unknown() && (len(follower.FollowUps) > 0 || follower.followersAreBehind())
+		return !follower.Unknown() && (follower.has((*Owed).isUnstartedFollowUp) || follower.followersAreBehind())
 	})
 }

@@ -1,37 +1,50 @@
 package jobstate
 
 import (
-	"slices"
-
 	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
-// This file is an operator's cancellation. It only marks claims and triggers. The leader
-// that runs a marked claim cancels that run, and a plan ends the others.
+// This file is an operator's cancellation. A run that waits ends at once. One that is going
+// is marked, and the leader that runs it cancels it.
 
-const cancelledText = "an operator has cancelled it"
+const (
+	cancelledText = "an operator has cancelled it"
+	deletedText   = "the job was deleted"
+	forgottenText = "an operator has forgotten the job"
+)
 
-// cancel is for what the request's RunID names, or else for all of the job's runs,
-// waiting triggers and backfill.
+// cancel is for what the request's RunID names, or else for all that the job is owed but its failed work.
 func (a *Applier) cancel(r Request, j *JobState) Answer {
 	var answer Answer
+	p := a.plannerFor(j)
+	if r.Failed && r.RunID == "" {
+		answer.Cancelled = j.discard(p.pick(""), a.now)
+		if answer.Cancelled == 0 && !r.Promised {
+			return refusal("job %q has no failed work", j.name)
+		}
+		return answer
+	}
+	p.settleFirst(a.timeOf(r), stopAtPause)
 	wholeBackfill := j.Backfilling() && r.cancels(j.Backfill.ID(j.name))
 	if wholeBackfill {
 		j.stopBackfill(cancelledText, a.now)
 		answer.Backfill = new(*j.Backfill)
 	}
-	for i := range j.Claims {
-		if c := &j.Claims[i]; r.cancels(c.RunID(j.name)) || wholeBackfill && j.Backfill.has(c) {
-			c.Cancelled = true
-			answer.Cancelled++
+	id := r.RunID
+	if wholeBackfill {
+		id = ""
+	}
+	picked := p.pick(id)
+	for _, i := range picked {
+		if o := &j.Owed[i]; o.Active() && (id == r.RunID || j.Backfill.has(o)) {
+			o.Cancelled = true
+			answer.Cancelled += int(o.Count())
 		}
 	}
-	for i := range j.Triggers {
-		if t := &j.Triggers[i]; r.cancels(RunID(j.name, t.At.UTC(), t.Request)) {
-			t.Cancelled = true
-			answer.Cancelled++
-		}
+	if id != "" {
+		answer.Cancelled += j.discard(picked, a.now)
 	}
+	p.endCancelled()
 	switch {
 	case answer.Cancelled > 0 || wholeBackfill || r.Promised: // what it was promised for has ended
 		return answer
@@ -41,7 +54,38 @@ func (a *Applier) cancel(r Request, j *JobState) Answer {
 	return refusal("job %q has no run, trigger or backfill to cancel", j.name)
 }
 
-func (r *Request) cancels(id string) bool { return r.RunID == "" || r.RunID == id }
+func (r *Request) cancels(id string) bool { return r.RunID == id || r.RunID == "" && !r.Failed }
+
+// endCancelled gives a result to each waiting run that an operator has cancelled, or whose job was deleted.
+func (p *planner) endCancelled() {
+	isCancelled := func(o *Owed) bool { return o.State == Waiting && (o.Cancelled || o.Deleted) }
+	for i := p.state.first(isCancelled); i >= 0; i = p.state.first(isCancelled) {
+		if p.state.Owed[i].Deleted {
+			p.cancelWaiting(i, deletedText)
+		} else {
+			p.cancelWaiting(i, cancelledText)
+		}
+	}
+}
+
+func (p *planner) cancelWaiting(i int, why string) {
+	p.end(i, p.state.Owed[i].result(p.job.Name, jobtype.Cancelled), why)
+}
+
+// cancelOwed leaves only the runs that are going, and gives those no further attempt.
+func (p *planner) cancelOwed(why string) {
+	j := p.state
+	j.stopBackfill(why, p.Now)
+	j.removeAll(func(o *Owed) bool { return o.State == Failed || o.HandedOn })
+	for i := range j.Owed {
+		j.Owed[i].Deleted = true
+		j.touch()
+	}
+	isWaiting := func(o *Owed) bool { return o.State == Waiting }
+	for i := j.first(isWaiting); i >= 0; i = j.first(isWaiting) {
+		p.cancelWaiting(i, why)
+	}
+}
 
 // MarkPromisedCancellations follows a leader's read of the State. The leader ends the claims of an earlier
 // term before it applies requests, and a run whose cancellation was promised must not end as interrupted.
@@ -51,9 +95,11 @@ func (s *State) MarkPromisedCancellations(waiting []Request) {
 		if _, answered := s.Answers[r.ID]; answered || r.Kind != RequestCancel || !r.Promised || j == nil {
 			continue
 		}
-		for i := range j.Claims {
-			if c := &j.Claims[i]; r.cancels(c.RunID(j.name)) || j.Backfill.has(c) && r.cancels(j.Backfill.ID(j.name)) {
-				c.Cancelled = true
+		for i := range j.Owed {
+			o := &j.Owed[i]
+			isMeant := r.cancels(o.RunID(j.name)) || j.Backfill.has(o) && r.cancels(j.Backfill.ID(j.name))
+			if isMeant && o.Going() {
+				o.Cancelled = true
 				j.touch()
 			}
 		}
@@ -61,20 +107,7 @@ func (s *State) MarkPromisedCancellations(waiting []Request) {
 }
 
 // IsCancelled reports whether an operator has cancelled a claim's run.
-func (s *State) IsCancelled(job string, claim *Claim) bool {
+func (s *State) IsCancelled(job string, claim *Owed) bool {
 	j, i, found := s.find(job, claim)
-	return found && j.Claims[i].Cancelled
-}
-
-// endCancelledTriggers gives each its result, wherever it stands in the line.
-func (p *planner) endCancelledTriggers() {
-	p.state.Triggers = slices.DeleteFunc(p.state.Triggers, func(t Trigger) bool {
-		if t.Cancelled {
-			claim := t.claim()
-			r := claim.result(p.job.Name, jobtype.Cancelled)
-			r.Started, r.Error = p.Now, cancelledText
-			p.report(r)
-		}
-		return t.Cancelled
-	})
+	return found && j.Owed[i].Cancelled
 }

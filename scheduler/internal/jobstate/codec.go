@@ -1,10 +1,11 @@
 package jobstate
 
 import (
-	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
+	"time"
 
 	"github.com/leadcron/leadcron/internal/jsonext"
 )
@@ -12,44 +13,24 @@ import (
 // DecodeJob reads a job's entry. It is safe for concurrent use.
 func DecodeJob(name string, entry []byte) (*JobState, error) {
 	j := &JobState{name: name, size: int32(sizeOf(name, entry))}
-	if err := json.Unmarshal(entry, j); err != nil {
+	decoded := anyEntry{JobState: j}
+	if err := json.Unmarshal(entry, &decoded); err != nil {
 		return nil, fmt.Errorf("job %.80q: %w", name, err)
 	}
 	if j.Mark.IsZero() || !j.Next.IsZero() && !j.Next.After(j.Mark) {
 		return nil, fmt.Errorf("job %.80q has no mark, or a next tick that is not after it", name)
 	}
-	if bytes.Contains(entry, []byte(`"stage":`)) {
-		if err := j.convertMove(entry); err != nil {
-			return nil, fmt.Errorf("job %.80q: %w", name, err)
-		}
+	if err := decoded.convert(entry); err != nil {
+		return nil, fmt.Errorf("job %.80q: %w", name, err)
+	}
+	if j.has(j.isDamaged) {
+		return nil, fmt.Errorf("job %.80q is owed a run that lacks its tick, its failure or its backfill", name)
 	}
 	return j, nil
 }
 
-// convertMove reads a move as formats 1 and 2 have it. There, an entry that does not own
-// its job has a "stage" and is paused, and an operator's pause is inside the move.
-func (j *JobState) convertMove(entry []byte) error {
-	var old struct {
-		Move struct {
-			Stage  MoveStage
-			Paused bool
-		}
-	}
-	if err := json.Unmarshal(entry, &old); err != nil {
-		return err
-	}
-	switch {
-	case old.Move.Stage == Owned:
-	case j.Paused:
-		j.Move.Stage, j.Paused = old.Move.Stage, old.Move.Paused
-	default: // an operator has resumed the job here, through a release that knew no roles
-		at := later(j.Mark, j.Resumed)
-		j.Move = j.Move.ownedUnchecked(at)
-		if j.Backfill.hasTicksLeft() {
-			j.Backfill.stop(wasInRemovedRole, at)
-		}
-	}
-	return nil
+func (j *JobState) isDamaged(o *Owed) bool {
+	return o.Tick.IsZero() || o.State == Failed && o.Failure == nil || o.isUnstartedBackfill() && j.Backfill == nil
 }
 
 // Decode makes a State of the [RoleEntry], which may be empty, and of decoded jobs.
@@ -57,9 +38,15 @@ func Decode(roleEntry []byte, jobs []*JobState, answers map[string]Answer) (*Sta
 	s := NewState()
 	s.Jobs, s.roleBytes = make(map[string]*JobState, len(jobs)), len(roleEntry)
 	if len(roleEntry) > 0 {
-		if err := json.Unmarshal(roleEntry, s); err != nil {
+		role := struct {
+			*State
+			// Horizon is missing in formats 1 and 2, whose leaders forgot one-offs as they did any job.
+			Horizon *time.Time `json:"horizon"`
+		}{State: s}
+		if err := json.Unmarshal(roleEntry, &role); err != nil {
 			return nil, err
 		}
+		s.Horizon = *cmp.Or(role.Horizon, &s.ForgottenUntil)
 	}
 	maps.Copy(s.Answers, answers)
 	for _, j := range jobs {
@@ -69,6 +56,7 @@ func Decode(roleEntry []byte, jobs []*JobState, answers map[string]Answer) (*Sta
 		s.claimBytes += j.claimBytes()
 		j.countStored(+1)
 		j.addToFollowers()
+		j.noteDeparture()
 	}
 	return s, nil
 }

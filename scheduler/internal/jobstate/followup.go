@@ -7,25 +7,9 @@ import (
 
 // This file is how one job comes after another.
 
-// maxFollowUps is how many runs may wait to follow another job's successes.
+// maxFollowUps is how many runs may wait to follow another job's successes. Those that a pause or
+// at-least-once delivery keeps count by their stretches. With twice as many, that other job waits.
 const maxFollowUps = 100
-
-// FollowUp is a success of another job, for which this one has yet to claim its run.
-type FollowUp struct {
-	// Tick and Request are those of the run that succeeded.
-	Tick    time.Time `json:"tick"`
-	Request string    `json:"request,omitempty"`
-	// At is when its result was entered.
-	At time.Time `json:"at"`
-}
-
-func (f FollowUp) claim() Claim {
-	claim := Claim{Tick: f.Tick, Request: f.Request, FollowsUp: true}
-	if claim.Triggered() {
-		claim.AskedAt = f.At
-	}
-	return claim
-}
 
 // setAfter names the job that this one follows, or none.
 func (j *JobState) setAfter(upstream string) {
@@ -44,70 +28,107 @@ func (j *JobState) addToFollowers() {
 	}
 }
 
-// queueFollowUps follows a success of the job's claim. It also serves the followers that
+func (o *Owed) isUnstartedFollowUp() bool { return o.Source == FromUpstream && o.isUnstarted() }
+
+// queueFollowUps follows a success of the job's run. It also serves the followers that
 // this leader lacks, since the next one may have them.
-func (j *JobState) queueFollowUps(claim *Claim, now time.Time) {
+func (j *JobState) queueFollowUps(success *Owed, job *Job, now time.Time) {
 	for _, follower := range j.owner.followers[j.name] {
-		if len(follower.FollowUps) == 2*maxFollowUps { // no plan has come to skip any
-			follower.removeFirstFollowUp()
-			follower.countSkipped(skipOverlap, 1)
+		o := Owed{Source: FromUpstream, Tick: success.Tick, Request: success.Request, AskedAt: success.AskedAt, From: now}
+		if success.Variant != "" || follower.mayHaveHad(&o) {
+			o.Variant = variantOf(success.RunID(j.name))
 		}
-		follower.FollowUps = append(follower.FollowUps, FollowUp{Tick: claim.Tick, Request: claim.Request, At: now})
+		before := follower.lastBefore(len(follower.Owed), (*Owed).isUnstartedFollowUp)
+		mayJoin := before != nil && before.Standing == Backlog && !before.HandedOn && !job.Custom
+		if !mayJoin || !before.absorb(&o, job.Schedule) {
+			follower.push(o)
+		}
+		follower.limitUnplanned()
 		j.writeTogetherWith(follower)
 		j.owner.affect(follower)
 	}
 }
 
-// stopFollowing is for an entry that passes to a stored job, which comes after no other.
-func (j *JobState) stopFollowing() {
-	j.setAfter("")
-	for ; len(j.FollowUps) > 0; j.removeFirstFollowUp() {
-		if j.FollowUps[0].Request == "" { // only ticks are counted
-			j.countSkipped(skipChanged, 1)
+// mayHaveHad reports whether the job may have had a run with a follow-up's ID: as a tick of its own, or after
+// another job. A job that comes after another has its mark at the time when it began to.
+func (j *JobState) mayHaveHad(o *Owed) bool {
+	hasRun := len(j.Owed) > 0 || len(j.Counts) > 0 || j.Last != nil || j.Move.Count > 0
+	return hasRun && !later(o.Tick, o.AskedAt).After(j.Mark)
+}
+
+// isUnplanned reports whether a follow-up has come while no leader had its job.
+func (o *Owed) isUnplanned() bool { return o.isUnstartedFollowUp() && o.Standing == Fresh }
+
+// limitUnplanned bounds the queue of a job that may have been removed for good.
+func (j *JobState) limitUnplanned() {
+	if j.Unknown() && j.countItems((*Owed).isUnplanned) > 2*maxFollowUps {
+		oldest := j.first((*Owed).isUnplanned)
+		j.count(oldest, new(j.Owed[oldest].skipped(j.name, skipOverlap)))
+		j.remove(oldest)
+	}
+}
+
+// trimFollowUps skips the oldest of too many.
+func (p *planner) trimFollowUps() {
+	for j := p.state; !p.job.AtLeastOnce && j.countItems((*Owed).isUnstartedFollowUp) > maxFollowUps; {
+		p.skip(j.first((*Owed).isUnstartedFollowUp), skipOverlap)
+	}
+	for j := p.state; j.Disabled && j.has((*Owed).isUnplanned); {
+		p.skip(j.first((*Owed).isUnplanned), skipDisabled)
+	}
+}
+
+// serveFollowUp lets it wait for the job's runs under any overlap policy but "allow", since each success is to have its run.
+func (p *planner) serveFollowUp(i int) (goOn bool) {
+	switch {
+	case p.isHeld(&p.state.Owed[i]):
+	case !p.overlapAllowsStart():
+		p.waitForRuns()
+	default:
+		return p.startIfRoom(i)
+	}
+	return false
+}
+
+// FollowUpsWaiting counts the successes of another job for which this one has yet to start its run.
+func (j *JobState) FollowUpsWaiting() (n int64) {
+	for i := range j.Owed {
+		if j.Owed[i].isUnstartedFollowUp() {
+			n += j.Owed[i].Count()
 		}
 	}
+	return n
 }
 
-func (j *JobState) removeFirstFollowUp() {
-	j.FollowUps = j.FollowUps[1:]
-	j.touch()
-}
-
-// planFollowUps serves them in order. They wait for the job's runs under any overlap
-// policy but "allow", since each success is to have its run.
-func (p *planner) planFollowUps() {
-	for state := p.state; len(state.FollowUps) > 0; state.removeFirstFollowUp() {
-		first := state.FollowUps[0]
-		claim := first.claim()
-		switch {
-		case state.Disabled:
-			p.skipFollowUp(claim, skipDisabled)
-		case state.Paused:
-			p.skipFollowUp(claim, skipPaused)
-		case len(state.FollowUps) > maxFollowUps:
-			p.skipFollowUp(claim, skipOverlap)
-		case p.Now.Sub(first.At) > max(p.job.CatchUpWindow, Tolerance):
-			p.skipFollowUp(claim, skipWindow)
-		case !p.overlapAllowsStart():
-			p.waitForRuns()
-			return
-		case !p.hasRoom(first.At):
-			return
-		default:
-			p.own(&claim)
-			state.addClaim(claim)
-			p.start(Start{Claim: claim, Due: first.At})
+// FollowUpTicks returns the ticks of those successes, but of a stretch only the first and the last.
+func (j *JobState) FollowUpTicks() (ticks []time.Time) {
+	for i := range j.Owed {
+		if o := &j.Owed[i]; o.isUnstartedFollowUp() {
+			ticks = append(ticks, o.Tick)
+			if o.Stretch != nil {
+				ticks = append(ticks, o.Stretch.Last)
+			}
 		}
 	}
+	return ticks
 }
 
-func (p *planner) skipFollowUp(claim Claim, reason string) {
-	if claim.Triggered() {
-		p.skipTrigger(claim, reason)
-		return
+// fullFollower returns a job that comes after this one and can take no further follow-up, or nil.
+func (j *JobState) fullFollower() *JobState {
+	for _, follower := range j.owner.followers[j.name] {
+		if !follower.Unknown() && len(follower.Owed) >= 2*maxFollowUps && follower.countItems((*Owed).isUnstartedFollowUp) >= 2*maxFollowUps {
+			return follower
+		}
 	}
-	p.state.countSkipped(reason, 1)
-	p.report(skipped(p.job.Name, claim.Tick, claim.Tick, 1, reason))
+	return nil
+}
+
+// hasArrivingFollower reports whether the rest of a chain is still on its way to this role. The move may
+// yet be rolled back, which would leave that job's follow-ups here.
+func (j *JobState) hasArrivingFollower() bool {
+	return slices.ContainsFunc(j.owner.followers[j.name], func(follower *JobState) bool {
+		return follower.Stage() == Arriving && !follower.Unknown() && !follower.Move.Unchecked
+	})
 }
 
 // LacksUpstream reports whether the job follows one that the latest leader does not have.

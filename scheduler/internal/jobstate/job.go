@@ -1,9 +1,11 @@
 package jobstate
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/leadcron/leadcron/scheduler/jobtype"
@@ -27,6 +29,9 @@ type Job struct {
 	// EveryReplica says that the job's state is never stored.
 	EveryReplica bool
 
+	// AtLeastOnce says that no pause skips a tick, and that a run which has failed for good is kept.
+	AtLeastOnce   bool
+	Retries       Retries
 	CatchUp       jobtype.CatchUp
 	CatchUpWindow time.Duration
 	Overlap       jobtype.Overlap
@@ -44,6 +49,48 @@ type Job struct {
 	Jitter time.Duration
 	// StuckAfter is 0 for the default rule of [Job.Outlasted].
 	StuckAfter time.Duration
+
+	// fromEntry says that the process has no such job, and that this is what its entry tells of it.
+	fromEntry bool
+}
+
+// jobOfEntry stands in for a definition that the process lacks. Its policies leave nothing out.
+func (j *JobState) jobOfEntry() *Job {
+	job := &Job{
+		Name: j.name, ScheduleText: j.Schedule, Stored: j.Stored, fromEntry: true,
+		AtLeastOnce: true, CatchUp: jobtype.CatchUpAll, CatchUpWindow: math.MaxInt64 / 2, Overlap: jobtype.OverlapQueue,
+	}
+	var known bool
+	job.Schedule, known = parseSchedule(cmp.Or(j.LongSchedule, j.Schedule))
+	job.Custom = !known
+	if j.Stored != nil {
+		job.Filter = schedule.Filter{NotBefore: j.Stored.Spec.NotBefore, NotAfter: j.Stored.Spec.NotAfter}
+	}
+	return job
+}
+
+func (j *Job) isDefined() bool { return !j.fromEntry }
+
+// scheduleNamed returns the schedule with a text, whole or as [ScheduleText] gives it.
+func (j *Job) scheduleNamed(text string) (_ schedule.Schedule, known bool) {
+	isIt := func(s schedule.Schedule) bool { return text == s.String() || text == ScheduleText(s) }
+	switch {
+	case j.isDefined() && (text == j.ScheduleText || isIt(j.Schedule)):
+		return j.Schedule, true
+	case j.Previous != nil && isIt(*j.Previous):
+		return *j.Previous, true
+	}
+	return parseSchedule(text)
+}
+
+// parseSchedule cannot read the text of a custom or a clipped schedule. It then
+// returns one that has one tick at a time, and then none.
+func parseSchedule(text string) (_ schedule.Schedule, known bool) {
+	parsed, err := schedule.Parse(text)
+	if err != nil {
+		return schedule.FixedDelay(0), false
+	}
+	return parsed, true
 }
 
 // ScheduleText is what the ledger holds of a schedule. It is a stored format.
@@ -65,7 +112,7 @@ func (j *Job) due(tick time.Time) time.Time {
 	return j.withJitter(tick)
 }
 
-func (j *Job) isStoredOneOff() bool { return j.Stored != nil && j.Stored.Spec.IsOneOff() }
+func (j *Job) isStoredOneOff() bool { return j.Stored != nil && !j.Schedule.Once().IsZero() }
 
 // Task returns the task of a stored job, and "" for any other.
 func (j *Job) Task() string {

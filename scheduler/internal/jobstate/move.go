@@ -10,7 +10,7 @@ import (
 // rollout their leaders may disagree about where a job belongs. So at most one ledger's
 // entry may own the job, and only an entry that owns it claims ticks.
 //
-//	         ┌─ no run or request is left ─► leaving ── that write is acknowledged ─┐
+//	         ┌─ no run is going any more ──► leaving ── that write is acknowledged ─┐
 //	owned ───┘                                  │                                   ▼
 //	  ▲                                         ▼                                  left
 //	  └─ that write is acknowledged, and ─── arriving ◄── the leader has the job ───┘
@@ -20,7 +20,7 @@ import (
 // Two roles cannot both come to own a job: each writes "arriving" before it reads the
 // other's entry. "Left" follows an acknowledged "leaving", so a reader that sees it may rely
 // on the mark even if the backend later loses that write. The entry that arrives goes on from
-// the mark of the last owner.
+// the mark of the last owner, and takes over its queue.
 //
 // The main role has an entry that has left for every job of a further role. That stops
 // a leader which does not have that role, and so could not read its ledger.
@@ -77,6 +77,7 @@ func (j *JobState) setMove(move Move) {
 // hold takes the job from the entry.
 func (j *JobState) hold(move Move) {
 	j.setGroupWait("", time.Time{})
+	j.setBlocked("")
 	j.setMove(move)
 }
 
@@ -115,6 +116,8 @@ func (s *State) planPlace(job *Job, in Situation, out *Decision) (owned bool) {
 		entry.beginArrival(job, in.Placement)
 	default:
 		entry.stayAway(in.Placement)
+		p := s.newPlanner(job, in, out)
+		p.endFollowUpsOfArrival()
 	}
 	return false
 }
@@ -173,6 +176,14 @@ func (j *JobState) stayAway(place Placement) {
 	j.setMove(move)
 }
 
+// endFollowUpsOfArrival is for a move that was rolled back. Where the job stays, it does not come after this role's job.
+func (p *planner) endFollowUpsOfArrival() {
+	isLeftOver := func(o *Owed) bool { return o.isUnstartedFollowUp() && !o.HandedOn }
+	for i := p.state.first(isLeftOver); i >= 0; i = p.state.first(isLeftOver) {
+		p.skip(i, skipChanged)
+	}
+}
+
 // noteKnown records that the leader has the job. Follow-ups of after wait until it has arrived.
 func (j *JobState) noteKnown(after string) {
 	if !j.UnknownSince.IsZero() {
@@ -188,18 +199,30 @@ func uncheckedRole(job, role string) string {
 		"until the job has moved; or, once no replica with that role is left, run `leadcron resume %s`", role, job)
 }
 
-// leave gives the job up once its runs, triggers and follow-ups have been served.
+// leave gives the job up once none of its runs is going. What waits goes with it.
 func (p *planner) leave() {
 	j := p.state
-	if p.Runs+len(j.Claims)+len(j.Triggers)+len(j.FollowUps) > 0 {
+	if p.Runs > 0 || j.isRunning() {
 		return
 	}
 	if upstream := j.owner.Jobs[j.After]; j.After != "" && upstream != nil && upstream.Stage() == Owned && !upstream.Unknown() {
-		p.out.Wake = p.Now.Add(movePoll) // a run of that job may yet succeed in this role
+		p.wakeBy(p.Now.Add(movePoll)) // a run of that job may yet succeed in this role
 		return
 	}
+	if pause, wide, paused := j.PausedBy(p.Now); paused && wide != nil { // the next role may be newer than the pause
+		j.setPause(&pause)
+	}
+	j.setHandedOn(true)
+	p.out.Wake, p.out.WaitsFor = time.Time{}, NoRoomNeeded
 	j.hold(Move{Stage: Leaving, To: p.Placement.Belongs, Count: j.Move.Count + 1, LastTakenOver: j.Move.LastTakenOver})
 	j.noteKnown("")
+}
+
+func (j *JobState) setHandedOn(handedOn bool) {
+	for i := range j.Owed {
+		j.Owed[i].HandedOn = handedOn
+	}
+	j.touch()
 }
 
 // FinishLeaving is for a job whose stage Leaving is in an acknowledged write.
@@ -243,6 +266,7 @@ func (s *State) Arrive(name, role string, others []OtherRole) (arrived, movedIn 
 	case move.Count == 0:
 		j.beginAfterForgotten(others)
 	}
+	j.setHandedOn(false)
 	j.setMove(Move{Count: latest.Move.Count, LastTakenOver: latest != j || j.Move.LastTakenOver})
 	return true, latest.Move.Count > 0
 }
@@ -255,7 +279,7 @@ func (j *JobState) latestAmong(others []OtherRole) (latest *JobState, obstacle s
 			return j, Clip(fmt.Sprintf("role %q may have it, and cannot be read: %v", other.Role, other.Err), maxErrorText)
 		}
 		switch entry := other.State.Jobs[j.name]; {
-		case entry == nil, entry.Gone() && len(entry.Claims) == 0:
+		case entry == nil, entry.Gone() && len(entry.Owed) == 0:
 		case entry.Stage() != Left:
 			return j, fmt.Sprintf("role %q has not given it up. That takes a leader there which has the job in its new role, "+
 				"and the end of the job's runs", other.Role)
@@ -304,11 +328,20 @@ func (j *JobState) uncheckedAmong(role string, others []OtherRole, count int64) 
 // takeOver copies where the job has got to. The counts stay with the role in which the ticks were.
 func (j *JobState) takeOver(from *JobState) {
 	j.Schedule, j.Mark, j.Next, j.Excluded = from.Schedule, from.Mark, from.Next, from.Excluded
-	j.QueuedThrough, j.Backlog, j.Resumed, j.Disabled = from.QueuedThrough, from.Backlog, from.Resumed, from.Disabled
-	j.Delayed, j.Zone, j.Begins = from.Delayed, from.Zone, from.Begins
+	j.LongSchedule, j.Zone, j.Begins, j.QueuedInFormat2 = from.LongSchedule, from.Zone, from.Begins, from.QueuedInFormat2
 	j.Last, j.LastSuccess, j.Failures = from.Last, from.LastSuccess, from.Failures
-	j.Paused, j.Pause = from.Paused, from.Pause
-	j.Keys, j.Backfill = slices.Clone(from.Keys), from.Backfill
+	j.Pause, j.Disabled = from.Pause, from.Disabled
+	j.Keys, j.Backfill = slices.Clone(from.Keys), nil
+	if from.Backfill != nil {
+		j.Backfill = new(*from.Backfill)
+	}
+	// What this entry once handed on is out of date. Follow-ups that have come during the arrival stay.
+	j.removeAll(func(o *Owed) bool { return o.HandedOn })
+	for _, o := range slices.Backward(from.Owed) {
+		if o.HandedOn {
+			j.insert(0, o)
+		}
+	}
 	j.touch()
 }
 
@@ -326,13 +359,30 @@ func (j *JobState) beginAfterForgotten(others []OtherRole) {
 func (a *Applier) applyToMoving(r Request, j *JobState) Answer {
 	switch {
 	case j.Move.Unchecked && (r.Kind == RequestResume || r.Kind == RequestRewind):
-		// The operator vouches that no other role runs the job. It goes on from now.
-		j.goOnAfter(r.At)
-		j.stopBackfill(wasInRemovedRole, a.now)
-		j.setMove(j.Move.ownedUnchecked(a.now))
+		a.takeUnchecked(r, j)
 		return Answer{}
 	case j.Elsewhere():
 		return Answer{UnknownJob: true, Refusal: fmt.Sprintf("it is in role %q", j.Move.To)}
 	}
 	return Answer{Refusal: fmt.Sprintf("job %q is moving to this role: try again once it has arrived", j.name)}
+}
+
+// takeUnchecked gives the entry its job, since an operator vouches that no other role runs it. It goes
+// on from now. What it was owed may have run in the removed role, and is kept for the operator to decide.
+func (a *Applier) takeUnchecked(r Request, j *JobState) {
+	p, at := a.plannerFor(j), a.timeOf(r)
+	p.skipThrough(p.storedSchedule(), at, skipPaused)
+	if j.Next.IsZero() {
+		j.advance(at, time.Time{})
+	}
+	j.stopBackfill(wasInRemovedRole, a.now)
+	isInDoubt := func(o *Owed) bool { return o.HandedOn && o.Active() }
+	for i := j.first(isInDoubt); i >= 0; i = j.first(isInDoubt) {
+		result := j.Owed[i].skipped(j.name, skipMayHaveRun)
+		result.Kept = true
+		p.end(i, result, "")
+	}
+	j.setHandedOn(false)
+	j.setMove(j.Move.ownedUnchecked(a.now))
+	a.resume(r, j)
 }

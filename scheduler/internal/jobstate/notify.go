@@ -67,21 +67,17 @@ func notificationName(kind, job string) string {
 // pendingTick returns when a notification is to start, or zero if there is none that has yet to.
 func (j *JobState) pendingTick() time.Time {
 	switch {
-	case j == nil || j.Stored == nil || !j.Stored.EndedAt.IsZero():
-		return time.Time{}
-	case j.Schedule == "": // it has had no plan since it was stored
-		spec, _ := j.Stored.Spec.Decode(j.name)
-		return spec.Schedule.Once()
+	case j == nil || j.Stored == nil || j.Gone():
+	case j.hasTicksLeft(), j.has(func(o *Owed) bool { return o.isLatestPut() && o.isUnstarted() }):
+		return timeOfOneOff(j.Stored.Spec)
 	}
-	return j.Next
+	return time.Time{}
 }
 
 // withdrawHeldBack drops a notification that waits out a quiet time, and is no longer true.
 func (j *JobState) withdrawHeldBack(kind string, now time.Time) {
 	if other := j.owner.Jobs[notificationName(kind, j.name)]; other.pendingTick().After(now) {
-		deleted := other.Stored.deleted(now)
-		deleted.Withdrawn = true
-		other.end(deleted)
+		other.end(now)
 		j.writeTogetherWith(other)
 	}
 }
@@ -113,6 +109,9 @@ func (j *JobState) post(kind, task string, n notification, now time.Time) {
 		}
 		quiet := quietTimes[max(stored.Repeat-1, 0)]
 		at = later(at, earlier(before.Mark, at).Add(quiet))
+	}
+	if before != nil {
+		before.removeAll(isFailed) // this one takes their place
 	}
 	stored.Count = n.Count
 	stored.Spec = jobtype.EncodedSpec{Task: task, Schedule: schedule.At(at).String(), Payload: n.payload(kind)}

@@ -43,10 +43,14 @@ type Situation struct {
 	Placement Placement
 }
 
-// missedCutoff is the latest time at which a tick that is missed can have fallen due.
-func (in *Situation) missedCutoff() time.Time {
-	attended := earlier(later(in.AttendedSince, in.DefinedSince), in.Now)
-	return attended.Add(-Tolerance - time.Nanosecond)
+// missedCutoff is the latest time at which a tick that is missed can have fallen due. A put
+// does not make missed ones of the ticks before it.
+func (in *Situation) missedCutoff(job *Job) time.Time {
+	attended := in.AttendedSince
+	if job.Stored == nil {
+		attended = later(attended, in.DefinedSince)
+	}
+	return earlier(attended, in.Now).Add(-Tolerance - time.Nanosecond)
 }
 
 // Decision lists the effects of a plan.
@@ -74,11 +78,9 @@ type Decision struct {
 
 // Start is a claim that is to be started.
 type Start struct {
-	Claim
+	Owed
 	// Due is when it could have started.
 	Due time.Time
-	// WasQueued says that the tick has waited in a queue, and so cannot be missed.
-	WasQueued bool
 	// Adopted says that an earlier leader may have begun the claim's remote work.
 	Adopted bool
 }
@@ -100,8 +102,16 @@ type planner struct {
 	job   *Job
 	state *JobState
 	out   *Decision
-	// queuedBeforePlan is the job's QueuedThrough as the plan found it.
-	queuedBeforePlan time.Time
+
+	// paused says that a pause holds the job.
+	paused bool
+	// inBacklog says that ticks are run one at a time, whatever the overlap policy. That begins with a missed
+	// tick, and ends when none is left. delayed is likewise, from a tick that has waited for a backfill's run.
+	inBacklog, delayed bool
+	// blocked is to become the entry's Blocked.
+	blocked string
+	// joining is what a tick is as it joins the queue, but for its time.
+	joining Owed
 }
 
 // Plan decides what a job does now, and changes the State as if that were done.
@@ -112,28 +122,26 @@ func (s *State) Plan(job *Job, in Situation, out *Decision) {
 		return
 	}
 	p := s.newPlanner(job, in, out)
-	if p.state.Gone() && job.Stored != nil {
-		p.planUnownedClaims()
-		return
+	hasTicks := !p.state.Gone() || job.Stored == nil
+	if hasTicks {
+		p.adoptDefinition()
+		p.collectDueTicks()
 	}
-	p.endPauseIfDue()
-	p.adoptDefinition()
-	p.planUnownedClaims()
-	p.findNextTick()
-	p.planTriggers()
-	p.planFollowUps()
-	if !p.state.Paused && !p.state.Disabled && in.Placement.Belongs == "" {
-		for p.planOldestTick() {
-		}
-		p.planBackfill()
+	p.followPauses()
+	p.review()
+	p.serve()
+	if hasTicks {
+		p.findNextTick()
+		p.wakeForNextTick()
+		p.recordExclusion()
 	}
-	p.recordExclusion()
+	p.state.setBlocked(p.blocked)
 	if out.WaitsFor == RoomInGroup {
 		p.state.setGroupWait(job.Group, out.WaitingSince)
 	} else {
 		p.state.setGroupWait("", time.Time{})
 	}
-	if job.isStoredOneOff() {
+	if hasTicks && job.isStoredOneOff() {
 		p.endOneOff()
 	}
 	if in.Placement.Belongs != "" {
@@ -158,25 +166,14 @@ func (s *State) newPlanner(job *Job, in Situation, out *Decision) planner {
 	if state == nil {
 		state = s.add(job.Name)
 	}
-	return planner{Situation: in, job: job, state: state, out: out, queuedBeforePlan: state.QueuedThrough}
+	return planner{Situation: in, job: job, state: state, out: out}
 }
 
-// wakeBy asks for the next plan at t or sooner.
+// wakeBy asks for the next plan at t or sooner, unless t is zero.
 func (p *planner) wakeBy(t time.Time) {
-	if p.out.Wake.IsZero() || t.Before(p.out.Wake) {
+	if !t.IsZero() && (p.out.Wake.IsZero() || t.Before(p.out.Wake)) {
 		p.out.Wake, p.out.WakesForTick = t, false
 	}
-}
-
-// overlapAllowsStart reports whether the job's own runs let another one start.
-func (p *planner) overlapAllowsStart() bool {
-	if p.Runs == 0 {
-		return true
-	}
-	if p.job.Overlap != jobtype.OverlapAllow || p.Runs >= maxRunsOfJob {
-		return false
-	}
-	return p.ExtraRoom > 0
 }
 
 // waitForRuns notes what, beside the end of one of the job's runs, would let it start.
@@ -220,57 +217,4 @@ func (p *planner) sign(r *Result) {
 	if !p.job.EveryReplica {
 		r.Term = p.Term
 	}
-}
-
-// report is for ticks or a trigger that were skipped.
-func (p *planner) report(r Result) {
-	p.sign(&r)
-	p.state.owner.keepIfTriggered(r)
-	if p.job.isStoredOneOff() && !r.Triggered && r.Reason != skipChanged { // its only tick did not run, which must show
-		last := r
-		last.Started = p.Now
-		p.state.setLast(last)
-	}
-	p.out.Results = append(p.out.Results, r)
-}
-
-// own makes a new claim the planning leader's.
-func (p *planner) own(claim *Claim) {
-	claim.Term, claim.ClaimedAt, claim.Remote, claim.Group = p.Term, p.Now, p.job.Remote, p.job.Group
-	claim.Target = p.Target
-}
-
-// planTriggers serves the pending triggers in order. A pause does not stop them.
-func (p *planner) planTriggers() {
-	p.endCancelledTriggers()
-	for len(p.state.Triggers) > 0 {
-		claim := p.state.Triggers[0].claim()
-		switch {
-		case p.state.Disabled:
-			p.skipTrigger(claim, skipDisabled)
-		case !p.overlapAllowsStart() && p.onlyBackfillRuns():
-			p.waitForRuns()
-			return
-		case !p.overlapAllowsStart() && p.job.Overlap == jobtype.OverlapSkip:
-			p.skipTrigger(claim, skipOverlap)
-		case !p.overlapAllowsStart():
-			p.out.CancelRuns = p.job.Overlap == jobtype.OverlapReplace
-			p.waitForRuns()
-			return
-		case !p.hasRoom(claim.triggeredAt()):
-			return
-		default:
-			p.own(&claim)
-			p.state.addClaim(claim)
-			p.start(Start{Claim: claim, Due: claim.triggeredAt()})
-		}
-		p.state.removeFirstTrigger()
-	}
-}
-
-func (p *planner) skipTrigger(claim Claim, reason string) {
-	r := claim.result(p.job.Name, jobtype.Skipped)
-	r.Reason, r.Count = reason, 1
-	r.Started = claim.AskedAt // its place in the history, if that is not its tick
-	p.report(r)
 }

@@ -1,88 +1,97 @@
 package jobstate
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
-	"github.com/leadcron/leadcron/scheduler/jobtype"
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
 const (
 	// manualSchedule is the text of a schedule with no ticks.
 	manualSchedule = "-"
-	// maxRequestAge is longer than a request takes to reach a leader that is at work.
-	maxRequestAge = time.Minute
 	// maxForgottenAhead keeps one wrong mark, once it is forgotten, from holding up every new job.
 	maxForgottenAhead = 5 * time.Minute
 )
 
-// adoptDefinition brings the stored state in line with the job as this process
-// defines it. A job that is changed, enabled or resumed goes on from now, and the
-// ticks of the gap are counted.
+// adoptDefinition brings the stored state in line with the job as this process defines it. The ticks
+// that fell due before a change join the queue first. Those of a time in which the job was disabled are skipped.
 func (p *planner) adoptDefinition() {
 	state, job := p.state, p.job
 	if state.Stored != nil && job.Stored == nil {
-		state.shadow(p.Now)
+		p.shadowStoredJob()
 	}
+	if !state.UnknownSince.IsZero() {
+		p.skipTicksOfOtherName()
+		state.setUnknownSince(time.Time{})
+	}
+	followsAnother := state.After != "" && job.After != "" && state.After != job.After
 	if state.After != job.After {
 		state.setAfter(job.After)
 	}
 	zoneBefore := state.TimeZone()
 	if state.Schedule != job.ScheduleText {
 		p.adoptSchedule()
+	} else if followsAnother { // see mayHaveHad
+		state.advance(p.nowInMillis(), state.Next)
 	}
 	p.adoptZone(zoneBefore)
 	p.adoptNotBefore()
 	if state.Jitter != job.Jitter {
 		state.setJitter(job.Jitter)
 	}
-	if state.Backlog && job.CatchUp != jobtype.CatchUpAll {
-		state.setBacklog(false)
-	}
-	if !state.UnknownSince.IsZero() {
-		state.setUnknownSince(time.Time{})
-	}
 	p.findNextTick()
 	if state.Disabled != job.Disabled {
-		state.setDisabled(job.Disabled)
-		if !job.Disabled {
-			p.skipGap(p.Now, skipDisabled)
-		}
-	}
-	if !state.Resumed.IsZero() {
-		p.skipGap(earlier(state.Resumed, p.Now), skipPaused)
-		if p.Now.Sub(state.Resumed) > maxRequestAge {
-			// The operator's clock is behind, so ticks of the pause are left. They were missed.
-			p.AttendedSince = p.Now
-		}
-		state.setResumed(time.Time{})
+		p.adoptDisabled()
 	}
 }
 
-// skipGap skips the ticks of a time in which the job was not meant to run.
-func (p *planner) skipGap(end time.Time, reason string) {
-	p.skipThrough(p.job.Schedule, end, reason)
-	if p.job.Custom && p.state.nextState(p.job) == nextNone {
-		// The schedule may be failing. When it recovers, it must not catch up on the gap.
-		p.state.advance(end.Truncate(time.Millisecond), time.Time{})
+// shadowStoredJob keeps the stored job's ticks from becoming runs of the configured one.
+func (p *planner) shadowStoredJob() {
+	p.state.shadow(p.Now)
+	if p.state.Schedule != p.job.ScheduleText {
+		p.skipThrough(p.storedSchedule(), p.Now, skipChanged)
 	}
+}
+
+func (p *planner) adoptDisabled() {
+	state := p.state
+	switch {
+	case p.job.isStoredOneOff(): // it has no later tick to make up for this one
+	case p.job.Disabled:
+		p.collect(earlier(p.Now, p.DefinedSince.Add(-time.Millisecond)), stopAtPause)
+	default:
+		p.skipThrough(p.job.Schedule, p.Now, skipDisabled)
+		if p.job.Custom && state.nextState(p.job) == nextNone {
+			// The schedule may be failing. When it recovers, it must not catch up on the gap.
+			state.advance(p.nowInMillis(), time.Time{})
+		}
+	}
+	state.setDisabled(p.job.Disabled)
 }
 
 func (p *planner) adoptSchedule() {
 	state, s := p.state, p.job.Schedule
 	isNew, hadNoTicks := state.Schedule == "", state.Schedule == manualSchedule
-	var from time.Time
+	var from, sameLocalTick time.Time
 	if isNew {
 		from = p.beginningOfNewJob()
 	} else {
 		from = p.timeOfChange()
-		p.skipThrough(p.storedSchedule(), from, skipChanged)
+		old := p.storedSchedule()
+		p.collectAllOf(old, from)
+		sameLocalTick = s.SameLocalTick(old, state.Next)
 	}
 	from = from.Truncate(time.Millisecond)
 	state.setSchedule(p.job.ScheduleText)
+	if p.job.Stored == nil && !p.job.Custom && s.String() != p.job.ScheduleText {
+		state.LongSchedule = s.String()
+	}
 
 	switch {
+	case !sameLocalTick.IsZero():
+		p.goOnInOtherZone(sameLocalTick, from)
 	case p.job.isStoredOneOff() && p.isUnused(s.Once()):
 		state.advance(state.Mark, s.Once())
 	case p.job.isStoredOneOff():
@@ -97,9 +106,31 @@ func (p *planner) adoptSchedule() {
 	default:
 		state.advance(from, s.Next(later(state.Mark, from)))
 	}
-	if s.IsFixedDelay() && state.hasClaimedTick() {
+	if s.IsFixedDelay() && state.hasActiveTick() {
 		state.advance(state.Mark, time.Time{})
 	}
+}
+
+// collectAllOf is collectAll for the schedule that the job has had.
+func (p *planner) collectAllOf(old schedule.Schedule, limit time.Time) {
+	if p.state.Next.IsZero() || p.state.Next.After(limit) {
+		return
+	}
+	job, before := *p.job, *p
+	job.Schedule, before.job = old, &job
+	before.collectAll(limit)
+}
+
+// goOnInOtherZone gives the job its next tick. That and further ones may have passed in
+// the new zone. They are owed from now, and need IDs of their own if the mark has passed them.
+func (p *planner) goOnInOtherZone(next, changed time.Time) {
+	state := p.state
+	state.advance(state.Mark, next)
+	p.joining = Owed{Standing: Queued, Released: changed, Variant: variantOf(state.Schedule + changed.UTC().String())}
+	p.collectAll(state.Mark)
+	p.joining.Variant = ""
+	p.collectAll(changed)
+	p.joining = Owed{}
 }
 
 // adoptNotBefore moves the first tick of a rate or a delay that has not begun, if its not-before was edited.
@@ -136,7 +167,7 @@ func (p *planner) isUnused(tick time.Time) bool {
 // timeOfChange is when a job's new schedule takes over. A stored job may have been put
 // long before a leader with its task comes to plan it.
 func (p *planner) timeOfChange() time.Time {
-	if stored := p.job.Stored; stored != nil && stored.PutAt.After(p.state.Mark) {
+	if stored := p.job.Stored; stored != nil && !stored.PutAt.Before(p.state.Mark) {
 		return earlier(stored.PutAt, p.Now)
 	}
 	return p.Now
@@ -149,7 +180,11 @@ func (p *planner) beginningOfNewJob() time.Time {
 	if ahead := forgottenUntil.Sub(p.Now); ahead > 0 && ahead <= maxForgottenAhead {
 		return forgottenUntil.Add(time.Millisecond)
 	}
-	return earlier(later(p.DefinedSince, forgottenUntil), p.Now)
+	from := earlier(later(p.DefinedSince, forgottenUntil), p.Now)
+	if handled := p.handledUnderOtherName(p.job.ScheduleText); !handled.Before(from) && handled.Sub(p.Now) <= maxForgottenAhead {
+		return handled.Add(time.Millisecond)
+	}
+	return from
 }
 
 // firstTick returns the first tick of a job that begins at from. That of a fixed rate
@@ -162,17 +197,11 @@ func (p *planner) firstTick(from time.Time) time.Time {
 	return first
 }
 
-// storedSchedule returns the schedule that the stored mark belongs to. The text
-// of a custom or a clipped one cannot be parsed. Unless this process had that
-// schedule itself, only its next tick is known.
+// storedSchedule returns the schedule that the stored mark belongs to. Of a custom one
+// that this process has not had itself, only the next tick is known.
 func (p *planner) storedSchedule() schedule.Schedule {
-	if previous := p.job.Previous; previous != nil && ScheduleText(*previous) == p.state.Schedule {
-		return *previous
-	}
-	if parsed, err := schedule.Parse(p.state.Schedule); err == nil {
-		return parsed
-	}
-	return schedule.FixedDelay(0) // one tick at a time, and then none
+	s, _ := p.job.scheduleNamed(cmp.Or(p.state.LongSchedule, p.state.Schedule))
+	return s
 }
 
 // findNextTick asks the schedule for a next tick, if the job has none and may get one.

@@ -94,14 +94,11 @@ func (p *planner) isOutOfBounds() bool {
 	return (hasEnded || p.Now.Before(f.NotBefore)) && p.job.Schedule.Once().IsZero()
 }
 
-// skipExcluded skips the oldest tick if its time has come and it is excluded, with
-// the due ticks that are known to be excluded behind it. It reports whether it did.
-func (p *planner) skipExcluded() (skipped bool) {
+// skipExcluded skips the next tick, which is due, if it is excluded, with
+// the ticks up to limit that are known to be excluded behind it. It reports whether it did.
+func (p *planner) skipExcluded(limit time.Time) (skipped bool) {
 	first, s := p.state.Next, p.job.Schedule
-	if first.IsZero() || first.After(p.Now) {
-		return false
-	}
-	limit, recorded := p.Now, p.state.exclusion()
+	recorded := p.state.exclusion()
 	if recorded == nil {
 		excluded, through := p.job.Filter.Excludes(s, first)
 		if !excluded {
@@ -124,10 +121,11 @@ func (p *planner) skipExcluded() (skipped bool) {
 }
 
 // skipAllowedThrough is skipThrough, but the excluded ticks among them keep their own reason.
-func (p *planner) skipAllowedThrough(limit time.Time, reason string) (skipped bool) {
+func (p *planner) skipAllowedThrough(limit time.Time, reason string) {
 	s := p.job.Schedule
 	if p.job.Filter.IsZero() {
-		return p.skipThrough(s, limit, reason)
+		p.skipThrough(s, limit, reason)
+		return
 	}
 	for !p.state.Next.IsZero() && !p.state.Next.After(limit) {
 		if excluded, through := p.job.Filter.Excludes(s, p.state.Next); excluded {
@@ -135,26 +133,7 @@ func (p *planner) skipAllowedThrough(limit time.Time, reason string) (skipped bo
 		} else {
 			p.skipThrough(s, earlier(through, limit), reason)
 		}
-		skipped = true
 	}
-	return skipped
-}
-
-// lastAllowedDueBy is lastDueBy for the ticks that are not excluded.
-func (p *planner) lastAllowedDueBy(limit time.Time) (last time.Time) {
-	s, lastDue := p.job.Schedule, p.lastDueBy(limit)
-	if p.job.Filter.IsZero() {
-		return lastDue
-	}
-	for tick := p.state.Next; !tick.IsZero() && !tick.After(lastDue); {
-		excluded, through := p.job.Filter.Excludes(s, tick)
-		_, end := countTicks(s, tick, earlier(through, lastDue))
-		if !excluded {
-			last = end
-		}
-		tick = s.Next(end)
-	}
-	return last
 }
 
 // countSkipped reports and counts the n ticks from first to last. It extends the
@@ -162,12 +141,14 @@ func (p *planner) lastAllowedDueBy(limit time.Time) (last time.Time) {
 func (p *planner) countSkipped(first, last time.Time, n int64, reason string) {
 	p.state.countSkipped(reason, n)
 	if results := p.out.Results; len(results) > 0 && !p.job.Filter.IsZero() {
-		if r := &results[len(results)-1]; r.Reason == reason && r.LastTick.Equal(p.state.Mark) {
+		if r := &results[len(results)-1]; r.Job == p.job.Name && r.Reason == reason && r.LastTick.Equal(p.state.Mark) {
 			r.LastTick, r.Count = last, r.Count+n
 			return
 		}
 	}
-	p.report(skipped(p.job.Name, first, last, n, reason))
+	r := skipped(p.job.Name, first, last, n, reason)
+	p.sign(&r)
+	p.out.Results = append(p.out.Results, r)
 }
 
 // Excluded reports whether r is of ticks that a bound or a calendar excluded.

@@ -64,12 +64,22 @@ func describe(s *State, job *Job, in Situation) string {
 	}
 	j := s.Jobs[job.Name]
 	say(d.CancelRuns, "cancel")
-	say(j.Backlog, "backlog")
-	say(j.QueuedThrough.After(j.Mark), "queued to %v", j.QueuedThrough.Sub(midnight))
+	say(j.hasTickThatIs(Backlog), "backlog")
+	if last := j.lastBefore(len(j.Owed), (*Owed).isUnstartedTick); last != nil {
+		say(last.Standing != Backlog, "queued to %v", last.LastTick().Sub(midnight))
+	}
 	say(d.WaitsFor == RoomForProcess, "wait for a process")
 	say(d.WaitsFor == RoomForExtraRun, "wait for any run")
 	say(!d.Wake.IsZero(), "wake %v", d.Wake.Sub(midnight))
 	return strings.Join(words, ", ")
+}
+
+// queueUpTo puts the ticks of a job that runs each minute in its queue, as a leader would that saw them wait.
+func queueUpTo(j *JobState, last time.Time) {
+	o := Owed{Tick: j.Next, Standing: Queued}
+	o.endAt(last, int64(last.Sub(j.Next)/time.Minute)+1, j.Schedule)
+	j.push(o)
+	j.advance(last, last.Add(time.Minute))
 }
 
 func TestWhatBecomesOfDueTicks(t *testing.T) {
@@ -99,7 +109,7 @@ func TestWhatBecomesOfDueTicks(t *testing.T) {
 		}, "skip 2 from 1m0s (catch-up-window), start 3m0s, backlog, wake 4m0s"},
 		{"a queued tick is not missed", "2m30s", "2m30s", func(j *Job, s *JobState, _ *Situation) {
 			j.CatchUp, j.Overlap = jobtype.CatchUpNone, jobtype.OverlapQueue
-			s.setQueued(at("2m"))
+			queueUpTo(s, at("2m"))
 		}, "start 1m0s, queued to 2m0s, wake 3m0s"},
 		{"a foreign leader may have run them", "2m30s", "2m30s", func(_ *Job, _ *JobState, in *Situation) { in.ForeignUntil = at("2m10s") }, "skip 2 from 1m0s (foreign-leader), wake 3m0s"},
 
@@ -111,7 +121,7 @@ func TestWhatBecomesOfDueTicks(t *testing.T) {
 		{"overlap replace", "2m", "0s", during(jobtype.OverlapReplace, 1), "skip 1 from 1m0s (overlap), cancel, queued to 2m0s, wake 3m0s"},
 		{"overlap replace leaves a missed tick to catch-up", "2m30s", "2m30s", func(j *Job, s *JobState, in *Situation) {
 			j.CatchUp, j.Overlap, in.Runs = jobtype.CatchUpNone, jobtype.OverlapReplace, 1
-			s.setQueued(at("1m"))
+			queueUpTo(s, at("1m"))
 		}, "skip 1 from 1m0s (overlap), skip 1 from 2m0s (missed), wake 3m0s"},
 		{"overlap allow", "2m", "0s", during(jobtype.OverlapAllow, 1), "start 1m0s, start 2m0s, wake 3m0s"},
 		{"overlap allow waits at the job's limit", "2m", "0s", during(jobtype.OverlapAllow, 99), "start 1m0s, queued to 2m0s, wake 3m0s"},

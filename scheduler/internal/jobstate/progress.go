@@ -11,9 +11,8 @@ import (
 type Progress struct {
 	// Checkpoint is that of a run in the leader's process.
 	Checkpoint []byte
-	// Attempt, Target and Place are those of remote work. Target says where that attempt's
+	// Target and Place are those of remote work. Target says where the attempt's
 	// work is to begin. Once the work is known to exist, Place says where, and Target is empty.
-	Attempt       int
 	Target, Place string
 }
 
@@ -25,12 +24,12 @@ var ErrNotClaimed = errors.New("the ledger no longer has this run's claim")
 const checkpointShare = 4
 
 // SaveProgress stores a run's progress in its claim. job is the run's own definition.
-func (s *State) SaveProgress(job *Job, claim *Claim, progress Progress, limits Limits, now time.Time) error {
+func (s *State) SaveProgress(job *Job, claim *Owed, progress Progress, limits Limits, now time.Time) error {
 	j, i, found := s.find(job.Name, claim)
 	if !found {
 		return ErrNotClaimed
 	}
-	c := &j.Claims[i]
+	c := &j.Owed[i]
 	growth := len(progress.Checkpoint) - len(c.Checkpoint)
 	room := min(limits.Record/checkpointShare-s.claimBytes, (limits.Bytes-s.size())/2)
 	if growth > max(room, 0) {
@@ -42,22 +41,7 @@ func (s *State) SaveProgress(job *Job, claim *Claim, progress Progress, limits L
 	if !c.Remote {
 		j.setCheckpoint(i, progress.Checkpoint, now)
 	}
-	c.Attempt, c.Target, c.Place = progress.Attempt, progress.Target, progress.Place
+	c.Target, c.Place = progress.Target, progress.Place
 	j.touchUrgently()
 	return nil
-}
-
-// bytes is the size of what the claim holds for its run.
-func (c *Claim) bytes() int {
-	if c.Payload == nil {
-		return len(c.Checkpoint)
-	}
-	return len(c.Checkpoint) + len(*c.Payload)
-}
-
-func (j *JobState) claimBytes() (size int) {
-	for i := range j.Claims {
-		size += j.Claims[i].bytes()
-	}
-	return size
 }

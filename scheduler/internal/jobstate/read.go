@@ -4,8 +4,6 @@ import (
 	"maps"
 	"slices"
 	"time"
-
-	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
 // overdueAfter is longer than a failover with the default lease.
@@ -21,7 +19,7 @@ func (j *JobState) Copy() *JobState {
 		return nil
 	}
 	c := *j
-	c.Claims, c.Triggers, c.FollowUps = slices.Clone(j.Claims), slices.Clone(j.Triggers), slices.Clone(j.FollowUps)
+	c.Owed = slices.Clone(j.Owed)
 	c.Counts, c.Skips = maps.Clone(j.Counts), maps.Clone(j.Skips)
 	if j.Backfill != nil {
 		c.Backfill = new(*j.Backfill)
@@ -29,60 +27,87 @@ func (j *JobState) Copy() *JobState {
 	return &c
 }
 
-// Expected reports whether the job has a next tick and is meant to run. See also [JobState.NextAllowed].
-func (j *JobState) Expected() bool {
-	isHeld := j.Paused || j.Disabled || j.Unknown() || j.Stage() != Owned
-	return !j.Next.IsZero() && !isHeld && j.Next.After(j.Resumed)
+// isHeld reports whether the job is not meant to start a tick.
+func (j *JobState) isHeld(now time.Time) bool {
+	return j.Disabled || j.Unknown() || j.Stage() != Owned || j.Paused(now)
 }
 
-// Idle reports whether the job has nothing to start or finish before its next tick.
-func (j *JobState) Idle(now time.Time) bool {
-	return len(j.Claims) == 0 && len(j.Triggers)+len(j.FollowUps) == 0 && !j.Backlog && !j.Delayed && !j.Backfilling() && j.Next.After(now)
-}
-
-// Overdue reports whether Next should have started over 30 s ago. A tick that
-// waits its turn in a backlog or a queue is not overdue, as long as that has a run
-// to wait for. Neither is one that waits for room in its group.
-func (j *JobState) Overdue(now time.Time) bool {
-	due := j.oldestDue()
-	if due.IsZero() || now.Sub(due)-j.Jitter <= overdueAfter || j.WaitsForGroup != "" {
+// Expected reports whether the schedule has a next tick that is meant to run. See also [JobState.NextAllowed].
+func (j *JobState) Expected(now time.Time) bool {
+	if j.Next.IsZero() || j.isHeld(now) {
 		return false
 	}
-	inLine := j.Backlog || j.QueuedThrough.After(j.Mark)
-	inLine = inLine || len(j.FollowUps) > 0
-	last, hasRun := j.lastResult()
-	betweenRuns := hasRun && now.Sub(last.ended()) <= overdueAfter
-	waitsItsTurn := inLine && (j.isRunning() || betweenRuns)
-	return !waitsItsTurn
+	_, isInPause, _ := j.pauseOver(j.Next, now)
+	return !isInPause
 }
 
-// oldestDue returns when the oldest unclaimed tick or follow-up is due, without jitter, or zero.
-// Excluded ticks do not count.
-func (j *JobState) oldestDue() time.Time {
-	switch {
-	case len(j.FollowUps) > 0 && !j.Unknown():
-		return j.FollowUps[0].At
-	case !j.Expected() || j.AllExcluded():
+// NextToStart returns the oldest tick that has yet to start and is meant to, or zero.
+func (j *JobState) NextToStart(now time.Time) time.Time {
+	if i := j.first((*Owed).isUnstartedTick); i >= 0 && !j.isHeld(now) {
+		return j.Owed[i].Tick
+	}
+	if !j.Expected(now) {
 		return time.Time{}
-	case j.Stored != nil && j.Stored.Spec.IsOneOff():
-		return later(j.Next, j.Stored.PutAt)
 	}
 	return j.NextAllowed()
 }
 
-// Behind is how long Next had been due when the latest tick started, if that is
+// Idle reports whether the job has nothing to start or finish before its next tick.
+func (j *JobState) Idle(now time.Time) bool { return !j.has((*Owed).Active) && j.Next.After(now) }
+
+// Overdue reports whether a tick, a follow-up or a retry should have started over 30 s ago. One
+// that waits its turn in a backlog or a queue is not overdue, as long as that has a run
+// to wait for. Neither is one that waits for room in its group.
+func (j *JobState) Overdue(now time.Time) bool {
+	due, inLine := j.oldestDue(now)
+	if due.IsZero() || now.Sub(due)-j.Jitter <= overdueAfter || j.WaitsForGroup != "" {
+		return false
+	}
+	last, hasRun := j.lastResult()
+	betweenRuns := hasRun && now.Sub(last.ended()) <= overdueAfter
+	betweenAttempts := j.has(func(o *Owed) bool { return o.WaitsForRetry() && now.Sub(o.From) <= overdueAfter })
+	waitsItsTurn := inLine && (j.isRunning() || betweenRuns || betweenAttempts)
+	return !waitsItsTurn
+}
+
+// oldestDue returns when the oldest tick, follow-up or retry that has yet to start is due, without
+// jitter, or zero. Excluded ticks do not count. inLine says that a leader has seen it wait.
+func (j *JobState) oldestDue(now time.Time) (due time.Time, inLine bool) {
+	if j.isHeld(now) {
+		return time.Time{}, false
+	}
+	consider := func(t time.Time, isOneOff, waits bool) {
+		if isOneOff && j.Stored != nil { // one for a time that had passed is not late
+			t = later(t, j.Stored.PutAt)
+		}
+		if due.IsZero() || t.Before(due) {
+			due, inLine = t, waits
+		}
+	}
+	for i := range j.Owed {
+		if o := &j.Owed[i]; o.WaitsForRetry() || o.isUnstartedTick() || o.isUnstartedFollowUp() {
+			consider(later(o.Tick, o.From), o.OneOff, true)
+		}
+	}
+	if j.Expected(now) && !j.AllExcluded() {
+		consider(j.NextAllowed(), j.Stored != nil && j.Stored.Spec.IsOneOff(), j.wasQueued(j.Next) || j.hasTickThatIs(Backlog))
+	}
+	return due, inLine
+}
+
+// Behind is how long the next run had been due when the latest tick started, if that is
 // over 30 s. Jitter alone cannot cause that, since it never passes the next tick.
-func (j *JobState) Behind() time.Duration {
+func (j *JobState) Behind(now time.Time) time.Duration {
 	var started time.Time
 	if last, ok := j.lastResult(); ok && !last.Triggered {
 		started = last.Started
 	}
-	for _, claim := range j.Claims {
-		if claim.Going() && !claim.Triggered() {
-			started = later(started, claim.Began())
+	for i := range j.Owed {
+		if o := &j.Owed[i]; !o.Triggered() && o.Active() {
+			started = later(started, o.Began())
 		}
 	}
-	if due := j.oldestDue(); !due.IsZero() && started.Sub(due) > overdueAfter {
+	if due, _ := j.oldestDue(now); !due.IsZero() && started.Sub(due) > overdueAfter {
 		return started.Sub(due)
 	}
 	return 0
@@ -110,7 +135,7 @@ func (j *JobState) LastResult(name string) (_ Result, ok bool) {
 	if j.Stored != nil {
 		r.Task = j.Stored.Spec.Task
 	}
-	if r.ID == "" && r.Outcome != jobtype.Skipped {
+	if r.ID == "" && r.IsOfOneRun() {
 		r.ID = RunID(name, r.Tick, "")
 	}
 	return r, true
@@ -129,21 +154,15 @@ func (j *JobState) lastResult() (r Result, ok bool) {
 // that the leader does not know are left out, since they may wait for good.
 func (s *State) PendingTriggers() (n int) {
 	for _, j := range s.Jobs { // any order: it is a sum
-		if !j.Unknown() && !j.LacksTask() {
-			n += len(j.Triggers)
+		if len(j.Owed) > 0 && !j.Unknown() && !j.LacksTask() {
+			n += j.countItems((*Owed).isPendingTrigger)
 		}
 	}
 	return n
 }
 
-// Awaits reports whether the run with the given ID has yet to get its final result.
+// Awaits reports whether the run with the given ID has yet to get its final result. It may get it in the job's next role.
 func (s *State) Awaits(id string) bool {
-	for name, j := range s.Jobs { // any order: any match will do
-		pending := slices.ContainsFunc(j.Triggers, func(t Trigger) bool { return RunID(name, t.At.UTC(), t.Request) == id })
-		claimed := slices.ContainsFunc(j.Claims, func(c Claim) bool { return c.RunID(name) == id })
-		if pending || claimed {
-			return true
-		}
-	}
-	return false
+	j := s.Jobs[JobOfRunID(id)]
+	return j != nil && j.has(func(o *Owed) bool { return o.Active() && o.RunID(j.name) == id })
 }

@@ -175,9 +175,11 @@ type Applier struct {
 	// Leader is nil for a reader or a sender, which only foresees the answers.
 	Leader Leader
 
-	state  *State
-	now    time.Time
-	limits Limits
+	// decided has the results of the runs that requests have ended.
+	decided Decision
+	state   *State
+	now     time.Time
+	limits  Limits
 	// pendingTriggers is negative until they are counted.
 	pendingTriggers int
 }
@@ -185,6 +187,49 @@ type Applier struct {
 // NewApplier returns an Applier. now is the time on the caller's clock.
 func (s *State) NewApplier(now time.Time, limits Limits) *Applier {
 	return &Applier{state: s, now: now.Truncate(time.Millisecond), limits: limits, pendingTriggers: -1}
+}
+
+// Results returns those of the runs that the requests have ended. They are to be reported once the State is written.
+func (a *Applier) Results() []Result { return a.decided.Results }
+
+// timeOf is when a request takes effect. The sender of a promised one was told so when it was made.
+func (a *Applier) timeOf(r Request) time.Time {
+	if r.Promised && !r.At.IsZero() {
+		return earlier(r.At.Truncate(time.Millisecond), a.now)
+	}
+	return a.now
+}
+
+// plannerFor returns a planner that must start no run.
+func (a *Applier) plannerFor(j *JobState) *planner {
+	p := &planner{Situation: Situation{Now: a.now}, state: j, out: &a.decided, paused: j.Paused(a.now)}
+	if a.Leader != nil {
+		p.job = a.Leader.Definition(j.name)
+		p.Situation = a.Leader.Situation(j.name)
+	}
+	if p.job == nil || p.job.Stored != j.Stored {
+		p.job = j.jobOfEntry()
+	}
+	return p
+}
+
+// settleFirst comes before a request changes a job. The ticks that fell due before it join the queue.
+func (p *planner) settleFirst(at time.Time, how reach) {
+	j := p.state
+	if j.Gone() || j.Stage() != Owned {
+		return
+	}
+	if j.Stored != nil && p.job.isDefined() { // it may have had no plan since it was put
+		p.adoptDefinition()
+	}
+	knowsAllTicks := p.job.isDefined() || j.Stored != nil && j.Stored.Spec.Except == ""
+	switch {
+	case !knowsAllTicks || j.Schedule != p.job.ScheduleText || j.Unknown():
+	case how == leaveNothing:
+		p.collectAll(at)
+	case !j.Disabled:
+		p.collect(at, how)
+	}
 }
 
 // Foresee applies the requests that have no answer to a State that will not be stored, and returns
@@ -218,8 +263,10 @@ func (a *Applier) Apply(r Request) Answer {
 		return refusal("its sender has withdrawn the request")
 	case r.Kind == RequestYield, r.Kind == RequestVerdict:
 		return Answer{}
-	case r.Kind == RequestPauseAll, r.Kind == RequestResumeAll:
-		return a.changeAll(r)
+	case r.Kind == RequestPauseAll:
+		return a.pauseAll(r)
+	case r.Kind == RequestResumeAll:
+		return a.resumeAll(r)
 	case r.Kind == RequestForgetUnknown:
 		return a.forgetUnknown(r)
 	case r.Kind == RequestEach:
@@ -234,13 +281,15 @@ func (a *Applier) Apply(r Request) Answer {
 		j.touchUrgently() // the entry was read back, but may not be durable before it is written again
 		return Answer{RunID: key.runID(j.name)}
 	}
-	// A deleted job's run goes on, so it can still be cancelled.
-	if j == nil || j.Gone() && (r.Kind != RequestCancel || len(j.Claims) == 0) {
+	// A job that is gone gets no new run, but those that it is still owed can be dealt with.
+	addsRuns := r.Kind == RequestTrigger || r.Kind == RequestBackfill
+	if j == nil || j.Gone() && (addsRuns || len(j.Owed) == 0) {
 		return Answer{UnknownJob: true, Refusal: "the ledger does not have it"}
 	}
 	answer := a.applyToJob(r, j)
 	if answer.Refusal == "" {
 		j.touchUrgently()
+		a.state.affect(j)
 	}
 	return answer
 }
@@ -251,11 +300,11 @@ func (a *Applier) applyToJob(r Request, j *JobState) Answer {
 	}
 	switch r.Kind {
 	case RequestPause:
-		j.pause(r.Pause)
+		a.pause(r, j)
 	case RequestResume:
-		j.resume(r.At)
+		a.resume(r, j)
 	case RequestRewind:
-		j.resume(r.At)
+		a.resume(r, j)
 		// A mark just ahead is left alone: that is a tick which was claimed on another clock.
 		if j.Mark.Sub(a.now) > Tolerance {
 			j.rewind(a.now)
@@ -266,66 +315,22 @@ func (a *Applier) applyToJob(r Request, j *JobState) Answer {
 		r.To = earlier(r.To, r.At) // so that its sender and a later leader find the same ticks
 		answer := a.backfill(r, j)
 		if r.Promised && answer.Refusal != "" && !j.Backfilling() { // its sender will look for it in the status
-			j.Backfill = &Backfill{Request: r.ID, Schedule: j.Schedule, First: r.From, Last: r.To, ChangedAt: a.now, Stopped: answer.Refusal}
+			j.Backfill = &Backfill{Request: r.ID, First: r.From, Last: r.To, ChangedAt: a.now, Stopped: answer.Refusal}
 			j.touch()
 		}
 		return answer
 	case RequestCancel:
 		return a.cancel(r, j)
+	case RequestRetry:
+		return a.retry(r, j)
 	case RequestForget:
 		return a.forget(j)
 	case RequestDelete:
-		return a.delete(j)
+		return a.delete(r, j)
 	default:
 		return refusal("the leader's release does not know the request %.40q", r.Kind)
 	}
 	return Answer{}
-}
-
-func (a *Applier) trigger(r Request, j *JobState) Answer {
-	if a.pendingTriggers < 0 {
-		a.pendingTriggers = a.state.PendingTriggers()
-	}
-	switch {
-	case r.Promised:
-	case j.Unknown():
-		return Answer{UnknownJob: true, Refusal: "the latest leader does not know it"}
-	case j.Disabled:
-		return refusal("job %q is disabled", j.name)
-	case a.pendingTriggers >= MaxTriggers:
-		return Answer{Refusal: fmt.Sprintf("%d triggers are waiting already", a.pendingTriggers), Cause: CauseFull}
-	}
-	trigger := Trigger{Request: r.ID, At: r.At, Traceparent: r.Traceparent}
-	if !r.Tick.IsZero() {
-		if why := a.whyNoTick(j, r.Tick); why != "" && !r.Promised {
-			return Answer{Refusal: why}
-		}
-		trigger.At, trigger.AskedAt = r.Tick, r.At
-	}
-	j.addTrigger(trigger)
-	a.pendingTriggers++
-	if r.Key != "" {
-		j.Keys = append(j.Keys[max(0, len(j.Keys)-maxKeys+1):], TriggerKey{Key: r.Key, Request: r.ID, At: r.At, Tick: r.Tick})
-	}
-	return Answer{}
-}
-
-// findKey returns nil unless the job, which may be nil, has had a trigger with that key.
-func (j *JobState) findKey(key string) *TriggerKey {
-	if j == nil {
-		return nil
-	}
-	if i := slices.IndexFunc(j.Keys, func(k TriggerKey) bool { return k.Key == key }); i >= 0 {
-		return &j.Keys[i]
-	}
-	return nil
-}
-
-func (j *JobState) expireKeys(now time.Time) {
-	for len(j.Keys) > 0 && now.Sub(j.Keys[0].At) > keyAge {
-		j.Keys = j.Keys[1:]
-		j.touch()
-	}
 }
 
 func (a *Applier) forget(j *JobState) Answer {
@@ -337,6 +342,7 @@ func (a *Applier) forget(j *JobState) Answer {
 	case j.isRunning():
 		return refusal("a run of job %q is still going", j.name)
 	}
+	a.plannerFor(j).cancelOwed(forgottenText)
 	a.state.Drop(j.name)
 	j.touchUrgently()
 	return Answer{Forgotten: 1}
@@ -355,9 +361,7 @@ func (a *Applier) forgetUnknown(r Request) (answer Answer) {
 	return answer
 }
 
-func (j *JobState) isRunning() bool {
-	return slices.ContainsFunc(j.Claims, func(c Claim) bool { return c.Going() })
-}
+func (j *JobState) isRunning() bool { return j.has((*Owed).Going) }
 
 // SetAnswer records that a request was applied.
 func (s *State) SetAnswer(id string, answer Answer) {

@@ -49,9 +49,9 @@ func (r *Request) isFor(j *JobState) bool {
 	case RequestRetry, RequestCancel:
 		return true
 	case RequestDelete:
-		return j.Stored != nil && !j.Gone() && !names.IsNotification(j.name)
+		return j.Stored != nil && (!j.Gone() || len(j.Owed) > 0) && !names.IsNotification(j.name)
 	}
-	return !j.Gone() && !names.IsNotification(j.name)
+	return (!j.Gone() || len(j.Owed) > 0) && !names.IsNotification(j.name)
 }
 
 // mayBeAbout reports whether the request may change a job of which only the name is known.

@@ -13,14 +13,16 @@ const MaxErrorText = 2 << 10
 
 // Why ticks are skipped.
 const (
-	skipMissed   = "missed"
-	skipWindow   = "catch-up-window"
-	skipOverlap  = "overlap"
-	skipPaused   = "paused"
-	skipDisabled = "disabled"
-	skipChanged  = "schedule-changed"
-	skipCalendar = "calendar"
-	skipForeign  = "foreign-leader"
+	skipMissed     = "missed"
+	skipWindow     = "catch-up-window"
+	skipOverlap    = "overlap"
+	skipPaused     = "paused"
+	skipDisabled   = "disabled"
+	skipChanged    = "schedule-changed"
+	skipCalendar   = "calendar"
+	skipForeign    = "foreign-leader"
+	skipRenamed    = "renamed"
+	skipMayHaveRun = "may-have-run"
 )
 
 // Result is the public result, with what only the scheduler knows of it. Its JSON is a
@@ -37,6 +39,8 @@ type Result struct {
 	HandedOver bool
 	// GivenUp says that the job asks for reruns, and that this run gets no more.
 	GivenUp bool
+	// Kept says that the run stays as failed work, whatever its job's policies.
+	Kept bool
 }
 
 // storedResult is a Result as it is stored. Nearly all results are final, so the
@@ -92,16 +96,33 @@ func RequestOfRunID(id string) string {
 func TickOfRunID(id string) (tick time.Time, ok bool) {
 	_, text, _ := strings.Cut(id, "@")
 	text, _, _ = strings.Cut(text, "~")
+	text, _, _ = strings.Cut(text, "_")
 	tick, err := time.Parse(time.RFC3339Nano, text)
 	return tick, err == nil
 }
 
-// RunID names a tick or, with a request, a trigger. It is a stored format.
-func RunID(job string, tick time.Time, request string) string {
+// HasPlainID reports whether the result's ID, if it has one, follows from its job and its tick.
+func (r *Result) HasPlainID() bool {
+	_, afterJob, _ := strings.Cut(r.ID, "@")
+	return !strings.ContainsAny(afterJob, "_~")
+}
+
+// IsOfOneRun is false for skipped ticks, and for several that were cancelled together. Those have no ID.
+func (r *Result) IsOfOneRun() bool { return r.LastTick.IsZero() && r.Outcome != jobtype.Skipped }
+
+// RunID names a tick or, with a request, a trigger.
+func RunID(job string, tick time.Time, request string) string { return runID(job, tick, "", request) }
+
+// runID is a stored format.
+func runID(job string, tick time.Time, variant, request string) string {
 	var buffer [128]byte
 	id := append(buffer[:0], job...)
 	id = append(id, '@')
 	id = tick.AppendFormat(id, time.RFC3339Nano)
+	if variant != "" {
+		id = append(id, '_')
+		id = append(id, variant...)
+	}
 	if request != "" {
 		id = append(id, '~')
 		id = append(id, request...)

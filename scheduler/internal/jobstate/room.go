@@ -25,7 +25,7 @@ func (a *Applier) overflows(r Request) bool {
 
 // measure follows a put or a delete, so that the next request of the same write finds the copies counted.
 func (a *Applier) measure(job string) {
-	if j := a.state.Jobs[job]; j != nil && len(j.Claims) > 1 {
+	if j := a.state.Jobs[job]; j != nil && len(j.Owed) > 1 {
 		_, _ = j.encode(new(JobState)) // for its size; an error comes again when it is taken
 	}
 }
@@ -34,8 +34,8 @@ func (a *Applier) measure(job string) {
 // payload in its claim. The first copy takes the room that the payload has had.
 func (j *JobState) payloadCopies() int {
 	runs := 0
-	for i := range j.Claims {
-		if j.Claims[i].Payload == nil {
+	for i := range j.Owed {
+		if j.Owed[i].Work == nil {
 			runs++
 		}
 	}

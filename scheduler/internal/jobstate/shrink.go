@@ -11,7 +11,7 @@ import (
 // mark and the claims of a job that the leader knows are not among them.
 var sacrifices = []func(s *State, j *JobState){
 	func(s *State, j *JobState) {
-		if j.Unknown() {
+		if j.Unknown() && !j.isOwedWork() {
 			s.Drop(j.name)
 		}
 	},
@@ -38,8 +38,9 @@ var lastResorts = []func(s *State, j *JobState){dropPauseReason, dropSentNotific
 
 func dropPauseReason(_ *State, j *JobState) {
 	if j.Pause != nil && j.Pause.Reason != "" {
-		j.Pause = &PauseNote{Until: j.Pause.Until}
-		j.touch()
+		pause := *j.Pause
+		pause.Reason = ""
+		j.setPause(&pause)
 	}
 }
 
@@ -60,7 +61,7 @@ func dropWaitingNotification(s *State, j *JobState) {
 }
 
 func (j *JobState) isIdleNotification() bool {
-	return j.Stored != nil && names.IsNotification(j.name) && len(j.Claims) == 0
+	return j.Stored != nil && names.IsNotification(j.name) && !j.isRunning()
 }
 
 func dropErrorTexts(_ *State, j *JobState) {

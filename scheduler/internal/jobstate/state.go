@@ -46,6 +46,11 @@ type State struct {
 	Finished []jsonext.Verbatim[Result] `json:"finished,omitempty"`
 	// ForgottenUntil says that a job with no entry may have run up to this time.
 	ForgottenUntil time.Time `json:"forgottenUntil,omitzero"`
+	// Horizon is the latest tick of a one-off that has been forgotten.
+	Horizon time.Time `json:"horizon"`
+	// Pauses has those of many jobs, oldest first. PauseCount is how many there have been.
+	Pauses     []WidePause `json:"pauses,omitempty"`
+	PauseCount int         `json:"pauseCount,omitempty"`
 	// Tasks, Calendars and Full tell a sender, such as postgres.PutTx, what the latest leader accepts.
 	// Full says that there is no room for a further stored job. Groups has the leader's limits.
 	Tasks     []string       `json:"tasks,omitempty"`
@@ -67,7 +72,9 @@ type State struct {
 	affected []*JobState
 	// followers has the jobs by their After.
 	followers map[string][]*JobState
-	stored    storedTotals
+	// departures has, by schedule, the unknown job that has got furthest.
+	departures map[string]departure
+	stored     storedTotals
 	// consumed has the requests whose letters the next write removes, in place of an answer.
 	consumed []string
 
@@ -90,7 +97,7 @@ type State struct {
 
 // NewState returns a State with no jobs.
 func NewState() *State {
-	return &State{Jobs: map[string]*JobState{}, Answers: map[string]Answer{}, followers: map[string][]*JobState{}}
+	return &State{Jobs: map[string]*JobState{}, Answers: map[string]Answer{}, followers: map[string][]*JobState{}, departures: map[string]departure{}}
 }
 
 // NewStateInMemory is NewState for a State that is never stored.
@@ -144,7 +151,10 @@ func (s *State) Drop(name string) {
 		if j.change != unchanged { // a result must not be written before the write that ends its claim
 			j.touchUrgently()
 		}
-		s.SetForgottenUntil(j.Mark)
+		s.setForgottenUntil(j.Mark)
+		if j.isUsedOneOff() {
+			s.raiseHorizon(j.Mark)
+		}
 		s.claimBytes -= j.claimBytes()
 		j.countStored(-1)
 		j.setAfter("")
@@ -169,9 +179,22 @@ func (s *State) SetOrigin(origin string) {
 	s.roleChanged = true
 }
 
-// SetForgottenUntil records that ticks up to t may have run with no trace in the
+// NoteLoss is for a State that takes the place of a lost one. Any tick up to t may have run.
+func (s *State) NoteLoss(t time.Time) {
+	s.setForgottenUntil(t)
+	s.raiseHorizon(t)
+}
+
+func (s *State) raiseHorizon(t time.Time) {
+	if t.After(s.Horizon) {
+		s.Horizon = t
+		s.roleChanged = true
+	}
+}
+
+// setForgottenUntil records that ticks up to t may have run with no trace in the
 // State, so that a job that is entered later does not catch up on them.
-func (s *State) SetForgottenUntil(t time.Time) {
+func (s *State) setForgottenUntil(t time.Time) {
 	if t.After(s.ForgottenUntil) {
 		s.ForgottenUntil = t
 		s.roleChanged = true
@@ -179,7 +202,7 @@ func (s *State) SetForgottenUntil(t time.Time) {
 }
 
 // MarkUnknown is for a job that this leader does not have. Another version of the
-// service may have it, so its state is dropped only after 30 days.
+// service may have it, so its state is dropped only after 30 days, and not while it is owed work.
 func (s *State) MarkUnknown(name string, now time.Time) {
 	switch j := s.Jobs[name]; {
 	case j == nil || j.Stored != nil:
@@ -187,7 +210,7 @@ func (s *State) MarkUnknown(name string, now time.Time) {
 		j.unshadow()
 	case !j.Unknown():
 		j.setUnknownSince(now.Truncate(time.Second))
-	case now.Sub(j.UnknownSince) > forgetAfter:
+	case now.Sub(j.UnknownSince) > forgetAfter && !j.isOwedWork():
 		s.Drop(name)
 	}
 }
@@ -209,6 +232,7 @@ func (s *State) Expire(now time.Time, isSet func(job string) bool) {
 			s.affect(j)
 		}
 	}
+	s.expirePauses(now)
 	for len(s.Finished) > minFinished && now.Sub(later(s.Finished[0].Value.Tick, s.Finished[0].Value.ended())) > finishedAge {
 		s.keepFinished(len(s.Finished) - 1)
 	}

@@ -13,14 +13,14 @@ import (
 // This file is the life of a stored job, which the package's documentation draws.
 
 const (
-	// keepGone is how long the mark of a job is kept that was deleted or has succeeded.
-	keepGone = time.Hour
-	// keepUnsuccessful is how long a one-off that did not succeed stays to be seen, and to be triggered.
-	keepUnsuccessful = 24 * time.Hour
+	// keepGone is how long the entry of a job is kept that is gone, and keepUsedOneOff
+	// that of a one-off that has had its tick.
+	keepGone       = time.Hour
+	keepUsedOneOff = 24 * time.Hour
 
 	// storedEntryBytes is allowed for a stored job's entry, beside its payload.
 	storedEntryBytes = 600
-	// maxEvicted is how many jobs that are gone make room at one time.
+	// maxEvicted is the most jobs that are gone and make room at one time.
 	maxEvicted = 500
 )
 
@@ -31,7 +31,7 @@ type Stored struct {
 	PutAt time.Time `json:"put"`
 	// Traceparent names the span in which the job was put, or is empty.
 	Traceparent string `json:"traceparent,omitempty"`
-	// EndedAt is when the job was deleted, or when a one-off had nothing left to do.
+	// EndedAt is when the job was deleted, or when a one-off had succeeded.
 	EndedAt time.Time `json:"ended,omitzero"`
 	Deleted bool      `json:"deleted,omitempty"`
 	// Done is the digest of a one-off that has succeeded. Its Spec then has no payload.
@@ -40,8 +40,6 @@ type Stored struct {
 	// A notification stands for Count results, and is the Repeat'th in a row for its job.
 	Count  int `json:"count,omitempty"`
 	Repeat int `json:"repeat,omitempty"`
-	// Withdrawn says that the leader has deleted a notification. An earlier one that was cut off still starts again.
-	Withdrawn bool `json:"withdrawn,omitempty"`
 }
 
 // Gone reports whether the job no longer exists for its users. Its entry stays for
@@ -50,7 +48,7 @@ func (j *JobState) Gone() bool { return j.Stored != nil && (j.Stored.Deleted || 
 
 // NeedsTask returns the Stored of a job that has anything to plan, or nil.
 func (j *JobState) NeedsTask() *Stored {
-	if j == nil || j.Gone() && len(j.Claims) == 0 {
+	if j == nil || j.Gone() && !j.has((*Owed).Active) {
 		return nil
 	}
 	return j.Stored
@@ -58,7 +56,7 @@ func (j *JobState) NeedsTask() *Stored {
 
 // LacksTask reports whether a stored job waits for a leader that has its task.
 func (j *JobState) LacksTask() bool {
-	return j.Stored != nil && j.Stored.EndedAt.IsZero() && !j.owner.HasTask(j.Stored.Spec.Task)
+	return j.NeedsTask() != nil && !j.owner.HasTask(j.Stored.Spec.Task)
 }
 
 // HasTask reports whether the latest leader has a task.
@@ -148,7 +146,10 @@ func (a *Applier) put(r Request) Answer {
 		return Answer{Refusal: "the latest leader has it from its config or its code", Cause: CauseNameTaken}
 	case j != nil && j.isAlready(r.Spec):
 		j.touchUrgently() // the entry was read back, but may not be durable before it is written again
-		return Answer{}
+		return Answer{Put: j.effectOfSamePut()}
+	case j == nil && !r.Promised && a.mayHaveRun(r.Spec):
+		why := "one-offs up to %s have run and been forgotten, and this may be one of them: give it a later time to run it"
+		return Answer{Refusal: fmt.Sprintf(why, s.Horizon.UTC().Format(time.RFC3339)), Cause: CauseMayHaveRun}
 	case lacking != nil && !r.TaskKnown && !r.Promised:
 		return Answer{Refusal: Clip(lacking.Error(), maxErrorText), Cause: CauseBadSpec}
 	case s.TasksElsewhere[r.Spec.Task] != "" && !r.Promised:
@@ -158,12 +159,36 @@ func (a *Applier) put(r Request) Answer {
 	case !r.Promised && !a.makeRoom(j, r.Spec):
 		return Answer{Refusal: a.limits.whyFull(), Cause: CauseFull}
 	}
-	if j != nil && j.keepsItsTicks(r.Spec) {
-		stored.PutAt = j.Stored.PutAt
+	if j != nil {
+		return Answer{Put: a.replace(j, stored, a.timeOf(r))}
 	}
 	j = s.store(r.Job, stored)
 	j.touchUrgently()
+	if r.Promised && a.mayHaveRun(r.Spec) {
+		a.keepUnrun(j)
+	}
 	return Answer{}
+}
+
+// replace is a put for a name that has an entry.
+func (a *Applier) replace(j *JobState, stored *Stored, at time.Time) PutEffect {
+	if j.Stored != nil {
+		a.plannerFor(j).settleFirst(at, leaveNothing)
+	}
+	if j.keepsItsTicks(stored.Spec) {
+		stored.PutAt = j.Stored.PutAt
+	}
+	mended := j.mendedBy(stored.Spec)
+	a.state.store(j.name, stored)
+	j.touchUrgently()
+	switch {
+	case mended >= 0 && j.Owed[mended].State == Failed:
+		j.revive(mended, a.now)
+		return PutRetried
+	case mended < 0 && stored.Spec.IsOneOff() && j.has(func(o *Owed) bool { return o.OneOff }):
+		return PutBehindOwed
+	}
+	return PutStored
 }
 
 // isAlready reports whether putting spec would change nothing.
@@ -186,8 +211,8 @@ func (j *JobState) keepsItsTicks(spec jobtype.EncodedSpec) bool {
 	return j.isAlready(spec)
 }
 
-// makeRoom reports whether spec fits in the place of old, which may be nil. It
-// first gives up the jobs that have been gone for longest, if that is needed.
+// makeRoom reports whether spec fits in the place of old, which may be nil. If that is needed, it
+// first gives up some of the jobs that are gone: few, and the oldest, so that the horizon stays far behind.
 func (a *Applier) makeRoom(old *JobState, spec jobtype.EncodedSpec) bool {
 	s := a.state
 	moreJobs, moreBytes := 1, storedEntryBytes+Bulk(spec)
@@ -197,9 +222,12 @@ func (a *Applier) makeRoom(old *JobState, spec jobtype.EncodedSpec) bool {
 	if s.hasRoom(a.limits, moreJobs, moreBytes) || s.stored.gone == 0 {
 		return s.hasRoom(a.limits, moreJobs, moreBytes)
 	}
-	gone := s.jobsThat(func(j *JobState) bool { return j.Gone() && len(j.Claims) == 0 && j != old })
-	slices.SortStableFunc(gone, func(a, b *JobState) int { return a.Stored.EndedAt.Compare(b.Stored.EndedAt) })
-	for _, j := range gone[:min(len(gone), maxEvicted)] {
+	gone := s.jobsThat(func(j *JobState) bool { return j.Gone() && len(j.Owed) == 0 && j != old })
+	slices.SortStableFunc(gone, func(a, b *JobState) int { return a.Mark.Compare(b.Mark) })
+	for evicted, j := range gone[:min(len(gone), maxEvicted)] {
+		if evicted > len(gone)/10 && s.hasRoom(a.limits, moreJobs, moreBytes) {
+			break
+		}
 		s.Drop(j.name)
 	}
 	return s.hasRoom(a.limits, moreJobs, moreBytes)
@@ -211,23 +239,30 @@ func (s *State) store(name string, stored *Stored) *JobState {
 	if j == nil {
 		j = s.add(name)
 		first := stored.PutAt
-		if spec, err := stored.Spec.Decode(name); stored.Spec.IsOneOff() && err == nil {
-			first = earlier(first, spec.Schedule.Once())
+		if once := timeOfOneOff(stored.Spec); !once.IsZero() {
+			first = earlier(first, once)
 		}
 		j.advance(first.Add(-time.Millisecond), time.Time{})
 	}
 	old := j.Stored
-	j.keepWorkInClaims()
+	if mended := j.mendedBy(stored.Spec); mended >= 0 {
+		j.setCheckpoint(mended, nil, time.Time{})
+		j.setStored(stored)
+		return j
+	}
+	j.keepWork(stored)
 	if old == nil || j.Gone() {
-		j.setPaused(false)
+		j.setPause(nil)
+		j.Exempt = 0
+		j.removeAll(func(o *Owed) bool { return o.HandedOn })
 		j.setMove(Move{})
 		j.dropLast()
 	}
 	if old == nil {
-		j.stopFollowing()
+		j.setAfter("")
 		j.stopBackfill("a stored job has taken the job's name", stored.PutAt)
 	}
-	if old == nil || !old.EndedAt.IsZero() || old.Spec.IsOneOff() && j.Next.IsZero() {
+	if old == nil || j.Gone() || old.Spec.IsOneOff() && j.Next.IsZero() {
 		j.beginAnew()
 	}
 	j.setUnknownSince(time.Time{})
@@ -241,54 +276,62 @@ func (s *State) store(name string, stored *Stored) *JobState {
 func (j *JobState) beginAnew() {
 	j.setSchedule("")
 	j.advance(j.Mark, time.Time{})
-	j.setResumed(time.Time{})
 }
 
-// keepWorkInClaims comes before the job's spec is replaced. A run then starts again
-// only with the task and the payload that it began with.
-func (j *JobState) keepWorkInClaims() {
-	var spec jobtype.EncodedSpec
+// keepWork comes before the job's spec is replaced by next, which is nil for a configured job. The runs that
+// are owed keep their task and their payload. But those of a recurring job that have not begun go to a new task.
+func (j *JobState) keepWork(next *Stored) {
+	work := &Work{}
 	if j.Stored != nil {
-		spec = j.Stored.Spec
+		work = &Work{Task: j.Stored.Spec.Task, Payload: j.Stored.Spec.Payload}
 	}
-	for i := range j.Claims {
-		if c := &j.Claims[i]; c.Payload == nil {
-			c.Task, c.Payload = new(spec.Task), new(spec.Payload)
-			j.owner.claimBytes += len(spec.Payload)
+	isEdit := j.Stored != nil && next != nil && next.EndedAt.IsZero()
+	for i := range j.Owed {
+		switch o := &j.Owed[i]; {
+		case o.Work != nil:
+		case !isEdit, o.OneOff:
+			j.setWork(i, work)
+		case *work == Work{Task: next.Spec.Task, Payload: next.Spec.Payload}, o.isUnstartedBackfill():
+		case work.Task == next.Spec.Task || !o.isUnstarted():
+			j.setWork(i, work)
 		}
 	}
 }
 
-// delete ends a stored job's ticks and triggers. A run that is going goes on.
-func (a *Applier) delete(j *JobState) Answer {
+// delete ends a stored job's ticks, and cancels what it is owed unless that is to run first. A run that is going goes on.
+func (a *Applier) delete(r Request, j *JobState) Answer {
 	switch {
 	case j.Shadowed != nil:
-		j.Shadowed = nil
+		j.Shadowed = nil // its next plan ends the runs that were set aside
+		j.removeAll(func(o *Owed) bool { return o.State == Failed && o.Work != nil && o.Work.Task != "" })
+		return Answer{}
 	case j.Stored == nil:
 		return Answer{Refusal: fmt.Sprintf("job %q is not a stored one: remove it from the config or the code", j.name)}
-	default:
-		j.end(j.Stored.deleted(a.now))
+	}
+	p := a.plannerFor(j)
+	p.settleFirst(a.timeOf(r), leaveNothing)
+	if !r.AfterDue {
+		p.cancelOwed(deletedText)
+	}
+	if !j.Gone() {
+		j.end(a.now)
 	}
 	return Answer{}
 }
 
-// deleted returns what is kept of a job that is deleted.
-func (s Stored) deleted(now time.Time) *Stored {
-	s.EndedAt, s.Deleted, s.Spec.Payload = now, true, ""
-	return &s
-}
-
-// end drops the job's further ticks and its triggers.
-func (j *JobState) end(deleted *Stored) {
-	j.keepWorkInClaims()
-	j.Triggers = nil
-	j.stopBackfill("the job was deleted", deleted.EndedAt)
+// end deletes the job, which leaves it no further tick.
+func (j *JobState) end(now time.Time) {
+	deleted := *j.Stored
+	deleted.EndedAt, deleted.Deleted, deleted.Spec.Payload = now, true, ""
+	j.stopBackfill(deletedText, now)
+	j.keepWork(&deleted)
 	j.advance(j.Mark, time.Time{})
 	j.setGroupWait("", time.Time{})
-	j.setStored(deleted)
+	j.setBlocked("")
+	j.setStored(&deleted)
 }
 
-// hasTicksLeft is false for a stored job that has ended, and for a one-off whose tick is claimed or counted.
+// hasTicksLeft is false for a stored job that has ended, and for a one-off whose tick is in the queue or counted.
 func (j *JobState) hasTicksLeft() bool {
 	spec := j.Stored.Spec
 	hadItsTick := spec.IsOneOff() && j.Schedule == spec.Schedule && j.Next.IsZero()
@@ -297,63 +340,39 @@ func (j *JobState) hasTicksLeft() bool {
 
 // shadow puts a stored job aside for as long as a configured one has its name.
 func (j *JobState) shadow(now time.Time) {
-	if j.hasTicksLeft() {
+	if j.hasTicksLeft() || len(j.Owed) > 0 {
 		j.Shadowed = j.Stored
 	}
 	if j.Gone() { // the configured job is a new one, even if it has the same schedule
-		j.setPaused(false)
+		j.setPause(nil)
 		j.beginAnew()
 	}
-	j.keepWorkInClaims()
 	j.stopBackfill("a configured job has taken the job's name", now)
+	j.keepWork(nil)
 	j.setStored(nil)
 }
 
 // unshadow gives a stored job its name back.
 func (j *JobState) unshadow() {
-	paused := j.Paused
-	j.owner.store(j.name, j.Shadowed)
-	j.setPaused(paused)
-}
-
-// hasResultOfLaterPut reports whether a one-off was put again after the claim, and has
-// had the result of that put. That result must stay the last, since it decides how the job ends.
-func (j *JobState) hasResultOfLaterPut(claim *Claim) bool {
-	if claim.Payload == nil || j.Stored == nil || !j.Stored.Spec.IsOneOff() || j.hasTicksLeft() {
-		return false
-	}
-	last, found := j.lastResult()
-	return found && !last.Started.Before(j.Stored.PutAt)
-}
-
-// endOneOff notes that a one-off has nothing left to do. A trigger can still make it succeed.
-func (p *planner) endOneOff() {
-	j := p.state
-	if !j.Next.IsZero() || len(j.Claims)+len(j.Triggers) > 0 {
-		return
-	}
-	ended := *j.Stored
-	ended.EndedAt = p.nowInMillis()
-	switch last, _ := j.lastResult(); {
-	case last.Outcome == jobtype.Succeeded:
-		ended.Done, ended.Spec.Payload = ended.Spec.Digest(), ""
-		j.setStored(&ended)
-	case j.Stored.EndedAt.IsZero():
-		j.setStored(&ended)
+	pause, stored := j.Pause, j.Shadowed
+	j.owner.store(j.name, stored)
+	j.setPause(pause)
+	work := Work{Task: stored.Spec.Task, Payload: stored.Spec.Payload}
+	once := timeOfOneOff(stored.Spec)
+	own := j.first(func(o *Owed) bool { return o.OneOff && *o.Work == work && !o.Tick.Before(once) })
+	if !once.IsZero() && own >= 0 { // it had had its tick
+		j.setWork(own, nil)
+		j.setSchedule(stored.Spec.Schedule)
 	}
 }
 
 // hasExpired reports whether a stored job's entry has been kept for long enough.
 func (j *JobState) hasExpired(now time.Time) bool {
-	if j.Stored == nil || j.Stored.EndedAt.IsZero() {
+	if !j.Gone() || len(j.Owed) > 0 {
 		return false
 	}
-	age := now.Sub(j.Stored.EndedAt)
-	switch {
-	case len(j.Claims)+len(j.Triggers) > 0:
-		return age > forgetAfter
-	case j.Gone():
-		return age > keepGone
+	if j.isUsedOneOff() {
+		return now.Sub(j.Stored.EndedAt) > keepUsedOneOff
 	}
-	return age > keepUnsuccessful
+	return now.Sub(j.Stored.EndedAt) > keepGone
 }

@@ -7,30 +7,27 @@ import (
 	"log/slog"
 	"runtime/debug"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/leadcron/leadcron/internal/cutoff"
 	"github.com/leadcron/leadcron/internal/retry"
 	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler/internal/engine"
+	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
-// This file is how a run makes its attempts in this process, and what each comes to.
+// This file is how a run makes an attempt in this process, and what that comes to.
 
-const (
-	maxRetryBackoff = 5 * time.Minute
-	// shutdownLag is how much later a shutdown may reach this process than a run's worker.
-	shutdownLag = 2 * time.Second
-)
+// shutdownLag is how much later a shutdown may reach this process than a run's worker.
+const shutdownLag = 2 * time.Second
 
 var (
 	errTimeout = fmt.Errorf("the job's timeout has passed: %w", context.DeadlineExceeded)
 	errExited  = errors.New("the job called runtime.Goexit")
 )
 
-// execute calls the job until it succeeds or has no retry left.
+// execute makes the attempt that was claimed.
 func (r *run) execute() {
 	rn, result := r.runner, &r.result
 	result.Job, result.Tick, result.Triggered = r.Job.Name, r.Tick, r.Triggered()
@@ -48,35 +45,23 @@ func (r *run) execute() {
 		return
 	}
 	// This is the last check before the job's first step. It reads the clock.
-	for rn.ctx.Err() == nil {
-		result.Attempt++
-		result.Outcome, err = jobtype.Failed, errExited // stands if attempt never returns
-		result.Outcome, err = r.attempt()
-		r.endAttemptSpan(err)
-
-		if !r.mayRetry(err) {
-			return
-		}
-		if !r.waitForRetry(err) {
-			break
-		}
+	if rn.ctx.Err() != nil {
+		result.Outcome = r.outcomeOfCancellation()
+		return
 	}
-	result.Outcome = r.outcomeOfCancellation()
+	result.Attempt = r.Attempt()
+	result.Outcome, err = jobtype.Failed, errExited // stands if callJob never returns
+	result.Outcome, err = r.callJob()
 }
 
-// mayRetry is asked after an attempt that returned err.
-func (r *run) mayRetry(err error) bool {
-	failed := r.result.Outcome == jobtype.Failed || r.result.Outcome == jobtype.TimedOut
-	if !failed || r.IsForOtherWork(r.Job.Policy()) { // as an adopted run can be
-		return false
-	}
-	return r.result.Attempt <= r.Job.Retries && !isPermanent(err)
-}
-
-// isPermanent is false for a nil pointer in an error, whose Unwrap panics.
-func isPermanent(err error) bool {
+// adviceOf gives none for a nil pointer in an error, whose Unwrap panics.
+func adviceOf(err error) (advice jobstate.Advice) {
 	defer func() { _ = recover() }()
-	return errors.As(err, new(PermanentError))
+	if asked, found := errors.AsType[retry.WaitError](err); found {
+		advice.Wait, advice.Replaces = asked.Wait, !asked.AtLeast
+	}
+	advice.Permanent = errors.As(err, new(PermanentError))
+	return advice
 }
 
 // describe returns the current attempt as its job is told of it.
@@ -86,15 +71,15 @@ func (r *run) describe() jobtype.Run {
 		Job: result.Job, Task: result.Task, Tick: result.Tick, ID: result.ID, Attempt: result.Attempt,
 		Term: result.Term, Identity: result.Identity, Triggered: result.Triggered,
 	}
-	if r.Payload != nil {
-		run.Payload = *r.Payload
+	if r.Work != nil {
+		run.Payload = r.Work.Payload
 	} else if stored := r.Job.Stored; stored != nil {
 		run.Payload = stored.Spec.Payload
 	}
 	return run
 }
 
-func (r *run) attempt() (outcome jobtype.Outcome, err error) {
+func (r *run) callJob() (outcome jobtype.Outcome, err error) {
 	var ctx context.Context = &r.ctx
 	result := &r.result
 	if r.Job.Timeout > 0 {
@@ -129,10 +114,6 @@ func (r *run) attempt() (outcome jobtype.Outcome, err error) {
 
 // callAttempt calls work inside the middleware and the attempt's span.
 func (r *run) callAttempt(ctx context.Context, work jobtype.Func) error {
-	r.attemptNumber.Store(int64(r.result.Attempt))
-	if !r.output.IsEmpty() {
-		r.output.Note("attempt " + strconv.Itoa(r.result.Attempt))
-	}
 	ctx = r.startAttemptSpan(ctx)
 	for _, wrap := range slices.Backward(r.runner.Middleware) {
 		work = wrap(work)
@@ -176,20 +157,10 @@ func (r *run) outcomeOfCancellation() jobtype.Outcome {
 	return jobtype.Interrupted
 }
 
-// waitForRetry reports whether the run may go on. A step-down does not wait for a retry.
-func (r *run) waitForRetry(failure error) bool {
-	pause := r.Job.RetryBackoff
-	for attempt := 1; attempt < r.result.Attempt && pause < maxRetryBackoff; attempt++ {
-		pause = min(2*pause, maxRetryBackoff)
-	}
-	r.log().Warn("attempt failed", "attempt", r.result.Attempt, "retry", pause, "err", failure)
-	return r.sleep(pause)
-}
-
-// sleep reports false if a step-down or the end of the run's context has cut it short.
-func (r *run) sleep(pause time.Duration) bool {
+// sleep is cut short by a step-down, and by the end of the run's context.
+func (r *run) sleep(pause time.Duration) {
 	ctx, cancel := context.WithCancel(&r.ctx)
 	defer cancel()
 	defer context.AfterFunc(r.runner.term.Claiming, cancel)()
-	return retry.Sleep(ctx, pause)
+	retry.Sleep(ctx, pause)
 }

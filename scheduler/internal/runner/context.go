@@ -71,7 +71,7 @@ func Logger(ctx context.Context) *slog.Logger {
 	if r == nil {
 		return slog.Default()
 	}
-	log := logqueue.Bulk(r.log()).With("attempt", int(r.attemptNumber.Load()))
+	log := logqueue.Bulk(r.log()).With("attempt", r.Attempt())
 	level := slog.LevelInfo
 	if log.Enabled(ctx, slog.LevelDebug) {
 		level = slog.LevelDebug

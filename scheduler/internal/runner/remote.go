@@ -14,42 +14,21 @@ import (
 
 // This file is how a run follows work that goes on outside the process.
 
-// followRemote sees the run's attempts through, or detaches the run when the term ends.
+// followRemote sees the attempt through, or detaches the run when the term ends.
 func (r *run) followRemote() error {
 	rn, result := r.runner, &r.result
-	ctx := checkedContext{rn.term.Claiming, rn.ctx}
-	result.Attempt = max(r.Attempt, 1)
+	result.Attempt = r.Attempt()
 	if r.Adopted {
 		result.Started = r.Began()
 	}
-	attempt := r.newAttempt(r.Target)
-	attempt.Adopted, attempt.Place = r.Adopted, r.Place
-	for {
-		err := r.followAttempt(ctx, attempt)
-		attempt.SetObstacle("")
-		if errors.Is(err, remote.ErrLeft) {
-			return r.detach()
-		}
-		result.Outcome = outcomeOfRemote(err)
-		r.endAttemptSpan(err)
-		if !r.mayRetry(err) {
-			return err
-		}
-		if !r.waitForRetry(err) {
-			result.Outcome = r.outcomeOfCancellation()
-			if result.Outcome == jobtype.Cancelled {
-				return err
-			}
-			return r.detach()
-		}
-		// The next leader must know of the attempt before its work can exist.
-		result.Attempt++
-		target := remote.TargetOf(r.Job.Remote)
-		if r.save(ctx, jobstate.Progress{Attempt: result.Attempt, Target: target}) != nil {
-			return r.detach()
-		}
-		attempt = r.newAttempt(target)
+	attempt := r.newAttempt()
+	err := r.followAttempt(checkedContext{rn.term.Claiming, rn.ctx}, attempt)
+	attempt.SetObstacle("")
+	if errors.Is(err, remote.ErrLeft) {
+		return r.detach()
 	}
+	result.Outcome = outcomeOfRemote(err)
+	return err
 }
 
 // followAttempt follows one attempt inside the middleware. That cannot change the context
@@ -73,16 +52,16 @@ func (r *run) followAttempt(term context.Context, attempt *remote.Attempt) (err 
 	})
 }
 
-func (r *run) newAttempt(target string) *remote.Attempt {
+func (r *run) newAttempt() *remote.Attempt {
 	run := r.describe()
 	return &remote.Attempt{
 		Term: r.runner.term.Remote, Job: run.Job, Task: run.Task, RunID: run.ID, Number: run.Attempt, Output: &r.output,
-		Timeout: r.Job.Timeout, Cancelled: r.endRemote, ClaimedAt: r.Began(), Target: target,
+		Timeout: r.Job.Timeout, Cancelled: r.endRemote, ClaimedAt: r.Began(), Target: r.Target, Adopted: r.Adopted, Place: r.Place,
 		SaveTarget: func(ctx context.Context, target string) error {
-			return r.save(ctx, jobstate.Progress{Attempt: run.Attempt, Target: target})
+			return r.save(ctx, jobstate.Progress{Target: target})
 		},
 		SavePlace: func(ctx context.Context, place string) error {
-			return r.save(ctx, jobstate.Progress{Attempt: run.Attempt, Place: place})
+			return r.save(ctx, jobstate.Progress{Place: place})
 		},
 		SetObstacle: func(reason string) { r.obstacle.Store(new(r.runner.secrets.Mask(reason))) },
 	}

@@ -47,6 +47,8 @@ func (rp *Reporter) writeLine(r *jobstate.Result) {
 		rp.Log.Error("run given up", "job", r.Job, "term", r.Term, "tick", r.Tick, "run", r.ID, "err", r.Error)
 	case r.Outcome == jobtype.Succeeded:
 		rp.Log.Info("run succeeded", "job", r.Job, "term", r.Term, "tick", r.Tick, "run", r.ID, "duration", r.Duration)
+	case r.IsRetriedFailure():
+		rp.Log.Warn("attempt failed", "job", r.Job, "term", r.Term, "tick", r.Tick, "run", r.ID, "attempt", r.Attempt, "retry", r.RetryAt, "err", r.Error)
 	case r.Excluded(): // the user asked for this, so it is no warning
 		rp.Log.Info("tick skipped", "job", r.Job, "term", r.Term, "tick", r.Tick, "reason", r.Reason, "count", r.Count)
 	case r.Outcome == jobtype.Skipped:
@@ -58,9 +60,9 @@ func (rp *Reporter) writeLine(r *jobstate.Result) {
 	}
 }
 
-// notify calls Config.OnResult, which is the user's code.
+// notify calls Config.OnResult, which is the user's code. It hears of a run that fails when no retry is left.
 func (rp *Reporter) notify(r *jobstate.Result) {
-	if rp.OnResult != nil {
+	if rp.OnResult != nil && !r.IsRetriedFailure() {
 		rp.callOnResult(r)
 	}
 }

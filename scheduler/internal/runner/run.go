@@ -17,7 +17,7 @@ import (
 
 var errCannotSave = fmt.Errorf("the run's leader can no longer write the ledger: %w", ErrHandOver)
 
-// run is one that has started. It is the [engine.Handle] of its claim.
+// run is an attempt that has started. It is the [engine.Handle] of its claim.
 type run struct {
 	*engine.Run
 	runner *Runner
@@ -32,9 +32,8 @@ type run struct {
 	checkpoint atomic.Pointer[[]byte]
 	// obstacle is what holds up remote work, or nil.
 	obstacle atomic.Pointer[string]
-	// output is the end of what the run has printed, and attemptNumber is for its Logger.
-	output        runoutput.Tail
-	attemptNumber atomic.Int64
+	// output is the end of what the run has printed.
+	output runoutput.Tail
 
 	// These belong to the run's goroutine until it has sent end.
 	result jobstate.Result
@@ -121,8 +120,12 @@ func (r *run) completeResult(err error) {
 	if err != nil {
 		result.Error = r.errorText(err)
 	}
-	if result.Outcome == jobtype.Interrupted {
+	switch result.Outcome {
+	case jobtype.Interrupted:
 		r.judgeInterruption()
+	case jobtype.Failed, jobtype.TimedOut:
+		r.latestPolicy().JudgeFailure(result, &r.Owed, adviceOf(err), r.runner.Clock.Now())
+	case jobtype.Succeeded, jobtype.Cancelled, jobtype.Skipped:
 	}
 	if result.Term != 0 && !r.output.IsEmpty() {
 		result.Printed = true
@@ -131,14 +134,18 @@ func (r *run) completeResult(err error) {
 	}
 }
 
-// judgeInterruption decides whether the run is to start again, by its job's latest definition.
+// judgeInterruption decides whether the run is to start again.
 func (r *run) judgeInterruption() {
 	reruns := r.Reruns
 	if !bytes.Equal(r.lastCheckpoint(), r.Checkpoint) && r.Job.Resumes() {
 		reruns = 0
 	}
 	r.result.HandedOver = !r.runner.termWasLost()
-	cmp.Or(r.runner.table.Get(r.Job.Name), r.Job).Policy().JudgeInterruption(&r.result, reruns)
+	r.latestPolicy().JudgeInterruption(&r.result, &r.Owed, reruns, r.runner.Clock.Now())
+}
+
+func (r *run) latestPolicy() *jobstate.Job {
+	return cmp.Or(r.runner.table.Get(r.Job.Name), r.Job).Policy()
 }
 
 // errorText returns an attempt's error as it is stored and sent. It is masked before it is cut, which could split a secret.

@@ -1,6 +1,6 @@
-// Package runner calls jobs. Each run has a goroutine and a context of its own, and makes its
-// attempts there: with the timeout, the middleware, the spans and the waits between retries, or by
-// following remote work. The runner tells the engine of a run's progress and of its end as events.
+// Package runner calls jobs. Each claim is for one attempt, which has a goroutine and a context of
+// its own: with the timeout, the middleware and the spans, or to follow remote work. The runner
+// tells the engine of a run's progress and of the attempt's end as events.
 package runner
 
 import (

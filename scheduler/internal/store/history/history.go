@@ -56,14 +56,21 @@ func Decode(s backend.Snapshot[[]byte]) (*Stored, error) {
 	return h, nil
 }
 
-// resultKey is equal for two reports of one run.
+// resultKey is equal for two reports of one attempt.
 type resultKey struct {
 	job, id string
 	tick    int64
 	term    uint64
+	attempt int
 }
 
-func keyOf(r *jobstate.Result) resultKey { return resultKey{r.Job, r.ID, r.Tick.UnixNano(), r.Term} }
+func keyOf(r *jobstate.Result) resultKey {
+	attempt := r.Attempt
+	if r.IsGuess() { // one in format 1 or 2 names none
+		attempt = max(attempt, 1)
+	}
+	return resultKey{r.Job, r.ID, r.Tick.UnixNano(), r.Term, attempt}
+}
 
 func compareTimes(a, b *jobstate.Result) int { return TimeOf(a).Compare(TimeOf(b)) }
 
@@ -89,7 +96,7 @@ func (h *Stored) newestFirst(more []jobstate.Result) []jobstate.Result {
 	return results
 }
 
-// Distinct returns one result for each run that has been reported.
+// Distinct returns one result for each attempt that has been reported.
 func Distinct(reports []jobstate.Result) (results []jobstate.Result) {
 	index := make(map[resultKey]int, len(reports))
 	for _, r := range reports {
@@ -97,7 +104,7 @@ func Distinct(reports []jobstate.Result) (results []jobstate.Result) {
 		case !known:
 			index[keyOf(&r)] = len(results)
 			results = append(results, r)
-		case r.Attempt > results[i].Attempt: // the run's own report beats a later leader's guess
+		case !r.IsGuess() && (results[i].IsGuess() || r.Final): // the run's own report beats a later leader's guess
 			results[i] = r
 		}
 	}

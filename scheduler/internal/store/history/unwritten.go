@@ -58,7 +58,7 @@ func (h *Stored) compareWith(state *jobstate.State, latest jobtype.TermSpan) *co
 	for i := range h.Results {
 		r := &h.Results[i].Value
 		c.written[keyOf(r)] = true
-		if r.Outcome == jobtype.Skipped {
+		if !r.IsOfOneRun() {
 			c.skips[r.Job] = append(c.skips[r.Job], r)
 			continue
 		}
@@ -85,7 +85,7 @@ func (c *comparison) droppedUntil(job string) time.Time {
 }
 
 // lacksTicks reports whether the job's mark has passed a tick that has no result in the
-// record, is not the job's last run, and is not running.
+// record, is not the job's last run, and is not waiting or running.
 func (c *comparison) lacksTicks(name string, job *jobstate.JobState) bool {
 	after := later(c.newestTick[name], c.droppedUntil(name))
 	// known counts the later ticks that a reader sees.
@@ -108,9 +108,9 @@ func (c *comparison) lacksTicks(name string, job *jobstate.JobState) bool {
 	if !job.Mark.After(after) {
 		return false
 	}
-	for _, claim := range job.Claims {
-		if !claim.Triggered() && claim.Tick.After(after) {
-			known++
+	for i := range job.Owed {
+		if o := &job.Owed[i]; !o.Triggered() && o.Active() && o.LastTick().After(after) {
+			known += o.Count()
 		}
 	}
 	s := c.scheduleOf(job.Schedule)

@@ -27,7 +27,7 @@ type failureOutput struct {
 func rowOf(r *jobstate.Result) backend.HistoryRow {
 	value := *r
 	value.Job, value.Outcome = "", ""
-	if !r.Triggered {
+	if r.HasPlainID() {
 		value.ID = ""
 	}
 	return backend.HistoryRow{At: history.TimeOf(r), Job: r.Job, Outcome: string(r.Outcome), Value: jsonext.NewVerbatim(value).JSON}
@@ -50,7 +50,7 @@ func resultOf(row backend.HistoryRow) (r jobstate.Result, _ error) {
 		return r, damaged(row, err)
 	}
 	r.Job, r.Outcome = row.Job, jobtype.Outcome(row.Outcome)
-	if !r.Triggered && r.Outcome != jobtype.Skipped {
+	if r.ID == "" && r.IsOfOneRun() {
 		r.ID = jobstate.RunID(r.Job, r.Tick, "")
 	}
 	return r, nil

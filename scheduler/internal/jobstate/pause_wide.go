@@ -1,0 +1,147 @@
+package jobstate
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/leadcron/leadcron/internal/names"
+)
+
+// This file has the pauses of all jobs, and of all of a task's. Each is one note in the
+// role's entry, so it also covers the jobs that come later.
+
+const (
+	// maxWidePauses bounds those that hold, and the tasks that are let out of one.
+	maxWidePauses = 100
+	// maxEndedPauses bounds those that are kept for jobs which have yet to count their ticks.
+	maxEndedPauses = 32
+)
+
+// WidePause is a pause of many jobs. It is a stored format.
+type WidePause struct {
+	Pause
+	// Task is empty for a pause of all jobs.
+	Task string `json:"task,omitempty"`
+	// Number is the State's PauseCount when the pause began.
+	Number int `json:"number"`
+	// OfTasks has the pause as it is for each task that was resumed by itself.
+	OfTasks map[string]Pause `json:"ofTasks,omitempty"`
+}
+
+// of returns the pause as it is for a job. A notification is no job that anyone has meant to pause.
+func (w *WidePause) of(j *JobState) (_ Pause, applies bool) {
+	if w.Number <= j.Exempt || w.Task != "" && w.Task != j.task() || names.IsNotification(j.name) {
+		return Pause{}, false
+	}
+	if pause, found := w.OfTasks[j.task()]; found {
+		return pause, true
+	}
+	return w.Pause, true
+}
+
+// isIn reports whether a request for all jobs, or for a task's, is about the job.
+func (j *JobState) isIn(r *Request) bool { return r.Task == "" || r.Task == j.task() }
+
+// CountChanges returns how many jobs a request to pause or resume all would change.
+func (s *State) CountChanges(r Request) (n int) {
+	for _, j := range s.Jobs { // any order: it is a sum
+		isShown := !j.Gone() && !j.Elsewhere() && !names.IsNotification(j.name)
+		if isShown && j.isIn(&r) && j.Paused(r.At) == (r.Kind == RequestResumeAll) {
+			n++
+		}
+	}
+	return n
+}
+
+// pauseAll takes the place of an earlier pause of the same jobs.
+func (a *Applier) pauseAll(r Request) Answer {
+	s, at := a.state, a.timeOf(r)
+	holding := 0
+	for i := range s.Pauses {
+		if s.Pauses[i].Holds(at) && s.Pauses[i].Task != r.Task {
+			holding++
+		}
+	}
+	if holding >= maxWidePauses && r.Task != "" && !r.Promised {
+		return refusal("%d tasks are paused already", holding)
+	}
+	s.endWidePauses(at, false, func(w *WidePause) bool { return w.Task == r.Task })
+	s.PauseCount++
+	s.Pauses = append(s.Pauses, WidePause{Pause: newPause(r.Pause, at), Task: r.Task, Number: s.PauseCount})
+	s.roleChanged = true
+	return Answer{}
+}
+
+// endWidePauses also has the jobs planned that they have held.
+func (s *State) endWidePauses(at time.Time, catchUp bool, matches func(*WidePause) bool) {
+	for i := range s.Pauses {
+		if w := &s.Pauses[i]; w.Holds(at) && matches(w) {
+			w.Pause = w.endedAt(at, catchUp)
+			s.noteEndOf(w)
+		}
+	}
+}
+
+func (s *State) noteEndOf(w *WidePause) {
+	s.roleChanged = true
+	isCovered := func(j *JobState) bool {
+		_, applies := w.of(j)
+		return applies
+	}
+	for _, j := range s.jobsThat(isCovered) {
+		s.affect(j)
+	}
+}
+
+// resumeAll ends the wide pauses, and then the jobs' own. It leaves half of a write to claims and results.
+func (a *Applier) resumeAll(r Request) Answer {
+	s, at := a.state, a.timeOf(r)
+	s.endWidePauses(at, r.CatchUp, func(w *WidePause) bool { return r.Task == "" || w.Task == r.Task })
+	for i := range s.Pauses {
+		w := &s.Pauses[i]
+		if _, isOut := w.OfTasks[r.Task]; !w.Holds(at) || w.Task != "" || isOut {
+			continue
+		}
+		if len(w.OfTasks) >= maxWidePauses && !r.Promised {
+			return refusal("%d tasks are let out of the pause of all jobs already", len(w.OfTasks))
+		}
+		ofTasks := map[string]Pause{r.Task: w.endedAt(at, r.CatchUp)}
+		maps.Copy(ofTasks, w.OfTasks)
+		w.OfTasks = ofTasks
+		s.noteEndOf(w)
+	}
+
+	// An entry that does not own its job passes its pause on to the next that does.
+	hasOwnPause := func(j *JobState) bool { return j.Pause != nil && j.Pause.Holds(at) && j.isIn(&r) }
+	for resumed, j := range s.jobsThat(hasOwnPause) {
+		if resumed > a.limits.Jobs/2 || s.WriteIsFull(a.limits) {
+			return Answer{Unfinished: true}
+		}
+		j.setPause(new(j.Pause.endedAt(at, r.CatchUp)))
+		j.touchUrgently()
+		s.affect(j)
+	}
+	return Answer{}
+}
+
+// expirePauses drops the wide pauses that have ended, once no job has need of them.
+func (s *State) expirePauses(now time.Time) {
+	kept := 0
+	for i := len(s.Pauses) - 1; i >= 0; i-- {
+		w := &s.Pauses[i]
+		if w.Holds(now) {
+			continue
+		}
+		isConcerned := func(j *JobState) bool {
+			pause, applies := w.of(j)
+			return applies && (pause.stillConcerns(j) || j.Schedule == "" || j.Stage() == Arriving)
+		}
+		if kept < maxEndedPauses && len(s.jobsThat(isConcerned)) > 0 {
+			kept++
+			continue
+		}
+		s.Pauses = slices.Delete(s.Pauses, i, i+1)
+		s.roleChanged = true
+	}
+}
