@@ -287,12 +287,15 @@ func (t *term) endRun(job, outcome string) {
 	if !end.Detached {
 		end.Result = &jobstate.Result{Result: jobtype.Result{
 			Job: job, Tick: r.Tick, ID: r.RunID(job), Triggered: r.Triggered(), Outcome: jobtype.Outcome(outcome), Final: true,
-			Identity: t.replica, Term: t.number, Started: r.began, Duration: t.now.Sub(r.began), Attempt: 1,
+			Identity: t.replica, Term: t.number, Started: r.began, Duration: t.now.Sub(r.began), Attempt: r.Attempt(),
 		}}
 	}
 	if jobtype.Outcome(outcome) == jobtype.Interrupted {
 		end.Result.HandedOver = t.steppingDown
-		r.Job.Policy().JudgeInterruption(end.Result, r.Reruns)
+		r.Job.Policy().JudgeInterruption(end.Result, &r.Owed, r.Reruns, t.now)
+	}
+	if jobtype.Outcome(outcome) == jobtype.Failed {
+		r.Job.Policy().JudgeFailure(end.Result, &r.Owed, jobstate.Advice{}, t.now)
 	}
 	if r.Job.StartsProcess {
 		t.processes.Release(1)

@@ -17,12 +17,12 @@ func withSmallWrites(jobs ...*Job) (*State, Limits) {
 	return s, Limits{Jobs: 1, Bytes: math.MaxInt, Record: math.MaxInt}
 }
 
-func claimFirstTick(s *State, job *Job) *Claim {
+func claimFirstTick(s *State, job *Job) *Owed {
 	var d Decision
 	in := situation("1m", "0s")
 	in.GroupRoom = 1
 	s.Plan(job, in, &d)
-	return &d.Starts[0].Claim
+	return &d.Starts[0].Owed
 }
 
 func takeAll(t *testing.T, s *State, limits Limits) (writes []map[string][]byte) {
@@ -62,7 +62,7 @@ func TestWriteThatFillsAGroupHasTheResultsThatMadeRoom(t *testing.T) {
 		jobs = append(jobs, job)
 	}
 	s, limits := withSmallWrites(jobs...)
-	claims := []*Claim{claimFirstTick(s, jobs[0]), claimFirstTick(s, jobs[1])}
+	claims := []*Owed{claimFirstTick(s, jobs[0]), claimFirstTick(s, jobs[1])}
 	takeAll(t, s, limits)
 
 	for i, claim := range claims {

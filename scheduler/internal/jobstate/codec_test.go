@@ -23,29 +23,29 @@ func fullState(jobs int) *State {
 		Identity: strings.Repeat("r", 253), Term: many, Started: at, Duration: math.MaxInt64, Attempt: 100, Error: strings.Repeat("\x00", maxErrorText), Final: true,
 	}}
 	b := NewState()
-	b.SetForgottenUntil(at)
+	b.setForgottenUntil(at)
 	b.SetIdentity(result.Identity)
 	for i := range jobs {
 		e := b.add(fmt.Sprintf("%0*d", maxName, i))
 		*e = JobState{
 			name: e.name, change: e.change, owner: b, Trouble: &Trouble{Term: many, Stuck: true, ScheduleError: result.Error},
-			Schedule: strings.Repeat("*", maxScheduleText), Mark: at, Next: at.Add(time.Hour), QueuedThrough: at, Backlog: true, Jitter: time.Hour,
+			Schedule: strings.Repeat("*", maxScheduleText), Mark: at, Next: at.Add(time.Hour), Jitter: time.Hour,
 			Excluded: &Exclusion{From: at, Until: at, Unsure: true},
-			Paused:   true, Resumed: at, Disabled: true, Last: jsonext.NewVerbatim(result).JSON, LastSuccess: at,
+			Pause:    new(Pause{Since: at}.endedAt(at, true)), Exempt: 9999, Disabled: true, Last: jsonext.NewVerbatim(result).JSON, LastSuccess: at,
 		}
 		for _, outcome := range []jobtype.Outcome{jobtype.Succeeded, jobtype.Failed, jobtype.TimedOut, jobtype.Cancelled, jobtype.Interrupted, jobtype.Skipped} {
 			increase(&e.Counts, outcome, many)
 		}
-		for _, reason := range []string{skipMissed, skipWindow, skipOverlap, skipPaused, skipDisabled, skipChanged, skipForeign, skipCalendar} {
+		for _, reason := range []string{skipMissed, skipWindow, skipOverlap, skipPaused, skipDisabled, skipChanged, skipForeign, skipCalendar, skipRenamed} {
 			increase(&e.Skips, reason, many)
 		}
-		run := Claim{Tick: at, Request: "123456789012", Term: many, ClaimedAt: at, Reruns: 3}
-		e.Claims = []Claim{run}
+		run := Owed{Source: FromTrigger, State: Running, Tick: at, Request: "123456789012", Term: many, ClaimedAt: at, Reruns: 3}
+		e.Owed = []Owed{run}
 		if i < MaxExtraRuns {
-			e.Claims = append(e.Claims, run)
+			e.Owed = append(e.Owed, run)
 		}
 		if i < MaxTriggers {
-			e.Triggers = []Trigger{{Request: run.Request, At: at}}
+			e.push(Owed{Source: FromTrigger, Request: run.Request, Tick: at})
 		}
 		b.keepIfTriggered(result)
 	}
@@ -72,7 +72,7 @@ func TestStatedJobLimitAlwaysFits(t *testing.T) {
 		size, running := 0, 0
 		for name, entry := range take(t, fullState(jobs), Limits{Jobs: jobs, Bytes: limit}) {
 			size += sizeOf(name, entry)
-			running += strings.Count(string(entry), `"running":`)
+			running += strings.Count(string(entry), `"owed":`)
 		}
 		if size > limit || running != jobs {
 			t.Errorf("%d jobs take %d of %d bytes, and %d kept their runs", jobs, size, limit, running)
@@ -85,6 +85,7 @@ func TestRemovedJobsAreShedBeforeAnythingOfALiveOne(t *testing.T) {
 	take(t, s, noLimits)
 	live := s.Names()[0]
 	for _, name := range s.Names()[1:] {
+		s.Jobs[name].removeAll((*Owed).Active)
 		s.MarkUnknown(name, time.Now())
 	}
 	take(t, s, Limits{Jobs: 100, Bytes: s.size() * 3 / 4})
@@ -99,7 +100,7 @@ func TestWriteTakesEveryClaimAndTheOldestOtherChanges(t *testing.T) {
 		s.add(fmt.Sprint(i))
 	}
 	for i := 10; i < 20; i++ {
-		s.Jobs[fmt.Sprint(i)].addClaim(Claim{})
+		s.Jobs[fmt.Sprint(i)].touchUrgently()
 	}
 	first := take(t, s, Limits{Jobs: 8, Bytes: math.MaxInt})
 	if len(first) != 12 || first["0"] == nil || first["1"] == nil || first["19"] == nil || !s.JobChanged("2") {
@@ -130,6 +131,7 @@ func FuzzState(f *testing.F) {
 	f.Add(oldLeftPaused)
 	f.Add(oldResumed)
 	f.Add(`{"schedule":"@fixed-delay 1s","mark":"2029-12-31T00:00:00+01:00","resumed":"2030-01-01T00:00:00Z","running":[{}]}`)
+	f.Add(`{"schedule":"@fixed-rate 1m","mark":"2030-01-01T00:03:00Z","owed":[{"tick":"2030-01-01T00:00:00Z","stretch":{"last":"2030-01-01T00:03:00Z","count":4,"schedule":"* * * * *"}}]}`)
 	f.Add(`null`)
 	job := newJob("@fixed-rate 1m")
 	job.Name, job.Jitter = "job", time.Second

@@ -26,7 +26,7 @@ func (l *roleLedger) planAt(second int) int {
 	var decision Decision
 	l.Plan(job, Situation{Now: now, Term: 1, DefinedSince: moveBegins, ExtraRoom: 100, ProcessRoom: 100, Placement: l.place}, &decision)
 	for _, start := range decision.Starts {
-		l.Settle(job, &start.Claim, &Result{Result: jobtype.Result{Job: "j", Tick: start.Tick, Outcome: jobtype.Succeeded, Final: true}}, now)
+		l.Settle(job, &start.Owed, &Result{Result: jobtype.Result{Job: "j", Tick: start.Tick, Outcome: jobtype.Succeeded, Final: true}}, now)
 	}
 	return len(decision.Starts)
 }
@@ -119,7 +119,7 @@ func TestMoveInAnOlderFormatKeepsItsMeaning(t *testing.T) {
 	} {
 		for range 2 { // as it was stored, and as it is stored again
 			j := new(roleLedger).open(t, entry)
-			if j.Stage() != want.stage || j.Paused != want.paused || j.Stage() != Owned && j.Expected() {
+			if j.Stage() != want.stage || j.Paused(moveBegins) != want.paused || j.Stage() != Owned && j.Expected(moveBegins) {
 				t.Errorf("%s opens as %+v", entry, j)
 			}
 			j.touch()

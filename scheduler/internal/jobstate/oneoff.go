@@ -23,6 +23,14 @@ func (o *Owed) isLatestPut() bool { return o.OneOff && o.Work == nil }
 
 func (o *Owed) isFailedLatestPut() bool { return o.State == Failed && o.isLatestPut() }
 
+// isOneOffOf reports whether an item is the run of a one-off that is set aside. s may be nil.
+func (s *Stored) isOneOffOf(o *Owed) bool {
+	if s == nil || !s.Spec.IsOneOff() || !o.OneOff || o.Work == nil {
+		return false
+	}
+	return *o.Work == Work{Task: s.Spec.Task, Payload: s.Spec.Payload} && !o.Tick.Before(timeOfOneOff(s.Spec))
+}
+
 // mendedBy returns the index of the run that takes spec's payload in place of its own, or -1.
 // That is so if a one-off is put again for the same time, while its run waits or has failed.
 func (j *JobState) mendedBy(spec jobtype.EncodedSpec) int {

@@ -148,7 +148,7 @@ func (a *Applier) resume(r Request, j *JobState) {
 // passEndedPauses lets the job deal with the pauses that have ended, before a request takes them from it.
 func (a *Applier) passEndedPauses(j *JobState, at time.Time) {
 	p := a.plannerFor(j)
-	p.settleFirst(at, stopAtPause)
+	p.settleFirst(at.Add(-time.Nanosecond), stopAtPause)
 	p.releaseHeld()
 }
 

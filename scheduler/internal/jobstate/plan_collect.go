@@ -114,7 +114,10 @@ func (p *planner) collectAllowed(limit time.Time, inPause bool) {
 		o.endAt(last, n, s.String())
 		next = s.Next(last)
 	}
-	j.push(o)
+	before := j.lastBefore(len(j.Owed), (*Owed).isUnstartedTick)
+	if before == nil || before.Standing != o.Standing || !before.absorb(&o, s) {
+		j.push(o)
+	}
 	j.advance(o.LastTick(), next)
 }
 

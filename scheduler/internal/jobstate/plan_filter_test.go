@@ -33,13 +33,13 @@ func TestWhatBecomesOfTicksBesideExcludedOnes(t *testing.T) {
 	}{
 		{"it is skipped at its time", "1m", "0s", except(t, "1m", "2m"), nil, "skip 1 from 1m0s (calendar), wake 2m0s"},
 		{"an excluded newest tick displaces none", "4m10s", "4m10s", except(t, "3m", "4m"), nil,
-			"skip 1 from 1m0s (missed), skip 2 from 3m0s (calendar), start 2m0s, wake 5m0s"},
+			"skip 2 from 3m0s (calendar), skip 1 from 1m0s (missed), start 2m0s, wake 5m0s"},
 		{"it is not counted as missed", "4m10s", "4m10s", except(t, "2m", "2m", "3m10s", "3m20s"), func(j *Job, _ *Situation) { j.CatchUp = jobtype.CatchUpNone },
-			"skip 1 from 1m0s (missed), skip 1 from 2m0s (calendar), skip 2 from 3m0s (missed), wake 5m0s"},
+			"skip 1 from 2m0s (calendar), skip 1 from 1m0s (missed), skip 2 from 3m0s (missed), wake 5m0s"},
 		{"it replaces no run", "1m", "0s", except(t, "1m", "1m"), func(j *Job, in *Situation) { j.Overlap, in.Runs = jobtype.OverlapReplace, 1 },
 			"skip 1 from 1m0s (calendar), wake 2m0s"},
 		{"it replaces no waiting tick", "2m", "0s", except(t, "2m", "2m"), func(j *Job, in *Situation) { j.Overlap, in.Runs = jobtype.OverlapReplace, 1 },
-			"cancel, queued to 2m0s, wake 3m0s"},
+			"skip 1 from 2m0s (calendar), cancel, queued to 1m0s, wake 3m0s"},
 		{"a job that has not begun sleeps", "5m", "0s", schedule.Filter{NotBefore: at("30m")}, nil, "wake 30m0s"},
 		{"and is counted when it begins", "30m", "0s", schedule.Filter{NotBefore: at("30m")}, nil, "skip 29 from 1m0s (calendar), start 30m0s, wake 31m0s"},
 		{"the last tick within the bounds is caught up", "9m", "9m", schedule.Filter{NotAfter: at("2m")}, nil, "skip 1 from 1m0s (missed), start 2m0s"},
@@ -66,11 +66,9 @@ func TestEditBringsBackNoTickWhoseTimeHasPassed(t *testing.T) {
 	}
 }
 
-func TestClaimThatNeverStartedMeetsTheFilterAsItIsNow(t *testing.T) {
-	for want, filter := range map[string]schedule.Filter{
-		"skip 1 from 2m0s (calendar), start 1m0s, wake 3m0s": except(t, "2m", "2m"),
-		"skip 1 from 1m0s (calendar), start 2m0s, wake 3m0s": except(t, "1m", "1m"),
-	} {
+func TestEditOfACalendarLeavesATickInTheQueueAlone(t *testing.T) {
+	const want = "skip 1 from 2m0s (calendar), start 1m0s, wake 3m0s"
+	for _, filter := range []schedule.Filter{except(t, "2m", "2m"), except(t, "1m", "2m")} {
 		job := newJob("* * * * *")
 		s := entered(job)
 		var d Decision
@@ -116,7 +114,7 @@ func TestExcludedTicksTouchNoOther(t *testing.T) {
 				var started []time.Time
 				for _, start := range d.Starts {
 					started = append(started, start.Tick)
-					s.Settle(job, &start.Claim, &Result{Result: jobtype.Result{Outcome: jobtype.Succeeded, Final: true}}, in.Now)
+					s.Settle(job, &start.Owed, &Result{Result: jobtype.Result{Outcome: jobtype.Succeeded, Final: true}}, in.Now)
 				}
 				seen[job] = fmt.Sprint(overdue, started, d.CancelRuns, j.NextAllowed(), j.Skips[skipMissed], j.Skips[skipWindow], j.Skips[skipOverlap])
 			}
@@ -126,8 +124,12 @@ func TestExcludedTicksTouchNoOther(t *testing.T) {
 		}
 		j := states[filtered].Jobs["job"]
 		passed, _ := filtered.Schedule.Count(filtered.Filter.First(filtered.Schedule, midnight), j.Mark)
-		if counted := j.Counts[jobtype.Succeeded] + j.Counts[jobtype.Skipped]; counted != passed {
-			t.Fatalf("round %d: %d ticks are counted, and the mark has passed %d", round, counted, passed)
+		counted := j.Counts[jobtype.Succeeded] + j.Counts[jobtype.Skipped]
+		for i := range j.Owed {
+			counted += j.Owed[i].Count()
+		}
+		if counted != passed {
+			t.Fatalf("round %d: %d ticks are counted or waiting, and the mark has passed %d", round, counted, passed)
 		}
 	}
 }

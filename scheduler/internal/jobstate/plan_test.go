@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -116,45 +117,44 @@ func TestWhatBecomesOfDueTicks(t *testing.T) {
 		{"overlap skip", "1m", "0s", during(jobtype.OverlapSkip, 1), "skip 1 from 1m0s (overlap), wake 2m0s"},
 		{"overlap skip waits for a run that began late", "1m", "0s", func(_ *Job, _ *JobState, in *Situation) {
 			in.Runs, in.Lateness = 1, 300*time.Millisecond
-		}, "wake 1m0.3s"},
+		}, "queued to 1m0s, wake 1m0.3s"},
 		{"overlap queue", "2m", "0s", during(jobtype.OverlapQueue, 1), "queued to 2m0s, wake 3m0s"},
 		{"overlap replace", "2m", "0s", during(jobtype.OverlapReplace, 1), "skip 1 from 1m0s (overlap), cancel, queued to 2m0s, wake 3m0s"},
 		{"overlap replace leaves a missed tick to catch-up", "2m30s", "2m30s", func(j *Job, s *JobState, in *Situation) {
 			j.CatchUp, j.Overlap, in.Runs = jobtype.CatchUpNone, jobtype.OverlapReplace, 1
 			queueUpTo(s, at("1m"))
-		}, "skip 1 from 1m0s (overlap), skip 1 from 2m0s (missed), wake 3m0s"},
+		}, "skip 1 from 2m0s (missed), cancel, queued to 1m0s, wake 3m0s"},
 		{"overlap allow", "2m", "0s", during(jobtype.OverlapAllow, 1), "start 1m0s, start 2m0s, wake 3m0s"},
 		{"overlap allow waits at the job's limit", "2m", "0s", during(jobtype.OverlapAllow, 99), "start 1m0s, queued to 2m0s, wake 3m0s"},
 		{"overlap allow waits at the limit of all jobs", "1m", "0s", func(j *Job, _ *JobState, in *Situation) {
 			j.Overlap, in.Runs, in.ExtraRoom = jobtype.OverlapAllow, 1, 0
 		}, "queued to 1m0s, wait for any run, wake 2m0s"},
-		{"no process is free", "1m", "0s", func(_ *Job, _ *JobState, in *Situation) { in.ProcessRoom = 0 }, "wait for a process"},
+		{"no process is free", "1m", "0s", func(_ *Job, _ *JobState, in *Situation) { in.ProcessRoom = 0 }, "queued to 1m0s, wait for a process, wake 2m0s"},
 
-		{"paused", "2m", "0s", func(_ *Job, s *JobState, _ *Situation) { s.setPaused(true) }, ""},
+		{"paused", "2m", "0s", func(_ *Job, s *JobState, _ *Situation) { s.setPause(&Pause{}) }, ""},
 		{"resumed", "2m30s", "0s", func(_ *Job, s *JobState, _ *Situation) {
-			s.setPaused(true)
-			s.resume(at("2m20s"))
+			s.setPause(new(Pause{}.endedAt(at("2m20s"), false)))
 		}, "skip 2 from 1m0s (paused), wake 3m0s"},
 		{"enabled", "2m30s", "0s", func(_ *Job, s *JobState, _ *Situation) { s.setDisabled(true) }, "skip 2 from 1m0s (disabled), wake 3m0s"},
 		{"rewound", "2m30s", "0s", func(_ *Job, s *JobState, _ *Situation) {
 			s.advance(at("1h"), at("1h1m"))
 			s.rewind(at("2m20s"))
 		}, "wake 3m0s"},
-		{"a changed schedule goes on from now", "2m30s", "0s", func(j *Job, _ *JobState, _ *Situation) {
+		{"a changed schedule catches up on the old one, and goes on from now", "2m30s", "2m30s", func(j *Job, _ *JobState, _ *Situation) {
 			j.setSchedule(schedule.MustParse("*/10 * * * *"))
-		}, "skip 2 from 1m0s (schedule-changed), wake 10m0s"},
+		}, "skip 1 from 1m0s (missed), start 2m0s, wake 10m0s"},
 
 		{"a trigger ignores a pause", "30s", "0s", func(_ *Job, s *JobState, _ *Situation) {
-			s.setPaused(true)
-			s.addTrigger(Trigger{Request: "r", At: at("20s")})
+			s.setPause(&Pause{})
+			s.push(Owed{Source: FromTrigger, Request: "r", Tick: at("20s")})
 		}, "start 20s"},
 		{"a trigger obeys overlap", "30s", "0s", func(_ *Job, s *JobState, in *Situation) {
 			in.Runs = 1
-			s.addTrigger(Trigger{Request: "r", At: at("20s")})
+			s.push(Owed{Source: FromTrigger, Request: "r", Tick: at("20s")})
 		}, "skip 1 from 20s (overlap), wake 1m0s"},
 		{"a trigger waits for a process", "30s", "0s", func(_ *Job, s *JobState, in *Situation) {
 			in.ProcessRoom = 0
-			s.addTrigger(Trigger{Request: "r", At: at("20s")})
+			s.push(Owed{Source: FromTrigger, Request: "r", Tick: at("20s")})
 		}, "wait for a process, wake 1m0s"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -173,24 +173,24 @@ func TestWhatBecomesOfDueTicks(t *testing.T) {
 // The tick of 1m is claimed in term 2, whose leader then goes away.
 func TestWhatTheNextLeaderDoesWithAClaim(t *testing.T) {
 	for _, c := range []struct {
-		name     string
-		job      Job
-		state    ClaimState
-		reruns   int
-		now      string
-		want     string
-		wantSums string
+		name      string
+		job       Job
+		givenBack bool
+		reruns    int
+		now       string
+		want      string
+		wantSums  string
 	}{
-		{"interrupted", Job{}, ClaimInterrupted, 0, "1m30s", "interrupted 1m0s, wake 2m0s", "map[interrupted:1]"},
-		{"rerun", Job{Rerun: true}, ClaimInterrupted, 2, "1m30s", "start 1m0s, wake 2m0s", "map[]"},
-		{"rerun whatever the catch-up", Job{Rerun: true, CatchUp: jobtype.CatchUpNone}, ClaimInterrupted, 0, "1m30s", "start 1m0s, wake 2m0s", "map[]"},
-		{"no fourth rerun", Job{Rerun: true}, ClaimInterrupted, 3, "1m30s", "interrupted 1m0s, wake 2m0s", "map[interrupted:1]"},
-		{"no rerun outside the window", Job{Rerun: true, CatchUpWindow: 10 * time.Second}, ClaimInterrupted, 0, "1m30s", "interrupted 1m0s, wake 2m0s", "map[interrupted:1]"},
-		{"unstarted, and still the latest", Job{}, ClaimUnstarted, 0, "1m30s", "start 1m0s, wake 2m0s", "map[]"},
-		{"unstarted, and no longer the latest", Job{}, ClaimUnstarted, 0, "2m30s", "skip 1 from 1m0s (missed), start 2m0s, wake 3m0s", "map[skipped:1]"},
-		{"unstarted, with all", Job{CatchUp: jobtype.CatchUpAll}, ClaimUnstarted, 0, "2m30s", "start 1m0s, backlog", "map[]"},
-		{"unstarted, with none", Job{CatchUp: jobtype.CatchUpNone}, ClaimUnstarted, 0, "1m30s", "skip 1 from 1m0s (missed), wake 2m0s", "map[skipped:1]"},
-		{"unstarted, outside the window", Job{CatchUpWindow: 2 * time.Second}, ClaimUnstarted, 0, "1m30s", "skip 1 from 1m0s (catch-up-window), wake 2m0s", "map[skipped:1]"},
+		{"interrupted", Job{}, false, 0, "1m30s", "interrupted 1m0s, wake 2m0s", "map[interrupted:1]"},
+		{"rerun", Job{Rerun: true}, false, 2, "1m30s", "start 1m0s, wake 2m0s", "map[]"},
+		{"rerun whatever the catch-up", Job{Rerun: true, CatchUp: jobtype.CatchUpNone}, false, 0, "1m30s", "start 1m0s, wake 2m0s", "map[]"},
+		{"no fourth rerun", Job{Rerun: true}, false, 3, "1m30s", "interrupted 1m0s, wake 2m0s", "map[interrupted:1]"},
+		{"no rerun outside the window", Job{Rerun: true, CatchUpWindow: 10 * time.Second}, false, 0, "1m30s", "interrupted 1m0s, wake 2m0s", "map[interrupted:1]"},
+		{"unstarted, and still the latest", Job{}, true, 0, "1m30s", "start 1m0s, wake 2m0s", "map[]"},
+		{"unstarted, and no longer the latest", Job{}, true, 0, "2m30s", "skip 1 from 1m0s (missed), start 2m0s, wake 3m0s", "map[skipped:1]"},
+		{"unstarted, with all", Job{CatchUp: jobtype.CatchUpAll}, true, 0, "2m30s", "start 1m0s, backlog", "map[]"},
+		{"unstarted, with none", Job{CatchUp: jobtype.CatchUpNone}, true, 0, "1m30s", "skip 1 from 1m0s (missed), wake 2m0s", "map[skipped:1]"},
+		{"unstarted, outside the window", Job{CatchUpWindow: 2 * time.Second}, true, 0, "1m30s", "skip 1 from 1m0s (catch-up-window), wake 2m0s", "map[skipped:1]"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			job := newJob("* * * * *")
@@ -199,14 +199,14 @@ func TestWhatTheNextLeaderDoesWithAClaim(t *testing.T) {
 			job.CatchUpWindow = cmp.Or(c.job.CatchUpWindow, job.CatchUpWindow)
 			s := entered(job)
 			describe(s, job, situation("1m", "0s"))
-			claim := &s.Jobs["job"].Claims[0]
+			claim := &s.Jobs["job"].Owed[0]
 			claim.Reruns = c.reruns
-			if c.state == ClaimUnstarted {
-				s.GiveBack("job", &Start{Claim: *claim})
+			if c.givenBack {
+				s.GiveBack("job", &Start{Owed: *claim})
 			}
 			reported := s.EndOrphans(newcomer{}, midnight)
-			if claim.State() != c.state || (len(reported) == 1) != (c.state == ClaimInterrupted) {
-				t.Fatalf("the claim is in state %d, and %v were reported", claim.State(), reported)
+			if claim.State != Waiting || (len(reported) == 0) != c.givenBack {
+				t.Fatalf("the claim is in state %q, and %v were reported", claim.State, reported)
 			}
 			in := situation(c.now, c.now)
 			in.Term = 3
@@ -221,9 +221,9 @@ func TestQueuedTickThatIsGivenBackIsStillNotMissed(t *testing.T) {
 	job := newJob("* * * * *")
 	job.CatchUp, job.Overlap = jobtype.CatchUpNone, jobtype.OverlapQueue
 	s := entered(job)
-	s.Jobs["job"].setQueued(at("1m"))
+	queueUpTo(s.Jobs["job"], at("1m"))
 	describe(s, job, situation("1m10s", "0s"))
-	s.GiveBack("job", &Start{Claim: s.Jobs["job"].Claims[0], WasQueued: true})
+	s.GiveBack("job", &Start{Owed: s.Jobs["job"].Owed[0]})
 	if got, want := describe(s, job, situation("1m30s", "1m30s")), "start 1m0s, wake 2m0s"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -234,8 +234,8 @@ func TestOfTwoMissedClaimsOnlyTheLatestStarts(t *testing.T) {
 	job.Overlap = jobtype.OverlapAllow
 	s := entered(job)
 	describe(s, job, situation("2m", "0s"))
-	for _, claim := range s.Jobs["job"].Claims {
-		s.GiveBack("job", &Start{Claim: claim})
+	for _, claim := range slices.Clone(s.Jobs["job"].Owed) {
+		s.GiveBack("job", &Start{Owed: claim})
 	}
 	if got, want := describe(s, job, situation("2m30s", "2m30s")), "skip 1 from 1m0s (missed), start 2m0s, wake 3m0s"; got != want {
 		t.Errorf("got %q, want %q", got, want)
@@ -248,22 +248,22 @@ func TestNewJobBeginsWhenItWasDefinedButNotInAForgottenTime(t *testing.T) {
 		"3m10s": "wake 4m0s",
 	} {
 		s := NewState()
-		s.SetForgottenUntil(at(forgottenUntil))
+		s.setForgottenUntil(at(forgottenUntil))
 		if got := describe(s, newJob("* * * * *"), situation("3m30s", "3m30s")); got != want {
 			t.Errorf("forgotten until %s: got %q, want %q", forgottenUntil, got, want)
 		}
 	}
 }
 
-func TestTicksOfAChangedCustomScheduleAreCountedIfTheProcessHadIt(t *testing.T) {
+func TestTicksOfAChangedCustomScheduleAreKnownIfTheProcessHadIt(t *testing.T) {
 	old := schedule.Custom("v1", cron.Every(time.Minute))
-	for previous, want := range map[*schedule.Schedule]string{&old: "skip 60 ", nil: "skip 1 "} {
+	for previous, want := range map[*schedule.Schedule]string{&old: "skip 58 from 1m0s (missed), start 59m0s", nil: "start 1m0s"} {
 		job := newJob("-")
 		job.setSchedule(old)
 		s := entered(job)
 		job.Previous = previous
 		job.setSchedule(schedule.Custom("v2", cron.Every(time.Hour)))
-		if got := describe(s, job, situation("1h", "1h")); !strings.HasPrefix(got, want) {
+		if got := describe(s, job, situation("59m30s", "59m30s")); !strings.HasPrefix(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
@@ -273,7 +273,7 @@ func TestSettlingCountsOnceAndStartsAFixedDelayFromTheEnd(t *testing.T) {
 	job := newJob("@fixed-delay 1m")
 	s := entered(job)
 	j := s.Jobs["job"]
-	claim := j.Claims[0]
+	claim := j.Owed[0]
 	if j.nextState(job) != nextAfterRun {
 		t.Errorf("the next tick is %v during the run", j.Next)
 	}
@@ -294,13 +294,14 @@ func TestOverdue(t *testing.T) {
 		"30 s late":                    {func(*JobState) {}, "1m30s", false},
 		"later":                        {func(*JobState) {}, "1m31s", true},
 		"by jitter":                    {func(j *JobState) { j.setJitter(time.Minute) }, "2m", false},
-		"in a queue":                   {func(j *JobState) { j.setQueued(at("1m")); j.addClaim(Claim{Term: 2}) }, "5m", false},
-		"in a queue that stands still": {func(j *JobState) { j.setQueued(at("1m")) }, "5m", true},
+		"in a queue":                   {func(j *JobState) { queueUpTo(j, at("1m")); j.push(Owed{State: Running, Term: 2}) }, "5m", false},
+		"in a queue that stands still": {func(j *JobState) { queueUpTo(j, at("1m")) }, "5m", true},
 		"in a backlog": {func(j *JobState) {
-			j.setBacklog(true)
+			queueUpTo(j, at("1m"))
+			j.setStanding(0, Backlog)
 			j.setLast(Result{Result: jobtype.Result{Outcome: jobtype.Succeeded, Started: at("4m50s"), Final: true}})
 		}, "5m", false},
-		"paused": {func(j *JobState) { j.setPaused(true) }, "5m", false},
+		"paused": {func(j *JobState) { j.setPause(&Pause{}) }, "5m", false},
 	} {
 		j := entered(newJob("* * * * *")).Jobs["job"]
 		c.change(j)
@@ -335,5 +336,6 @@ func TestWhenARunIsStuck(t *testing.T) {
 // newcomer is a leader that runs nothing, and has no job yet.
 type newcomer struct{}
 
-func (newcomer) Runs(string, *Claim) bool { return false }
-func (newcomer) Definition(string) *Job   { return nil }
+func (newcomer) Runs(string, *Owed) bool    { return false }
+func (newcomer) Situation(string) Situation { return Situation{} }
+func (newcomer) Definition(string) *Job     { return nil }

@@ -57,6 +57,9 @@ func (j *JobState) conclude(i int, job *Job, r *Result, now time.Time) {
 		j.keep(i, job, r, now)
 	} else {
 		j.remove(i)
+		if j.Shadowed.isOneOffOf(&o) { // nothing is left of it to give the name back to
+			j.Shadowed = nil
+		}
 	}
 	if job.EveryReplica {
 		return

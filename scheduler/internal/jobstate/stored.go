@@ -357,10 +357,7 @@ func (j *JobState) unshadow() {
 	pause, stored := j.Pause, j.Shadowed
 	j.owner.store(j.name, stored)
 	j.setPause(pause)
-	work := Work{Task: stored.Spec.Task, Payload: stored.Spec.Payload}
-	once := timeOfOneOff(stored.Spec)
-	own := j.first(func(o *Owed) bool { return o.OneOff && *o.Work == work && !o.Tick.Before(once) })
-	if !once.IsZero() && own >= 0 { // it had had its tick
+	if own := j.first(stored.isOneOffOf); own >= 0 { // it had had its tick
 		j.setWork(own, nil)
 		j.setSchedule(stored.Spec.Schedule)
 	}

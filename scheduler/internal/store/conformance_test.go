@@ -153,7 +153,7 @@ func TestARequestWithNoAnswerShowsToReadersAndStopsAClaim(t *testing.T) {
 		w.must(err)
 		committed, err := w.Committed(w.Context(), nil)
 		w.must(err)
-		if !w.want(jobsAt(jobs, 2001)).Jobs["job0"].Paused || committed.State.Jobs["job0"].Paused {
+		if !w.want(jobsAt(jobs, 2001)).Jobs["job0"].Paused(time.Now()) || committed.State.Jobs["job0"].Paused(time.Now()) {
 			w.Error("the pause must show in Get, and not in Committed")
 		}
 
