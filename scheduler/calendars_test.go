@@ -46,7 +46,7 @@ func TestExcludedTickIsCountedAndIsNeverNextOrOverdue(t *testing.T) {
 	})
 }
 
-func TestEditOfACalendarDuringAnOutageDropsNoOtherTick(t *testing.T) {
+func TestEditOfACalendarDuringAnOutageDropsNoTickThatWasDue(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.start("a", w.dailyExcept("2000-06-01")).stop()
 		w.until("31h")
@@ -256,8 +256,8 @@ func TestPutOfOtherBoundsAndCalendarsDuringAnOutageDropsNoOtherTick(t *testing.T
 		w.until("3h40m")
 		start("b")
 		w.until("6h")
-		w.want("1h0m0s on b at 3h40m0s", "3h0m0s on b at 3h40m0s", "4h0m0s on b")
-		w.wantCounts(counts{"succeeded": 3, "calendar": 1})
+		w.want("1h0m0s on b at 3h40m0s", "2h0m0s on b at 3h40m0s", "3h0m0s on b at 3h40m0s", "4h0m0s on b")
+		w.wantCounts(counts{"succeeded": 4})
 	})
 }
 

@@ -41,11 +41,14 @@ func TestJobFollowsEachSuccessWithItsTick(t *testing.T) {
 		_, err := w.Trigger(w.Context(), "export")
 		w.must(err)
 		w.until("5m30s")
-		w.wantCounts(counts{"succeeded": 3, "paused": 1})
-		if len(w.runs) != 4 || !w.runs[2].Triggered {
+		w.wantCounts(counts{"succeeded": 4})
+		if len(w.runs) != 5 || !w.runs[3].Triggered {
 			t.Fatalf("the runs were %+v", w.runs)
 		}
-		w.want("1m0s on a", "3m0s on a", w.starts[2], "5m0s on a")
+		w.want("1m0s on a", "3m0s on a", w.starts[2], w.starts[3], "5m0s on a")
+		if held := w.runs[2]; !held.Tick.Equal(w.at("4m")) || !strings.HasPrefix(w.starts[2], "4m0s on a at 4m30") {
+			t.Errorf("the follow-up that the pause has held started as %q", w.starts[2])
+		}
 	})
 }
 

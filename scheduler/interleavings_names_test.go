@@ -49,24 +49,26 @@ func TestInterruptedRunIsNeverResumedByOtherWork(t *testing.T) {
 		// story begins while the stored job runs, and returns the next leader's configured jobs.
 		story func(w *world) []scheduler.Job
 		want  []string
+		// ends has what the log says of the interrupted run, if that has ended unfinished.
+		ends []string
 	}{
 		"another task": {func(w *world) []scheduler.Job {
 			w.putForTask("erase", time.Hour, "7")
 			return nil
-		}, []string{"remind(42)"}},
+		}, []string{"remind(42)"}, []string{"level=ERROR", "run given up"}},
 		"another task after a delete": {func(w *world) []scheduler.Job {
 			w.must(w.Delete(w.Context(), "job"))
 			w.putForTask("erase", time.Hour, "7")
 			return nil
-		}, []string{"remind(42)"}},
+		}, []string{"remind(42)"}, []string{"run cancelled", "the job was deleted"}},
 		"a configured job": {func(w *world) []scheduler.Job {
 			return []scheduler.Job{w.resumable(untilCancelled)}
-		}, []string{"remind(42)"}},
+		}, []string{"remind(42)"}, nil},
 		"its own task again": {func(w *world) []scheduler.Job {
 			w.putForTask("erase", time.Hour, "7")
 			w.putForTask("remind", time.Hour, "7")
 			return nil
-		}, []string{"remind(42)", "remind(42)"}},
+		}, []string{"remind(42)", "remind(42)"}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
@@ -78,7 +80,11 @@ func TestInterruptedRunIsNeverResumedByOtherWork(t *testing.T) {
 				a.crash()
 				w.until("3m")
 				w.wantWork(c.want...)
-				w.log.Want(t, 2-len(c.want), "level=ERROR", "run given up")
+				if c.ends != nil {
+					w.log.Want(t, 1, c.ends...)
+				} else if status := w.status(); status.Waiting+len(status.Running) != 1 {
+					t.Errorf("the run is not kept: %+v", status)
+				}
 			})
 		})
 	}

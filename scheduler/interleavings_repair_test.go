@@ -89,8 +89,8 @@ func TestBackfillWhoseScheduleFailsDoesNotPassForComplete(t *testing.T) {
 		w.until("30s")
 		w.backfill("job", "-5h", "-1h")
 		w.until("30m")
-		if b := w.status().Backfill; b.Total != 5 || b.Done != 2 || !strings.Contains(b.Stopped, "schedule") {
-			t.Errorf("it is %+v", b)
+		if status := w.status(); status.Backfill.Total != 5 || status.Backfill.Done != 1 || status.Backfill.Ended || status.ScheduleError == "" {
+			t.Errorf("it is %+v, and the schedule's error is %q", status.Backfill, status.ScheduleError)
 		}
 	})
 }

@@ -52,18 +52,18 @@ func TestOutputOfFailuresAndOfTheLatestRunOutlastsItsLeader(t *testing.T) {
 	})
 }
 
-func TestLogsWaitsForTheEndOfLongOutputWithAllItsAttempts(t *testing.T) {
+func TestLogsWaitsForTheEndOfTheLastAttemptsLongOutput(t *testing.T) {
 	inWorld(t, func(w *world) {
-		job := talkative(150)
+		job := talkative(300)
 		job.Retries, job.RetryBackoff = 1, time.Second
 		w.start("a", job)
-		w.until("1h1.1s")
+		w.until("1h1.6s")
 		logs := w.logs("")
 		if !logs.Truncated || len(logs.Text) > 16<<10 || len(logs.Text) < 16<<10-3 {
 			w.Errorf("got %d bytes, truncated %t, missing %q", len(logs.Text), logs.Truncated, logs.Missing)
 		}
-		if !strings.Contains(logs.Text, "line=149\n[leadcron] attempt 2\n") || !strings.HasSuffix(logs.Text, "line=149\n") {
-			w.Errorf("the attempts are not told apart:\n%s", logs.Text)
+		if strings.Contains(logs.Text, "T01:00:00.") || !strings.HasSuffix(logs.Text, "line=299\n") {
+			w.Errorf("this is not the end of the second attempt:\n%s", logs.Text)
 		}
 	})
 }

@@ -119,7 +119,7 @@ func TestTimeoutBoundsEachAttemptAndRetriesBackOff(t *testing.T) {
 		job.Timeout, job.Retries, job.RetryBackoff = 10*time.Second, 2, 2*time.Second
 		w.start("a", job)
 		w.until("5m")
-		w.want("0s on a", "0s on a at 12s", "0s on a at 26s")
+		w.want("0s on a", "0s on a at 12.839s", "0s on a at 27.16s") // waits of 2 s and 4 s, each with its jitter
 		w.wantCounts(counts{"timed-out": 1})
 		if first, last := w.runs[0], w.runs[2]; last.Attempt != 3 || last.ID != first.ID {
 			w.Errorf("the first attempt is %+v, and the last %+v", first, last)
@@ -127,7 +127,7 @@ func TestTimeoutBoundsEachAttemptAndRetriesBackOff(t *testing.T) {
 	})
 }
 
-func TestRetriesEndWithASuccessOrAStepDown(t *testing.T) {
+func TestRetriesEndWithASuccessAndOutlastAStepDown(t *testing.T) {
 	inWorld(t, func(w *world) {
 		job := w.job("@fixed-rate 1m", 0)
 		job.Retries = 9
@@ -140,8 +140,11 @@ func TestRetriesEndWithASuccessOrAStepDown(t *testing.T) {
 		a := w.start("a", job)
 		w.until("1m0.5s")
 		a.stop()
-		w.want("0s on a", "0s on a at 1s", "1m0s on a")
-		w.wantCounts(counts{"succeeded": 1, "interrupted": 1})
+		w.want("0s on a", "0s on a at 1.339s", "1m0s on a")
+		w.wantCounts(counts{"succeeded": 1})
+		if retrying := w.status().Retrying; len(retrying) != 1 || retrying[0].Attempt != 1 || retrying[0].Error != "no" || !retrying[0].Next.After(w.at("1m1s")) {
+			t.Errorf("the retries that wait are %+v", retrying)
+		}
 	})
 }
 

@@ -202,14 +202,14 @@ func TestBackfillThatWasAcceptedWithNoLeaderShowsWhyNothingRan(t *testing.T) {
 	})
 }
 
-func TestBackfillStopsWhenTheScheduleChanges(t *testing.T) {
+func TestBackfillKeepsItsTicksWhenTheScheduleChanges(t *testing.T) {
 	inWorld(t, func(w *world) {
 		a := w.start("a", w.job("@daily", time.Minute))
 		w.backfill("job", "-96h", "-1h")
 		w.until("30s")
 		w.must(a.Set(w.job("0 5 * * *", time.Minute)))
 		w.until("1h")
-		if b := w.status().Backfill; !b.Ended || b.Done != 1 || !strings.Contains(b.Stopped, "schedule has changed") {
+		if b := w.status().Backfill; !b.Ended || b.Done != 4 || !w.runs[3].Tick.Equal(w.at("-24h")) {
 			t.Errorf("it is %+v", b)
 		}
 	})

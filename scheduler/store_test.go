@@ -182,7 +182,7 @@ func TestFinishedOneOffIsDroppedAndRunsAgainOnlyIfItChanges(t *testing.T) {
 	})
 }
 
-func TestFailedOneOffStaysForADayAndCanBeTriggered(t *testing.T) {
+func TestFailedOneOffStaysAndCanBeTriggered(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.tasks = []scheduler.Task{w.task()}
 		a := w.start("a")
@@ -198,7 +198,7 @@ func TestFailedOneOffStaysForADayAndCanBeTriggered(t *testing.T) {
 		if len(w.runs) != 2 || w.runs[1].Payload != "fail" {
 			t.Errorf("the runs were %+v", w.runs)
 		}
-		w.wantStored()
+		w.wantStored("job")
 	})
 }
 

@@ -106,7 +106,7 @@ func TestRemovedJobFinishesItsRunAndIsForgottenAfter30Days(t *testing.T) {
 	})
 }
 
-func TestChangeOfACustomScheduleCountsAllTicksThatItHadMissed(t *testing.T) {
+func TestChangeOfACustomScheduleCatchesUpOnTheTicksThatItHadMissed(t *testing.T) {
 	inWorld(t, func(w *world) {
 		job := w.job("-", 0)
 		job.Schedule = schedule.Custom("v1", cron.Every(time.Minute))
@@ -118,7 +118,7 @@ func TestChangeOfACustomScheduleCountsAllTicksThatItHadMissed(t *testing.T) {
 		w.must(a.Set(job))
 		a.SetCut(false)
 		w.until("1h55s")
-		w.wantCounts(counts{"schedule-changed": 60})
+		w.wantCounts(counts{"missed": 59, "succeeded": 1})
 	})
 }
 
