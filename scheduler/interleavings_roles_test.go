@@ -22,6 +22,11 @@ func (w *world) otherRole() *world {
 
 // startInRoles starts a replica that has a role for each process, the main one first.
 func (w *world) startInRoles(identity string, job scheduler.Job, processes ...*faulty.Process) (stop func()) {
+	_, stop = w.schedulerInRoles(identity, []scheduler.Job{job}, processes...)
+	return stop
+}
+
+func (w *world) schedulerInRoles(identity string, jobs []scheduler.Job, processes ...*faulty.Process) (_ *scheduler.Scheduler, stop func()) {
 	ctx, cancel := context.WithCancel(w.Context())
 	var (
 		running sync.WaitGroup
@@ -43,9 +48,9 @@ func (w *world) startInRoles(identity string, job scheduler.Job, processes ...*f
 	}
 	s, err := scheduler.New(scheduler.Config{Candidate: roles[0].Candidate, Backend: roles[0].Backend, Roles: roles[1:], Identity: identity, Log: w.log.Logger})
 	w.must(err)
-	w.must(s.Set(job))
+	w.must(s.Set(jobs...))
 	start(s.Run)
-	return func() {
+	return s, func() {
 		cancel()
 		running.Wait()
 	}
