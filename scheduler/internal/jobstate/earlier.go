@@ -32,20 +32,23 @@ type earlierClaim struct {
 	Attempt   int       `json:"attempt"`
 }
 
+// earlierNested has the members that are gone from an entry's move, backfill and stored job.
+type earlierNested struct {
+	Move struct {
+		Stage  MoveStage
+		Paused bool
+	}
+	Backfill struct {
+		Next     time.Time
+		Schedule string
+	}
+	Stored struct{ Withdrawn bool }
+}
+
 // convert leaves an entry of the present format as it is. data is what it was decoded from.
 func (e *anyEntry) convert(data []byte) error {
 	j := e.JobState
-	var nested struct {
-		Move struct {
-			Stage  MoveStage
-			Paused bool
-		}
-		Backfill struct {
-			Next     time.Time
-			Schedule string
-		}
-		Stored struct{ Withdrawn bool }
-	}
+	var nested earlierNested
 	if j.Move != (Move{}) || e.Paused || j.Backfill != nil || j.Gone() && len(e.Claims) > 0 {
 		if err := json.Unmarshal(data, &nested); err != nil {
 			return err
@@ -59,23 +62,41 @@ func (e *anyEntry) convert(data []byte) error {
 	for _, f := range e.FollowUps {
 		j.Owed = append(j.Owed, Owed{Source: FromUpstream, Tick: f.Tick, Request: f.Request, From: f.At})
 	}
-	// An entry that does not own its job is paused, and an operator's pause is inside its move.
-	wasResumedHere := nested.Move.Stage != Owned && !e.Paused // through a release that knew no roles
-	if wasResumedHere {
-		j.Move = j.Move.ownedUnchecked(later(j.Mark, e.Resumed))
-	} else if nested.Move.Stage != Owned {
-		j.Move.Stage, e.Paused = nested.Move.Stage, nested.Move.Paused
-	}
-	if b, next := j.Backfill, nested.Backfill.Next; !next.IsZero() && wasResumedHere {
-		b.Stopped, b.ChangedAt = wasInRemovedRole, later(j.Mark, e.Resumed)
-	} else if !next.IsZero() {
-		o := Owed{Source: FromBackfill, Tick: next, Request: b.Request, AskedAt: b.ChangedAt, HandedOn: j.Stage() != Owned}
-		o.endAt(b.Last, int64(b.Total-b.Done), nested.Backfill.Schedule)
-		j.Owed = append(j.Owed, o)
-	}
+	wasResumedHere := e.convertMove(&nested)
+	e.convertBackfill(&nested, wasResumedHere)
 	e.convertPause()
-	e.convertEndedOneOff()
+	e.convertFailedOneOff()
 	return nil
+}
+
+// convertMove knows that an entry which does not own its job is paused, and has an operator's pause inside
+// its move. It reports whether an operator has resumed the job here, through a release that knew no roles.
+func (e *anyEntry) convertMove(nested *earlierNested) (wasResumedHere bool) {
+	switch j := e.JobState; {
+	case nested.Move.Stage == Owned:
+	case e.Paused:
+		j.Move.Stage, e.Paused = nested.Move.Stage, nested.Move.Paused
+	default:
+		j.Move = j.Move.ownedUnchecked(later(j.Mark, e.Resumed))
+		return true
+	}
+	return false
+}
+
+// convertBackfill queues the ticks that have no claim yet.
+func (e *anyEntry) convertBackfill(nested *earlierNested, wasResumedHere bool) {
+	j, b := e.JobState, e.Backfill
+	if nested.Backfill.Next.IsZero() {
+		return
+	}
+	if wasResumedHere {
+		b.Stopped, b.ChangedAt = wasInRemovedRole, later(j.Mark, e.Resumed)
+		return
+	}
+	left := b.Total - b.Done - j.countItems(b.has)
+	o := Owed{Source: FromBackfill, Tick: nested.Backfill.Next, Request: b.Request, AskedAt: b.ChangedAt, HandedOn: j.Stage() != Owned}
+	o.endAt(b.Last, int64(max(left, 2)), nested.Backfill.Schedule)
+	j.Owed = append(j.Owed, o)
 }
 
 func (e *anyEntry) convertClaims(wasWithdrawn bool) {
@@ -138,18 +159,34 @@ func (e *anyEntry) convertPause() {
 	}
 }
 
-// convertEndedOneOff makes failed work of a one-off that did not succeed.
-func (e *anyEntry) convertEndedOneOff() {
+// convertFailedOneOff makes failed work of a one-off that did not succeed.
+func (e *anyEntry) convertFailedOneOff() {
 	j := e.JobState
-	if j.Stored == nil || j.Stored.EndedAt.IsZero() || j.Gone() {
+	if j.Stored == nil || j.Gone() || j.Stored.EndedAt.IsZero() && !e.hasUnnotedFailure() {
 		return
 	}
 	o := Owed{Tick: j.Mark, OneOff: true, State: Failed, Counted: true, Failure: &Failure{Outcome: jobtype.Failed, At: j.Stored.EndedAt}}
 	if last, found := j.lastResult(); found {
-		o.Failures, o.Failure.Outcome, o.Failure.Error = last.Attempt, last.Outcome, last.Error+last.Reason
+		o.Failures, o.Failure = last.Attempt, &Failure{Outcome: last.Outcome, Error: last.Error + last.Reason, At: last.ended()}
+		if !last.Triggered {
+			o.Tick = last.Tick
+		}
 	}
 	j.Owed = append([]Owed{o}, j.Owed...)
 	j.Stored.EndedAt = time.Time{}
+}
+
+// hasUnnotedFailure reports whether a one-off's run has failed, and no plan has noted its end since.
+// A leader leaves it so if it cuts the run off as it steps down.
+func (e *anyEntry) hasUnnotedFailure() bool {
+	j := e.JobState
+	if j.hasTicksLeft() || j.has((*Owed).isLatestPut) {
+		return false
+	}
+	last, found := j.lastResult()
+	// If the last result is that of a trigger or of an earlier put's run, the one-off's own may have been a success.
+	isOwn := !last.Triggered && !last.Tick.Before(timeOfOneOff(j.Stored.Spec))
+	return found && last.Outcome != jobtype.Succeeded && (isOwn || j.LastSuccess.Before(j.Stored.PutAt))
 }
 
 // wasQueued reports whether a tick that is not in the queue yet was recorded as queued in an earlier format.

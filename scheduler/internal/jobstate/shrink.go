@@ -69,6 +69,12 @@ func dropErrorTexts(_ *State, j *JobState) {
 		last.Error = ""
 		j.setLast(last)
 	}
+	for i := range j.Owed {
+		if o := &j.Owed[i]; o.Failure != nil && o.Failure.Error != "" {
+			o.Failure = &Failure{Outcome: o.Failure.Outcome, At: o.Failure.At}
+			j.touch()
+		}
+	}
 	if j.Trouble != nil {
 		trouble := *j.Trouble
 		trouble.StuckReason = ""
