@@ -72,6 +72,7 @@ func (r reading) job(t *testing.T, name string) scheduler.JobStatus {
 }
 
 func TestStoredRecordsOpenWhole(t *testing.T) {
+	t.Parallel()
 	for kind, open := range stores {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()

@@ -38,10 +38,16 @@ func Build(t testing.TB, pkg string) string {
 }
 
 // Compile is Build for a caller that is not a test.
-func Compile(pkg string) (binary string, err error) {
+func Compile(pkg string) (binary string, err error) { return compile(pkg, pkg, nil) }
+
+// An overlay writes files to dir that stand in for some under root, and returns the path for go build's -overlay.
+type overlay func(root, dir string) (path string, err error)
+
+// compile builds pkg under a name of its own. changes may be nil.
+func compile(name, pkg string, changes overlay) (binary string, err error) {
 	built.Lock()
 	defer built.Unlock()
-	if binary, ok := built.paths[pkg]; ok {
+	if binary, ok := built.paths[name]; ok {
 		return binary, nil
 	}
 	if built.dir == "" {
@@ -50,19 +56,25 @@ func Compile(pkg string) (binary string, err error) {
 		}
 		built.paths = map[string]string{}
 	}
-	root, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", module).Output()
+	listed, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", module).Output()
 	if err != nil {
 		return "", fmt.Errorf("finding the module %s: %w", module, err)
 	}
-	binary = filepath.Join(built.dir, path.Base(pkg))
+	root, overlayPath := strings.TrimSpace(string(listed)), ""
+	if changes != nil {
+		if overlayPath, err = changes(root, built.dir); err != nil {
+			return "", err
+		}
+	}
+	binary = filepath.Join(built.dir, path.Base(name))
 	// Unlike go build, go run caches what it links, which saves each test package seconds.
 	race := fmt.Sprintf("-race=%t", os.Getenv("LEADCRON_TEST_RACE") == "true")
-	cmd := exec.Command("go", "run", race, "-exec", "cp", ".", binary)
-	cmd.Dir = filepath.Join(strings.TrimSpace(string(root)), pkg)
+	cmd := exec.Command("go", "run", race, "-overlay="+overlayPath, "-exec", "cp", ".", binary)
+	cmd.Dir = filepath.Join(root, pkg)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building %s: %w\n%s", pkg, err, out)
 	}
-	built.paths[pkg] = binary
+	built.paths[name] = binary
 	return binary, nil
 }
 

@@ -104,6 +104,7 @@ leader:
   %s
 http:
   listen: 127.0.0.1:0
+  %s
 shutdown-grace: 500ms
 `
 
@@ -112,6 +113,12 @@ type Release struct {
 	Binary string
 	// Setting is a further line of the leader section, and Jobs are further jobs.
 	Setting, Jobs string
+	// Args are further arguments of a daemon. The site's own override them.
+	Args []string
+	// HTTP is a further line of the http section.
+	HTTP string
+	// Lease, unless it is zero, is that of a daemon.
+	Lease time.Duration
 }
 
 // Daemon starts a daemon that is no part of a Rig, with jobs as the end of its config.
@@ -120,10 +127,12 @@ func (s Site) Daemon(t testing.TB, identity, jobs string) *daemon.Process {
 	return s.command(t, Release{}, identity, s.addr(), Lease, jobs).Start(t)
 }
 
-// DaemonOf is Daemon for any release. Its lease is long enough for a ledger of any size.
-func (s Site) DaemonOf(t testing.TB, release Release, identity, jobs string) *daemon.Process {
+// DaemonOf is Daemon for any release, with further variables. By default its lease is long enough for a ledger of any size.
+func (s Site) DaemonOf(t testing.TB, release Release, identity, jobs string, env ...string) *daemon.Process {
 	t.Helper()
-	return s.command(t, release, identity, s.addr(), time.Minute, jobs).Start(t)
+	command := s.command(t, release, identity, s.addr(), time.Minute, jobs)
+	command.Env = env
+	return command.Start(t)
 }
 
 // Operate runs a command such as "status", which must succeed, and returns its standard output.
@@ -158,14 +167,14 @@ func (s Site) addr() string {
 func (s Site) config(t testing.TB, release Release, addr string, lease time.Duration, jobs string) (path string, args []string) {
 	t.Helper()
 	args, setting := s.reach(addr)
-	text := fmt.Sprintf(settings, Role, s.kind, lease, lease*3/4, setting, release.Setting) + jobs + release.Jobs
+	text := fmt.Sprintf(settings, Role, s.kind, lease, lease*3/4, setting, release.Setting, release.HTTP) + jobs + release.Jobs
 	return daemon.WriteConfig(t, t.TempDir(), text), args
 }
 
 func (s Site) command(t testing.TB, release Release, identity, addr string, lease time.Duration, jobs string) daemon.Command {
 	t.Helper()
-	config, args := s.config(t, release, addr, lease, jobs)
-	command := daemon.Run(t, config, identity, args...)
+	config, args := s.config(t, release, addr, cmp.Or(release.Lease, lease), jobs)
+	command := daemon.Run(t, config, identity, slices.Concat(release.Args, args)...)
 	command.Path = cmp.Or(release.Binary, command.Path)
 	return command
 }
