@@ -140,7 +140,7 @@ func TestLogsOverHTTPNeedTheTokenAndFindTheRole(t *testing.T) {
 	})
 }
 
-func TestRunsSpanHasItsAttemptsAndLinksToItsRequestsAcrossAFailover(t *testing.T) {
+func TestEachAttemptHasATraceThatLinksToItsRequestsAcrossAFailover(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		recorder := tracetest.NewSpanRecorder()
 		provider := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(recorder))
@@ -167,22 +167,25 @@ func TestRunsSpanHasItsAttemptsAndLinksToItsRequestsAcrossAFailover(t *testing.T
 		time.Sleep(10 * time.Minute)
 
 		spans := recorder.Ended()
-		if len(spans) != 5 {
-			t.Fatalf("got %d spans, want two queries, two attempts and the run", len(spans))
+		if len(spans) != 6 {
+			t.Fatalf("got %d spans, want a query, an attempt and a run for each of two attempts", len(spans))
 		}
-		query, first, second, run := spans[0], spans[1], spans[3], spans[4]
-		if !query.Parent().Equal(first.SpanContext()) || !first.Parent().Equal(run.SpanContext()) || !second.Parent().Equal(run.SpanContext()) {
-			t.Error("the spans are not nested as run, attempt, query")
-		}
-		if run.Name() != "run report" || run.Parent().IsValid() || run.Status().Code == codes.Error || first.Status().Description != "no luck" {
-			t.Errorf("%q has %v, and its first attempt %v", run.Name(), run.Status(), first.Status())
-		}
-		var linked []trace.SpanID
-		for _, link := range run.Links() {
-			linked = append(linked, link.SpanContext.SpanID())
-		}
-		if want := []trace.SpanID{trigger.SpanContext().SpanID(), put.SpanContext().SpanID()}; !slices.Equal(linked, want) {
-			t.Errorf("the run links to %v, want %v", linked, want)
+		for i, failure := range []string{"no luck", ""} {
+			query, attempt, run := spans[3*i], spans[3*i+1], spans[3*i+2]
+			if !query.Parent().Equal(attempt.SpanContext()) || !attempt.Parent().Equal(run.SpanContext()) {
+				t.Error("the spans are not nested as run, attempt, query")
+			}
+			hasFailed := run.Status().Code == codes.Error
+			if run.Name() != "run report" || run.Parent().IsValid() || hasFailed != (failure != "") || attempt.Status().Description != failure {
+				t.Errorf("%q has %v, and its attempt %v", run.Name(), run.Status(), attempt.Status())
+			}
+			var linked []trace.SpanID
+			for _, link := range run.Links() {
+				linked = append(linked, link.SpanContext.SpanID())
+			}
+			if want := []trace.SpanID{trigger.SpanContext().SpanID(), put.SpanContext().SpanID()}; !slices.Equal(linked, want) {
+				t.Errorf("the run links to %v, want %v", linked, want)
+			}
 		}
 	})
 }

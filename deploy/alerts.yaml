@@ -125,6 +125,34 @@ groups:
           summary: The last run of {{ $labels.job_name }} did not succeed
           description: leadcron history {{ $labels.job_name }} shows the error. A run that succeeds ends this alert, and so does a pause.
 
+      # In the next three rules, a job_name of "task:NAME" stands for all of that task's stored jobs.
+      - alert: LeadcronFailedWork
+        expr: max by (namespace, job, role, job_name) (leadcron_job_failed_runs) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Runs of {{ $labels.job_name }} have failed for good, and are kept until someone acts
+          description: leadcron status --state failed lists them. leadcron retry starts them again, and leadcron cancel --failed discards them.
+
+      - alert: LeadcronRetriesNotHelping
+        expr: max by (namespace, job, role, job_name) (leadcron_job_failed_attempts) >= 3
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A run of {{ $labels.job_name }} has failed three attempts or more, and is still being retried
+          description: leadcron status --state retrying shows the error and the next try. Once the cause is mended, leadcron retry JOB RUN-ID tries at once.
+
+      - alert: LeadcronJobBlocked
+        expr: max by (namespace, job, role, job_name) (leadcron_job_blocked) > 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.job_name }} starts no new run, since there is no room to keep it if it fails"
+          description: leadcron status --state blocked gives the cause. Retry or discard failed work, and the runs that are owed go on.
+
       - alert: LeadcronJobStuck
         expr: max by (namespace, job, role, job_name) (leadcron_job_stuck) == 1
         for: 5m

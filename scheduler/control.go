@@ -107,16 +107,6 @@ func (c *Control) TriggerWith(ctx context.Context, job string, o TriggerOptions)
 	return id, nil
 }
 
-// Wait returns the result of the triggered run with the given ID, once it has
-// one. The ledger keeps the results of the last 32 triggers, and of up to 256 for a minute.
-func (c *Control) Wait(ctx context.Context, id string) (Result, error) {
-	holder, err := c.clientForJob(ctx, jobstate.JobOfRunID(id))
-	if err != nil {
-		return Result{}, err
-	}
-	return holder.wait(ctx, id)
-}
-
 // Forget drops what the ledger keeps of a job that was removed: its mark, counts,
 // pause and waiting triggers. It refuses a job that the latest leader has. If the job
 // is set again, it is a new one, and catches up on no tick that the old one had reached.

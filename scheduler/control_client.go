@@ -4,13 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"time"
 
 	"github.com/leadcron/leadcron/internal/backend"
-	"github.com/leadcron/leadcron/internal/ledger"
 	"github.com/leadcron/leadcron/internal/names"
-	"github.com/leadcron/leadcron/internal/retry"
 	"github.com/leadcron/leadcron/internal/traceparent"
 	"github.com/leadcron/leadcron/leader"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
@@ -73,38 +69,4 @@ func (c *roleClient) entryOf(ctx context.Context, job string) (*jobstate.JobStat
 		return nil, err
 	}
 	return contents.State.Jobs[job], nil
-}
-
-// wait is [Control.Wait].
-func (c *roleClient) wait(ctx context.Context, id string) (Result, error) {
-	backoff := retry.Backoff{Max: time.Second}
-	request := jobstate.RequestOfRunID(id)
-	wasMissing := false
-	for {
-		contents, err := c.store.Get(ctx, []string{jobstate.JobOfRunID(id)})
-		if errors.Is(err, ledger.ErrUnreadable) {
-			return Result{}, err
-		}
-		_, waits := contents.Waiting[request]
-		isMissing := err == nil && !waits && !contents.State.Awaits(id)
-		if isMissing {
-			for _, finished := range slices.Backward(contents.State.Finished) {
-				if r := finished.Value.Result; r.ID == id {
-					r.Role = c.label
-					return r, nil
-				}
-			}
-			if refusal := contents.State.Answers[request].Refusal; refusal != "" {
-				return Result{}, fmt.Errorf("%w: the trigger was accepted, but then: %s", ErrRefused, refusal)
-			}
-			// The job's entry may have been read later than the results, which the next read shows.
-			if wasMissing {
-				return Result{}, fmt.Errorf("%w %.160q; the history may", ErrNoResult, id)
-			}
-		}
-		wasMissing = isMissing
-		if !retry.Sleep(ctx, backoff.Next()) {
-			return Result{}, errors.Join(ctx.Err(), err)
-		}
-	}
 }

@@ -35,7 +35,11 @@ type Logs struct {
 	ID string `json:"id"`
 	// Outcome is empty while the run is going, and until the history has its result.
 	Outcome Outcome `json:"outcome,omitempty"`
-	// Text is up to 16 KiB of UTF-8, from all attempts. It may hold secrets and control characters.
+	// Attempt and RetryAt are those of the run's latest [Result]. Kept says that it is failed work now.
+	Attempt int       `json:"attempt,omitempty"`
+	RetryAt time.Time `json:"retryAt,omitzero"`
+	Kept    bool      `json:"kept,omitempty"`
+	// Text is up to 16 KiB of UTF-8, from the latest attempt that printed any. It may hold secrets and control characters.
 	Text string `json:"text"`
 	// Truncated says that the beginning is missing.
 	Truncated bool `json:"truncated,omitempty"`
@@ -121,9 +125,13 @@ func (c *Control) logsWithoutResult(ctx context.Context, query HistoryQuery, id 
 		return Logs{}, err
 	}
 	if entry := contents.State.Jobs[job]; entry != nil {
-		for _, claim := range slices.Backward(entry.Owed) {
-			if claim.Going() && (id == "" || claim.RunID(job) == id) {
-				return Logs{Job: job, ID: claim.RunID(job), Missing: missingRunning}, nil
+		for _, o := range slices.Backward(entry.Owed) {
+			switch {
+			case id != "" && o.RunID(job) != id:
+			case o.Going():
+				return Logs{Job: job, ID: o.RunID(job), Missing: missingRunning}, nil
+			case o.WaitsForRetry():
+				return c.logsOfRetried(ctx, query, &o)
 			}
 		}
 	}
@@ -152,6 +160,27 @@ func (c *Control) logsWithoutResult(ctx context.Context, query HistoryQuery, id 
 	return Logs{}, fmt.Errorf("%w %.160q: it has not started, or the history no longer has it", ErrUnknownRun, id)
 }
 
+// logsOfRetried is for a run that waits for a retry, and whose failed attempt the history has yet to get.
+func (c *Control) logsOfRetried(ctx context.Context, query HistoryQuery, o *jobstate.Owed) (_ Logs, err error) {
+	var (
+		result jobstate.Result
+		found  bool
+	)
+	logs := Logs{Job: query.Job, ID: o.RunID(query.Job), Outcome: o.Failure.Outcome, Attempt: o.Failures, RetryAt: o.From, Missing: missingDropped}
+	if c.main().backend.Clock.Now().Sub(o.Failure.At) >= outputDelay {
+		return logs, nil
+	}
+	pollHistory(ctx, func() (done bool) {
+		result, found, err = c.findRun(ctx, query, logs.ID)
+		return found || err != nil
+	})
+	if found {
+		return c.awaitLogs(ctx, result)
+	}
+	logs.Missing = missingPending
+	return logs, err
+}
+
 // awaitHistory waits until the history has been written up to the job's last run in its entry. The ledger
 // keeps only that run, so the ones just before it are nowhere until then. It reports false if it gives up.
 func (c *roleClient) awaitHistory(ctx context.Context, entry *jobstate.JobState, job string) (isWritten bool, err error) {
@@ -178,6 +207,15 @@ func (c *Control) awaitLogs(ctx context.Context, result jobstate.Result) (logs L
 		logs, err = holder.readLogs(ctx, result)
 		return logs.Missing != missingPending || err != nil
 	})
+	if err != nil {
+		return Logs{}, err
+	}
+	logs.Outcome, logs.Attempt, logs.RetryAt = result.Outcome, result.Attempt, result.RetryAt
+	if result.Final && result.Outcome != Succeeded {
+		var entry *jobstate.JobState
+		entry, err = holder.entryOf(ctx, result.Job)
+		logs.Kept = entry != nil && entry.KeepsAsFailed(result.ID)
+	}
 	return logs, err
 }
 

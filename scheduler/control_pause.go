@@ -12,14 +12,14 @@ import (
 
 // This file has the requests that pause and resume jobs.
 
-// Pause keeps job's ticks from being claimed. Once it has returned nil that holds, with or
-// without a leader. A run that is going goes on, and a trigger still starts one.
+// Pause keeps job's runs from starting, and holds those that it is owed. Once it has returned nil that
+// holds, with or without a leader. A run that is going goes on, and a trigger still starts one.
 func (c *Control) Pause(ctx context.Context, job string) error {
 	return c.PauseWith(ctx, job, PauseOptions{})
 }
 
-// Resume ends a pause. The job goes on from now, and the ticks of the pause
-// are counted as skipped.
+// Resume ends each pause that holds the job, for this job alone. What it is owed runs. The
+// recurring ticks of the pause are counted as skipped, unless the job is [AtLeastOnce].
 func (c *Control) Resume(ctx context.Context, job string) error {
 	_, err := c.send(ctx, c.newRequest(jobstate.RequestResume, job))
 	return err
@@ -88,7 +88,7 @@ func (c *Control) ResumeAll(ctx context.Context) (resumed int, _ error) {
 func (c *Control) changeAll(ctx context.Context, r jobstate.Request) (changed int, _ error) {
 	replies := askEach(ctx, c, func(client *roleClient, ctx context.Context) (mailbox.View, error) {
 		before, err := client.store.Get(ctx, nil)
-		if err == nil && before.Ledger.Format != 0 {
+		if err == nil {
 			_, err = client.send(ctx, r)
 		}
 		return before, err
@@ -99,4 +99,44 @@ func (c *Control) changeAll(ctx context.Context, r jobstate.Request) (changed in
 		}
 	}
 	return changed, joinErrors(replies)
+}
+
+// PauseWhere pauses the jobs that w picks, and returns how many those are, also with an error.
+// A Task alone is one pause, as that of [Control.PauseAll] is: it also covers the jobs that are stored later.
+func (c *Control) PauseWhere(ctx context.Context, w Where, o PauseOptions) (paused int, _ error) {
+	r := c.newRequest(jobstate.RequestPause, jobstate.EveryJob)
+	if err := o.check(r.At); err != nil {
+		return 0, err
+	}
+	r.Pause = o.note()
+	return c.changePauses(ctx, w, r, jobstate.RequestPauseAll)
+}
+
+// ResumeOptions adapt a resume.
+type ResumeOptions struct {
+	// CatchUp leaves the ticks of the pause to each job's catch-up policy, in place of skipping them.
+	CatchUp bool
+}
+
+// ResumeWhere resumes the jobs that w picks, whichever pause holds them. It is otherwise like [Control.PauseWhere].
+func (c *Control) ResumeWhere(ctx context.Context, w Where, o ResumeOptions) (resumed int, _ error) {
+	r := c.newRequest(jobstate.RequestResume, jobstate.EveryJob)
+	r.CatchUp = o.CatchUp
+	return c.changePauses(ctx, w, r, jobstate.RequestResumeAll)
+}
+
+// changePauses sends r for each job, or one request of the wide kind if w is all jobs or all of a task's.
+func (c *Control) changePauses(ctx context.Context, w Where, r jobstate.Request, wide jobstate.RequestKind) (changed int, _ error) {
+	if err := w.checkWholeJobs(); err != nil {
+		return 0, err
+	}
+	if w.Job != "" || w.needsNames() {
+		done, err := c.sendWhere(ctx, w, r)
+		return done.jobs, err
+	}
+	if err := c.checkTask(ctx, w.Task); err != nil {
+		return 0, err
+	}
+	r.Kind, r.Task = wide, w.Task
+	return c.changeAll(ctx, r)
 }

@@ -265,6 +265,7 @@ func (c *Control) Status(ctx context.Context) (Status, error) {
 		all.Roles = append(all.Roles, r.value.Roles...)
 		all.Jobs = append(all.Jobs, r.value.Jobs...)
 		all.Groups = append(all.Groups, r.value.Groups...)
+		all.Pauses = append(all.Pauses, r.value.Pauses...)
 	}
 	if len(errs) == len(replies) {
 		return Status{}, errs[0]

@@ -22,6 +22,8 @@ type Status struct {
 	Jobs []JobStatus `json:"jobs"`
 	// Groups has the latest leader's, in order of name.
 	Groups []GroupStatus `json:"groups,omitempty"`
+	// Pauses has those of all jobs and of tasks, oldest first.
+	Pauses []PauseStatus `json:"pauses,omitempty"`
 }
 
 // GroupStatus is a group's runs and its queue.
@@ -147,7 +149,7 @@ func (c *roleClient) status(ctx context.Context) (Status, error) {
 	if missing := c.backend.Rights.Missing(); missing != nil {
 		role.MissingRight = missing.Error()
 	}
-	return Status{Roles: []RoleStatus{role}, Jobs: c.jobStatuses(contents), Groups: c.groupStatuses(contents.State)}, nil
+	return Status{Roles: []RoleStatus{role}, Jobs: c.jobStatuses(contents), Groups: c.groupStatuses(contents.State), Pauses: c.pauseStatuses(contents.State)}, nil
 }
 
 // jobStatuses describes the jobs that have been read, in order of name.

@@ -34,7 +34,7 @@ func (c *roleClient) firstJobs(ctx context.Context) (*Status, error) {
 	}
 	// A job whose upstream job was not read would seem to have lost it.
 	jobs := slices.DeleteFunc(c.jobStatuses(contents), func(job JobStatus) bool { return contents.State.Jobs[job.Name].LacksUpstream() })
-	return &Status{Roles: []RoleStatus{role}, Jobs: jobs}, nil
+	return &Status{Roles: []RoleStatus{role}, Jobs: jobs, Pauses: c.pauseStatuses(contents.State)}, nil
 }
 
 // JobDetail is a [JobStatus] with what is too large for a list of all jobs.

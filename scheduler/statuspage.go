@@ -73,7 +73,7 @@ func (j *JobStatus) failing() bool {
 
 func (j *JobStatus) needsAttention() bool {
 	return j.Overdue || j.Stuck || j.ScheduleError != "" || j.Behind > 0 || j.MarkInFuture || j.TaskMissing || j.Moving != "" ||
-		j.Blocked != "" || len(j.Failed) > 0 || j.failing() && !j.Paused && !j.Disabled
+		j.Blocked != "" || len(j.Failed) > 0 && !j.Unknown || j.failing() && !j.Paused && !j.Disabled
 }
 
 // StatusQuery picks jobs. A field that is zero picks all.
@@ -128,10 +128,11 @@ func (s Status) Page(q StatusQuery) (StatusPage, error) {
 		}
 		s.Jobs = slices.DeleteFunc(slices.Clone(s.Jobs), func(j JobStatus) bool { return j.Role != q.Role })
 		s.Groups = slices.DeleteFunc(slices.Clone(s.Groups), func(g GroupStatus) bool { return g.Role != q.Role })
+		s.Pauses = slices.DeleteFunc(slices.Clone(s.Pauses), func(p PauseStatus) bool { return p.Role != q.Role })
 	}
 	limit := min(cmp.Or(q.Limit, maxStatusPage), maxStatusPage)
 
-	page := StatusPage{Status: Status{Roles: s.Roles, Jobs: []JobStatus{}, Groups: s.Groups}, Totals: map[string]int{}, Matching: map[string]int{}}
+	page := StatusPage{Status: Status{Roles: s.Roles, Jobs: []JobStatus{}, Groups: s.Groups, Pauses: s.Pauses}, Totals: map[string]int{}, Matching: map[string]int{}}
 	totals, matching := make([]int, len(jobStates)), make([]int, len(jobStates))
 	for i := range s.Jobs {
 		job := &s.Jobs[i]

@@ -20,11 +20,18 @@ type PauseState struct {
 	Warning string `json:"warning,omitempty"`
 }
 
-// ChangedJobs is the answer to a pause or a resume of several jobs.
+// ChangedJobs is the answer to a pause, a resume or a delete of several jobs.
 type ChangedJobs struct {
 	Jobs int `json:"jobs"`
-	// Until is set for a pause of all. Jobs that are named may each have another.
-	Until string `json:"until,omitempty"`
+	// Until is set for a pause with a selector. Jobs that are named may each have another.
+	Until   string `json:"until,omitempty"`
+	Warning string `json:"warning,omitempty"`
+}
+
+// ChangedRuns is the answer to a retry or a discard of failed work.
+type ChangedRuns struct {
+	Runs    int    `json:"runs"`
+	Warning string `json:"warning,omitempty"`
 }
 
 // Forgotten is the answer to a request to forget jobs.

@@ -64,6 +64,8 @@ func timeText(t time.Time) string { return when.Exact(t.UTC()) }
 // Stored is the answer to a put. It can be put again as it is.
 type Stored struct {
 	Job
+	// Effect is what the put has done: a scheduler.PutEffect, such as "stored" or "unchanged".
+	Effect string `json:"effect,omitempty"`
 	// ReadIn names the zone in which the job's times were read, if they had no offset.
 	ReadIn   string   `json:"readIn,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`

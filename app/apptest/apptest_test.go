@@ -173,7 +173,16 @@ func TestEachAttemptIsARun(t *testing.T) {
 			t.Errorf("got %+v, %v", result, err)
 		}
 		id = strings.NewReplacer("2000-01-01T", "", "Z", "").Replace(id)
-		want(t, fleet.Runs("j"), id+" on replica-1 from 00:00:01 to 00:00:01: panic: broken", id+" on replica-1 from 00:00:02 to 00:00:02: still broken")
+		runs := fleet.Runs("j")
+		if len(runs) != 2 {
+			t.Fatalf("got %v", runs)
+		}
+		want(t, runs[:1], id+" on replica-1 from 00:00:01 to 00:00:01: panic: broken")
+		// The retry's jitter is up to half of its wait.
+		second := runs[1]
+		if wait := second.Started.Sub(runs[0].Started); wait < time.Second || wait > 1500*time.Millisecond || !strings.HasSuffix(second.String(), ": still broken") {
+			t.Errorf("the second attempt is %v", second)
+		}
 	})
 }
 

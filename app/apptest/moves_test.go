@@ -1,7 +1,6 @@
 package apptest_test
 
 import (
-	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -134,7 +133,7 @@ func TestResumeOfAllDoesNotVouchForARemovedRole(t *testing.T) {
 	})
 }
 
-func TestPauseOfAllHoldsDuringAMoveOrSaysThatItDoesNot(t *testing.T) {
+func TestPauseOfAllHoldsDuringAMove(t *testing.T) {
 	for _, newVersionLeads := range []string{"a", "b"} {
 		synctest.Test(t, func(t *testing.T) {
 			fleet := apptest.Start(t, 1, withJobIn("a", "a", "b"))
@@ -148,11 +147,7 @@ func TestPauseOfAllHoldsDuringAMoveOrSaysThatItDoesNot(t *testing.T) {
 			before := len(fleet.Runs("j"))
 			old.Stop()
 			time.Sleep(10 * time.Second)
-			if newVersionLeads == "a" { // that role has given the job up, and no role has it
-				if !errors.Is(err, scheduler.ErrRefused) || !strings.Contains(err.Error(), `"j"`) {
-					t.Errorf("it returned %v, and %d ticks started", err, len(fleet.Runs("j"))-before)
-				}
-			} else if err != nil || len(fleet.Runs("j")) > before {
+			if err != nil || len(fleet.Runs("j")) > before {
 				t.Errorf("it returned %v, and %d ticks started", err, len(fleet.Runs("j"))-before)
 			}
 		})

@@ -122,6 +122,8 @@ func (s apiService) refusal(response *http.Response) error {
 		return apiError{body.Error, scheduler.ErrBadRequest}
 	case strings.Contains(body.Error, scheduler.ErrUnknownJob.Error()):
 		return apiError{body.Error, scheduler.ErrUnknownJob}
+	case strings.Contains(body.Error, scheduler.ErrSkipped.Error()):
+		return apiError{body.Error, scheduler.ErrSkipped}
 	}
 	return errors.New(body.Error)
 }

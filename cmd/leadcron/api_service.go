@@ -54,6 +54,35 @@ func (s apiService) aboutJob(method, job, route string, parameters query) apiReq
 	return r
 }
 
+// about returns a request for the route of the job that w names, or else for that of a selector.
+func (s apiService) about(w scheduler.Where, route string, parameters query) apiRequest {
+	if w.Job != "" {
+		r := s.aboutJob(http.MethodPost, w.Job, route, parameters)
+		r.query["id"] = w.Run
+		return r
+	}
+	r := apiRequest{method: http.MethodPost, path: []string{route}, query: query{"role": s.role, "task": w.Task, "state": w.State}}
+	maps.Copy(r.query, parameters)
+	return r
+}
+
+// changeJobs sends a request that is about w, and returns how many jobs it has changed.
+func (s apiService) changeJobs(ctx context.Context, w scheduler.Where, r apiRequest) (int, error) {
+	answer, err := call[apitype.ChangedJobs](ctx, s, r)
+	if err == nil && w.Job != "" { // that route's answer has no count
+		return 1, nil
+	}
+	return answer.Jobs, err
+}
+
+// flag is the value of a parameter that is left out unless it is set.
+func flag(set bool) string {
+	if set {
+		return "true"
+	}
+	return ""
+}
+
 // send is call for a request whose answer says nothing more.
 func (s apiService) send(ctx context.Context, r apiRequest) error {
 	_, err := call[struct{}](ctx, s, r)
@@ -105,7 +134,8 @@ func (s apiService) JobStatus(ctx context.Context, job string) (scheduler.JobSta
 
 func (s apiService) HistoryPage(ctx context.Context, q scheduler.HistoryQuery) (scheduler.History, error) {
 	return call[scheduler.History](ctx, s, apiRequest{method: http.MethodGet, path: []string{"history", "page"}, query: query{
-		"role": s.role, "job": q.Job, "outcome": string(q.Outcome), "since": exact(q.Since), "until": exact(q.Until), "limit": number(q.Limit), "after": q.After,
+		"role": s.role, "job": q.Job, "task": q.Task, "state": q.State, "outcome": string(q.Outcome),
+		"since": exact(q.Since), "until": exact(q.Until), "limit": number(q.Limit), "after": q.After,
 	}})
 }
 
@@ -114,7 +144,7 @@ func (s apiService) Logs(ctx context.Context, job, id string) (scheduler.Logs, e
 }
 
 func (s apiService) TriggerWith(ctx context.Context, job string, o scheduler.TriggerOptions) (string, error) {
-	r := s.aboutJob(http.MethodPost, job, "trigger", query{"tick": exact(o.Tick)})
+	r := s.aboutJob(http.MethodPost, job, "trigger", query{"tick": exact(o.Tick), "queue": flag(o.Queue)})
 	r.key = o.Key
 	answer, err := call[apitype.Triggered](ctx, s, r)
 	return answer.ID, err
@@ -141,8 +171,22 @@ func (s apiService) PauseWith(ctx context.Context, job string, o scheduler.Pause
 	return s.send(ctx, s.aboutJob(http.MethodPost, job, "pause", query{"until": exact(o.Until), "reason": o.Reason}))
 }
 
-func (s apiService) Resume(ctx context.Context, job string) error {
-	return s.send(ctx, s.aboutJob(http.MethodPost, job, "resume", nil))
+func (s apiService) PauseWhere(ctx context.Context, w scheduler.Where, o scheduler.PauseOptions) (int, error) {
+	return s.changeJobs(ctx, w, s.about(w, "pause", query{"until": exact(o.Until), "reason": o.Reason}))
+}
+
+func (s apiService) ResumeWhere(ctx context.Context, w scheduler.Where, o scheduler.ResumeOptions) (int, error) {
+	return s.changeJobs(ctx, w, s.about(w, "resume", query{"catch-up": flag(o.CatchUp)}))
+}
+
+func (s apiService) Retry(ctx context.Context, w scheduler.Where) (int, error) {
+	answer, err := call[apitype.ChangedRuns](ctx, s, s.about(w, "retry", nil))
+	return answer.Runs, err
+}
+
+func (s apiService) Discard(ctx context.Context, w scheduler.Where) (int, error) {
+	answer, err := call[apitype.ChangedRuns](ctx, s, s.about(w, "cancel", query{"failed": "true"}))
+	return answer.Runs, err
 }
 
 func (s apiService) Rewind(ctx context.Context, job string) error {
@@ -153,32 +197,14 @@ func (s apiService) Forget(ctx context.Context, job string) error {
 	return s.send(ctx, s.aboutJob(http.MethodPost, job, "forget", nil))
 }
 
-// inEachRole posts to a route of each role, and adds up the jobs that the answers count.
-func (s apiService) inEachRole(ctx context.Context, route string, parameters query) (sum int, _ error) {
-	// An answer has one of these.
-	type counts struct {
-		apitype.ChangedJobs
-		apitype.Forgotten
-	}
+func (s apiService) ForgetUnknown(ctx context.Context) (forgotten int, _ error) {
 	var errs []error
 	for _, role := range s.roles {
-		answer, err := call[counts](ctx, s, apiRequest{method: http.MethodPost, path: []string{"roles", role, route}, query: parameters})
-		sum += answer.Jobs + answer.Count
+		answer, err := call[apitype.Forgotten](ctx, s, apiRequest{method: http.MethodPost, path: []string{"roles", role, "forget-unknown"}})
+		forgotten += answer.Count
 		errs = append(errs, err)
 	}
-	return sum, errors.Join(errs...)
-}
-
-func (s apiService) PauseAll(ctx context.Context, o scheduler.PauseOptions) (int, error) {
-	return s.inEachRole(ctx, "pause", query{"until": exact(o.Until), "reason": o.Reason})
-}
-
-func (s apiService) ResumeAll(ctx context.Context) (int, error) {
-	return s.inEachRole(ctx, "resume", nil)
-}
-
-func (s apiService) ForgetUnknown(ctx context.Context) (int, error) {
-	return s.inEachRole(ctx, "forget-unknown", nil)
+	return forgotten, errors.Join(errs...)
 }
 
 func (s apiService) Yield(ctx context.Context) (scheduler.RoleStatus, error) {
@@ -204,7 +230,7 @@ func (s apiService) Get(ctx context.Context, name string) (scheduler.Spec, error
 
 func (s apiService) List(ctx context.Context, q scheduler.ListQuery) (specs []scheduler.Spec, next string, _ error) {
 	page, err := call[apitype.Page](ctx, s, apiRequest{
-		method: http.MethodGet, path: []string{"jobs"}, query: query{"role": s.role, "task": q.Task, "limit": number(q.Limit), "after": q.After},
+		method: http.MethodGet, path: []string{"jobs"}, query: query{"role": s.role, "task": q.Task, "state": q.State, "limit": number(q.Limit), "after": q.After},
 	})
 	for _, stored := range page.Jobs {
 		spec, unread := stored.Spec(nil)
@@ -216,6 +242,11 @@ func (s apiService) List(ctx context.Context, q scheduler.ListQuery) (specs []sc
 	return specs, page.Next, err
 }
 
-func (s apiService) Delete(ctx context.Context, name string) error {
-	return s.send(ctx, s.aboutJob(http.MethodDelete, name, "", nil))
+func (s apiService) DeleteWhere(ctx context.Context, w scheduler.Where, o scheduler.DeleteOptions) (int, error) {
+	r := s.about(w, "jobs", query{"after-due": flag(o.AfterDue)})
+	if w.Job != "" {
+		r.path = []string{"jobs", w.Job}
+	}
+	r.method = http.MethodDelete
+	return s.changeJobs(ctx, w, r)
 }

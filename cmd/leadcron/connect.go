@@ -107,7 +107,11 @@ func (r *remote) openBackends(kubeconfig string) error {
 		r.backends = append(r.backends, further)
 	}
 	roleOfTask := func(task string) string { return r.config.Groups[r.config.Tasks[task].Group].Role }
-	r.all = backendService{scheduler.NewControl(main).WithRoles(r.backends[1:]...).WithTaskRoles(roleOfTask)}
+	hasTask := func(task string) bool {
+		_, inFile := r.config.Tasks[task]
+		return inFile
+	}
+	r.all = backendService{scheduler.NewControl(main).WithRoles(r.backends[1:]...).WithTasks(hasTask).WithTaskRoles(roleOfTask)}
 	if store := backend.Unwrap(main); r.fellToFiles(store.Kind) && os.Getenv("KUBECONFIG") != "" {
 		warn(r.cmd, fmt.Sprintf(`using the file backend in %s, although KUBECONFIG is set: for Kubernetes, add --kubeconfig "$KUBECONFIG" or set leader.backend`, store.Location))
 	}

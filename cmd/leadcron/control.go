@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -19,8 +20,11 @@ func newTriggerCommand() *cobra.Command {
 not held back by a pause, and leaves the schedule alone. The request is kept in
 the ledger, so with no leader it waits for one.
 
-With --wait, the exit status is 0 only if the run succeeds. The wait has no limit
-unless --timeout is given, and ending it does not cancel the run.`,
+If the policy skips it, since a run is going or waits for a retry, the command
+fails and its key stays free. With --queue it waits for that run instead.
+
+With --wait, the exit status is 0 only if the run succeeds, in any attempt. The wait
+has no limit unless --timeout is given, and ending it does not cancel the run.`,
 		Example: `  leadcron trigger digest
   leadcron trigger digest --tick 2030-01-29T06:00
   leadcron trigger digest --wait --timeout 10m`,
@@ -28,10 +32,12 @@ unless --timeout is given, and ending it does not cancel the run.`,
 		ValidArgsFunction: completeJob,
 	}
 	wait := cmd.Flags().Bool("wait", false, "wait for the run's result")
+	queue := cmd.Flags().Bool("queue", false, "wait for a current run, where the overlap policy would skip this one")
 	key := cmd.Flags().String("key", "", "a `TEXT` that makes the command safe to repeat: the job runs once for each key")
 	tick := cmd.Flags().String("tick", "", "run it for this passed tick: a `TIME`, in the job's zone unless it has an offset")
 	return throughBackend(cmd, func(ctx context.Context, r *remote, args []string) error {
-		job, options := args[0], scheduler.TriggerOptions{Key: *key}
+		job, options := args[0], scheduler.TriggerOptions{Key: *key, Queue: *queue}
+		ofAnyRole := r.service // the job may move before its run has ended
 		if err := r.narrowTo(ctx, job); err != nil {
 			return err
 		}
@@ -44,6 +50,9 @@ unless --timeout is given, and ending it does not cancel the run.`,
 			options.Tick, forTick = t, ", for the tick "+when.Show(t)
 		}
 		id, err := r.TriggerWith(ctx, job, options)
+		if errors.Is(err, scheduler.ErrSkipped) {
+			return fmt.Errorf("%w; with --queue it would wait for that", err)
+		}
 		if err != nil {
 			return r.explain(ctx, job, err)
 		}
@@ -51,7 +60,7 @@ unless --timeout is given, and ending it does not cancel the run.`,
 		if !*wait {
 			return report(r, apitype.Triggered{Job: job, ID: id, Tick: when.Exact(options.Tick)}, "triggered %s as run %s%s", job, id, forTick)
 		}
-		result, err := r.Wait(r.waitContext(ctx), id)
+		result, err := ofAnyRole.Wait(r.waitContext(ctx), id)
 		if err != nil {
 			return fmt.Errorf("run %s is triggered, but its result is not known: %w", id, err)
 		}
@@ -63,6 +72,9 @@ func showResult(r *remote, result scheduler.Result) error {
 	took := ""
 	if result.Attempt > 0 {
 		took = " after " + span(result.Duration)
+	}
+	if result.Attempt > 1 {
+		took = fmt.Sprintf(" in attempt %d,%s", result.Attempt, took)
 	}
 	err := report(r, result, "run %s %s%s on %s, in term %d", result.ID, result.Outcome, took, result.Identity, result.Term)
 	if err == nil && result.Outcome != scheduler.Succeeded {

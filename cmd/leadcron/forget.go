@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -22,7 +23,13 @@ which some replicas still have it: it would begin anew there, and not be paused.
   leadcron forget --unknown`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	unknown := flagOrJobs(cmd, "unknown", "forget every job that the latest leader does not have")
+	unknown := cmd.Flags().Bool("unknown", false, "forget every job that the latest leader does not have")
+	cmd.Args = func(_ *cobra.Command, jobs []string) error {
+		if *unknown == (len(jobs) > 0) {
+			return errors.New("want either the names of jobs or --unknown")
+		}
+		return nil
+	}
 	return throughBackend(cmd, func(ctx context.Context, r *remote, jobs []string) error {
 		var (
 			n   int

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -23,9 +24,9 @@ const (
 
 func newHistoryCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "history [JOB]",
+		Use:   "history [JOB | SELECTOR]",
 		Short: "Show recent runs and skipped ticks, or recent terms",
-		Long: `Show what ran, what did not and why, newest first.
+		Long: `Show what ran, what did not and why, newest first. Each attempt has a row.
 
 On PostgreSQL every result is kept for leader.history-retention. Elsewhere the
 history is bounded and written a few seconds late, and a warning says where it may
@@ -33,12 +34,14 @@ lack what was asked for. A table shortens long errors; -o json has all that is s
 		Example: `  leadcron history --since 12h
   leadcron history --outcome failed --since 2030-01-30 --until 2030-01-31
   leadcron history digest -n 1 -o json
+  leadcron history --task charge --outcome failed
   leadcron history --terms`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeJob,
 	}
 	flags := cmd.Flags()
 	limit := flags.UintP("limit", "n", 0, fmt.Sprintf("show the newest `N`, or up to 20000 for 0 (default: %d in a table, 0 in JSON)", tableRows))
+	selected := selectorFlags(cmd, "show the results of the")
 	terms := flags.Bool("terms", false, "show who led when, instead of runs")
 	outcome := flags.String("outcome", "", "show only this `OUTCOME`: succeeded, failed, timed-out, cancelled, interrupted or skipped")
 	since := flags.String("since", "", "show results from this `TIME` on: 12h for that long ago, or 2030-01-31T06:00 in the job's zone, or else the config's")
@@ -49,6 +52,7 @@ lack what was asked for. A table shortens long errors; -o json has all that is s
 			*limit = tableRows
 		}
 		q := scheduler.HistoryQuery{Job: argAt(args, 0), Outcome: scheduler.Outcome(*outcome), Limit: int(min(*limit, math.MaxInt32)), After: *after}
+		q.Task, q.State = string(selected.task), string(selected.state)
 		var errSince, errUntil error
 		zone := r.historyZone(ctx, q.Job)
 		q.Since, errSince = when.Past(*since, zone, time.Now(), schedule.ParseDuration)
@@ -149,24 +153,40 @@ func resultRow(r scheduler.Result) []string {
 	if r.Attempt > 0 {
 		took = span(r.Duration)
 	}
-	text := []rune(detail(r))
-	if len(text) > detailRunes { // a command's last words are at the end
-		text = slices.Concat(text[:detailRunes/3], []rune(" … "), text[len(text)-detailRunes*2/3:])
-	}
 	return withRole(r.Role != "", r.Role,
-		r.Job, stamp(r.Tick), stamp(r.Started), took, r.Identity, number(r.Term), number(r.Attempt), string(r.Outcome), string(text))
+		r.Job, stamp(r.Tick), stamp(r.Started), took, r.Identity, number(r.Term), number(r.Attempt), string(r.Outcome), detail(r))
+}
+
+// shortened cuts the middle out of a long error, since a command's last words are at the end.
+func shortened(text string) string {
+	runes := []rune(text)
+	if len(runes) <= detailRunes {
+		return text
+	}
+	return string(runes[:detailRunes/3]) + " … " + string(runes[len(runes)-detailRunes*2/3:])
 }
 
 func detail(r scheduler.Result) string {
-	text := r.Error + r.Reason
+	origin := ""
+	if r.Triggered {
+		origin = "triggered"
+	}
+	text := shortened(r.Error + r.Reason)
 	if r.Count > 1 {
 		text = fmt.Sprintf("%s: %d ticks, up to %s", text, r.Count, stamp(r.LastTick))
 	}
-	switch {
-	case r.Triggered && text == "":
-		return "triggered"
-	case r.Triggered:
-		return "triggered; " + text
+	return clauses(origin, text, nextTry(r.RetryAt))
+}
+
+// nextTry is empty if no retry follows.
+func nextTry(at time.Time) string {
+	if at.IsZero() {
+		return ""
 	}
-	return text
+	return "next try at " + stamp(at)
+}
+
+// clauses joins those that are not empty.
+func clauses(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; ")
 }

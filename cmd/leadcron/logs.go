@@ -50,13 +50,25 @@ var whyNoOutput = map[string]string{
 	"dropped": "it is kept for failed runs and each job's latest, as far as the history has room",
 }
 
+// whatFollows is empty for a run that is over.
+func whatFollows(logs scheduler.Logs) string {
+	if logs.Kept {
+		return "it is kept as failed work"
+	}
+	return nextTry(logs.RetryAt)
+}
+
 // printLogs writes only the run's own text to standard output.
 func printLogs(cmd *cobra.Command, logs scheduler.Logs) error {
 	if logs.Text == "" {
-		warn(cmd, fmt.Sprintf("there is no output of %s: %s", logs.ID, whyNoOutput[logs.Missing]))
+		warn(cmd, clauses(fmt.Sprintf("there is no output of %s: %s", logs.ID, whyNoOutput[logs.Missing]), whatFollows(logs)))
 		return nil
 	}
 	heading := fmt.Sprintf("%s: %s", logs.ID, logs.Outcome)
+	if logs.Attempt > 1 || !logs.RetryAt.IsZero() {
+		heading += fmt.Sprint(" in attempt ", logs.Attempt)
+	}
+	heading = clauses(heading, whatFollows(logs))
 	if logs.Truncated {
 		heading += "; the beginning of its output is not kept"
 	}

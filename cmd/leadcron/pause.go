@@ -15,30 +15,22 @@ import (
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
-// flagOrJobs adds a flag to a command that otherwise takes the names of jobs.
-func flagOrJobs(cmd *cobra.Command, name, usage string) *bool {
-	given := cmd.Flags().Bool(name, false, usage)
-	cmd.Args = func(_ *cobra.Command, jobs []string) error {
-		if *given == (len(jobs) > 0) {
-			return errors.New("want either the names of jobs or --" + name)
-		}
-		return nil
-	}
-	return given
-}
-
 func newPauseCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "pause (JOB... | --all)",
+		Use:   "pause (JOB... | SELECTOR | --all)",
 		Short: "Stop jobs' ticks until they are resumed",
-		Long: `Stop jobs' ticks until they are resumed. A run that is going goes on, a backfill waits,
-and a trigger still works. The pause is kept in the ledger, so it outlasts failovers and restarts.`,
+		Long: `Stop jobs' ticks until they are resumed. What they are owed already waits, such as retries,
+one-offs and backfills. A run that is going goes on, and a trigger still works. The pause is
+kept in the ledger, so it outlasts failovers and restarts.
+
+--all, and --task by itself, also cover the jobs that are added later. Notifications go on.`,
 		Example: `  leadcron pause digest
+  leadcron pause --task charge --reason 'the provider is down'
   leadcron pause --all --until 2h --reason 'database upgrade'`,
 		ValidArgsFunction: completeJob,
 	}
-	all := flagOrJobs(cmd, "all", "pause every job that is not paused yet, stored ones included")
-	until := cmd.Flags().String("until", "", "resume at this `TIME`: 2h for that long from now, or 2030-01-31T06:00 in each job's zone, and with --all in the config's")
+	selected := selectorOrJobs(cmd, "pause the", "pause every job, stored ones included")
+	until := cmd.Flags().String("until", "", "resume at this `TIME`: 2h for that long from now, or 2030-01-31T06:00 in each job's zone, and with a selector or --all in the config's")
 	reason := cmd.Flags().String("reason", "", "a `TEXT` for the status to show")
 	return throughBackend(cmd, func(ctx context.Context, r *remote, jobs []string) error {
 		now := time.Now()
@@ -46,13 +38,14 @@ and a trigger still works. The pause is kept in the ledger, so it outlasts failo
 			end, err := when.Future(*until, zone, now, schedule.ParseDuration)
 			return scheduler.PauseOptions{Until: end, Reason: *reason}, flagError("--until", err)
 		}
-		if *all {
+		if selected.isGiven() {
 			options, err := optionsIn(r.configZone(ctx))
 			if err != nil {
 				return err
 			}
-			n, err := r.PauseAll(ctx, options)
-			return r.reportAll(ctx, "paused", options.Until, n, err)
+			n, err := r.PauseWhere(ctx, selected.where(), options)
+			done := "paused " + countOf(n, "job") + selected.describe() + ending(options.Until)
+			return reportChange(ctx, r, apitype.ChangedJobs{Jobs: n, Until: when.Exact(options.Until)}, done, n, err)
 		}
 		if _, err := optionsIn(when.In(time.UTC)); err != nil { // a mistake is told once, not for each job
 			return err
@@ -102,30 +95,37 @@ func ending(end time.Time) string {
 
 func newResumeCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "resume (JOB... | --all)",
-		Short: "Let paused jobs go on from now",
-		Long: `Let paused jobs go on from now. The ticks of the pause are recorded as skipped.
+		Use:   "resume (JOB... | SELECTOR | --all)",
+		Short: "Let paused jobs go on",
+		Long: `Let paused jobs go on, whichever pause holds them. What they are owed runs. The recurring ticks
+of the pause are recorded as skipped, unless the job is at-least-once or --catch-up is given.
 
 --rewind also repairs a job whose mark a wrong clock has left in the future. Ticks
 that ran while the clock was wrong then run a second time. It goes by the clock
 of the machine that it is run on.`,
 		Example: `  leadcron resume digest
+  leadcron resume --task charge --catch-up
   leadcron resume digest --rewind`,
 		ValidArgsFunction: completeJob,
 	}
-	all := flagOrJobs(cmd, "all", "resume every job that is paused, whoever paused it")
+	selected := selectorOrJobs(cmd, "resume the", "resume every job that is paused, whoever paused it")
+	var options scheduler.ResumeOptions
+	cmd.Flags().BoolVar(&options.CatchUp, "catch-up", false, "apply each job's catch-up policy to the ticks of the pause")
 	rewind := cmd.Flags().Bool("rewind", false, "also lower a mark that lies in the future")
-	cmd.MarkFlagsMutuallyExclusive("all", "rewind")
+	for _, other := range []string{"all", "task", "state", "catch-up"} {
+		cmd.MarkFlagsMutuallyExclusive(other, "rewind")
+	}
 	return throughBackend(cmd, func(ctx context.Context, r *remote, jobs []string) error {
-		if *all {
-			n, err := r.ResumeAll(ctx)
-			return r.reportAll(ctx, "resumed", time.Time{}, n, err)
+		if selected.isGiven() {
+			n, err := r.ResumeWhere(ctx, selected.where(), options)
+			return reportChange(ctx, r, apitype.ChangedJobs{Jobs: n}, "resumed "+countOf(n, "job")+selected.describe(), n, err)
 		}
 		err := r.changeEach(ctx, "resumed", jobs, func(job string) error {
 			if *rewind {
 				return r.Rewind(ctx, job)
 			}
-			return r.Resume(ctx, job)
+			_, err := r.ResumeWhere(ctx, scheduler.Where{Job: job}, options)
+			return err
 		})
 		if err != nil {
 			return err
@@ -167,15 +167,4 @@ func reportEach(r *remote, first apitype.PauseState, n int, sentence string) err
 		return report(r, first, "%s", sentence)
 	}
 	return report(r, apitype.ChangedJobs{Jobs: n}, "%s", sentence)
-}
-
-func (r *remote) reportAll(ctx context.Context, verb string, end time.Time, n int, err error) error {
-	switch {
-	case err != nil && n > 0:
-		return fmt.Errorf("%s %s, and repeating the command goes on from there: %w", verb, countOf(n, "job"), err)
-	case err != nil:
-		return err
-	}
-	r.warnIfLeaderless(ctx)
-	return report(r, apitype.ChangedJobs{Jobs: n, Until: when.Exact(end)}, "%s %s%s", verb, countOf(n, "job"), ending(end))
 }

@@ -26,7 +26,8 @@ func newPutCommand() *cobra.Command {
 of the replicas' config or code, with that task's policies. Putting what is stored
 already changes nothing, so the command is safe to repeat.
 
-A one-off whose time has passed runs at once. It is gone once it has succeeded.`,
+A one-off whose time has passed runs at once. It is gone once it has succeeded, and
+otherwise stays as failed work. The command says what the put has done.`,
 		Example: `  leadcron put report-42 --task report --schedule '0 6 * * MON' --zone Europe/Berlin --payload 42
   leadcron put end-trial-7 --task end-trial --at 2030-01-31T14:03:00Z --payload 7`,
 		Args:              oneJob,
@@ -55,8 +56,27 @@ A one-off whose time has passed runs at once. It is gone once it has succeeded.`
 		if err != nil {
 			return fmt.Errorf("%s is stored, but cannot be shown here: %w", stored.Name, err)
 		}
-		return report(r, stored, "stored %s, which runs task %s on %s%s", spec.Name, spec.Task, describeTicks(spec), timesAsRead(spec, stored.ReadIn))
+		what := fmt.Sprintf("task %s on %s%s", spec.Task, describeTicks(spec), timesAsRead(spec, stored.ReadIn))
+		return report(r, stored, "%s", describePut(scheduler.PutEffect(stored.Effect), spec.Name, what))
 	})
+}
+
+// describePut takes what the job runs, and when.
+func describePut(effect scheduler.PutEffect, job, what string) string {
+	switch effect {
+	case scheduler.PutUnchanged:
+		return fmt.Sprintf("unchanged: %s is stored already, and runs %s", job, what)
+	case scheduler.PutDone:
+		return fmt.Sprintf("unchanged: %s has succeeded already, and does not run again", job)
+	case scheduler.PutFailed:
+		return fmt.Sprintf("unchanged: %s is kept as failed work; leadcron retry %[1]s runs it again", job)
+	case scheduler.PutRetried:
+		return fmt.Sprintf("stored %s, whose failed work starts again with the new payload", job)
+	case scheduler.PutBehindOwed:
+		return fmt.Sprintf("stored %s, which runs %s; the run of an earlier put is still going, waiting or kept as failed work", job, what)
+	default:
+		return fmt.Sprintf("stored %s, which runs %s", job, what)
+	}
 }
 
 // timesAsRead repeats the times of describeTicks in the zone that they were read in. It is "" for UTC, or with no times.
@@ -84,8 +104,7 @@ func timesAsRead(spec scheduler.Spec, readIn string) string {
 
 // put takes the job's zone, task and calendars from the config.
 func (s backendService) put(ctx context.Context, given apitype.Job, r *remote) (apitype.Stored, error) {
-	task, inFile := r.config.Tasks[given.Task]
-	zone := cmp.Or(task.TimeZone, r.config.TimeZone)
+	zone := cmp.Or(r.config.Tasks[given.Task].TimeZone, r.config.TimeZone)
 	if r.hasOnlyLeader {
 		zone = nil
 	}
@@ -97,7 +116,10 @@ func (s backendService) put(ctx context.Context, given apitype.Job, r *remote) (
 		return apitype.Stored{}, fmt.Errorf("job %q: %w, in %s", spec.Name, scheduler.ErrNameTaken, r.path)
 	}
 	hasCalendar := func(name string) bool { return r.config.Calendars[name].Times != nil }
-	return apitype.StoredOf(spec, zone), s.WithTasks(func(string) bool { return inFile }).WithCalendars(hasCalendar).Put(ctx, spec)
+	effect, err := s.WithCalendars(hasCalendar).PutWithEffect(ctx, spec)
+	stored := apitype.StoredOf(spec, zone)
+	stored.Effect = string(effect)
+	return stored, err
 }
 
 func newGetCommand() *cobra.Command {
@@ -148,10 +170,11 @@ func newListCommand() *cobra.Command {
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	var q scheduler.ListQuery
-	cmd.Flags().StringVar(&q.Task, "task", "", "show the jobs of this `TASK`")
+	selected := selectorFlags(cmd, "show the")
 	cmd.Flags().IntVarP(&q.Limit, "limit", "n", 0, "show up to `N` jobs (default and most: 10000)")
 	cmd.Flags().StringVar(&q.After, "after", "", "show the page that follows this `JOB`")
 	return throughBackend(cmd, func(ctx context.Context, r *remote, _ []string) error {
+		q.Task, q.State = string(selected.task), string(selected.state)
 		specs, next, err := r.List(ctx, q)
 		if err != nil {
 			return err
@@ -160,7 +183,7 @@ func newListCommand() *cobra.Command {
 		if r.output.isJSON() {
 			return printJSON(r.cmd, apitype.PageOf(specs, next))
 		}
-		return showList(r, specs, "no job is stored", specRow, r.specHeader()...)
+		return showList(r, specs, "no job"+selected.describe()+" is stored", specRow, r.specHeader()...)
 	})
 }
 
@@ -170,21 +193,4 @@ func specRow(spec scheduler.Spec) []string {
 		payload = append(payload[:payloadRunes], '…')
 	}
 	return withRole(spec.Role != "", spec.Role, spec.Name, spec.Task, describeTicks(spec), string(payload))
-}
-
-func newDeleteCommand() *cobra.Command {
-	return throughBackend(&cobra.Command{
-		Use:   "delete NAME",
-		Short: "Remove a stored job",
-		Long: `Remove a stored job. A run that is going goes on, and its history stays.
-If the job is put again, it goes on from then.`,
-		Example:           `  leadcron delete report-42`,
-		Args:              oneJob,
-		ValidArgsFunction: cobra.NoFileCompletions,
-	}, func(ctx context.Context, r *remote, args []string) error {
-		if err := r.Delete(ctx, args[0]); err != nil {
-			return r.explain(ctx, args[0], err)
-		}
-		return report(r, map[string]string{"deleted": args[0]}, "deleted %s", args[0])
-	})
 }

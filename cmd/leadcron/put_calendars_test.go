@@ -59,7 +59,7 @@ jobs: {configured: {schedule: "@daily", command: "true", not-before: 2900-01-01,
 	}
 	send(`{"task": "report", "schedule": "@daily", "except": ["closde"]}`, http.StatusBadRequest)
 	stored := send(`{"task": "report", "schedules": ["TZ=UTC @daily", "0 12 * * *"], "notBefore": "2900-01-01", "notAfter": "9999-12-31", "except": ["closed"]}`, http.StatusOK)
-	if again := send(stored, http.StatusOK); again != stored || !strings.Contains(stored, "TZ=UTC @daily") {
+	if again := send(stored, http.StatusOK); again != strings.Replace(stored, `"stored"`, `"unchanged"`, 1) || !strings.Contains(stored, "TZ=UTC @daily") {
 		t.Errorf("%s reads back as %s", stored, again)
 	}
 	awaitNext("sent", "2900-01-02T00:00")

@@ -89,13 +89,13 @@ func TestTickOfALaterStageIsReadInTheZoneOfItsChain(t *testing.T) {
 `
 	onCall(t, onCallConfig+stages, func(t *testing.T, s testService) {
 		for _, stage := range []string{"export", "pack", "upload"} {
-			s.want(0, stage+`@2020-03-26T01:30:00Z~`, `^$`, "trigger", stage, "--tick", "2020-03-26 02:30")
+			s.want(0, stage+`@2020-03-26T01:30:00Z~`, `^$`, "trigger", stage, "--queue", "--tick", "2020-03-26 02:30")
 		}
 		s.want(0, `hang@2020-03-26T01:30:00Z~`, `^$`, "trigger", "hang", "--tick", "2020-03-26 02:30")
 		if s.url == "" {
 			return
 		}
-		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, s.url+"api/v1/jobs/upload/trigger?tick=2020-03-25T02:30", nil)
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, s.url+"api/v1/jobs/upload/trigger?queue&tick=2020-03-25T02:30", nil)
 		if err != nil {
 			t.Fatal(err)
 		}

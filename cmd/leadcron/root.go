@@ -30,8 +30,8 @@ func newRootCommand() *cobra.Command {
 	}
 	group("Set up and run:", newRunCommand(), newValidateCommand(), newNextCommand(), newImportCommand(), newManifestsCommand())
 	group("Operate, from wherever the backend or a replica can be reached:",
-		newStatusCommand(), newHistoryCommand(), newLogsCommand(), newTriggerCommand(), newBackfillCommand(), newCancelCommand(),
-		newPauseCommand(), newResumeCommand(), newForgetCommand(), newYieldCommand())
+		newStatusCommand(), newHistoryCommand(), newLogsCommand(), newTriggerCommand(), newRetryCommand(), newBackfillCommand(),
+		newCancelCommand(), newPauseCommand(), newResumeCommand(), newForgetCommand(), newYieldCommand())
 	group("Store jobs in the backend:", newPutCommand(), newGetCommand(), newListCommand(), newDeleteCommand())
 	root.AddCommand(newVersionCommand())
 	return root

@@ -21,10 +21,11 @@ type service interface {
 	Wait(ctx context.Context, id string) (scheduler.Result, error)
 	Backfill(ctx context.Context, job string, from, to time.Time) (scheduler.BackfillStatus, error)
 	Cancel(ctx context.Context, job, id string) (scheduler.Cancellation, error)
+	Retry(context.Context, scheduler.Where) (int, error)
+	Discard(context.Context, scheduler.Where) (int, error)
 	PauseWith(ctx context.Context, job string, o scheduler.PauseOptions) error
-	PauseAll(context.Context, scheduler.PauseOptions) (int, error)
-	Resume(ctx context.Context, job string) error
-	ResumeAll(context.Context) (int, error)
+	PauseWhere(context.Context, scheduler.Where, scheduler.PauseOptions) (int, error)
+	ResumeWhere(context.Context, scheduler.Where, scheduler.ResumeOptions) (int, error)
 	Rewind(ctx context.Context, job string) error
 	Forget(ctx context.Context, job string) error
 	ForgetUnknown(context.Context) (int, error)
@@ -32,7 +33,7 @@ type service interface {
 
 	Get(ctx context.Context, name string) (scheduler.Spec, error)
 	List(context.Context, scheduler.ListQuery) (specs []scheduler.Spec, next string, _ error)
-	Delete(ctx context.Context, name string) error
+	DeleteWhere(context.Context, scheduler.Where, scheduler.DeleteOptions) (int, error)
 	put(context.Context, apitype.Job, *remote) (apitype.Stored, error)
 	// timeZone returns the config's.
 	timeZone(context.Context, *remote) (*time.Location, error)

@@ -20,7 +20,7 @@ const totalsAbove = 20
 
 func newStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "status [JOB]",
+		Use:   "status [JOB | SELECTOR]",
 		Short: "Show who leads, and each job's next tick and last run",
 		Long: `Show who leads, and each leader-only job's state, next tick and last run.
 
@@ -30,6 +30,7 @@ the backend could be read, unless --check is given.`,
 		Example: `  leadcron status
   leadcron status --check --url http://billing:8080
   leadcron status --state attention
+  leadcron status --task charge --state failed
   leadcron status --search report- -n 20
   leadcron status --kubeconfig ~/.kube/config -o json | jq .totals`,
 		Args:              cobra.MaximumNArgs(1),
@@ -37,8 +38,7 @@ the backend could be read, unless --check is given.`,
 	}
 	var q scheduler.StatusQuery
 	cmd.Flags().StringVar(&q.Search, "search", "", "show the jobs whose name has this `TEXT`")
-	cmd.Flags().StringVar(&q.Task, "task", "", "show the stored jobs of this `TASK`")
-	cmd.Flags().StringVar(&q.State, "state", "", "show the jobs in this `STATE`: a word of that column, stored, failing, or attention for any trouble")
+	selected := selectorFlags(cmd, "show the")
 	cmd.Flags().IntVarP(&q.Limit, "limit", "n", 0, "show up to `N` jobs (default and most: 10000)")
 	cmd.Flags().StringVar(&q.After, "after", "", "show the page that follows this `JOB`")
 	check := cmd.Flags().Bool("check", false, "exit with 1, and say why, if anything holds that would fire an alert")
@@ -49,7 +49,7 @@ the backend could be read, unless --check is given.`,
 		return checkElection(cmd.Flag("config").Value.String())
 	}
 	return throughBackend(cmd, func(ctx context.Context, r *remote, args []string) error {
-		q.Job = argAt(args, 0)
+		q.Job, q.Task, q.State = argAt(args, 0), string(selected.task), string(selected.state)
 		return showStatus(ctx, r, q, *check)
 	})
 }
@@ -85,6 +85,9 @@ func (r *remote) warnOfStatus(status scheduler.Status, page scheduler.StatusPage
 	}
 	if n := page.Totals["task-missing"]; n > 0 {
 		warn(r.cmd, fmt.Sprintf("the latest leader lacks the task of %s; status --state task-missing lists them", countOf(n, "stored job")))
+	}
+	for _, text := range firstProblems(describeBlocked(page.Jobs), "status --state blocked lists them") {
+		warn(r.cmd, text)
 	}
 	for _, j := range page.Jobs {
 		if j.ScheduleError != "" {
@@ -150,7 +153,7 @@ func printStatus(out io.Writer, status scheduler.StatusPage) error {
 		}
 		rows = append(rows, []string{role.Role, cmp.Or(role.Leader, "no leader"), number(role.Term), since, role.Backend})
 	}
-	if err := printTable(out, rows); err != nil || status.Totals["all"] == 0 {
+	if err := cmp.Or(printTable(out, rows), printWidePauses(out, status.Status, now)); err != nil || status.Totals["all"] == 0 {
 		return err
 	}
 	rows = [][]string{withRole(several, "ROLE", "JOB", "SCHEDULE", "STATE", "NEXT TICK", "LAST RUN", "LAST SUCCESS", "SKIPPED")}
@@ -168,33 +171,36 @@ func printStatus(out io.Writer, status scheduler.StatusPage) error {
 	if err := printTable(out, rows); err != nil {
 		return err
 	}
-	if err := cmp.Or(printRuns(out, status.Jobs, now), printBackfills(out, status.Jobs), printPauses(out, status.Jobs, now), printGroups(out, status.Groups, now)); err != nil {
+	err := cmp.Or(
+		printRuns(out, status.Jobs, now), printRetries(out, status.Jobs, now), printFailedWork(out, status.Jobs, now),
+		printBackfills(out, status.Jobs), printPauses(out, status.Jobs, now), printGroups(out, status.Groups, now))
+	if err != nil {
 		return err
 	}
 	if len(status.Jobs) == status.Totals["all"] && len(status.Jobs) <= totalsAbove {
 		return nil
 	}
-	_, err := fmt.Fprintf(out, "\n%d shown of %s\n", len(status.Jobs), totals(status.Totals))
+	_, err = fmt.Fprintf(out, "\n%d shown of %s\n", len(status.Jobs), totals(status.Totals))
 	return err
 }
 
 // printRuns lists the runs that are going, if any are.
 func printRuns(out io.Writer, jobs []scheduler.JobStatus, now time.Time) error {
-	rows := [][]string{{"RUN", "AGE", "REPLICA", "RERUNS", "LAST CHECKPOINT"}}
+	rows := [][]string{{"RUN", "AGE", "REPLICA", "RERUNS", "LAST CHECKPOINT", "ATTEMPT", "LAST ERROR"}}
 	for _, j := range jobs {
 		for _, run := range j.Running {
 			age := span(max(now.Sub(run.FirstStarted), 0))
-			rows = append(rows, []string{run.ID, age, run.Identity, number(run.Reruns), relative(run.Checkpointed, now)})
+			rows = append(rows, []string{run.ID, age, run.Identity, number(run.Reruns), relative(run.Checkpointed, now), number(run.Attempt), shortened(run.LastError)})
 		}
 	}
 	return printSection(out, rows)
 }
 
-// printPauses lists those that have an end or a reason.
+// printPauses lists the jobs' own that have an end or a reason.
 func printPauses(out io.Writer, jobs []scheduler.JobStatus, now time.Time) error {
 	rows := [][]string{{"PAUSED", "UNTIL", "REASON"}}
 	for _, j := range jobs {
-		if !j.PausedUntil.IsZero() || j.PauseReason != "" {
+		if j.PausedWith == "" && (!j.PausedUntil.IsZero() || j.PauseReason != "") {
 			rows = append(rows, []string{j.Name, stampAndDistance(j.PausedUntil, now), j.PauseReason})
 		}
 	}

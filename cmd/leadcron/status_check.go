@@ -59,6 +59,7 @@ func (r *remote) check(ctx context.Context, status scheduler.Status, q scheduler
 		problems = append(problems, r.problemsOfRole(role)...)
 	}
 	problems = append(problems, firstProblems(describeTroubles(status.Jobs, q), "status --state attention lists them")...)
+	problems = append(problems, firstProblems(fruitlessRetries(status.Jobs, q), "status --state retrying lists them")...)
 	problems = append(problems, longQueues(status, q)...)
 
 	dropping, err := r.droppingTicks(ctx, picked(status.Jobs, q, "all"))
@@ -146,14 +147,17 @@ func describeTroubles(jobs []scheduler.JobStatus, q scheduler.StatusQuery) (prob
 
 func describeTrouble(j scheduler.JobStatus) string {
 	text := fmt.Sprintf("job %q is %s", j.Name, state(j))
-	if why := cmp.Or(j.StuckReason, j.ScheduleError, j.Moving); why != "" {
-		text += ": " + why
-	}
-	if !isIn(j, "failing") {
-		return text
-	}
 	if state(j) == "idle" {
 		text = fmt.Sprintf("job %q is failing", j.Name)
 	}
-	return fmt.Sprintf("%s: its last run %s: %s", text, j.Last.Outcome, j.Last.Error+j.Last.Reason)
+	if why := cmp.Or(j.StuckReason, j.ScheduleError, j.Moving, j.Blocked); why != "" {
+		text += ": " + why
+	}
+	if isIn(j, "failing") {
+		text += fmt.Sprintf(": its last run %s: %s", j.Last.Outcome, j.Last.Error+j.Last.Reason)
+	}
+	if len(j.Failed) > 0 {
+		text += "; " + describeFailedWork(j)
+	}
+	return text
 }

@@ -112,6 +112,9 @@ func (r *remote) resultsOf(ctx context.Context, suspects []scheduler.JobStatus, 
 func bySubject(history scheduler.History) map[string][]dropping.Result {
 	results := map[string][]dropping.Result{}
 	for _, r := range history.Results {
+		if !r.Final { // a tick counts once, however many attempts it takes
+			continue
+		}
 		subject := subjectOf(r.Job, r.Task)
 		results[subject] = append(results[subject], dropping.Result{
 			Outcome: string(r.Outcome), Reason: r.Reason, Triggered: r.Triggered, Count: r.Count, Tick: r.Tick, LastTick: r.LastTick, Started: r.Started,

@@ -78,12 +78,12 @@ func TestTickWithNoOffsetIsInTheJobsZone(t *testing.T) {
 			"lima": lima, "after-lima": lima, "after-that": lima, "zoned": lima,
 			"plain": `09:00:00Z~`, "own-zone": `03:30:00Z~.*Asia/Kolkata`, "of-task": `14:00:00Z~.*America/New_York`,
 		} {
-			if _, got, stderr := s.run("trigger", job, "--tick", "2020-12-30 09:00"); !regexp.MustCompile(job + `@2020-12-30T` + want).MatchString(got) {
+			if _, got, stderr := s.run("trigger", job, "--queue", "--tick", "2020-12-30 09:00"); !regexp.MustCompile(job + `@2020-12-30T` + want).MatchString(got) {
 				t.Errorf("%s: got %s%s, want %s", job, got, stderr, want)
 			}
 		}
-		s.want(0, `"tick": "2020-12-29T09:00:00\+09:00"`, ``, "trigger", "manual", "--tick", "2020-12-29 09:00", "-o", "json")
-		s.want(0, `manual@2020-12-28T08:00:00Z~`, ``, "trigger", "manual", "--tick", "2020-12-28 09:00+01:00")
+		s.want(0, `"tick": "2020-12-29T09:00:00\+09:00"`, ``, "trigger", "manual", "--queue", "--tick", "2020-12-29 09:00", "-o", "json")
+		s.want(0, `manual@2020-12-28T08:00:00Z~`, ``, "trigger", "manual", "--queue", "--tick", "2020-12-28 09:00+01:00")
 		s.want(0, `^backfilling 2 ticks of export, from 2020-01-01T00:00:00Z .* 2020-01-01T00:00:00\+09:00 \(Asia/Tokyo\)`, ``,
 			"backfill", "export", "--from", "2020-01-01", "--to", "2020-01-02")
 	})
@@ -186,8 +186,8 @@ func TestAPIReadsTimesInTheJobsZoneOrElseTheConfigs(t *testing.T) {
 			return
 		}
 		for _, c := range []struct{ method, path, want string }{
-			{"POST", "jobs/manual/trigger?tick=2020-12-30+09:00", `manual@2020-12-30T00:00:00Z~.*"tick":"2020-12-30T09:00:00\+09:00"`},
-			{"POST", "jobs/after-that/trigger?tick=2020-12-30T09:00", `after-that@2020-12-30T14:00:00Z~`},
+			{"POST", "jobs/manual/trigger?queue&tick=2020-12-30+09:00", `manual@2020-12-30T00:00:00Z~.*"tick":"2020-12-30T09:00:00\+09:00"`},
+			{"POST", "jobs/after-that/trigger?queue&tick=2020-12-30T09:00", `after-that@2020-12-30T14:00:00Z~`},
 			{"POST", "jobs/manual/trigger?tick=2020-12-30T09:00+01:00", `is written %2B`},
 			{"POST", "jobs/absent/pause?until=2900-01-01", `no such leader-only job`},
 			{"POST", "jobs/export/backfill?from=2020-01-01&to=2020-01-01", `"from":"2020-01-01T00:00:00\+09:00","to":"2020-01-01T23:59:59.999\+09:00"`},

@@ -202,6 +202,27 @@ var causes = map[string][]scenario{
 		f.pass(time.Minute)
 		f.startTwo(task)
 	})},
+	"Work has failed for good, and is kept": {
+		running(report(fails, atLeastOnce)),
+		faked(func(f *fleet) {
+			f.startTwo(app.TaskFunc("task", fails))
+			f.put(schedule.At(time.Now()).String())
+		}),
+	},
+	"A run's attempts keep failing, and it waits for its next retry": {
+		runningLong(app.JobFunc("report", "1 0 * * *", fails, func(j *scheduler.Job) {
+			j.RetryDelays = []time.Duration{time.Minute, time.Minute, 24 * time.Hour}
+		})),
+	},
+	"A job keeps all the failed work that it can": {
+		// Ticks in a row would take one item.
+		running(app.JobFunc("report", "* * * * * *", func(ctx context.Context, run scheduler.Run) error {
+			if run.Tick.Second()%2 == 0 {
+				return nil
+			}
+			return fails(ctx, run)
+		}, atLeastOnce)),
+	},
 	"A group's queue does not get shorter": {faked(func(f *fleet) {
 		f.groups = map[string]settings.Group{"database": {MaxConcurrent: 1}}
 		inGroup := func(j *scheduler.Job) { j.Group, j.StuckAfter = "database", 24*time.Hour }
@@ -350,6 +371,7 @@ func takes(d time.Duration) jobFunc {
 func fails(context.Context, scheduler.Run) error { return errors.New("disk full") }
 
 func everyReplica(j *scheduler.Job) { j.EveryReplica = true }
+func atLeastOnce(j *scheduler.Job)  { j.Delivery = scheduler.AtLeastOnce }
 func catchUpAll(j *scheduler.Job)   { j.CatchUp = scheduler.CatchUpAll }
 
 func overlap(policy scheduler.Overlap) func(*scheduler.Job) {

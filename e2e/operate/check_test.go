@@ -29,6 +29,9 @@ var checkSays = map[string]string{
 	"LeadcronManyJobsInTrouble":   `and \d+ more`,
 	"LeadcronJobOverdue":          `is overdue`,
 	"LeadcronJobFailing":          `its last run (failed|timed-out|interrupted)`,
+	"LeadcronFailedWork":          `keeps \d+ runs? as failed work`,
+	"LeadcronRetriesNotHelping":   `has failed \d+ attempts`,
+	"LeadcronJobBlocked":          `is \S*blocked`,
 	"LeadcronJobStuck":            `is \S*stuck`,
 	"LeadcronJobUnknownToLeader":  `has not loaded these jobs of .*report`,
 	"LeadcronJobNotArriving":      `is \S*moving`,
@@ -36,7 +39,7 @@ var checkSays = map[string]string{
 	"LeadcronJobMarkInFuture":     `is mark-in-future`,
 	"LeadcronJobFallingBehind":    `is \S*behind`,
 	"LeadcronJobDroppingTicks":    `dropped \d+ of its last \d+ ticks`,
-	"LeadcronStoredJobsInTrouble": `is (failing|\S*task-missing|\S*schedule-broken)`,
+	"LeadcronStoredJobsInTrouble": `is (failing|failed|\S*task-missing|\S*schedule-broken)`,
 	"LeadcronGroupNotDraining":    `in group "database"`,
 }
 

@@ -47,6 +47,8 @@ func TestEachStateIsExplainedAndTroubleComesFirst(t *testing.T) {
 		{scheduler.JobStatus{Name: "digest", Backfill: &scheduler.BackfillStatus{Total: 30, Done: 12, Failed: 1}}, "12 of 30 ticks done · 1 failed"},
 		{scheduler.JobStatus{Name: "export", Waiting: 2}, "2 runs yet to start"},
 		{scheduler.JobStatus{Name: "fax", Unknown: true}, "removed, or the leader runs another version"},
+		{scheduler.JobStatus{Name: "gift", Waiting: 1, Retrying: []scheduler.RetryStatus{{ID: "y", Attempt: 2, Next: now.Add(time.Hour)}}}, "attempt 2 failed · next try in"},
+		{scheduler.JobStatus{Name: "hold", Paused: true, PausedWith: "task", Deleted: true}, "with its task · until it is resumeddeleted"},
 	}
 	troubled := []row{
 		{scheduler.JobStatus{Name: "mail", Moving: `role "billing" still has it`}, `role "billing" still has it`},
@@ -54,6 +56,7 @@ func TestEachStateIsExplainedAndTroubleComesFirst(t *testing.T) {
 		{scheduler.JobStatus{Name: "rates", Overdue: true, Behind: 5 * time.Minute}, "behindby 5m"},
 		{scheduler.JobStatus{Name: "sync", MarkInFuture: true, Mark: now.Add(48 * time.Hour)}, "a clock was wrong"},
 		{scheduler.JobStatus{Name: "tenant-7", Task: "report", TaskMissing: true}, "waits for a leader that has the task report"},
+		{scheduler.JobStatus{Name: "wages", Blocked: "it has no room", Failed: []scheduler.FailedWork{{Count: 2}, {Count: 1}}}, "it has no roomfailed work3 runs kept"},
 	}
 	var jobs []scheduler.JobStatus
 	for _, r := range append(calm, troubled...) {
@@ -63,7 +66,7 @@ func TestEachStateIsExplainedAndTroubleComesFirst(t *testing.T) {
 	b.wrap = withJobs(t, jobs)
 	b.open("a", app.JobFunc("digest", "-", returning(nil)))
 
-	b.await("#summary", "5 need attention")
+	b.await("#summary", "6 need attention")
 	rows := eval[[]string](b, `[...document.querySelectorAll("#jobs tbody tr")].map(row => row.textContent)`)
 	if len(rows) != len(jobs) {
 		t.Fatalf("the rows are %q", rows)

@@ -102,8 +102,11 @@ func option(r *http.Request, name string) (bool, error) {
 }
 
 func (a *api) trigger(w http.ResponseWriter, r *http.Request) error {
-	wait, err := option(r, "wait")
-	if err != nil {
+	wait, waitErr := option(r, "wait")
+	queue, queueErr := option(r, "queue")
+	// The job may move to another role before its run has ended.
+	ofAnyRole, roleErr := a.controlOf(r.URL.Query().Get("role"))
+	if err := cmp.Or(waitErr, queueErr, roleErr); err != nil {
 		return err
 	}
 	job := r.PathValue("name")
@@ -118,14 +121,14 @@ func (a *api) trigger(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return parameterError("tick", err)
 	}
-	id, err := control.TriggerWith(r.Context(), job, scheduler.TriggerOptions{Key: r.Header.Get("Idempotency-Key"), Tick: tick})
+	id, err := control.TriggerWith(r.Context(), job, scheduler.TriggerOptions{Key: r.Header.Get("Idempotency-Key"), Tick: tick, Queue: queue})
 	if err != nil {
 		return err
 	}
 	a.changed(r, "trigger", "job", job, "id", id)
 	if wait {
 		// Without a result the trigger still stands, and an error would invite a second.
-		if result, err := control.Wait(r.Context(), id); err == nil {
+		if result, err := ofAnyRole.Wait(r.Context(), id); err == nil {
 			a.expire()
 			reply(w, http.StatusOK, result)
 			return nil
@@ -154,20 +157,26 @@ func (a *api) pause(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a *api) resume(w http.ResponseWriter, r *http.Request) error {
-	rewind, err := option(r, "rewind")
-	if err != nil {
+	rewind, rewindErr := option(r, "rewind")
+	catchUp, catchUpErr := option(r, "catch-up")
+	if err := cmp.Or(rewindErr, catchUpErr); err != nil {
 		return err
+	}
+	if rewind && catchUp {
+		return refuse(http.StatusBadRequest, "give either rewind or catch-up")
 	}
 	job := r.PathValue("name")
 	control, err := a.controlOfJob(r)
 	if err != nil {
 		return err
 	}
-	request, resume := "resume", control.Resume
+	request := "resume"
 	if rewind {
-		request, resume = "rewind", control.Rewind
+		request, err = "rewind", control.Rewind(r.Context(), job)
+	} else {
+		_, err = control.ResumeWhere(r.Context(), scheduler.Where{Job: job}, scheduler.ResumeOptions{CatchUp: catchUp})
 	}
-	if err := resume(r.Context(), job); err != nil {
+	if err != nil {
 		return err
 	}
 	a.changed(r, request, "job", job)

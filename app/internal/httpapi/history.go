@@ -21,7 +21,10 @@ type historyReply struct {
 
 // readHistory answers a query's parameters. It ignores those that it does not know.
 func (a *api) readHistory(ctx context.Context, parameters url.Values) (historyReply, error) {
-	q := scheduler.HistoryQuery{Job: parameters.Get("job"), Outcome: scheduler.Outcome(parameters.Get("outcome")), After: parameters.Get("after")}
+	q := scheduler.HistoryQuery{
+		Job: parameters.Get("job"), Task: parameters.Get("task"), State: parameters.Get("state"),
+		Outcome: scheduler.Outcome(parameters.Get("outcome")), After: parameters.Get("after"),
+	}
 	role := parameters.Get("role")
 	control, err := a.controlOf(role)
 	if err != nil {
@@ -33,7 +36,7 @@ func (a *api) readHistory(ctx context.Context, parameters url.Values) (historyRe
 	}
 	// The key has the times as they were given, since "12h" is another time at each call.
 	since, until := parameters.Get("since"), parameters.Get("until")
-	key := fmt.Sprintf("%q %q %q %q %d %q %q", role, q.Job, q.Outcome, q.After, q.Limit, since, until)
+	key := fmt.Sprintf("%q %q %q %q %q %q %d %q %q", role, q.Job, q.Task, q.State, q.Outcome, q.After, q.Limit, since, until)
 	zone := a.historyZone(ctx, control, q.Job)
 	q.Since, err = when.Past(since, zone, time.Now(), schedule.ParseDuration)
 	if err != nil {

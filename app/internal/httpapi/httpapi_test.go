@@ -354,13 +354,13 @@ func TestARequestJustAfterTheFirstGrantFindsItsJob(t *testing.T) {
 
 func TestAChangeWithAQueryThatWouldBeIgnoredIsRefused(t *testing.T) {
 	pair(t, token, func(_ *testing.T, a, _ replica) {
-		a.want("POST /api/v1/jobs/digest/trigger?tik=2000-01-01T00:00:00Z", 400, `unknown parameter \\"tik\\": this route takes role, tick, wait`)
+		a.want("POST /api/v1/jobs/digest/trigger?tik=2000-01-01T00:00:00Z", 400, `unknown parameter \\"tik\\": this route takes queue, role, tick, wait`)
 		a.want("POST /api/v1/jobs/digest/trigger?rewind", 400, `unknown parameter`)
 		a.want("POST /api/v1/jobs/digest/trigger?wait=false&wait=true", 400, `more than once`)
 		a.want("POST /api/v1/jobs/digest/trigger?tick=%zz", 400, `cannot be read`)
 		a.want("POST /api/v1/jobs/digest/trigger?wait;tick=1", 400, `cannot be read`)
 		a.want("POST /api/v1/jobs/digest/pause?for=1h", 400, `this route takes reason, role, until`)
-		a.want("POST /api/v1/jobs/digest/resume?wait", 400, `this route takes rewind`)
+		a.want("POST /api/v1/jobs/digest/resume?wait", 400, `this route takes catch-up, rewind`)
 		a.want("POST /api/v1/roles/leader/yield?to=b", 400, `this route takes none`)
 		time.Sleep(time.Minute)
 		a.want("GET /api/v1/history?job=digest&cachebuster=1", 200, `^\[\]`)

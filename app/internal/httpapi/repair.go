@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/leadcron/leadcron/app/apitype"
 	"github.com/leadcron/leadcron/internal/when"
 	"github.com/leadcron/leadcron/scheduler"
 	"github.com/leadcron/leadcron/scheduler/schedule"
@@ -29,7 +28,7 @@ func (a *api) jobStatus(w http.ResponseWriter, r *http.Request) error {
 
 // result waits for that of a triggered run, for as long as a change may take.
 func (a *api) result(w http.ResponseWriter, r *http.Request) error {
-	control, err := a.controlOfJob(r)
+	control, err := a.controlOf(r.URL.Query().Get("role"))
 	if err != nil {
 		return err
 	}
@@ -100,32 +99,4 @@ func (a *api) cancel(w http.ResponseWriter, r *http.Request) error {
 func pauseOptionsIn(r *http.Request, zone when.Zone) (scheduler.PauseOptions, error) {
 	until, err := when.Future(r.URL.Query().Get("until"), zone, time.Now(), schedule.ParseDuration)
 	return scheduler.PauseOptions{Until: until, Reason: r.URL.Query().Get("reason")}, parameterError("until", err)
-}
-
-func (a *api) pauseAll(w http.ResponseWriter, r *http.Request) error {
-	options, err := pauseOptionsIn(r, a.configZone())
-	if err != nil {
-		return err
-	}
-	return a.changeAll(w, r, "pause-all", options.Until, func(c *scheduler.Control, ctx context.Context) (int, error) { return c.PauseAll(ctx, options) })
-}
-
-func (a *api) resumeAll(w http.ResponseWriter, r *http.Request) error {
-	return a.changeAll(w, r, "resume-all", time.Time{}, (*scheduler.Control).ResumeAll)
-}
-
-// changeAll takes the end of a pause, or zero, for its answer.
-func (a *api) changeAll(w http.ResponseWriter, r *http.Request, request string, until time.Time, change func(*scheduler.Control, context.Context) (int, error)) error {
-	control, err := a.controlOf(r.PathValue("role"))
-	if err != nil {
-		return err
-	}
-	n, err := change(control, r.Context())
-	if err == nil || n > 0 {
-		a.changed(r, request, "jobs", n)
-	}
-	if err == nil {
-		reply(w, http.StatusOK, apitype.ChangedJobs{Jobs: n, Until: when.Exact(until)})
-	}
-	return err
 }

@@ -81,6 +81,7 @@ func (a *api) statusOfAll(read func(Role) (scheduler.Status, error)) (scheduler.
 		all.Roles = append(all.Roles, status.Roles...)
 		all.Jobs = append(all.Jobs, status.Jobs...)
 		all.Groups = append(all.Groups, status.Groups...)
+		all.Pauses = append(all.Pauses, status.Pauses...)
 	}
 	slices.SortStableFunc(all.Jobs, func(a, b scheduler.JobStatus) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortStableFunc(all.Groups, func(a, b scheduler.GroupStatus) int { return cmp.Compare(a.Name, b.Name) })

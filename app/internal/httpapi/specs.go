@@ -58,11 +58,14 @@ func (a *api) putSpec(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if err := a.Control.Put(r.Context(), spec); err != nil {
+	effect, err := a.Control.PutWithEffect(r.Context(), spec)
+	if err != nil {
 		return err
 	}
 	a.changed(r, "put", "job", name, "task", spec.Task)
-	reply(w, http.StatusOK, apitype.StoredOf(spec, zone))
+	stored := apitype.StoredOf(spec, zone)
+	stored.Effect = string(effect)
+	reply(w, http.StatusOK, stored)
 	return nil
 }
 
@@ -77,12 +80,16 @@ func (a *api) zoneOfTask(name string) *time.Location {
 }
 
 func (a *api) deleteSpec(w http.ResponseWriter, r *http.Request) error {
+	afterDue, err := option(r, "after-due")
+	if err != nil {
+		return err
+	}
 	name := r.PathValue("name")
 	control, err := a.controlOfJob(r)
 	if err != nil {
 		return err
 	}
-	if err := control.Delete(r.Context(), name); err != nil {
+	if _, err := control.DeleteWhere(r.Context(), scheduler.Where{Job: name}, scheduler.DeleteOptions{AfterDue: afterDue}); err != nil {
 		return err
 	}
 	a.changed(r, "delete", "job", name)
@@ -101,8 +108,8 @@ func (a *api) listSpecs(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	q := scheduler.ListQuery{Task: parameters.Get("task"), Limit: limit, After: parameters.Get("after")}
-	page, err := a.lists.Get(r.Context(), fmt.Sprintf("%q %q %d %q", role, q.Task, q.Limit, q.After), func(ctx context.Context) (apitype.Page, error) {
+	q := scheduler.ListQuery{Task: parameters.Get("task"), State: parameters.Get("state"), Limit: limit, After: parameters.Get("after")}
+	page, err := a.lists.Get(r.Context(), fmt.Sprintf("%q %q %q %d %q", role, q.Task, q.State, q.Limit, q.After), func(ctx context.Context) (apitype.Page, error) {
 		specs, next, err := control.List(ctx, q)
 		return apitype.PageOf(specs, next), err
 	})

@@ -79,6 +79,7 @@ func (c *collector) Collect(metrics chan<- prometheus.Metric) {
 		inLedger = status.Jobs
 		c.collectStored(out, status)
 		collectGroups(out, status.Groups)
+		collectPauses(out, status.Pauses)
 		unlistedUnknown = collectUnknown(out, health.UnknownToLeader(own, c.Role, status))
 	}
 	states, hasEntry := c.jobStates(own, inLedger)
@@ -187,6 +188,7 @@ func collectLedgerState(out sink, job scheduler.JobStatus) {
 	if job.Behind > 0 {
 		out.gauge(behindDesc, job.Behind.Seconds(), job.Name)
 	}
+	collectOwed(out, job.Name, job)
 }
 
 // collectState describes what a job of either kind has.
@@ -257,6 +259,12 @@ type sink chan<- prometheus.Metric
 
 func (s sink) gauge(desc *prometheus.Desc, value float64, labels ...string) {
 	s <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...) // decoded JSON is valid UTF-8
+}
+
+func (s sink) gaugeUnlessZero(desc *prometheus.Desc, value float64, labels ...string) {
+	if value != 0 {
+		s.gauge(desc, value, labels...)
+	}
 }
 
 func (s sink) counter(desc *prometheus.Desc, value int64, labels ...string) {

@@ -37,7 +37,7 @@ var (
 	lastSuccessDesc    = describe("leadcron_job_last_success_timestamp_seconds", "When a run of the job last ended well, if one has.", jobLabel)
 	lastRunDesc        = describe("leadcron_job_last_run", "1, with the outcome of the job's run that ended last.", jobLabel, "outcome")
 	overdueDesc        = describe("leadcron_job_overdue", "1 if a tick should have started over 30 s ago.", jobLabel)
-	pausedDesc         = describe("leadcron_job_paused", "1 if the job is paused or disabled.", jobLabel)
+	pausedDesc         = describe("leadcron_job_paused", "1 if the job is paused or disabled, and 1 for each pause of a task or of all jobs.", jobLabel)
 	runningDesc        = describe("leadcron_job_running", "The job's runs in flight.", jobLabel)
 	stuckDesc          = describe("leadcron_job_stuck", "1 if a run of the job is stuck.", jobLabel)
 	scheduleBrokenDesc = describe("leadcron_job_schedule_broken", "1, while the job's schedule gives no usable answer.", jobLabel)
@@ -47,6 +47,12 @@ var (
 	behindDesc         = describe("leadcron_job_behind_seconds", "How long the next tick had been due when the latest run started, if over 30 s.", jobLabel)
 	ticksDesc          = describe("leadcron_job_ticks_total", "The job's ticks that ran or were dropped, once one has been dropped.", jobLabel)
 	droppedTicksDesc   = describe("leadcron_job_dropped_ticks_total", "The job's ticks that were missed, skipped for an overlap or replaced, once one has been.", jobLabel)
+
+	// Of the work that a job is owed, or a task's stored jobs together.
+	failedRunsDesc     = describe("leadcron_job_failed_runs", "The runs that are kept as failed work, if there are any.", jobLabel)
+	retryingRunsDesc   = describe("leadcron_job_retrying_runs", "The runs that wait for a retry, if there are any.", jobLabel)
+	failedAttemptsDesc = describe("leadcron_job_failed_attempts", "The most attempts that have failed in a run that is still being retried, if there is one.", jobLabel)
+	blockedDesc        = describe("leadcron_job_blocked", "1, while the job starts no new run for lack of room. For a task, the number of such jobs.", jobLabel)
 
 	// Of what this process did for a job.
 	runsDesc    = describe("leadcron_runs_total", "Runs that this replica reported, by outcome.", jobLabel, "outcome")

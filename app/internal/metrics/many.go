@@ -31,6 +31,9 @@ var troubles = []func(*scheduler.JobStatus) bool{
 	func(j *scheduler.JobStatus) bool { return j.Behind > 0 },
 	func(j *scheduler.JobStatus) bool { return j.MarkInFuture },
 	func(j *scheduler.JobStatus) bool { return j.Moving != "" },
+	func(j *scheduler.JobStatus) bool { return j.Blocked != "" },
+	func(j *scheduler.JobStatus) bool { return len(j.Failed) > 0 },
+	func(j *scheduler.JobStatus) bool { return j.FailedAttempts() > 0 },
 	func(j *scheduler.JobStatus) bool {
 		return !j.Paused && !j.Disabled && j.Last != nil && j.Last.Outcome.IsFailure()
 	},

@@ -45,6 +45,7 @@ func (c *collector) collectStored(out sink, status scheduler.Status) {
 		}
 		ticks[task] = c.taskTicks[task].updated(jobs)
 		collectDropped(out, taskPrefix+task, ticks[task].total)
+		collectOwed(out, taskPrefix+task, jobs...)
 	}
 	c.taskTicks = ticks
 }

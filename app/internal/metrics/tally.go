@@ -52,7 +52,7 @@ type tallies struct {
 func newTallies() *tallies {
 	return &tallies{
 		duration: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "leadcron_run_duration_seconds", Help: "Time taken by each run, with all of its attempts.",
+			Name: "leadcron_run_duration_seconds", Help: "Time taken by each run's last attempt.",
 			Buckets: []float64{.1, 1, 10, 60, 300, 1800, 7200},
 		}, []string{jobLabel}),
 		byJob: map[string]*tally{}, sweepAbove: spareTallies,

@@ -15,15 +15,11 @@ const (
 
 // cancel is for what the request's RunID names, or else for all that the job is owed but its failed work.
 func (a *Applier) cancel(r Request, j *JobState) Answer {
+	if r.Failed {
+		return a.discard(r, j)
+	}
 	var answer Answer
 	p := a.plannerFor(j)
-	if r.Failed && r.RunID == "" {
-		answer.Cancelled = j.discard(p.pick(""), a.now)
-		if answer.Cancelled == 0 && !r.Promised {
-			return refusal("job %q has no failed work", j.name)
-		}
-		return answer
-	}
 	p.settleFirst(a.timeOf(r), stopAtPause)
 	wholeBackfill := j.Backfilling() && r.cancels(j.Backfill.ID(j.name))
 	if wholeBackfill {
@@ -54,7 +50,19 @@ func (a *Applier) cancel(r Request, j *JobState) Answer {
 	return refusal("job %q has no run, trigger or backfill to cancel", j.name)
 }
 
-func (r *Request) cancels(id string) bool { return r.RunID == id || r.RunID == "" && !r.Failed }
+// discard is a cancellation that is only for failed work.
+func (a *Applier) discard(r Request, j *JobState) Answer {
+	runs := j.discard(a.plannerFor(j).pick(r.RunID), a.now)
+	switch {
+	case runs > 0 || r.Promised:
+		return Answer{Cancelled: runs}
+	case r.RunID != "":
+		return refusal("job %q has no run %.160q among its failed work", j.name, r.RunID)
+	}
+	return refusal("job %q has no failed work", j.name)
+}
+
+func (r *Request) cancels(id string) bool { return !r.Failed && (r.RunID == id || r.RunID == "") }
 
 // endCancelled gives a result to each waiting run that an operator has cancelled, or whose job was deleted.
 func (p *planner) endCancelled() {

@@ -57,6 +57,17 @@ func isFailed(o *Owed) bool { return o.State == Failed }
 // HasFailedWork reports whether the job keeps any.
 func (j *JobState) HasFailedWork() bool { return j.has(isFailed) }
 
+// KeepsAsFailed reports whether the run with an ID is among the job's failed work.
+func (j *JobState) KeepsAsFailed(id string) bool {
+	return j.has(func(o *Owed) bool { return o.State == Failed && o.spans(j.name, id) })
+}
+
+// spans reports whether a run's ID fits the item, with a tick that is within its own.
+func (o *Owed) spans(job, id string) bool {
+	tick, _ := TickOfRunID(id)
+	return !tick.Before(o.Tick) && !tick.After(o.LastTick()) && runID(job, tick, o.Variant, o.Request) == id
+}
+
 // revive moves the i'th item from Failed to Waiting, with all of the job's retries before it.
 func (j *JobState) revive(i int, now time.Time) {
 	o := &j.Owed[i]
@@ -102,7 +113,7 @@ func (p *planner) pick(id string) (indexes []int) {
 			indexes = append(indexes, i)
 			continue
 		}
-		if tick.Before(o.Tick) || tick.After(o.LastTick()) || runID(j.name, tick, o.Variant, o.Request) != id {
+		if !o.spans(j.name, id) {
 			continue
 		}
 		s, _ := p.scheduleOf(o)

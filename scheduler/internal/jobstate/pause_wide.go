@@ -46,7 +46,7 @@ func (j *JobState) isIn(r *Request) bool { return r.Task == "" || r.Task == j.ta
 // CountChanges returns how many jobs a request to pause or resume all would change.
 func (s *State) CountChanges(r Request) (n int) {
 	for _, j := range s.Jobs { // any order: it is a sum
-		isShown := !j.Gone() && !j.Elsewhere() && !names.IsNotification(j.name)
+		isShown := !j.Gone() && !j.Elsewhere() && !j.Move.Unchecked && !names.IsNotification(j.name)
 		if isShown && j.isIn(&r) && j.Paused(r.At) == (r.Kind == RequestResumeAll) {
 			n++
 		}

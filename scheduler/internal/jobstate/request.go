@@ -70,7 +70,7 @@ type Request struct {
 	CatchUp bool `json:"catchUp,omitempty"`
 	// AfterDue says that a delete lets the work run that is owed.
 	AfterDue bool `json:"afterDue,omitempty"`
-	// Failed says that a cancellation with no RunID discards the failed work, and nothing else.
+	// Failed says that a cancellation discards failed work, and nothing else.
 	Failed bool `json:"failed,omitempty"`
 	// RunID is what to cancel or to retry, or empty for all.
 	RunID string    `json:"runID,omitempty"`

@@ -42,16 +42,24 @@ func (s *State) JobsOf(r *Request) (jobs []string) {
 
 // isFor reports whether a RequestEach has anything to ask of a job that is among its Jobs.
 func (r *Request) isFor(j *JobState) bool {
-	if j.Elsewhere() || r.Task != "" && (j.Stored == nil || j.Stored.Spec.Task != r.Task) {
+	if j.Elsewhere() || !j.isIn(r) {
+		return false
+	}
+	if r.Each == RequestRetry || r.Each == RequestCancel {
+		return j.HasFailedWork()
+	}
+	if j.Gone() && len(j.Owed) == 0 || names.IsNotification(j.name) {
 		return false
 	}
 	switch r.Each {
-	case RequestRetry, RequestCancel:
-		return true
 	case RequestDelete:
-		return j.Stored != nil && (!j.Gone() || len(j.Owed) > 0) && !names.IsNotification(j.name)
+		return j.Stored != nil
+	case RequestResume:
+		// To resume a job that waits for a removed role is to vouch for it, which takes its name.
+		return j.Paused(r.At) && !j.Move.Unchecked
+	default:
+		return true
 	}
-	return (!j.Gone() || len(j.Owed) > 0) && !names.IsNotification(j.name)
 }
 
 // mayBeAbout reports whether the request may change a job of which only the name is known.
@@ -80,7 +88,6 @@ func (a *Applier) each(r Request) Answer {
 			return Answer{Unfinished: true}
 		}
 		single.Job, sweep.After = name, name
-		s.affect(s.Jobs[name])
 		sweep.Answer.add(a.Apply(single))
 	}
 	s.setSweep(nil)

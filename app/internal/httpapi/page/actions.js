@@ -20,22 +20,37 @@ const ACTIONS = {
   pause: {
     route: "pause",
     question: ({ job }) => `Pause ${job}?`,
-    effect: () => "Its ticks are skipped until it is resumed. A run that is going goes on.",
+    effect: () => "No run starts until it is resumed, but for a triggered one. A run that is going goes on.",
     confirm: "Pause",
     done: "The job is paused.",
   },
   resume: {
     route: "resume",
     question: ({ job }) => `Resume ${job}?`,
-    effect: () => "It goes on from now. The ticks of the pause stay skipped.",
+    effect: () => "What it is owed runs. The recurring ticks of the pause are skipped, unless it is at-least-once.",
     confirm: "Resume",
     done: "The job is resumed.",
+  },
+  retry: {
+    route: "retry",
+    question: ({ job, id }) => id ? `Retry this run of ${job} now?` : `Retry all failed work of ${job}?`,
+    effect: ({ id }) => dotted(id, "It starts again with the same ID, tick and payload."),
+    confirm: "Retry",
+    done: "The retry is recorded.",
+  },
+  discard: {
+    route: "cancel",
+    parameters: { failed: true },
+    question: ({ job, id }) => id ? `Discard this failed run of ${job}?` : `Discard all failed work of ${job}?`,
+    effect: ({ id }) => dotted(id, "It can then no longer be retried. The history keeps its results."),
+    confirm: "Yes, discard",
+    done: "The failed work is discarded.",
   },
   cancel: {
     route: "cancel",
     question: ({ job, id, backfill }) => {
       if (backfill) return `Cancel the backfill of ${job}?`;
-      return id ? `Cancel this run of ${job}?` : `Cancel the runs, waiting triggers and backfill of ${job}?`;
+      return id ? `Cancel this run of ${job}?` : `Cancel the runs, going or waiting, and the backfill of ${job}?`;
     },
     effect: ({ id }) => dotted(id, "What is cancelled is not retried. Later ticks still run."),
     confirm: "Yes, cancel",
@@ -83,7 +98,7 @@ function ask(dataset) {
 }
 
 function send(request, withToken) {
-  const parameters = { role: request.role, id: request.id, tick: request.tick };
+  const parameters = { ...ACTIONS[request.action].parameters, role: request.role, id: request.id, tick: request.tick };
   if (request.action === "pause") {
     parameters.until = byId("until").value.trim();
     parameters.reason = byId("reason").value.trim();

@@ -6,9 +6,9 @@ import { get, jobPath } from "api.js";
 import { byId, html, show } from "dom.js";
 import { loadHistory, toJob } from "model.js";
 import { drawOutput } from "output.js";
-import { badge, drawChoices, jobLink, notice, rowLimit, small, time } from "parts.js";
+import { badge, drawChoices, fullError, jobLink, notice, outcomeBadge, rowLimit, small, time } from "parts.js";
 import { drawResults } from "results.js";
-import { backfillCounts, jobStates, lastOutcome, runAge, runPlace } from "states.js";
+import { backfillCounts, jobStates, lastOutcome, nextTry, runAge, runPlace } from "states.js";
 import { ago, clock, dueIn, tickClock } from "time.js";
 import { count, dotted, plain, scheduleText } from "words.js";
 
@@ -55,6 +55,7 @@ function buttons({ job, readOnly }) {
     !job.disabled && button("run", "Run now"),
     job.paused ? button("resume", "Resume", { key: "pause" }) : button("pause", "Pause"),
     hasWork && button("cancel", "Cancel all"),
+    job.failed.length > 0 && [button("retry", "Retry failed work"), button("discard", "Discard failed work")],
   ];
 }
 
@@ -64,8 +65,28 @@ function runInFlight(run, data) {
     html("div", {},
       badge("running", run.cancelled ? "being cancelled" : "running"), `for ${runAge(run)} `, runPlace(run),
       small(dotted(`tick ${tickClock(run.tick)}`, `started ${clock(run.started)}`, run.triggered && "triggered",
-        run.reruns && `started again ${count(run.reruns, "time")}`))),
+        run.attempt > 1 && `attempt ${run.attempt}`, run.reruns && `started again ${count(run.reruns, "time")}`)),
+      fullError(run.lastError)),
     !run.cancelled && cancel);
+}
+
+const runButtons = (...buttons) => html("div", { class: "buttons" }, buttons);
+
+function waitingRetry(run, data) {
+  const ofRun = { ...data, id: run.id };
+  return item(run.id,
+    html("div", {}, badge("waiting", "retrying"), nextTry(run), small(dotted(`tick ${tickClock(run.tick)}`, `at ${clock(run.next)}`)), fullError(run.error)),
+    runButtons(actionButton("retry", "Try now", ofRun), actionButton("cancel", "Cancel run", ofRun)));
+}
+
+// failedWork has buttons only for a single run, since the ID of several names just their first.
+function failedWork(work, data) {
+  const ofRun = { ...data, id: work.id };
+  const ticks = work.count > 1 ? `${count(work.count, "tick")} from ${tickClock(work.tick)} to ${tickClock(work.lastTick)}` : `tick ${tickClock(work.tick)}`;
+  return item(work.id,
+    html("div", {},
+      outcomeBadge(work.outcome), `${ago(work.ended)}, and kept`, small(dotted(ticks, work.attempt && `attempt ${work.attempt}`)), fullError(work.error)),
+    work.count === 1 && runButtons(actionButton("retry", "Retry", ofRun), actionButton("discard", "Discard", ofRun)));
 }
 
 function backfillProgress(backfill, data) {
@@ -99,6 +120,8 @@ function drawProgress(data) {
   const { job, checkpoints = [] } = data;
   const items = [
     ...job.running.map(run => runInFlight(run, data)),
+    ...job.retrying.map(run => waitingRetry(run, data)),
+    ...job.failed.map(work => failedWork(work, data)),
     ...checkpoints.map(checkpoint),
     job.backfill && backfillProgress(job.backfill, data),
   ].filter(Boolean);
@@ -106,6 +129,7 @@ function drawProgress(data) {
 }
 
 function whyNoTick(job) {
+  if (job.deleted) return "None, since it is deleted.";
   if (job.paused) return "None while it is paused.";
   if (job.disabled) return "None while it is disabled.";
   if (job.after) return `It runs after each success of ${job.after}.`;

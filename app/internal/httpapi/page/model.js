@@ -22,6 +22,8 @@ export function toJob(raw) {
     pausedUntil: Date.parse(raw.pausedUntil),
     last: raw.last && toResult(raw.last),
     running: (raw.running ?? []).map(run => ({ ...toResult({ ...run, job: raw.name }), outcome: "running" })),
+    retrying: (raw.retrying ?? []).map(run => ({ ...run, tick: Date.parse(run.tick), next: Date.parse(run.next) })),
+    failed: (raw.failed ?? []).map(work => ({ ...work, tick: Date.parse(work.tick), lastTick: Date.parse(work.lastTick), ended: Date.parse(work.ended) })),
   };
 }
 

@@ -13,7 +13,7 @@ import { drawTimeline } from "timeline.js";
 import { dotted, firstNames, number, plain, scheduleText } from "words.js";
 
 // FILTERS has the API's word for each choice of state.
-const FILTERS = { All: "all", "Need attention": "attention", Running: "running", Paused: "paused" };
+const FILTERS = { All: "all", "Need attention": "attention", "Failed work": "failed", Running: "running", Paused: "paused" };
 const MAX_RESULTS = 2000;
 const MAX_PAYLOAD = 80;
 

@@ -3,7 +3,7 @@
 import { html } from "dom.js";
 import { FAILURES } from "model.js";
 import { badge, icon, outcomeBadge, replicaName, runLink, shapeOf, shortError, small, time } from "parts.js";
-import { SECOND, ago, clock, now, span } from "time.js";
+import { SECOND, ago, clock, dueIn, now, span } from "time.js";
 import { count, dotted, number, plain, took } from "words.js";
 
 // state is a badge with its explanation.
@@ -20,7 +20,27 @@ function runningState({ running }) {
   const oldest = running.reduce((a, b) => b.started < a.started ? b : a);
   return state("running", "running",
     running.length > 1 && `${count(running.length, "run")}, the oldest `,
-    `for ${runAge(oldest)}, since ${clock(oldest.started)} `, runPlace(oldest));
+    `for ${runAge(oldest)}, since ${clock(oldest.started)} `, runPlace(oldest),
+    oldest.attempt > 1 && `, attempt ${oldest.attempt}`);
+}
+
+export const nextTry = ({ attempt, next }) => `attempt ${attempt} failed · next try ${dueIn(next)}`;
+
+function retryingState({ retrying }) {
+  const soonest = retrying.reduce((a, b) => b.next < a.next ? b : a);
+  return state("waiting", "retrying", dotted(retrying.length > 1 && count(retrying.length, "run"), nextTry(soonest)));
+}
+
+function failedState({ failed }) {
+  const runs = failed.reduce((sum, work) => sum + work.count, 0);
+  return state("warning", "failed work", `${count(runs, "run")} kept until retried or discarded`);
+}
+
+const PAUSED_WITH = new Map([["all", "with all jobs"], ["task", "with its task"]]);
+
+function pausedState({ pausedWith, pausedUntil, pauseReason = "" }) {
+  const until = pausedUntil ? `until ${clock(pausedUntil)}` : "until it is resumed";
+  return state("paused", "paused", dotted(PAUSED_WITH.get(pausedWith), until, plain(pauseReason)));
 }
 
 export function backfillCounts({ done, total, failed }) {
@@ -37,11 +57,15 @@ export function jobStates(job) {
     job.moving && state("warning", "moving", plain(job.moving)),
     job.behindNanos && state("warning", "behind", `by ${span(job.behindNanos / 1e6)}`),
     job.markInFuture && state("warning", "mark in the future", `a clock was wrong; it waits until ${clock(Date.parse(job.mark))}`),
-    job.paused && state("paused", "paused", dotted(job.pausedUntil ? `until ${clock(job.pausedUntil)}` : "until it is resumed", plain(job.pauseReason ?? ""))),
+    job.blocked && state("warning", "blocked", plain(job.blocked)),
+    job.failed.length > 0 && failedState(job),
+    job.paused && pausedState(job),
     job.running.length > 0 && runningState(job),
     job.backfill && !job.backfill.ended && state("running", "backfilling", backfillCounts(job.backfill)),
     job.queuedIn && state("waiting", "queued", `for room in the group ${job.queuedIn}`),
-    job.waiting && state("waiting", "waiting", `${count(job.waiting, "run")} yet to start`),
+    job.retrying.length > 0 && retryingState(job),
+    job.waiting > job.retrying.length && state("waiting", "waiting", `${count(job.waiting - job.retrying.length, "run")} yet to start`),
+    job.deleted && state("other", "deleted", "it stays only for what it is owed"),
     job.excluded && state("other", "excluded", "its bounds or calendars allow no further tick"),
     job.disabled && state("other", "disabled"),
     job.unknown && state("other", "unknown to leader", "removed, or the leader runs another version"),

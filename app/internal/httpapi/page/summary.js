@@ -3,8 +3,8 @@
 import { addressOf, roleChoice } from "address.js";
 import { byId, html, show } from "dom.js";
 import { fullError, icon, notice, replicaName, shortError } from "parts.js";
-import { ago, dueIn, tickClock } from "time.js";
-import { count, dotted, firstNames, number } from "words.js";
+import { ago, clock, dueIn, tickClock } from "time.js";
+import { count, dotted, firstNames, number, plain } from "words.js";
 
 // MAX_ERRORS bounds the notices about jobs that fail on this replica.
 const MAX_ERRORS = 3;
@@ -39,7 +39,7 @@ function jobsTile(data) {
   if (data.role.error) return tile("Jobs", "Not known", "The role cannot be read");
   const { totals } = data;
   const named = countNamedInNotices(data);
-  const counts = ["failing", "overdue", "stuck", "running", "backfilling", "queued", "paused", "disabled"]
+  const counts = ["failing", "failed", "blocked", "overdue", "stuck", "running", "retrying", "backfilling", "queued", "paused", "disabled"]
     .filter(state => totals[state] > 0 && (state !== "failing" || totals.attention > 0))
     .map(state => `${number(totals[state])}\u00a0${state}`);
   const text = dotted(count(totals.all, "job"), ...counts, named > 0 && `${named} more named above`);
@@ -53,6 +53,12 @@ function nextTickTile({ partial, soonest }) {
   if (!soonest) return tile("Next tick", "None", "No job is waiting for a time");
   const next = Date.parse(soonest.next);
   return tile("Next tick", dueIn(next), dotted(soonest.name, tickClock(next)));
+}
+
+function pauseNotice({ task, exceptTasks, until, reason = "" }) {
+  const covered = task ? `The task ${task} is paused` : "All jobs are paused";
+  const end = until ? `until ${clock(Date.parse(until))}` : "until resumed";
+  return notice(`pause ${task ?? ""}`, dotted(`${covered} ${end}, also for jobs that are added`, exceptTasks && `not the tasks ${exceptTasks.join(", ")}`, plain(reason)));
 }
 
 // notices say what keeps jobs from running and has no row in the table.
@@ -71,6 +77,7 @@ function notices(data) {
     role.error && notice("role", "This role's lock or ledger cannot be read.", fullError(role.error)),
     role.missingRight && notice("right", `${identity} lacks a right, and does not campaign until it is granted.`, fullError(role.missingRight)),
     writeFault && notice("write", `The writes of ${identity} to the ledger keep failing, and no tick starts without one.`, fullError(writeFault)),
+    data.pauses?.map(pauseNotice),
     data.logDropped && notice("log", `${identity} drops log lines, because its log is not being read.`),
     data.configRefused && notice("config", `${identity} refuses its config file, and runs the last good one. Its log names the cause.`),
     unknownToLeader && notice("unknown", `${whyUnknown}: ${firstNames(unknownToLeader)}`),

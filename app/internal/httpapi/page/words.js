@@ -19,6 +19,8 @@ const SKIP_REASONS = new Map([
   ["disabled", "the job was disabled"],
   ["calendar", "a calendar or a bound excluded them"],
   ["schedule-changed", "the schedule changed"],
+  ["renamed", "the job had them under its old name"],
+  ["may-have-run", "the one-off is older than those that the ledger remembers"],
   ["foreign-leader", "an elector of another implementation led"],
 ]);
 
@@ -38,7 +40,7 @@ export function remark(result) {
   return dotted(
     result.triggered && "triggered",
     result.attempt > 1 && `attempt ${result.attempt}`,
-    result.final === false && "to start again",
+    result.final === false && (result.retryAt ? `next try at ${clock(Date.parse(result.retryAt))}` : "to start again"),
     result.count > 1 && `${count(result.count, "tick")}, up to ${tickClock(result.lastTick)}`,
     SKIP_REASONS.get(result.reason) ?? result.reason);
 }
