@@ -41,6 +41,25 @@ func TestTicksThatWaitInAGroupSurviveAnEditOfTheirJobs(t *testing.T) {
 	})
 }
 
+func TestTickThatIsDueAtAPutKeepsTheOldPayload(t *testing.T) {
+	withEachBase(t, func(w *world) {
+		task := w.task()
+		task.CatchUp = scheduler.CatchUpAll
+		w.tasks = []scheduler.Task{task}
+		a := w.start("a")
+		w.must(w.Put(w.Context(), everyMinute("job", "old plan")))
+		a.stop()
+		w.until("1m30s")
+		w.must(w.Put(w.Context(), everyMinute("job", "new plan")))
+		w.until("2m30s")
+		w.start("b")
+		w.until("2m40s")
+		if len(w.runs) != 2 || w.runs[0].Payload != "old plan" || w.runs[1].Payload != "new plan" {
+			w.Errorf("the runs were %+v", w.runs)
+		}
+	})
+}
+
 func TestTickThatFallsInTheDeployOfAnotherScheduleRuns(t *testing.T) {
 	// The second is longer than the part of a schedule's text that an entry always has.
 	for _, before := range []string{"1 0 * * *", "TZ=Europe/London 1 0 * * *; TZ=America/Argentina/Buenos_Aires 1 9 * * *; TZ=Europe/London 2 0 * * *; TZ=Europe/Berlin 1 9 * * *"} {

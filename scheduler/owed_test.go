@@ -105,7 +105,9 @@ func TestRetriesOutlastDeploysAndCrashesWithinTheirAttemptsAndDelays(t *testing.
 		b.crash()
 		w.until("10m")
 
-		s.wantSucceeded(w, jobs)
+		if s.wantSucceeded(w, jobs); w.Failed() {
+			return
+		}
 		secondAttempts := map[time.Time]bool{}
 		for id, calls := range s.calls {
 			for i, c := range calls[1:] {

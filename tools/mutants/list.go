@@ -27,7 +27,7 @@ const (
 )
 
 // mutants are the safeguards, each with the tests that show it gone.
-var mutants = slices.Concat(ofTheElection, ofRollouts, ofTheStore, ofRequests, ofLongRuns, ofSequels, ofPolicies, ofLimits, ofRoles, ofHealth)
+var mutants = slices.Concat(ofOwedRuns, ofTheElection, ofRollouts, ofTheStore, ofRequests, ofLongRuns, ofSequels, ofPolicies, ofLimits, ofRoles, ofHealth)
 
 var ofTheElection = []mutant{
 	{
@@ -88,7 +88,7 @@ var ofTheStore = []mutant{
 	},
 	{
 		name: "a move in an older format is converted", tests: unit(jobstate, "MoveInAnOlderFormatKeepsItsMeaning"),
-		edits: replace(jobstate+"/codec.go", "j.Move.Stage, j.Paused = old.Move.Stage, old.Move.Paused", ""),
+		edits: replace(jobstate+"/earlier.go", "j.Move.Stage, e.Paused = nested.Move.Stage, nested.Move.Paused", ""),
 	},
 	{
 		name: "a run waits for its claim's acknowledgement", tests: simulation, want: `policy at .* its claim is not acknowledged`,
@@ -156,7 +156,7 @@ var ofRequests = []mutant{
 	},
 	{
 		name: "a backfill's place is stored", tests: script("backfill"),
-		edits: replace(jobstate+"/backfill.go", `json:"next,omitzero"`, `json:"-"`),
+		edits: replace(jobstate+"/owed.go", `json:"stretch,omitempty"`, `json:"-"`),
 	},
 	{
 		name: "a backfill waits for no tick that will not run", tests: script("backfill-after-the-last-tick"),
@@ -168,7 +168,7 @@ var ofRequests = []mutant{
 	},
 	{
 		name: "a cancellation outlasts its leader", tests: script("cancel"),
-		edits: replace(jobstate+"/claim.go", "wants the run to end.\n\tCancelled bool `json:\"cancelled,omitempty\"`", "wants the run to end.\n\tCancelled bool `json:\"-\"`"),
+		edits: replace(jobstate+"/owed.go", `json:"cancelled,omitempty"`, `json:"-"`),
 	},
 }
 
@@ -195,18 +195,19 @@ var ofLongRuns = []mutant{
 	},
 	{
 		name: "a checkpoint is kept for the next leader", tests: simulation, want: `checkpoints at .* goes on from`,
-		edits: replace(jobstate+"/jobstate.go", "if !job.Resume {", "if true {"),
+		edits: replace(jobstate+"/queue.go", "if !job.Resume {", "if true {"),
 	},
 }
 
 var ofSequels = []mutant{
 	{
 		name: "a follow-up is stored, and not only queued in memory", tests: script("chain"),
-		edits: replace(jobstate+"/jobstate.go", `json:"followUps,omitempty"`, `json:"-"`),
+		edits: replace(jobstate+"/codec.go", "scratch.Last, scratch.Stored = nil, nil",
+			"scratch.Last, scratch.Stored = nil, nil\nif j.has((*Owed).isUnstartedFollowUp) { scratch.Owed = j.Owed[:j.first((*Owed).isUnstartedFollowUp)] }"),
 	},
 	{
 		name: "only a success has a follow-up", tests: simulation, want: `sequels at .* follows no success`,
-		edits: replace(jobstate+"/settle.go", "if r.Outcome == jobtype.Succeeded {", "if true {"),
+		edits: replace(jobstate+"/settle.go", "case r.Outcome == jobtype.Succeeded:", "case r.Outcome != jobtype.Skipped:"),
 	},
 	{
 		name: "a crash is told of", tests: simulation, want: `sequels at .* should tell of`,
@@ -237,16 +238,16 @@ var ofSequels = []mutant{
 var ofPolicies = []mutant{
 	{
 		name: "failures are not counted as successes", tests: simulation, want: `P2 at .* counts \d+ more ticks as`,
-		edits: replace(jobstate+"/jobstate.go", "increase(&j.Counts, outcome, 1)",
-			"if outcome == jobtype.Failed { outcome = jobtype.Succeeded }\nincrease(&j.Counts, outcome, 1)"),
+		edits: replace(jobstate+"/queue.go", "increase(&j.Counts, r.Outcome, o.Count())",
+			"outcome := r.Outcome\nif outcome == jobtype.Failed { outcome = jobtype.Succeeded }\nincrease(&j.Counts, outcome, o.Count())"),
 	},
 	{
-		name: "failures are not reported as successes", tests: unit("scheduler", "RetriesEndWithASuccessOrAStepDown"),
+		name: "failures are not reported as successes", tests: unit("scheduler", "RetriesEndWithASuccessAndOutlastAStepDown"),
 		edits: replace("scheduler/internal/runner/attempt.go", "return r.outcomeOfFailure(err), err", "return jobtype.Succeeded, err"),
 	},
 	{
 		name: "catch-up: all does not act as none", tests: simulation, want: `policy at .* as "missed"`,
-		edits: replace(jobstate+"/plan_ticks.go", "case p.job.CatchUp == jobtype.CatchUpNone", "case p.job.CatchUp != jobtype.CatchUpLatest"),
+		edits: replace(jobstate+"/plan_review.go", "case p.job.CatchUp == jobtype.CatchUpNone", "case p.job.CatchUp != jobtype.CatchUpLatest"),
 	},
 	{
 		name: "catch-up is applied again after an outage", tests: simulation, want: `policy at .* or is too late`,
@@ -277,19 +278,19 @@ var ofLimits = []mutant{
 	},
 	{
 		name: "a group's results are written with its next claims", tests: unit(jobstate, "WriteThatFillsAGroupHasTheResultsThatMadeRoom"),
-		edits: replace(jobstate+"/jobstate.go", `if j.Claims[i].Group != "" {`, "if false {"),
+		edits: replace(jobstate+"/queue.go", `if j.Owed[i].Group != "" {`, "if false {"),
 	},
 	{
 		name: "the cap on a job's runs", tests: script("extra-runs"),
-		edits: replace(jobstate+"/plan.go", "p.Runs >= maxRunsOfJob", "false"),
+		edits: replace(jobstate+"/plan_serve.go", "others < maxRunsOfJob", "true"),
 	},
 	{
 		name: "the cap on all extra runs", tests: script("extra-runs"),
-		edits: replace(jobstate+"/plan.go", "return p.ExtraRoom > 0", "return true"),
+		edits: replace(jobstate+"/plan_serve.go", "p.ExtraRoom > 0", "true"),
 	},
 	{
 		name: "the caps hold for reruns", tests: script("extra-runs"),
-		edits: replace(jobstate+"/plan_claims.go", "case !p.overlapAllowsStart():", "case false:"),
+		edits: replace(jobstate+"/plan_serve.go", "case !p.overlapAllows(others):", "case false:"),
 	},
 	{
 		name: "the process limit", tests: unit("scheduler", "RunsBeyondTheProcessLimitWaitUnclaimed"),
@@ -351,11 +352,11 @@ var ofRoles = []mutant{
 var ofHealth = []mutant{
 	{
 		name: "a tick in a backlog or a queue is not overdue", tests: script("overlap-queue"),
-		edits: replace(jobstate+"/read.go", "j.Backlog || j.QueuedThrough.After(j.Mark)", "false"),
+		edits: replace(jobstate+"/read.go", "waitsItsTurn := inLine &&", "waitsItsTurn := inLine && false &&"),
 	},
 	{
 		name: "a queue with no run is overdue", tests: script("overlap-queue"),
-		edits: replace(jobstate+"/read.go", "(j.isRunning() || betweenRuns)", "(j.isRunning() || betweenRuns || true)"),
+		edits: replace(jobstate+"/read.go", "(j.isRunning() || betweenRuns", "(true || j.isRunning() || betweenRuns"),
 	},
 	{
 		name: "a run that lasts too long is stuck", tests: script("stuck"),

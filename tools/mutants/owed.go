@@ -1,0 +1,116 @@
+package main
+
+var ofOwedRuns = []mutant{
+	{
+		name: "a retry's count is stored", tests: unit("scheduler", "HandoversDoNotResetTheCountOfAttempts"),
+		edits: replace(jobstate+"/owed.go", `json:"failures,omitempty"`, `json:"-"`),
+	},
+	{
+		name: "a retry waits for its time", tests: unit("scheduler", "RetriesOutlastDeploysAndCrashesWithinTheirAttemptsAndDelays"),
+		edits: replace(jobstate+"/plan_serve.go", "case o.WaitsForRetry() && o.From.After(p.Now):", "case false:"),
+	},
+	{
+		name: "retries have jitter", tests: unit("scheduler", "RetriesOutlastDeploysAndCrashesWithinTheirAttemptsAndDelays"),
+		edits: replace(jobstate+"/retry.go", "if span <= 0 {", "if true {"),
+	},
+	{
+		name: "an attempt that is cut off uses a retry", tests: unit("scheduler", "AttemptThatACrashCutsOffUsesARetryUnlessTheJobSaysSkip"),
+		edits: replace(jobstate+"/retry.go", "if r.Final && j.Retries.OfInterrupted {", "if false {"),
+	},
+	{
+		name: "a job's own word on the wait for a retry", tests: unit("scheduler", "RetryDelaysLastDaysAndRetryAfterTakesThePlaceOfOne"),
+		edits: replace(jobstate+"/retry.go", "wait := advice.Wait", "var wait time.Duration"),
+	},
+	{
+		name: "a one-off that did not succeed is kept", tests: unit("scheduler", "FailedOneOffKeepsItsPayloadForDaysAndAMendedOneItsTick"),
+		edits: replace(jobstate+"/failed.go", "case o.OneOff:", "case false:"),
+	},
+	{
+		name: "a mended one-off keeps its ID", tests: unit("scheduler", "FailedOneOffKeepsItsPayloadForDaysAndAMendedOneItsTick"),
+		edits: replace(jobstate+"/oneoff.go", "return o.isLatestPut() && !o.Going()", "return false"),
+	},
+	{
+		name: "at-least-once keeps what has failed", tests: unit("scheduler", "FailedTicksAreKeptAsOneStretchAndRetriedWithTheirIDs"),
+		edits: replace(jobstate+"/failed.go", "(j.AtLeastOnce || o.Counted)", "o.Counted"),
+	},
+	{
+		name: "a tick that is retried is counted once", tests: unit("scheduler", "FailedTicksAreKeptAsOneStretchAndRetriedWithTheirIDs"),
+		edits: replace(jobstate+"/queue.go", "case o.Triggered() || o.Counted:", "case o.Triggered():"),
+	},
+	{
+		name: "at-least-once runs the ticks of a pause", tests: unit("scheduler", "AtLeastOnceRunsEveryTickInOrderThroughAPauseAnOutageAndCrashes"),
+		edits: replace(jobstate+"/plan_collect.go", " && !p.job.AtLeastOnce:", ":"),
+	},
+	{
+		name: "the bound on a job's failed work", tests: unit("scheduler", "JobWithAllTheFailedWorkThatItCanKeepWaitsAndSaysSo"),
+		edits: replace(jobstate+"/plan_serve.go", "case j.countItems(isFailed) >= maxFailed:", "case false:"),
+	},
+	{
+		name: "a removed job keeps what it is owed", tests: unit("scheduler", "RemovedJobKeepsItsFailedWorkBeyondThirtyDays"),
+		edits: replace(jobstate+"/state.go", " && !j.isOwedWork():", ":"),
+	},
+	{
+		name: "a pause holds what waits", tests: unit("scheduler", "PauseOfAllHoldsWaitingOneOffsAndOneThatFallsDue"),
+		edits: replace(jobstate+"/plan_serve.go", "return p.paused && o.Source != FromTrigger", "return false"),
+	},
+	{
+		name: "a one-off that falls due in a pause runs", tests: unit("scheduler", "PauseOfAllHoldsWaitingOneOffsAndOneThatFallsDue"),
+		edits: replace(jobstate+"/plan_collect.go", "case isOneOff:", "case isOneOff && !inPause:"),
+	},
+	{
+		name: "a delete cancels what is owed", tests: unit("scheduler", "DeleteCancelsAndRecordsAWaitingTickAndAWaitingRetry"),
+		edits: replace(jobstate+"/stored.go", "if !r.AfterDue {", "if false {"),
+	},
+	{
+		name: "the horizon", tests: unit("scheduler", "FinishedOneOffNeverRunsAgainHoweverLongItIsPut"),
+		edits: replace(jobstate+"/state.go", "if j.isUsedOneOff() {", "if false {"),
+	},
+	{
+		name: "a trigger that is skipped says so", tests: unit("scheduler", "TriggerThatIsSkippedSaysSoAndLeavesItsKeyFree"),
+		edits: replace(jobstate+"/trigger.go", "if isSkipped {", "if isSkipped && false {"),
+	},
+	{
+		name: "a put settles first", tests: unit("scheduler", "TickThatIsDueAtAPutKeepsTheOldPayload"),
+		edits: replace(jobstate+"/stored.go", "a.plannerFor(j).settleFirst(at, leaveNothing)", ""),
+	},
+	{
+		name: "an owed run keeps its payload", tests: unit("scheduler", "TicksThatWaitInAGroupSurviveAnEditOfTheirJobs"),
+		edits: replace(jobstate+"/stored.go", "j.keepWork(stored)", ""),
+	},
+	{
+		name: "the ticks of an old schedule join the queue", tests: unit("scheduler", "TickThatFallsInTheDeployOfAnotherScheduleRuns"),
+		edits: replace(jobstate+"/plan_definition.go", "p.collectAllOf(old, from)", ""),
+	},
+	{
+		name: "a long schedule is stored whole", tests: unit("scheduler", "TickThatFallsInTheDeployOfAnotherScheduleRuns"),
+		edits: replace(jobstate+"/jobstate.go", `json:"longSchedule,omitempty"`, `json:"-"`),
+	},
+	{
+		name: "a change of zone goes on from the local time", tests: unit("scheduler", "CustomerWhoChangesZoneOnTheDayGetsOneInvoice"),
+		edits: replace(jobstate+"/plan_definition.go", "case !sameLocalTick.IsZero():", "case !sameLocalTick.IsZero() && false:"),
+	},
+	{
+		name: "a tick that another zone has had gets an ID of its own", tests: unit("scheduler", "TwoLocalTimesAtOneInstantAreRunsWithIDsOfTheirOwn"),
+		edits: replace(jobstate+"/plan_definition.go", ", Variant: variantOf(state.Schedule + changed.UTC().String())", ""),
+	},
+	{
+		name: "a follow-up gets an ID of its own", tests: unit("scheduler", "JobThatBeginsToFollowARunningOneSharesNoIDWithItsOwnTick"),
+		edits: replace(jobstate+"/followup.go", " || follower.mayHaveHad(&o)", ""),
+	},
+	{
+		name: "a chain runs only once all of it has moved", tests: unit("scheduler", "EachSuccessIsFollowedThoughTheChainsMoveIsRolledBack"),
+		edits: replace(jobstate+"/plan_serve.go", "if j.Move.LastTakenOver && j.hasArrivingFollower() {", "if false {"),
+	},
+	{
+		name: "the queue moves with its job", tests: unit("scheduler", "RetryThatWaitsMovesWithItsJob"),
+		edits: replace(jobstate+"/move.go", "j.setHandedOn(true)", ""),
+	},
+	{
+		name: "a new name leaves out the old one's ticks", tests: unit("scheduler", "RenamedJobRunsNoTickUnderBothNames"),
+		edits: replace(jobstate+"/plan_definition.go", "!handled.Before(from) &&", "false &&"),
+	},
+	{
+		name: "a name that comes back does so too", tests: unit("scheduler", "RenamedJobRunsNoTickUnderBothNames"),
+		edits: replace(jobstate+"/plan_definition.go", "p.skipTicksOfOtherName()", ""),
+	},
+}
