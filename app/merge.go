@@ -124,6 +124,7 @@ func firstTask(tasks ...string) string {
 // setAction gives a job whose policies are set the action of its entry.
 func (s *jobSet) setAction(job *scheduler.Job, entry config.Job, inGo bool) (err error) {
 	resumes := job.OnInterrupt == scheduler.OnInterruptResume
+	job.ReportsLaunch = job.ReportsLaunch || entry.Command != nil
 	switch {
 	case inGo && entry.HasAction():
 		return errors.New("it is a Go job, and the config also gives it a command, an HTTP call or a Kubernetes Job")

@@ -118,8 +118,8 @@ func checkAction(j *Job) error {
 	switch {
 	case j.Func == nil && j.Remote == nil:
 		return errors.New("there is no function to run")
-	case j.Remote != nil && (j.Func != nil || j.StartsProcess || j.EveryReplica):
-		return errors.New("a job with a Remote takes none of Func, StartsProcess and EveryReplica")
+	case j.Remote != nil && (j.Func != nil || j.StartsProcess || j.ReportsLaunch || j.EveryReplica):
+		return errors.New("a job with a Remote takes none of Func, StartsProcess, ReportsLaunch and EveryReplica")
 	case j.EveryReplica && cmp.Or(j.After, j.Group, cmp.Or(notifiedTasks(j)...)) != "":
 		return errors.New("a job on every replica has no ledger, and so takes no After, Group or notification")
 	case j.EveryReplica && j.Delivery == AtLeastOnce:

@@ -43,6 +43,9 @@ func SaveCheckpoint(ctx context.Context, data []byte) error {
 // Outside a run the channel is nil.
 func Draining(ctx context.Context) <-chan struct{} { return runner.Draining(ctx) }
 
+// Launched says that the work of a run with [Job.ReportsLaunch] has begun. In any other run, and outside one, it does nothing.
+func Launched(ctx context.Context) { runner.Launched(ctx) }
+
 // Permanent marks a job's error as one that no retry will mend. It returns nil for nil.
 func Permanent(err error) error {
 	if err == nil {

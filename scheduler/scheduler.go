@@ -49,8 +49,8 @@ type Config struct {
 	// that stalls holds up no job.
 	Log *slog.Logger
 	// MaxProcesses bounds the runs of jobs with [Job.StartsProcess] that go on at
-	// once. Further ticks wait, unclaimed. They are late but not missed, unless the
-	// leader changes or has an outage first. The default is no bound.
+	// once. Further ticks wait, unclaimed. They are late but not missed. Each task and each
+	// group takes turns with the other jobs at the places that become free. The default is no bound.
 	MaxProcesses int
 	// HistoryRetention is how long results are kept on PostgreSQL. The default is 7 days.
 	HistoryRetention time.Duration

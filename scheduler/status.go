@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/leadcron/leadcron/internal/backend"
@@ -20,15 +18,17 @@ type Status struct {
 	Roles []RoleStatus `json:"roles"`
 	// Jobs is in order of name.
 	Jobs []JobStatus `json:"jobs"`
-	// Groups has the latest leader's, in order of name.
+	// Groups has the latest leader's, and the tasks whose stored jobs wait for room, in order of name.
 	Groups []GroupStatus `json:"groups,omitempty"`
 	// Pauses has those of all jobs and of tasks, oldest first.
 	Pauses []PauseStatus `json:"pauses,omitempty"`
 }
 
-// GroupStatus is a group's runs and its queue.
+// GroupStatus is a group's runs and its queue, or those of a task whose stored jobs wait for room.
 type GroupStatus struct {
 	Name string `json:"name"`
+	// Task is empty for a group. For a task, Name is "task:" and this name.
+	Task string `json:"task,omitempty"`
 	// Role is empty in a service with one role.
 	Role          string `json:"role,omitempty"`
 	MaxConcurrent int    `json:"maxConcurrent"`
@@ -70,7 +70,7 @@ type JobStatus struct {
 	Task        string `json:"task,omitempty"`
 	Payload     string `json:"payload,omitempty"`
 	TaskMissing bool   `json:"taskMissing,omitempty"`
-	// QueuedIn names the group in which the job waits for room.
+	// QueuedIn is the [GroupStatus.Name] of the group or the task in which the job waits for room.
 	QueuedIn string `json:"queuedIn,omitempty"`
 
 	Paused bool `json:"paused"`
@@ -149,7 +149,7 @@ func (c *roleClient) status(ctx context.Context) (Status, error) {
 	if missing := c.backend.Rights.Missing(); missing != nil {
 		role.MissingRight = missing.Error()
 	}
-	return Status{Roles: []RoleStatus{role}, Jobs: c.jobStatuses(contents), Groups: c.groupStatuses(contents.State), Pauses: c.pauseStatuses(contents.State)}, nil
+	return Status{Roles: []RoleStatus{role}, Jobs: c.jobStatuses(contents), Groups: c.groupStatuses(contents.State, c.backend.Clock.Now()), Pauses: c.pauseStatuses(contents.State)}, nil
 }
 
 // jobStatuses describes the jobs that have been read, in order of name.
@@ -239,7 +239,7 @@ func (c *roleClient) describe(name string, state *jobstate.State, term uint64, n
 		Overdue: j.Overdue(now), Behind: j.Behind(now), Mark: j.Mark, MarkInFuture: j.MarkInFuture(now),
 		Stuck: trouble.Stuck, StuckReason: trouble.StuckReason, ScheduleError: trouble.ScheduleError,
 		LastSuccess: j.LastSuccess, Counts: j.Counts, Skips: j.Skips,
-		After: j.After, TaskMissing: j.LacksTask(), QueuedIn: queuedIn(j),
+		After: j.After, TaskMissing: j.LacksTask(), QueuedIn: queuedIn(j, now),
 	}
 	if j.Stored != nil {
 		s.Task, s.Payload = j.Stored.Spec.Task, j.Stored.Spec.Payload
@@ -273,38 +273,4 @@ func (c *roleClient) describe(name string, state *jobstate.State, term uint64, n
 		s.Last = new(last.Result)
 	}
 	return s
-}
-
-// queuedIn passes over what an earlier leader has said of a job that the latest does not plan.
-func queuedIn(j *jobstate.JobState) string {
-	if j.Unknown() || j.LacksTask() {
-		return ""
-	}
-	return j.WaitsForGroup
-}
-
-func (c *roleClient) groupStatuses(state *jobstate.State) []GroupStatus {
-	if len(state.Groups) == 0 {
-		return nil
-	}
-	groups := make([]GroupStatus, len(state.Groups))
-	byName := map[string]*GroupStatus{}
-	for i, name := range slices.Sorted(maps.Keys(state.Groups)) {
-		groups[i] = GroupStatus{Name: name, Role: c.label, MaxConcurrent: state.Groups[name]}
-		byName[name] = &groups[i]
-	}
-	for _, j := range state.Jobs {
-		for i := range j.Owed {
-			if g := byName[j.Owed[i].Group]; g != nil && j.Owed[i].Going() {
-				g.Running++
-			}
-		}
-		if g := byName[queuedIn(j)]; g != nil {
-			g.Queued++
-			if g.Queued == 1 || j.WaitingSince.Before(g.OldestQueued) {
-				g.OldestQueued = j.WaitingSince
-			}
-		}
-	}
-	return groups
 }

@@ -76,6 +76,9 @@ type Job struct {
 	StuckAfter time.Duration
 	// StartsProcess makes each run count toward scheduler.Config.MaxProcesses.
 	StartsProcess bool
+	// ReportsLaunch says that Func may have to wait before its work begins, and calls scheduler.Launched
+	// when it has. Only a few runs are then claimed ahead of that, so a crash interrupts few that never began.
+	ReportsLaunch bool
 	// DiscardOutput keeps what the job prints out of the backend, so Control.Logs has none of it.
 	DiscardOutput bool
 	// Group names a limit from Scheduler.SetGroups. A tick that is over it waits unclaimed.

@@ -27,7 +27,7 @@ const (
 )
 
 // mutants are the safeguards, each with the tests that show it gone.
-var mutants = slices.Concat(ofOwedRuns, ofTheElection, ofRollouts, ofTheStore, ofRequests, ofLongRuns, ofSequels, ofPolicies, ofLimits, ofRoles, ofHealth)
+var mutants = slices.Concat(ofOwedRuns, ofTheElection, ofRollouts, ofTheStore, ofRequests, ofLongRuns, ofSequels, ofPolicies, ofLimits, ofBursts, ofRoles, ofHealth)
 
 var ofTheElection = []mutant{
 	{
@@ -274,7 +274,7 @@ var ofPolicies = []mutant{
 var ofLimits = []mutant{
 	{
 		name: "a group's limit", tests: simulation, want: `knowledge at .* wrong room in the group`,
-		edits: replace(engine+"/admission.go", "l.runs < a.groupSizes[l.group]", "l.runs <= a.groupSizes[l.group]"),
+		edits: replace(engine+"/admission.go", "a.groupRuns[n.group] >= a.groupSizes[n.group]", "a.groupRuns[n.group] > a.groupSizes[n.group]"),
 	},
 	{
 		name: "a group's results are written with its next claims", tests: unit(jobstate, "WriteThatFillsAGroupHasTheResultsThatMadeRoom"),

@@ -23,7 +23,7 @@ import (
 const killDelay = 3 * time.Second
 
 // Command returns a job that runs c, logs each line of its output, and fails
-// with the exit status and the end of that output.
+// with the exit status and the end of that output. It reports its launch.
 //
 // On Unix the command leads a process group, and a run returns only when the
 // group has ended or been killed. Cancellation sends it SIGTERM, and SIGKILL

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 
 	"github.com/leadcron/leadcron/internal/child"
+	"github.com/leadcron/leadcron/scheduler"
 )
 
 // supervise runs cmd, and kills it when ctx ends.
@@ -18,6 +19,7 @@ func (c command) supervise(ctx context.Context, cmd *exec.Cmd, _ *os.File) (endi
 	if err != nil {
 		return complete, err
 	}
+	scheduler.Launched(ctx)
 	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() })()
 	err = wait()
 	switch {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/leadcron/leadcron/internal/child"
+	"github.com/leadcron/leadcron/scheduler"
 )
 
 // exitTime is how long a process gets to exit by itself after its command has.
@@ -60,6 +61,7 @@ func (c command) supervise(ctx context.Context, cmd *exec.Cmd, lifeline *os.File
 	fmt.Fprintln(orders, group.id)
 	output.closeWriteEnds()
 	started()
+	scheduler.Launched(ctx)
 
 	end := sync.OnceFunc(func() { group.end(c.killDelay) })
 	defer context.AfterFunc(ctx, end)()

@@ -84,7 +84,7 @@ func (j *judge) allVersions(job string) (found []version) {
 func (j *judge) groupsHold() {
 	for _, l := range j.ledgers {
 		for _, g := range l.Status.Groups {
-			if g.Running > j.Mix.Groups[g.Name] {
+			if g.Task == "" && g.Running > j.Mix.Groups[g.Name] {
 				j.fail(Groups, l.At, "the ledger has %d runs in group %s", g.Running, g.Name)
 			}
 		}

@@ -2,7 +2,7 @@ package engine
 
 import (
 	"math"
-	"time"
+	"slices"
 
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 )
@@ -20,146 +20,175 @@ type ProcessLimit interface {
 const maxProcessesAtOnce = 1 << 10
 
 // admission keeps runs within the limits that jobs share. A plan that finds no room leaves its
-// tick unclaimed, and the job joins that limit's queue. When there is room, the job that has
-// waited longest is planned again.
+// run unclaimed, and the job joins a line. When there is room, the line's first job is planned again.
 type admission struct {
-	// processes is the limit on runs that start a process, and extraRuns that on runs beside another of their job.
-	processes, extraRuns limit
-	// groups is in the order of their first use.
-	groups       []*limit
-	groupsByName map[string]*limit
+	lines
 
-	// processPlaces does the counting for processes, since other engines share them.
-	processPlaces ProcessLimit
-	// groupSizes has how many runs each group may have.
-	groupSizes map[string]int
-}
-
-// limit is one bound, with the jobs that wait for room in it.
-type limit struct {
-	kind jobstate.Room
-	// group is the name of a group, and otherwise empty.
-	group string
-	// runs counts those that are claimed or going.
-	runs  int
-	queue queue
-}
-
-// waiting is a job's place in a limit's queue.
-type waiting struct {
-	ticket
-	limit *limit
+	// processes does its own counting, since other engines share it.
+	processes ProcessLimit
+	launches  launchLimit
+	// extraRuns counts the runs beside another of their job.
+	extraRuns int
+	// groupRuns counts each group's runs that are claimed or going. groupSizes has how many it may have.
+	groupRuns, groupSizes map[string]int
+	tasks                 map[string]*taskLimit
 }
 
 func newAdmission(processes ProcessLimit) admission {
-	return admission{
-		processes: limit{kind: jobstate.RoomForProcess}, extraRuns: limit{kind: jobstate.RoomForExtraRun},
-		groupsByName: map[string]*limit{}, processPlaces: processes,
+	return admission{lines: newLines(), processes: processes, groupRuns: map[string]int{}, tasks: map[string]*taskLimit{}}
+}
+
+func (a *admission) setSizes(c *Catalog) {
+	a.groupSizes = c.GroupSizes
+	for name, task := range c.Tasks { // any order: each has its own limit
+		a.taskOf(name).size = task.MaxConcurrent
 	}
 }
 
-func (a *admission) groupOf(name string) *limit {
-	group := a.groupsByName[name]
-	if group == nil {
-		group = &limit{kind: jobstate.RoomInGroup, group: name, queue: queue{byName: true}}
-		a.groupsByName[name] = group
-		a.groups = append(a.groups, group)
+func (a *admission) taskOf(name string) *taskLimit {
+	if a.tasks[name] == nil {
+		a.tasks[name] = &taskLimit{}
 	}
-	return group
+	return a.tasks[name]
 }
 
 // count adds a run, or with -1 takes it out. isExtra says that its job has another run.
 func (a *admission) count(r *Run, isExtra bool, n int) {
 	if isExtra {
-		a.extraRuns.runs += n
+		a.extraRuns += n
+	}
+	if r.awaitsLaunch {
+		a.launches.pending += n
 	}
 	if r.Job.Group != "" {
-		a.groupOf(r.Job.Group).runs += n
+		a.groupRuns[r.Job.Group] += n
+	}
+	if task := r.Job.Task(); task != "" {
+		a.taskOf(task).runs += n
 	}
 }
 
-func (a *admission) hasRoom(l *limit) bool {
-	switch l.kind {
-	case jobstate.RoomForProcess:
-		return a.processPlaces.HasRoom()
-	case jobstate.RoomForExtraRun:
-		return l.runs < jobstate.MaxExtraRuns
+// beginTurn gets the runs whose end no write has yet.
+func (a *admission) beginTurn(ended []*Run) {
+	a.launches.beginTurn()
+	for _, task := range a.tasks { // any order: each is reset alike
+		task.claimed, task.ended = 0, task.ended[:0]
 	}
-	return l.runs < a.groupSizes[l.group]
+	for _, r := range ended {
+		if name := r.Job.Task(); name != "" {
+			task := a.taskOf(name)
+			task.ended = append(task.ended, r.Job.Name)
+		}
+	}
 }
 
-// takeNext returns the job that has waited longest for a limit, or nil if none can start now.
-func (a *admission) takeNext(l *limit) *slot {
-	first := l.queue.first()
-	if first == nil || !a.hasRoom(l) {
-		return nil
+// hasRoomBesideProcess leaves out the limits on processes and launches.
+func (a *admission) hasRoomBesideProcess(n needs) bool {
+	switch {
+	case n.extraRun:
+		return a.extraRuns < jobstate.MaxExtraRuns
+	case n.group != "" && a.groupRuns[n.group] >= a.groupSizes[n.group]:
+		return false
 	}
-	s := first.slot
-	if l.kind == jobstate.RoomInGroup && s.job != nil && s.job.StartsProcess && !a.hasRoom(&a.processes) {
-		return nil // it keeps its place in the group
-	}
-	a.leave(s)
-	return s
+	return n.task == "" || !a.taskOf(n.task).isFull()
 }
 
-// offerRoom fills in how many runs a plan may start. A job has room in its group only when that has
-// admitted it, so that the oldest tick goes first. Call settleRoom after the plan.
-func (a *admission) offerRoom(in *jobstate.Situation, job *Definition, admittedBy *limit) {
-	in.ExtraRoom = jobstate.MaxExtraRuns - a.extraRuns.runs
+func (a *admission) lacksProcess(n needs) bool {
+	return n.launch && a.launches.room <= 0 || n.process && !a.processes.HasRoom()
+}
+
+// takeNext returns a contender's next job and the line that it has left, or nil if none can start now.
+// In a group, a job that lacks only a process keeps its place. One whose task is full does not hold up the others.
+func (a *admission) takeNext(c *contender) (*slot, *line) {
+	var next *line
+	for _, l := range c.lines {
+		if !l.isEmpty() && a.hasRoomBesideProcess(l.needs) && (next == nil || l.isAheadOf(next)) {
+			next = l
+		}
+	}
+	c.lacksProcess = next != nil && a.lacksProcess(next.needs)
+	if next == nil || c.lacksProcess {
+		return nil, nil
+	}
+	return a.takeFirst(next), next
+}
+
+// offerRoom fills in how many runs a plan may start. So that the oldest run goes first, a job has room in its group
+// only when its line has admitted it. In its task it also has room if no other job can be waiting for that.
+// unplanned counts the jobs that still need a plan. Call settleRoom after the plan.
+func (a *admission) offerRoom(in *jobstate.Situation, job *Definition, admittedBy *line, unplanned int) {
+	n := needsOf(job)
+	in.ExtraRoom = jobstate.MaxExtraRuns - a.extraRuns
 	in.ProcessRoom = math.MaxInt
-	if job.StartsProcess {
-		in.ProcessRoom = a.processPlaces.Reserve(maxProcessesAtOnce)
+	if n.launch {
+		in.ProcessRoom = a.launches.room
 	}
-	if admittedBy != nil && admittedBy.kind == jobstate.RoomInGroup && admittedBy.group == job.Group {
-		in.GroupRoom = 1
+	if n.process {
+		in.ProcessRoom = a.processes.Reserve(min(in.ProcessRoom, maxProcessesAtOnce))
+	}
+	switch {
+	case admittedBy != nil && admittedBy.needs == n:
+		in.TaskRoom = 1
+		if n.group != "" {
+			in.GroupRoom = 1
+		}
+	case n.task == "", job.Remote != nil: // an unplanned job may have any number of remote runs to adopt
+	case a.lineOf(n).isEmpty():
+		in.TaskRoom = a.taskOf(n.task).roomOutOfTurn(unplanned)
 	}
 }
 
-// settleRoom takes back the room that a plan has not used, and puts the job in the queue that it now waits in, if any.
+// settleRoom takes back the room that a plan has not used, and puts the job in the line that it now waits in, if any.
 func (a *admission) settleRoom(s *slot, in *jobstate.Situation, decision *jobstate.Decision) {
-	if s.job.StartsProcess {
-		a.processPlaces.Release(in.ProcessRoom - len(decision.Starts))
+	n, claims := needsOf(s.job), len(decision.Starts)
+	if n.process {
+		a.processes.Release(in.ProcessRoom - claims)
+	}
+	if n.launch {
+		a.launches.noteClaims(claims)
+	}
+	if n.task != "" {
+		a.taskOf(n.task).claimed += claims
 	}
 	switch decision.WaitsFor {
 	case jobstate.NoRoomNeeded:
 		a.leave(s)
-	case jobstate.RoomInGroup:
-		a.join(s, a.groupOf(s.job.Group), decision.WaitingSince)
-	case jobstate.RoomForProcess:
-		a.joinOnce(s, &a.processes, in.Now)
 	case jobstate.RoomForExtraRun:
-		a.joinOnce(s, &a.extraRuns, in.Now)
-	}
-}
-
-// joinOnce leaves a job that is in the queue already at its place.
-func (a *admission) joinOnce(s *slot, l *limit, now time.Time) {
-	if s.waiting == nil || s.waiting.limit != l {
-		a.join(s, l, now)
-	}
-}
-
-func (a *admission) join(s *slot, l *limit, since time.Time) {
-	a.leave(s)
-	s.waiting = &waiting{ticket: ticket{slot: s}, limit: l}
-	l.queue.set(&s.waiting.ticket, since)
-}
-
-func (a *admission) leave(s *slot) {
-	if s.waiting != nil {
-		s.waiting.limit.queue.set(&s.waiting.ticket, time.Time{})
-		s.waiting = nil
+		a.join(s, a.lineOf(needs{extraRun: true}), in.Now, in.Now)
+	case jobstate.RoomInGroup, jobstate.RoomInTask:
+		a.join(s, a.lineOf(n), decision.WaitingSince, in.Now)
+	case jobstate.RoomForProcess:
+		a.join(s, a.lineOf(n), decision.WaitingSince, in.Now)
+		s.waiting.line.contender.lacksProcess = true
 	}
 }
 
 // releaseUnstarted frees what was reserved for a claim that will not start.
 func (a *admission) releaseUnstarted(r *Run) {
 	if r.Job.StartsProcess {
-		a.processPlaces.Release(1)
+		a.processes.Release(1)
 	}
 }
 
-// holdsUnqueuedTicks reports whether jobs wait for a limit that is not a group. The next leader may take their ticks for missed.
+// busyTasks returns the size of each task whose jobs wait in line, unless that is only for their group.
+func (a *admission) busyTasks() (sizes map[string]int) {
+	for n, l := range a.byNeeds { // any order: it makes a map
+		if n.task == "" || l.isEmpty() {
+			continue
+		}
+		if task := a.taskOf(n.task); task.isFull() || task.size > 0 && n.group == "" {
+			if sizes == nil {
+				sizes = map[string]int{}
+			}
+			sizes[n.task] = task.size
+		}
+	}
+	return sizes
+}
+
+// holdsUnqueuedTicks reports whether jobs wait for a process or an extra run, and not in a group.
 func (a *admission) holdsUnqueuedTicks() bool {
-	return a.processes.queue.Len()+a.extraRuns.queue.Len() > 0
+	return slices.ContainsFunc(a.contenders, func(c *contender) bool {
+		return c.goesFirst() && c.lines[0].group == "" && c.hasWaiting()
+	})
 }

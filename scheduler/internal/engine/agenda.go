@@ -27,7 +27,7 @@ type slot struct {
 	dropped bool
 	// busyIndex is the slot's place in the agenda's busy list, while it has runs.
 	busyIndex int32
-	// waiting is the job's place in the queue of a limit, or nil.
+	// waiting is the job's place in a line for room, or nil.
 	waiting *waiting
 
 	// arrived is when the job came to be this role's after a wait, or zero.

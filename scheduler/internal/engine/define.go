@@ -42,7 +42,7 @@ func (e *Engine) enterUpstream(s *slot) {
 
 func (e *Engine) setCatalog(c *Catalog) {
 	e.catalog.Catalog = c
-	e.admission.groupSizes = c.GroupSizes
+	e.admission.setSizes(c)
 	if e.hasState() {
 		e.defineStoredJobs()
 	}
@@ -100,10 +100,9 @@ func (e *Engine) define(s *slot) {
 }
 
 // dropIdleDefinition saves the memory of a stored job's definition while the job only waits
-// for a time. Whatever next concerns the job begins with define.
+// for a time or for room. Whatever next concerns the job begins with define.
 func (s *slot) dropIdleDefinition() {
-	waitsInGroup := s.waiting != nil && s.waiting.limit.kind == jobstate.RoomInGroup
-	if s.configured == nil && len(s.runs) == 0 && !waitsInGroup {
+	if s.configured == nil && len(s.runs) == 0 {
 		s.job = nil
 	}
 }

@@ -78,7 +78,7 @@ func (d *Definition) Policy() *jobstate.Job {
 		AtLeastOnce: d.Delivery == jobtype.AtLeastOnce, Retries: d.retries(),
 		CatchUp: d.CatchUp, CatchUpWindow: d.CatchUpWindow, Overlap: d.Overlap,
 		Rerun: (d.OnInterrupt == jobtype.OnInterruptRerun || d.Resumes()) && d.Remote == nil, Resume: d.Resumes(), MaxReruns: max(d.MaxReruns, 0),
-		Remote: d.Remote != nil, Jitter: d.Jitter, StuckAfter: d.StuckAfter, Group: d.Group, After: d.After, Stored: d.Stored,
+		Remote: d.Remote != nil, Jitter: d.Jitter, StuckAfter: d.StuckAfter, Group: d.Group, After: d.After, Stored: d.Stored, TaskLimit: d.MaxConcurrent,
 		Notify: jobstate.Notify{OnFailure: d.OnFailure, OnSuccess: d.OnSuccess, OnRecovery: d.OnRecovery, Role: d.home},
 	}
 }

@@ -65,6 +65,9 @@ type JobChanged struct {
 // CatalogChanged says that a task, a group or a calendar was set or removed.
 type CatalogChanged struct{ Catalog *Catalog }
 
+// RunLaunched says that the work of a run has begun. It matters if the job has ReportsLaunch.
+type RunLaunched struct{ Run *Run }
+
 // RunEnded says that a run has returned. It may be one that an earlier term has started.
 type RunEnded struct {
 	Run *Run
@@ -106,6 +109,7 @@ func (t LastTurn) applyTo(e *Engine)       { e.takeLastTurn(t.Store) }
 func (a StoreCallEnded) applyTo(e *Engine) { e.finishStoreCall(a) }
 func (c JobChanged) applyTo(e *Engine)     { e.setJob(c.Name, c.Definition) }
 func (c CatalogChanged) applyTo(e *Engine) { e.setCatalog(c.Catalog) }
+func (l RunLaunched) applyTo(e *Engine)    { e.admission.launches.noteLaunch(l.Run) }
 func (r *RunEnded) applyTo(e *Engine)      { e.takeEndOfRun(r) }
 func (s *Save) applyTo(e *Engine)          { e.takeSave(s) }
 func (o RunObserved) applyTo(e *Engine)    { e.judgeWhetherStuck(o) }

@@ -15,9 +15,9 @@ const scheduleRetry = time.Second
 
 // planJobs plans every job that needs it, or as many as fill a batch.
 func (e *Engine) planJobs() {
-	// Any plan can take a process or an extra run, so the jobs that wait for those come first.
-	e.admit(&e.admission.processes)
-	e.admit(&e.admission.extraRuns)
+	e.admission.beginTurn(e.batch.ended)
+	// Any plan can take a process or an extra run, so the jobs that wait for nothing else come first.
+	e.admit(e.admission.inTurn((*contender).goesFirst))
 
 	// While writes are full, the due jobs and the changed ones take turns to go first.
 	dueGoFirst := e.batch.changedFilledIt
@@ -28,13 +28,12 @@ func (e *Engine) planJobs() {
 		e.plan(e.agenda.takeChanged(), nil)
 	}
 	e.batch.changedFilledIt = !dueGoFirst && !e.batchHasRoom()
-	// Until every job has had its plan, a group may not know of all its runs and oldest ticks.
-	groupsKnowAll := !e.agenda.hasChanged()
+	// Until every job has had its plan, a group or a task may not know of all its runs and oldest ticks.
+	limitsKnowAll := !e.agenda.hasChanged()
 	e.planDueJobs()
-	if groupsKnowAll {
-		for _, group := range e.admission.groups {
-			e.admit(group)
-		}
+	if limitsKnowAll {
+		e.admit(e.admission.inTurn((*contender).hasWaiting))
+		e.state.SetBusyTasks(e.admission.busyTasks())
 	}
 	e.batch.wasFull = !e.batchHasRoom()
 }
@@ -45,12 +44,18 @@ func (e *Engine) planDueJobs() {
 	}
 }
 
-// admit plans the jobs that wait for a limit, while it has room. It lets in one even if the batch is full.
-func (e *Engine) admit(l *limit) {
-	for s := e.admission.takeNext(l); s != nil; s = e.admission.takeNext(l) {
-		e.plan(s, l)
-		if !e.batchHasRoom() {
-			return
+// admit lets in a job of each contender in turn, while there is room. Each gets one in even if the batch is full.
+func (e *Engine) admit(round []*contender) {
+	for len(round) > 0 {
+		c := round[0]
+		round = round[1:]
+		s, from := e.admission.takeNext(c)
+		if s == nil {
+			continue
+		}
+		e.plan(s, from)
+		if e.batchHasRoom() {
+			round = append(round, c)
 		}
 	}
 }
@@ -61,8 +66,8 @@ func (e *Engine) batchHasRoom() bool {
 	return claims == 0 || claims < limits.Jobs && !e.state.WriteIsFull(limits)
 }
 
-// plan decides for one job. admittedBy is the limit whose queue it has just left, or nil.
-func (e *Engine) plan(s *slot, admittedBy *limit) {
+// plan decides for one job. admittedBy is the line that it has just left, or nil.
+func (e *Engine) plan(s *slot, admittedBy *line) {
 	if s.dropped {
 		return // the name may have a new slot
 	}
@@ -81,10 +86,10 @@ func (e *Engine) plan(s *slot, admittedBy *limit) {
 	}
 
 	situation, decision := e.situationOf(s), &e.decision
-	e.admission.offerRoom(&situation, s.job, admittedBy)
+	e.admission.offerRoom(&situation, s.job, admittedBy, len(e.agenda.changed))
 	e.decide(s.job.Policy(), situation, (*jobstate.State).Plan)
 	e.admission.settleRoom(s, &situation, decision)
-	if decision.WaitsFor == jobstate.RoomForProcess && e.reminders.processLimit.take(e.time.Now) {
+	if decision.WaitsFor == jobstate.RoomForProcess && !e.admission.processes.HasRoom() && e.reminders.processLimit.take(e.time.Now) {
 		e.logJob(slog.LevelWarn, "ticks are waiting, because as many processes run as the limit allows", s.name)
 	}
 
@@ -95,14 +100,27 @@ func (e *Engine) plan(s *slot, admittedBy *limit) {
 	}
 	for i := range decision.Starts {
 		start := &decision.Starts[i]
-		r := &Run{Start: *start, Job: s.job, lateness: e.time.Wall.Sub(start.Due)}
+		r := &Run{Start: *start, Job: s.job, lateness: e.time.Wall.Sub(start.Due), awaitsLaunch: s.job.ReportsLaunch}
 		e.addRun(s, r)
 		e.batch.claimed = append(e.batch.claimed, r)
+	}
+	if len(decision.Starts) > 0 {
+		e.writeReplacedEnds(s.job.Task())
 	}
 	e.moves.noteStage(s.name, e.state.Jobs[s.name])
 	e.checkAfterPlan(s, decision.Mark)
 	e.scheduleNextPlan(s, decision)
 	s.dropIdleDefinition()
+}
+
+// writeReplacedEnds keeps the ledger within a task's limit: the end of a run is in no later write than the claim that takes its place.
+func (e *Engine) writeReplacedEnds(task string) {
+	if task == "" {
+		return
+	}
+	for _, job := range e.admission.taskOf(task).takeReplaced() {
+		e.state.WriteNext(job)
+	}
 }
 
 // decide lets jobstate plan or enter a job, and keeps the results until the write that commits them.

@@ -29,6 +29,8 @@ type Run struct {
 	// began is when the run was started, on the monotonic clock, or zero. lateness is how long it had been due.
 	began    time.Time
 	lateness time.Duration
+	// awaitsLaunch says that the run has yet to send the [RunLaunched] that its job promises.
+	awaitsLaunch bool
 	// askedToEnd says that the run has been cancelled for good.
 	askedToEnd bool
 	// cancelSeen is when its context was first seen to have ended, on the monotonic clock, or zero.
@@ -60,6 +62,7 @@ func (e *Engine) addRun(s *slot, r *Run) {
 func (e *Engine) removeRun(r *Run) {
 	e.agenda.removeRun(r)
 	e.admission.count(r, len(r.slot.runs) > 0, -1)
+	r.awaitsLaunch = false // a job that has kept its context may still report it
 }
 
 // startClaimed starts claims that are acknowledged, also if a planned handover has begun

@@ -133,7 +133,9 @@ func (s *stage) do(c *command) {
 	case "remove-job": // remove-job NAME: the next leader does not have it
 		delete(s.jobs, c.words[0])
 	case "task": // task NAME OPTIONS
-		s.catalog.Tasks[c.words[0]] = engine.Define(c.job(), "", nil, s.clocks().Monotonic, nil)
+		task := c.job()
+		task.MaxConcurrent = must(strconv.Atoi(c.take("max-concurrent", "1000")))
+		s.catalog.Tasks[c.words[0]] = engine.Define(task, "", nil, s.clocks().Monotonic, nil)
 		s.changeCatalog()
 	case "group": // group NAME LIMIT
 		s.catalog.GroupSizes[c.words[0]] = must(strconv.Atoi(c.words[1]))

@@ -47,6 +47,21 @@ func (s *State) JobChanged(name string) bool {
 	return j != nil && j.change != unchanged
 }
 
+// WriteNext makes the next write take a job's entry, if that has changed or was dropped.
+func (s *State) WriteNext(name string) {
+	j := s.Jobs[name]
+	if j == nil {
+		i := slices.IndexFunc(s.changedJobs, func(dropped *JobState) bool { return dropped.name == name })
+		if i < 0 {
+			return
+		}
+		j = s.changedJobs[i]
+	}
+	if j.change != unchanged {
+		j.touchUrgently()
+	}
+}
+
 // TakeChanges encodes the entries that have changed, for one write. A nil value
 // stands for an entry that was dropped.
 //

@@ -43,6 +43,8 @@ type Job struct {
 
 	Group, After string
 	Notify       Notify
+	// TaskLimit is how many runs the stored jobs of its task may have together, or 0.
+	TaskLimit int
 	// Stored is that of the entry, for a stored job.
 	Stored *Stored
 

@@ -37,6 +37,8 @@ type Situation struct {
 	ProcessRoom int
 	// GroupRoom is how many more the job may start in its group, if it has one.
 	GroupRoom int
+	// TaskRoom is how many more it may start within its TaskLimit, if it has one.
+	TaskRoom int
 	// Target is where the job's remote work is to begin, if it has any.
 	Target string
 
@@ -72,7 +74,7 @@ type Decision struct {
 	// out if it WakesForTick and is then [JobState.Idle].
 	Wake     time.Time
 	WaitsFor Room
-	// WaitingSince is when the oldest run that waits for RoomInGroup could have started.
+	// WaitingSince is when the oldest run that waits for room could have started. It is zero for RoomForExtraRun.
 	WaitingSince time.Time
 }
 
@@ -84,17 +86,6 @@ type Start struct {
 	// Adopted says that an earlier leader may have begun the claim's remote work.
 	Adopted bool
 }
-
-// Room is a limit that jobs share.
-type Room int
-
-// What a job can wait for.
-const (
-	NoRoomNeeded Room = iota
-	RoomForExtraRun
-	RoomForProcess
-	RoomInGroup
-)
 
 // planner makes one plan. Its Situation follows the runs that the plan starts.
 type planner struct {
@@ -125,6 +116,10 @@ func (s *State) Plan(job *Job, in Situation, out *Decision) {
 	hasTicks := !p.state.Gone() || job.Stored == nil
 	if hasTicks {
 		p.adoptDefinition()
+		if p.waitOutsideQueue() {
+			out.Mark = p.state.Mark
+			return
+		}
 		p.collectDueTicks()
 	}
 	p.followPauses()
@@ -183,23 +178,6 @@ func (p *planner) waitForRuns() {
 	}
 }
 
-// hasRoom reports whether the job's group and the limit on processes let a run start
-// that is due since the given time. If not, it notes what the job waits for.
-func (p *planner) hasRoom(due time.Time) bool {
-	switch {
-	case p.job.Group != "" && p.GroupRoom <= 0:
-		if p.out.WaitsFor != RoomInGroup || due.Before(p.out.WaitingSince) {
-			p.out.WaitingSince = due
-		}
-		p.out.WaitsFor = RoomInGroup
-	case p.ProcessRoom <= 0:
-		p.out.WaitsFor = RoomForProcess
-	default:
-		return true
-	}
-	return false
-}
-
 func (p *planner) start(s Start) {
 	if p.Runs > 0 {
 		p.ExtraRoom--
@@ -207,6 +185,7 @@ func (p *planner) start(s Start) {
 	p.Runs++
 	p.ProcessRoom--
 	p.GroupRoom--
+	p.TaskRoom--
 	p.Lateness = p.Now.Sub(s.Due)
 	p.out.Starts = append(p.out.Starts, s)
 }

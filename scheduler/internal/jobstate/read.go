@@ -57,10 +57,10 @@ func (j *JobState) Idle(now time.Time) bool { return !j.has((*Owed).Active) && j
 
 // Overdue reports whether a tick, a follow-up or a retry should have started over 30 s ago. One
 // that waits its turn in a backlog or a queue is not overdue, as long as that has a run
-// to wait for. Neither is one that waits for room in its group.
+// to wait for. Neither is one that waits for room in its group or its task.
 func (j *JobState) Overdue(now time.Time) bool {
 	due, inLine := j.oldestDue(now)
-	if due.IsZero() || now.Sub(due)-j.Jitter <= overdueAfter || j.WaitsForGroup != "" {
+	if due.IsZero() || now.Sub(due)-j.Jitter <= overdueAfter || j.WaitsForGroup != "" || !j.QueuedInTaskSince(now).IsZero() {
 		return false
 	}
 	last, hasRun := j.lastResult()

@@ -57,6 +57,8 @@ type State struct {
 	Calendars []string       `json:"calendars,omitempty"`
 	Full      bool           `json:"full,omitempty"`
 	Groups    map[string]int `json:"groups,omitempty"`
+	// BusyTasks has the limit of each task whose stored jobs wait for room.
+	BusyTasks map[string]int `json:"busyTasks,omitempty"`
 	// TasksElsewhere is that of the leader's [Offer].
 	TasksElsewhere map[string]string `json:"tasksElsewhere,omitempty"`
 	// Sweep is nil unless a request about many jobs is unfinished.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/leadcron/leadcron/internal/logqueue"
 	"github.com/leadcron/leadcron/internal/runoutput"
+	"github.com/leadcron/leadcron/scheduler/internal/engine"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 )
 
@@ -63,6 +64,13 @@ func Draining(ctx context.Context) <-chan struct{} {
 		return nil
 	}
 	return r.runner.term.Claiming.Done()
+}
+
+// Launched tells the engine that the run's work has begun.
+func Launched(ctx context.Context) {
+	if r := runOf(ctx); r != nil && r.Job.ReportsLaunch {
+		r.runner.table.Send(engine.RunLaunched{Run: r.Run})
+	}
 }
 
 // Logger returns a logger whose lines are also the run's output, or [slog.Default] outside a run.

@@ -62,7 +62,7 @@ export function jobStates(job) {
     job.paused && pausedState(job),
     job.running.length > 0 && runningState(job),
     job.backfill && !job.backfill.ended && state("running", "backfilling", backfillCounts(job.backfill)),
-    job.queuedIn && state("waiting", "queued", `for room in the group ${job.queuedIn}`),
+    job.queuedIn && state("waiting", "queued", job.queuedIn.startsWith("task:") ? `for room in the task ${job.task}` : `for room in the group ${job.queuedIn}`),
     job.retrying.length > 0 && retryingState(job),
     job.waiting > job.retrying.length && state("waiting", "waiting", `${count(job.waiting - job.retrying.length, "run")} yet to start`),
     job.deleted && state("other", "deleted", "it stays only for what it is owed"),
