@@ -44,7 +44,7 @@ func (c *Control) WithTaskRoles(roleOf func(task string) string) *Control {
 //
 // The errors to expect are [ErrBadSpec], [ErrUnknownTask], [ErrNameTaken], [ErrFull], [ErrMayHaveRun] and [ErrUnsure].
 func (c *Control) Put(ctx context.Context, spec Spec) error {
-	_, err := c.PutWithEffect(ctx, spec)
+	_, err := c.put(ctx, spec, false)
 	return err
 }
 
@@ -66,8 +66,12 @@ const (
 	PutBehindOwed = PutEffect(jobstate.PutBehindOwed)
 )
 
-// PutWithEffect is [Control.Put], and says what that has done.
+// PutWithEffect is [Control.Put], and says what that has done. On PostgreSQL it goes by a read just before the put.
 func (c *Control) PutWithEffect(ctx context.Context, spec Spec) (PutEffect, error) {
+	return c.put(ctx, spec, true)
+}
+
+func (c *Control) put(ctx context.Context, spec Spec, wantsEffect bool) (PutEffect, error) {
 	encoded, err := spec.Encode()
 	if err != nil {
 		return "", err
@@ -84,6 +88,7 @@ func (c *Control) PutWithEffect(ctx context.Context, spec Spec) (PutEffect, erro
 	lacksCalendar := slices.ContainsFunc(spec.Except, func(name string) bool { return !c.hasCalendar(name) })
 	r := c.newRequest(jobstate.RequestPut, spec.Name)
 	r.Spec, r.TaskKnown = encoded, !lacksCalendar && c.hasTask(spec.Task)
+	r.WantsEffect = wantsEffect
 	answer, err := target.send(ctx, r)
 	if err != nil {
 		return "", fmt.Errorf("job %q of task %q: %w", spec.Name, spec.Task, err)

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/leadcron/leadcron/internal/testkit/faulty"
 	"github.com/leadcron/leadcron/scheduler"
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
@@ -323,6 +324,22 @@ func TestPutSaysWhatItHasDone(t *testing.T) {
 		}
 		if !slices.Equal(got, want) {
 			t.Errorf("the effects are %q, want %q", got, want)
+		}
+	})
+}
+
+func TestPutThatIsRepeatedIsAsQuickAsANewOneWhereLettersAreRows(t *testing.T) {
+	inWorldOf(t, faulty.NewServerWithRows, func(w *world) {
+		w.tasks = []scheduler.Task{w.task()}
+		w.start("a")
+		w.until("5s")
+		began := time.Now()
+		for range 20 {
+			_, err := w.PutWithEffect(w.Context(), everyMinute("job", ""))
+			w.must(err)
+		}
+		if took := time.Since(began); took > time.Second {
+			t.Errorf("20 puts took %v", took)
 		}
 	})
 }

@@ -93,8 +93,7 @@ func (e *Engine) answer(r jobstate.Request, answer jobstate.Answer) {
 	if entry := e.state.Jobs[r.Job]; r.Promised && r.Kind == jobstate.RequestPut && entry != nil && entry.Shadowed != nil {
 		e.warnOfShadowedJob(r.Job)
 	}
-	needsNoAnswer := answer.Refusal == "" && (answer.Put == jobstate.PutStored || r.Promised)
-	if r.IsPutOrDelete() && needsNoAnswer && e.store.ConsumesRequests {
+	if r.IsPutOrDelete() && answer.Refusal == "" && e.store.ConsumesRequests {
 		e.state.Consume(r.ID)
 		return
 	}

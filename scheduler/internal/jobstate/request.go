@@ -82,6 +82,8 @@ type Request struct {
 	// Promised says that the sender has checked what it could, and has told its caller that the request
 	// holds. A put is then stored, and a trigger kept, even beyond the limits or without its task or job.
 	Promised bool `json:"promised,omitempty"`
+	// WantsEffect says that a put's caller reads [Answer.Put], which may cost its sender a read.
+	WantsEffect bool `json:"-"`
 	// Withdrawn says that the sender has told its caller of a refusal.
 	Withdrawn bool `json:"-"`
 	// Verdicts promises earlier requests by their IDs, or with false withdraws them.

@@ -46,6 +46,8 @@ type delivery struct {
 	// open has the requests that have no answer yet.
 	open    []jobstate.Request
 	answers map[string]jobstate.Answer
+	// foreseen has the answers to expect, where the leader gives none and a caller wants to know what its put does.
+	foreseen map[string]jobstate.Answer
 	// mayBePosted says that their letters may have reached the mailbox.
 	mayBePosted bool
 	// expectsLeader says that the head has shown a leader that answers.
@@ -122,6 +124,9 @@ func (d *delivery) post(ctx context.Context) error {
 	if err == nil && !d.expectsLeader {
 		err = d.promiseOrRefuse(ctx, l)
 	}
+	if err == nil && d.expectsLeader {
+		err = d.foreseeEffects(ctx)
+	}
 	if err != nil || len(d.open) == 0 {
 		return err
 	}
@@ -139,6 +144,19 @@ func (d *delivery) post(ctx context.Context) error {
 	// pacing would hold up callers for minutes. The mailbox's size bounds those writes.
 	if pacer != nil && !l.Released {
 		pacer.Spend(cost, budget.StoreShare)
+	}
+	return err
+}
+
+// foreseeEffects comes just before a post of letters that are to be consumed. To answer them
+// would swell the head, since a service may repeat thousands of puts a second.
+func (d *delivery) foreseeEffects(ctx context.Context) error {
+	if !d.isConsumed() || !slices.ContainsFunc(d.open, func(r jobstate.Request) bool { return r.WantsEffect }) {
+		return nil
+	}
+	view, err := d.Get(ctx, jobsOf(d.open))
+	if err == nil {
+		d.foreseen = view.State.Foresee(d.open, d.backend.Clock.Now())
 	}
 	return err
 }
@@ -240,7 +258,7 @@ func (d *delivery) consumedLetters(ctx context.Context) (map[string]jobstate.Ans
 	}
 	gone := map[string]jobstate.Answer{}
 	for _, r := range d.open {
-		gone[r.ID] = jobstate.Answer{}
+		gone[r.ID] = jobstate.Answer{Put: d.foreseen[r.ID].Put}
 	}
 	waiting, err := d.letters.(Table).Waiting(ctx, slices.Collect(maps.Keys(gone)))
 	for _, id := range waiting {

@@ -34,4 +34,5 @@
 // So where letters are rows, the write that applies one removes its letter, and only a
 // refusal is answered. The sender sees the letter gone, and then finds no answer. The
 // leader remembers the letter until a watch that began after that write has reported.
+// If a caller wants to know what its put does, the sender works that out from a read just before its post.
 package mailbox

@@ -51,3 +51,23 @@ func TestWaitForATriggerFollowsItsJobToAnotherRole(t *testing.T) {
 		waits.Wait()
 	})
 }
+
+func TestResumeOfAStateDoesNotVouchForARemovedRole(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fleet := apptest.Start(t, 1, withJobIn("a", "a", "b"))
+		time.Sleep(5500 * time.Millisecond)
+		must(t, fleet.Control().Pause(t.Context(), "j"))
+		replace(fleet, withJobIn("b", "a", "b"))
+		old := fleet.Leader()
+		fleet.Add(withJobIn("a", "a"))
+		old.YieldRole("a")
+		time.Sleep(time.Second)
+
+		resumed, err := fleet.Control().ResumeWhere(t.Context(), scheduler.Where{State: "paused"}, scheduler.ResumeOptions{})
+		time.Sleep(10 * time.Second)
+		wantNoTickTwice(t, fleet.Runs("j"))
+		if resumed != 1 || err != nil {
+			t.Errorf("it resumed %d, with %v", resumed, err)
+		}
+	})
+}
