@@ -10,11 +10,13 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+	"time"
 
 	"go.uber.org/fx"
 	"go.uber.org/fx/fxtest"
 
 	"github.com/leadcron/leadcron/app"
+	"github.com/leadcron/leadcron/scheduler"
 )
 
 func TestHTTPJobIsCalledAgainWithItsCheckpointAlsoByTheNextLeader(t *testing.T) {
@@ -52,4 +54,31 @@ func TestHTTPJobIsCalledAgainWithItsCheckpointAlsoByTheNextLeader(t *testing.T) 
 	if !slices.Equal(seen, want) || len(runIDs) != 1 || len(keys) != 4 {
 		t.Errorf("the calls were %q, with the IDs %v and the keys %v", seen, runIDs, keys)
 	}
+}
+
+func TestHTTPJobIsRetriedNoSoonerThanItsServiceAsks(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After", "3600")
+		w.WriteHeader(http.StatusTooManyRequests)
+	}))
+	defer server.Close()
+	var control *scheduler.Control
+	text := fmt.Sprintf("jobs: {export: {fixed-rate: 24h, retries: 1, http: {url: %q}}}", server.URL)
+	began := time.Now()
+	replica := fxtest.New(t, fx.NopLogger, fx.Supply(slog.New(slog.DiscardHandler)), app.Module, inMemory(), configFile(t, text), fx.Populate(&control))
+	defer replica.RequireStart().RequireStop()
+
+	for ; time.Since(began) < time.Minute; time.Sleep(10 * time.Millisecond) {
+		status, err := control.Status(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		if len(status.Jobs) > 0 && len(status.Jobs[0].Retrying) > 0 {
+			if wait := status.Jobs[0].Retrying[0].Next.Sub(began); wait < time.Hour || wait > time.Hour+2*time.Minute {
+				t.Errorf("the retry comes after %v", wait)
+			}
+			return
+		}
+	}
+	t.Error("no retry waits")
 }

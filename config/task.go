@@ -40,7 +40,7 @@ func (j *Job) taskKeys() []key {
 	return []key{{
 		name:    "max-concurrent",
 		field:   pointer(&j.MaxConcurrent, countKind, new(defaults.MaxConcurrent)),
-		meaning: "For a task only: the [most runs at once](tasks.md#groups) of all its stored jobs in a role. Above 0",
+		meaning: "For a task only: the [most runs at once](tasks.md#bursts) of all its stored jobs in a role. Above 0",
 	}}
 }
 
