@@ -180,6 +180,9 @@ func TestEarlierFailedOneOffIsRetriedWithItsIDAndPayload(t *testing.T) {
 		t.Errorf("the first plan is: %s", got)
 	}
 	s.Expire(at("1000h"), func(string) bool { return true })
+	if !j.HasFailedWork() {
+		t.Fatalf("the job is %+v", j.Stored)
+	}
 	j.revive(0, at("1000h"))
 	var d Decision
 	s.Plan(job, situation("1000h", "10m"), &d)
