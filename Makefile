@@ -10,7 +10,7 @@ REPORT   = $(call tool,gotestsum) --format pkgname --format-hide-empty-pkg --jso
 # No default may find a real cluster.
 unexport KUBECONFIG KUBERNETES_SERVICE_HOST KUBERNETES_SERVICE_PORT
 
-.PHONY: test lint api api-check soak model mutants interop bench dist image cluster-test
+.PHONY: test lint api api-check soak trials model mutants interop bench dist image cluster-test
 
 # -cpu 1, because Go 1.26's race detector can crash when two cores fire timers in
 # one synctest bubble (golang/go#78156). -short cuts only the simulations, which then
@@ -49,6 +49,12 @@ soak:
 	cd e2e && go test -count=1 -v -timeout 90m ./soak -faults 500
 	cd e2e && go test -count=1 -v -timeout 50m -run SixRoles ./roles -lease 15s -still 10m
 	cd e2e && go test -count=1 -v -run Failover ./postgres -failovers 20
+
+# The billing trial and the migrations of earlier ledgers, at their full size.
+trials:
+	cd e2e && go test -count=1 -v -timeout 30m ./billing -full
+	cd e2e && go test -count=1 -v -timeout 30m -run Earlier ./formats -every-step
+	cd e2e && go test -count=1 -v -timeout 60m -run Earlier -parallel 2 ./formats -full
 
 # Checks the ledger's protocol exhaustively. Needs Spin and a C compiler.
 model:
