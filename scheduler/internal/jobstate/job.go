@@ -114,6 +114,14 @@ func (j *Job) due(tick time.Time) time.Time {
 	return j.withJitter(tick)
 }
 
+// timing returns what says when an item's ticks are due. The put of a one-off does not put off those of the schedule before it.
+func (j *Job) timing(o *Owed) *Job {
+	if o.OneOff || !j.isStoredOneOff() {
+		return j
+	}
+	return &Job{Name: j.Name, Schedule: j.Schedule, Jitter: j.Jitter}
+}
+
 func (j *Job) isStoredOneOff() bool { return j.Stored != nil && !j.Schedule.Once().IsZero() }
 
 // Task returns the task of a stored job, and "" for any other.

@@ -145,7 +145,6 @@ func (j *JobState) advance(mark, next time.Time) {
 
 // rewind lowers the mark, which only an operator may ask for. The ticks after it will fall due again.
 func (j *JobState) rewind(to time.Time) {
-	j.removeAll(func(o *Owed) bool { return o.isUnstartedTick() && !o.OneOff && o.LastTick().After(to) })
 	j.Mark, j.Next, j.QueuedInFormat2 = to, time.Time{}, time.Time{}
 	j.setPause(new(Pause{Since: to}.endedAt(to, false)))
 }

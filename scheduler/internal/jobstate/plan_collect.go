@@ -34,6 +34,9 @@ func (p *planner) collectDueTicks() {
 		limit = p.job.lastDueBy(p.job.Schedule, next, p.Now, p.Now)
 	}
 	p.collect(limit, stopAtPause)
+	if p.job.Schedule.IsFixedDelay() && p.state.Next.After(next) { // its tick was excluded, and the next may be due too
+		p.collectDueTicks()
+	}
 }
 
 // collectAll leaves no tick up to limit to the definition that is about to be replaced.
@@ -119,6 +122,19 @@ func (p *planner) collectAllowed(limit time.Time, inPause bool) {
 		j.push(o)
 	}
 	j.advance(o.LastTick(), next)
+}
+
+// takeBackTicksAfter removes the waiting ticks that a rewind makes future ones. Those before them stay owed.
+func (p *planner) takeBackTicksAfter(t time.Time) {
+	j := p.state
+	isTick := func(o *Owed) bool { return o.isUnstartedTick() && !o.OneOff }
+	for i := 0; i < len(j.Owed); i++ {
+		if o := &j.Owed[i]; isTick(o) {
+			s, _ := p.scheduleOf(o)
+			j.cut(i, t, s)
+		}
+	}
+	j.removeAll(func(o *Owed) bool { return isTick(o) && o.Tick.After(t) })
 }
 
 // wakeForNextTick ends a plan. A tick that falls due behind a backlog joins it whenever it is collected.

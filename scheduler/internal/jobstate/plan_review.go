@@ -145,6 +145,9 @@ func (p *planner) skipTooOld(i int) (skipped bool) {
 	if o.Tick.After(cutoff) || later(o.From, o.Released).After(cutoff) || p.pauseHolds(o) {
 		return false
 	}
+	if o.Source == FromUpstream { // jitter is only for the job's own ticks
+		return p.skipUpTo(i, cutoff, skipWindow)
+	}
 	return p.skipUpTo(i, p.lastDueBy(o, cutoff), skipWindow)
 }
 
@@ -183,7 +186,7 @@ func (j *JobState) newestTick() (newest time.Time) {
 // lastDueBy returns the item's newest tick that is due by limit, or zero.
 func (p *planner) lastDueBy(o *Owed, limit time.Time) time.Time {
 	s, _ := p.scheduleOf(o)
-	return p.job.lastDueBy(s, o.Tick, o.LastTick(), limit)
+	return p.job.timing(o).lastDueBy(s, o.Tick, o.LastTick(), limit)
 }
 
 // skipUpTo skips the i'th item's ticks up to the given one, and reports whether there were any.

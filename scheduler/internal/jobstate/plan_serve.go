@@ -153,14 +153,15 @@ func (p *planner) applyOverlap(i int, due time.Time) (goOn bool) {
 	return goOn
 }
 
-// replaceRuns asks to cancel the job's runs, and ends one that is between attempts. It reports whether it found such a one.
+// replaceRuns ends a run that is between attempts, and reports whether it found one. Once none is left, it asks to cancel the job's runs.
 func (p *planner) replaceRuns() (endedOne bool) {
-	p.out.CancelRuns = p.Runs > 0
 	i := p.state.first(p.isBetweenAttempts)
-	if i >= 0 {
-		p.cancelWaiting(i, "a later run replaces this one")
+	if i < 0 {
+		p.out.CancelRuns = true
+		return false
 	}
-	return i >= 0
+	p.cancelWaiting(i, "a later run replaces this one")
+	return true
 }
 
 // overlapWait is how long a tick waits for the run before it under "skip". A run that started
@@ -182,7 +183,7 @@ func (p *planner) dueOf(o *Owed) time.Time {
 	case !o.From.IsZero():
 		return o.From
 	case o.Source == FromSchedule:
-		return p.job.due(o.Tick)
+		return p.job.timing(o).due(o.Tick)
 	}
 	return later(o.Tick, o.AskedAt)
 }

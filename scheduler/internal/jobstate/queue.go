@@ -101,7 +101,7 @@ func (o *Owed) endAt(last time.Time, n int64, scheduleText string) {
 func (o *Owed) absorb(next *Owed, s schedule.Schedule) bool {
 	sameWork := o.Work == next.Work || o.Work != nil && next.Work != nil && *o.Work == *next.Work
 	isAlike := sameWork && o.Source == next.Source && o.Request == next.Request && o.Variant == next.Variant && o.Failures == next.Failures
-	if !isAlike || o.OneOff || next.OneOff || o.Checkpoint != nil || next.Checkpoint != nil || s.IsFixedDelay() {
+	if !isAlike || o.OneOff || next.OneOff || o.Checkpoint != nil || next.Checkpoint != nil || s.IsFixedDelay() || !s.Once().IsZero() {
 		return false
 	}
 	text := s.String()

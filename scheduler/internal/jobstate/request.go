@@ -221,10 +221,16 @@ func (p *planner) settleFirst(at time.Time, how reach) {
 	if j.Gone() || j.Stage() != Owned {
 		return
 	}
-	if j.Stored != nil && p.job.isDefined() { // it may have had no plan since it was put
+	isOneOff := j.Stored != nil && j.Stored.Spec.IsOneOff()
+	switch { // a stored job may have had no plan since it was put
+	case j.Stored != nil && p.job.isDefined():
 		p.adoptDefinition()
+	case isOneOff && how == leaveNothing && j.Schedule != j.Stored.Spec.Schedule: // its time needs no task
+		p.job.ScheduleText, p.job.Custom = j.Stored.Spec.Schedule, false
+		p.job.Schedule, _ = parseSchedule(p.job.ScheduleText)
+		p.adoptSchedule()
 	}
-	knowsAllTicks := p.job.isDefined() || j.Stored != nil && j.Stored.Spec.Except == ""
+	knowsAllTicks := p.job.isDefined() || j.Stored != nil && j.Stored.Spec.Except == "" || isOneOff && how == leaveNothing
 	switch {
 	case !knowsAllTicks || j.Schedule != p.job.ScheduleText || j.Unknown():
 	case how == leaveNothing:
@@ -309,6 +315,7 @@ func (a *Applier) applyToJob(r Request, j *JobState) Answer {
 		a.resume(r, j)
 		// A mark just ahead is left alone: that is a tick which was claimed on another clock.
 		if j.Mark.Sub(a.now) > Tolerance {
+			a.plannerFor(j).takeBackTicksAfter(a.now)
 			j.rewind(a.now)
 		}
 	case RequestTrigger:

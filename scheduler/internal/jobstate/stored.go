@@ -246,6 +246,8 @@ func (s *State) store(name string, stored *Stored) *JobState {
 	}
 	old := j.Stored
 	if mended := j.mendedBy(stored.Spec); mended >= 0 {
+		j.keepWork(stored)
+		j.setWork(mended, nil)
 		j.setCheckpoint(mended, nil, time.Time{})
 		j.setStored(stored)
 		return j
