@@ -62,11 +62,17 @@ type Cancellation struct {
 // Plan is what the engine knew when it planned for a job, and what it decided. The decision's
 // starts and results count only if the next write is acknowledged.
 type Plan struct {
-	Job *jobstate.Job
-	// Before is a copy of the job's entry, or nil if it had none.
-	Before    *jobstate.JobState
-	Situation jobstate.Situation
-	Decision  jobstate.Decision
+	Job string
+	// Before and After are copies of the job's entry, or nil for none.
+	Before, After *jobstate.JobState
+	// Pauses and ForgottenUntil are the State's, as they were before.
+	Pauses         []jobstate.WidePause
+	ForgottenUntil time.Time
+	Situation      jobstate.Situation
+	Decision       jobstate.Decision
+	// Request is nil unless this is what a request has done to the job. The Decision then has only results.
+	Request *jobstate.Request
+	Answer  jobstate.Answer
 }
 
 // reset keeps the room of the one list that most steps fill.

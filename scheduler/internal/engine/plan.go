@@ -125,17 +125,26 @@ func (e *Engine) writeReplacedEnds(task string) {
 
 // decide lets jobstate plan or enter a job, and keeps the results until the write that commits them.
 func (e *Engine) decide(job *jobstate.Job, in jobstate.Situation, how func(*jobstate.State, *jobstate.Job, jobstate.Situation, *jobstate.Decision)) {
-	var before *jobstate.JobState
+	var plan Plan
 	if e.config.Explains {
-		before = e.state.Jobs[job.Name].Copy()
+		plan = e.beginExplanation(job.Name)
 	}
 	how(e.state, job, in, &e.decision)
 	e.batch.decided = append(e.batch.decided, e.decision.Results...)
 	if e.config.Explains {
-		decision := e.decision
-		decision.Starts, decision.Results = slices.Clone(decision.Starts), slices.Clone(decision.Results)
-		e.effects.Plans = append(e.effects.Plans, Plan{job, before, in, decision})
+		plan.Situation, plan.Decision = in, e.decision
+		plan.Decision.Starts, plan.Decision.Results = slices.Clone(e.decision.Starts), slices.Clone(e.decision.Results)
+		e.endExplanation(plan)
 	}
+}
+
+func (e *Engine) beginExplanation(job string) Plan {
+	return Plan{Job: job, Before: e.state.Jobs[job].Copy(), Pauses: slices.Clone(e.state.Pauses), ForgottenUntil: e.state.ForgottenUntil}
+}
+
+func (e *Engine) endExplanation(plan Plan) {
+	plan.After = e.state.Jobs[plan.Job].Copy()
+	e.effects.Plans = append(e.effects.Plans, plan)
 }
 
 // enter makes a job's entry agree with its definition. It claims nothing.

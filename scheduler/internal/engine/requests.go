@@ -31,7 +31,7 @@ func (e *Engine) applyRequests(requests []jobstate.Request) {
 			return
 		}
 		e.prepareFor(r)
-		answer := applier.Apply(r)
+		answer := e.apply(applier, r)
 		if answer.Unfinished {
 			e.leaveForLater(requests[i:])
 			return
@@ -41,6 +41,33 @@ func (e *Engine) applyRequests(requests []jobstate.Request) {
 			e.cancelMarkedRuns(s)
 		}
 	}
+}
+
+// apply explains a request that names no job with a Plan for each.
+func (e *Engine) apply(applier *jobstate.Applier, r jobstate.Request) jobstate.Answer {
+	if !e.config.Explains {
+		return applier.Apply(r)
+	}
+	jobs := []string{r.Job}
+	if !r.NamesJob() {
+		jobs = e.state.Names()
+	}
+	plans := make([]Plan, len(jobs))
+	for i, job := range jobs {
+		plans[i] = e.beginExplanation(job)
+	}
+	earlierResults := len(applier.Results())
+	answer := applier.Apply(r)
+	for _, plan := range plans {
+		plan.Request, plan.Answer = new(r), answer
+		for _, result := range applier.Results()[earlierResults:] {
+			if result.Job == plan.Job {
+				plan.Decision.Results = append(plan.Decision.Results, result)
+			}
+		}
+		e.endExplanation(plan)
+	}
+	return answer
 }
 
 func (e *Engine) isAnswered(r jobstate.Request) bool {

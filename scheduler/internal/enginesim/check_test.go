@@ -1,7 +1,6 @@
 package enginesim
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"reflect"
@@ -79,10 +78,10 @@ func checkState(s *jobstate.State) error {
 
 func (t *totals) add(name string, entry *jobstate.JobState) {
 	t.jobBytes += sizeOfEntry.in(entry).Int()
-	for i := range entry.Claims {
-		t.claimBytes += int64(len(entry.Claims[i].Checkpoint))
-		if payload := entry.Claims[i].Payload; payload != nil {
-			t.claimBytes += int64(len(*payload))
+	for i := range entry.Owed {
+		t.claimBytes += int64(len(entry.Owed[i].Checkpoint))
+		if work := entry.Owed[i].Work; work != nil {
+			t.claimBytes += int64(len(work.Payload))
 		}
 	}
 	if entry.After != "" {
@@ -108,47 +107,50 @@ func checkEntry(j *jobstate.JobState) error {
 		return errors.New("has no mark, or a next tick that is not after it")
 	case skips != j.Counts[jobtype.Skipped]:
 		return errors.New("has skipped ticks with no reason")
-	case j.Move.Stage != jobstate.Owned && len(j.Claims)+len(j.Triggers) > 0:
+	case j.Move.Stage != jobstate.Owned && hasItem(j, isGoing):
 		return errors.New("has runs, and is not this role's")
 	case (j.WaitsForGroup == "") != j.WaitingSince.IsZero():
 		return errors.New("waits for no group, or since no time")
-	case j.Stored != nil && (j.Shadowed != nil || j.After != "" || len(j.FollowUps) > 0):
+	case j.Stored != nil && (j.Shadowed != nil || j.After != ""):
 		return errors.New("is stored, and has parts of a configured job")
-	case j.Gone() && (j.Stored.EndedAt.IsZero() || !j.Next.IsZero() || len(j.Triggers) > 0):
+	case j.Gone() && (j.Stored.EndedAt.IsZero() || !j.Next.IsZero()):
 		return errors.New("is gone, and has no end or has more to do")
-	case b != nil && (b.Failed > b.Done || b.Last.Before(b.First) || !b.Next.IsZero() && (b.Next.Before(b.First) || b.Next.After(b.Last))):
+	case b != nil && (b.Failed > b.Done || b.Last.Before(b.First) || b.Failed < 0 || b.Done > b.Total):
 		return errors.New("has a backfill that is out of its range")
 	}
-	for i := range j.Claims {
-		switch c := &j.Claims[i]; {
-		case c.ClaimedAt.IsZero() || c.Reruns > c.Restarts || (c.Task == nil) != (c.Payload == nil):
-			return fmt.Errorf("has a claim that lacks a part: %+v", *c)
-		case c.Term != 0 && c.Unstarted, c.InterruptedAt.IsZero() == (c.State() == jobstate.ClaimInterrupted):
-			return fmt.Errorf("has a claim in two states: %+v", *c)
+	for i := range j.Owed {
+		if err := checkItem(&j.Owed[i]); err != nil {
+			return fmt.Errorf("%w: %+v", err, j.Owed[i])
 		}
+	}
+	return nil
+}
+
+func checkItem(o *jobstate.Owed) error {
+	switch s := o.Stretch; {
+	case isGoing(o) && o.ClaimedAt.IsZero(), o.Reruns > o.Restarts, o.Forgiven > o.Failures, isKept(o) && o.Failure == nil:
+		return errors.New("has a run that lacks a part")
+	case (o.State == jobstate.Running) != (o.Term != 0), !o.InterruptedAt.IsZero() && o.State != jobstate.Waiting:
+		return errors.New("has a run in two states")
+	case s != nil && (isGoing(o) || s.Count < 2 || !s.Last.Equal(lastTickOf(o))):
+		return fmt.Errorf("has the stretch %+v, which is going or whose count is wrong", *s)
 	}
 	return nil
 }
 
 // compareEntries requires that a read gives back what the next leader needs of an entry.
 func compareEntries(read, written *jobstate.JobState) error {
-	sameClaim := func(a, b jobstate.Claim) bool {
-		return a.Same(&b) && a.State() == b.State() && a.Cancelled == b.Cancelled && a.FollowsUp == b.FollowsUp && a.Group == b.Group &&
-			a.Restarts == b.Restarts && a.Reruns == b.Reruns && a.HandedOver == b.HandedOver && a.Place == b.Place && bytes.Equal(a.Checkpoint, b.Checkpoint)
-	}
-	sameTrigger := func(a, b jobstate.Trigger) bool { return a.Request == b.Request && a.Cancelled == b.Cancelled }
+	sameItem := func(a, b jobstate.Owed) bool { return reflect.DeepEqual(a, b) }
 	switch {
-	case !read.Mark.Equal(written.Mark) || !read.Next.Equal(written.Next) || !read.QueuedThrough.Equal(written.QueuedThrough) || read.Backlog != written.Backlog:
+	case !read.Mark.Equal(written.Mark) || !read.Next.Equal(written.Next):
 		return errors.New("its ticks are not read as they were written")
-	case !slices.EqualFunc(read.Claims, written.Claims, sameClaim):
-		return errors.New("its claims are not read as they were written")
-	case !slices.EqualFunc(read.Triggers, written.Triggers, sameTrigger) || !slices.Equal(read.FollowUps, written.FollowUps):
-		return errors.New("its triggers and follow-ups are not read as they were written")
+	case !slices.EqualFunc(read.Owed, written.Owed, sameItem):
+		return errors.New("its queue is not read as it was written")
 	case !samePointee(read.Backfill, written.Backfill):
 		return errors.New("its backfill is not read as it was written")
 	case !samePointee(read.Stored, written.Stored) || !samePointee(read.Shadowed, written.Shadowed):
 		return errors.New("its spec is not read as it was written")
-	case read.Paused != written.Paused || read.Move != written.Move || read.Failures != written.Failures:
+	case !samePointee(read.Pause, written.Pause) || read.Exempt != written.Exempt || read.Move != written.Move || read.Failures != written.Failures:
 		return errors.New("its pause, its role or its failures are not read as they were written")
 	}
 	return nil

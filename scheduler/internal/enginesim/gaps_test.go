@@ -1,27 +1,42 @@
 package enginesim
 
-import "github.com/leadcron/leadcron/scheduler/internal/jobstate"
+import (
+	"slices"
+
+	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
+	"github.com/leadcron/leadcron/scheduler/jobtype"
+)
 
 // This file has all that the product does not promise, and that a judge would otherwise require.
 
-// upstreamOf is the same in every version. A job that is changed to come after another can start a tick that it has had.
-func upstreamOf(job string) string { return upstreams[job] }
+// mayRepeatItsTicks reports whether an operator has lowered the mark below a tick, of its job or of one that it may come after.
+func (w *world) mayRepeatItsTicks(key runKey) bool {
+	return !key.time().After(w.rewound[key.job]) || slices.ContainsFunc(upstreams[baseName(key.job)], func(upstream string) bool {
+		return w.mayRepeatItsTicks(runKey{job: upstream, tick: key.tick})
+	})
+}
 
-// mayChangeRole leaves chains where they are. One that moves can leave follow-ups behind.
-func mayChangeRole(job string) bool { return job != leadJob && upstreams[job] == "" }
+// isNotMeantToRun reports whether ticks are skipped that even at-least-once delivery does not run.
+func isNotMeantToRun(r *jobstate.Result) bool {
+	return slices.Contains([]string{"calendar", "disabled", "foreign-leader", "renamed", "schedule-changed"}, r.Reason)
+}
 
-// cannotLeave reports whether a job stays in its old role. A run that waits for the job to be resumed or enabled does not move with it.
-func cannotLeave(entry *jobstate.JobState) bool { return isHeld(entry) && len(entry.Claims) > 0 }
+// isMadeUpFor reports whether a one-off that has failed may go: a trigger has done its work, or a later notification counts it.
+func isMadeUpFor(c *change, record *record) bool {
+	hasDoneItsWork := func(r *jobstate.Result) bool { return r.Triggered && r.Outcome == jobtype.Succeeded }
+	return isNotification(c.job) || record.oneOff && slices.ContainsFunc(c.results, hasDoneItsWork)
+}
 
-// dropsWhatWaits reports whether a job's waiting ticks and triggers may go with no result, as they do when it is deleted or forgotten.
-func dropsWhatWaits(c *change) bool { return c.accepts(jobstate.RequestDelete) || c.isDropped }
+// givesNameBack reports whether a stored job may just have got its name back. The configured one's ticks end there.
+func givesNameBack(entry *jobstate.JobState) bool { return entry.Stored != nil && entry.Schedule == "" }
 
-// mayDropNotification reports whether a notification may go untold. A pause of all jobs skips it, and so does its window.
-func mayDropNotification(c *change) bool { return c.skips("paused") || c.skips("catch-up-window") }
+// knowsTicksWithoutTask reports whether a put or a delete settles a stored job's ticks, though the leader lacks the job's
+// task or calendar. Otherwise it cannot tell them: a put leaves them to the new spec, and a delete records none.
+func knowsTicksWithoutTask(spec jobtype.EncodedSpec, scheduleOfEntry string) bool {
+	return spec.IsOneOff() || spec.Except == "" && spec.Schedule == scheduleOfEntry
+}
 
-// forgetsItsRuns reports whether a job's ticks may start again, since the ledger no longer
-// has its entry. That is so for a one-off that has succeeded, once a full store needs the room.
-func forgetsItsRuns(c *change) bool { return c.isDropped && c.old.Stored != nil }
-
-// repeatsItsTicks reports whether an operator has lowered a job's mark.
-func repeatsItsTicks(c *change) bool { return c.accepts(jobstate.RequestRewind) }
+// waitsForItsName reports whether a one-off's tick is skipped as a configured job takes its name. Its spec is set aside, and runs later.
+func waitsForItsName(c *change, d deed) bool {
+	return d.run.isNew && d.result.Reason == "schedule-changed" && c.new.Shadowed != nil
+}

@@ -44,22 +44,32 @@ type knowledge struct {
 	// endedAsCancelled has the claims with that mark which plans have ended since the last read.
 	endedAsCancelled []runKey
 	// entries has each job's as it was last read or written, only to tell it from a new one of that name.
-	entries   map[string]*jobstate.JobState
-	redefined map[string]bool
+	entries map[string]*jobstate.JobState
+	// positions has each job's after its last step. deeds has what steps have done that is in no write yet, and requests those steps that were requests.
+	positions map[string]position
+	deeds     map[string][]deed
+	requests  []*step
+	// departed has, by schedule, the furthest mark of a job that the leader has ceased to know.
+	departed map[string]time.Time
+	// atMostOnce names the jobs and tasks that the engine has had with that delivery.
+	atMostOnce map[string]bool
 	// read is the ledger as the last read found it.
 	read map[string]entry
 }
 
 type lastPlan struct {
-	job *jobSpec
-	verdict
+	job          *jobSpec
+	waitsInGroup bool
+	// waitingSince is when the wait in the group began, and wake the latest time for the next plan, or zero.
+	waitingSince, wake time.Time
 }
 
 func newKnowledge(l *loop) knowledge {
 	now := l.wall()
 	return knowledge{
 		began: now, attendedSince: now, lastWall: now, latestWall: now, nextTurn: now, foreignUntil: l.setup.ForeignUntil, disturbances: l.disturbances,
-		jobs: map[string]*tableJob{}, givenAt: map[string]time.Duration{}, lastPlans: map[string]lastPlan{}, redefined: map[string]bool{},
+		jobs: map[string]*tableJob{}, givenAt: map[string]time.Duration{}, lastPlans: map[string]lastPlan{},
+		positions: map[string]position{}, deeds: map[string][]deed{}, departed: map[string]time.Time{}, atMostOnce: map[string]bool{},
 	}
 }
 
@@ -67,15 +77,31 @@ func (l *loop) noteCatalog() {
 	k := &l.known
 	k.catalog, k.config, k.taskSince, k.closureSince = l.catalog, l.config, maps.Clone(l.taskSince), l.closureSince
 	k.specs = map[*jobstate.Stored]*jobSpec{}
+	for _, task := range k.config.tasks {
+		k.atMostOnce[task.Name] = k.atMostOnce[task.Name] || !task.isAtLeastOnce()
+	}
 }
 
 func (l *loop) noteJob(name string) {
 	k, job := &l.known, l.table.find(name)
-	if k.jobs[name] == nil {
+	if old := k.jobs[name]; old == nil || job == nil || old.After != job.After {
 		k.givenAt[name] = l.now
 	}
 	k.jobs[name] = job
+	k.atMostOnce[name] = k.atMostOnce[name] || job != nil && !job.isAtLeastOnce()
 	delete(k.lastPlans, name)
+}
+
+// keepsFailuresOf reports whether each definition that the engine has had for a job has at-least-once delivery.
+func (l *loop) keepsFailuresOf(c *change) bool {
+	return !l.known.atMostOnce[c.job] && !l.known.atMostOnce[workOf(c.old.Stored).Task] && !l.known.atMostOnce[workOf(c.new.Stored).Task]
+}
+
+// noteDeparture is for a job that the leader does not know. entry may be nil.
+func (l *loop) noteDeparture(entry *jobstate.JobState) {
+	if entry != nil && !entry.UnknownSince.IsZero() && entry.Stored == nil && entry.Move.Stage == jobstate.Owned && entry.Schedule != noTicks.text {
+		l.known.departed[entry.Schedule] = later(l.known.departed[entry.Schedule], entry.Mark)
+	}
 }
 
 func (l *loop) noteDelivered(events []engine.Event) {
@@ -123,7 +149,14 @@ func (l *loop) noteAnswer(answer engine.StoreCallEnded, written *write) {
 	if hasRead {
 		k.entries, k.endedAsCancelled = maps.Clone(answer.State.Jobs), nil
 		clear(k.lastPlans)
-		clear(k.redefined)
+		clear(k.positions)
+		clear(k.deeds)
+		clear(k.departed)
+		k.requests = nil
+		for name, entry := range answer.State.Jobs {
+			l.notePosition(name, entry)
+			l.noteDeparture(entry)
+		}
 	}
 }
 
@@ -133,11 +166,9 @@ func (l *loop) noteWrittenEntry(w *write, name string, entry *jobstate.JobState)
 	if known := k.entries[name]; known != nil && known != entry {
 		w.replaced = append(w.replaced, name)
 	}
-	if k.redefined[name] {
-		w.redefined = append(w.redefined, name)
-	}
-	k.entries[name] = entry
-	delete(k.redefined, name)
+	l.judgePosition(name, entry)
+	k.entries[name], w.deeds[name] = entry, k.deeds[name]
+	delete(k.deeds, name)
 }
 
 func (l *loop) noteQuery(query *engine.OtherRolesQuery) {
@@ -170,7 +201,9 @@ func (l *loop) noteArrivals(plans []engine.Plan) {
 			continue
 		}
 		entry := state.Jobs[name]
-		if i := slices.IndexFunc(plans, func(p engine.Plan) bool { return p.Job.Name == name && p.Before.Move.Stage == jobstate.Owned }); i >= 0 {
+		if i := slices.IndexFunc(plans, func(p engine.Plan) bool {
+			return p.Job == name && p.Request == nil && p.Before.Move.Stage == jobstate.Owned
+		}); i >= 0 {
 			entry = plans[i].Before
 		}
 		if entry == nil || entry.Move.Stage != jobstate.Owned || before.Obstacle == "" && entry.Move.Count == 0 {
@@ -185,7 +218,7 @@ func (l *loop) noteArrivals(plans []engine.Plan) {
 			continue
 		}
 		l.reach("outcome: a job moves to another role")
-		if !entry.Mark.Equal(other.Mark) || !entry.Next.Equal(other.Next) || entry.Paused != other.Paused {
+		if !entry.Mark.Equal(other.Mark) || !entry.Next.Equal(other.Next) || !samePointee(entry.Pause, other.Pause) && other.Pause != nil && !other.Pause.Ended {
 			l.fail("P2", "%s arrives with the mark %s, and has left with %s", name, clockText(entry.Mark), clockText(other.Mark))
 		}
 	}
@@ -197,7 +230,7 @@ func (l *loop) specOf(name string, entry *jobstate.JobState) (_ *jobSpec, stored
 	if job := k.jobs[name]; job != nil {
 		return job.jobSpec, nil
 	}
-	if entry == nil || entry.Stored == nil || (entry.Stored.Deleted || entry.Stored.Done != "") && len(entry.Claims) == 0 {
+	if entry == nil || entry.Stored == nil || isGone(entry) && !hasItem(entry, isActive) {
 		return nil, nil
 	}
 	spec, found := k.specs[entry.Stored]
@@ -224,12 +257,17 @@ func (v *version) storedJob(name string, spec jobtype.EncodedSpec) *jobSpec {
 		j.Overlap = jobtype.OverlapQueue
 	}
 	if isNotification(name) {
-		j.CatchUp, j.CatchUpWindow, j.Overlap = jobtype.CatchUpLatest, 24*time.Hour, jobtype.OverlapQueue
-		if j.OnInterrupt == jobtype.OnInterruptSkip {
+		j.CatchUp, j.CatchUpWindow, j.Overlap = jobtype.CatchUpLatest, max(j.CatchUpWindow, 24*time.Hour), jobtype.OverlapQueue
+		if j.OnInterrupt == jobtype.OnInterruptSkip || j.OnInterrupt == jobtype.OnInterruptRetry {
 			j.OnInterrupt = jobtype.OnInterruptRerun
 		}
 	}
 	return &j
+}
+
+// withoutTask returns what a leader can know of a stored job whose task or calendar it lacks.
+func withoutTask(name string, spec jobtype.EncodedSpec) *jobSpec {
+	return &jobSpec{ticks: timetableOf(spec.Schedule), Job: jobtype.Job{Name: name, NotBefore: spec.NotBefore, NotAfter: spec.NotAfter, Delivery: jobtype.AtLeastOnce}}
 }
 
 // trueSituation has room in the group if that is not full.

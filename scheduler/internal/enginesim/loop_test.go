@@ -280,7 +280,7 @@ func (l *loop) cancelRuns(cancellations []engine.Cancellation) {
 	for _, c := range cancellations {
 		r := c.Run.Handle.(*run)
 		l.note(l.label, "cancels", r.id, 0)
-		byOperator := errors.Is(c.Cause, engine.ErrCancelled) && l.state().IsCancelled(r.key.job, &r.Claim)
+		byOperator := errors.Is(c.Cause, engine.ErrCancelled) && l.state().IsCancelled(r.key.job, &r.Owed)
 		if r.isEndedForGood || !byOperator && !r.isToBeReplaced {
 			l.fail("policy", "%s is cancelled twice, or for no reason: %v", r.id, c.Cause)
 		}

@@ -23,11 +23,11 @@ func (w *world) planRequests() {
 	if w.isCrowd {
 		return
 	}
-	for range w.IntN(5*w.size + 2) {
+	for range w.IntN(7*w.size + 2) {
 		w.after(w.between(0, w.stormLength), w.operate)
 	}
 	if w.hasStoredJobs {
-		for range 1 + w.IntN(3*w.size) {
+		for range 1 + w.IntN(6*w.size) {
 			w.after(w.between(0, w.stormLength), w.changeStoredJobs)
 		}
 	}
@@ -70,24 +70,19 @@ func (w *world) operate() {
 	r := pick(w.dice, w.roles...)
 	job, entry := r.drawEntry()
 	letter, now := jobstate.Request{Job: job}, w.operatorsClock()
-	switch choice := w.IntN(21); {
+	switch choice := w.IntN(28); {
 	case choice < 5:
 		letter.Kind, letter.Key = jobstate.RequestTrigger, pick(w.dice, "", "", "key")
+		letter.Queue = w.chance(20)
 		if w.chance(15) {
 			letter.Tick = epoch.Add(-time.Minute)
 		}
 	case choice < 9:
 		letter.Kind = jobstate.RequestPause
-		if w.chance(30) {
-			letter.Pause.Until = now.Add(w.between(0, 6*time.Second)).Truncate(time.Second)
-		} else if w.chance(80) {
-			w.after(w.between(0, 6*time.Second), func() { r.send(jobstate.Request{Kind: jobstate.RequestResume, Job: job}) })
-		}
+		r.drawEndOfPause(&letter, jobstate.Request{Kind: jobstate.RequestResume, Job: job})
 	case choice < 13:
-		letter.Kind = jobstate.RequestCancel
-		if entry != nil && len(entry.Claims) > 0 && w.chance(50) {
-			letter.RunID = entry.Claims[w.IntN(len(entry.Claims))].RunID(job)
-		}
+		letter.Kind, letter.RunID = jobstate.RequestCancel, w.drawRunID(job, entry)
+		letter.Failed = letter.RunID == "" && w.chance(25)
 	case choice < 16:
 		letter.Kind, letter.To = jobstate.RequestBackfill, now.Add(-w.between(0, 5*time.Second)).Truncate(ms)
 		letter.From = letter.To.Add(-w.between(2*time.Second, 10*time.Second)).Truncate(ms)
@@ -99,13 +94,37 @@ func (w *world) operate() {
 		letter = jobstate.Request{Kind: jobstate.RequestForgetUnknown}
 	case choice == 19:
 		letter = jobstate.Request{Kind: jobstate.RequestYield, Term: r.term}
+	case choice < 23:
+		letter = jobstate.Request{Kind: jobstate.RequestPauseAll, Task: pick(w.dice, "", "", workTask)}
+		r.drawEndOfPause(&letter, jobstate.Request{Kind: jobstate.RequestResumeAll, Task: pick(w.dice, letter.Task, letter.Task, "", workTask)})
+	case choice < 27:
+		letter.Kind, letter.RunID = jobstate.RequestRetry, w.drawRunID(job, entry)
 	default:
-		letter = jobstate.Request{Kind: jobstate.RequestPauseAll}
-		w.after(w.between(0, 6*time.Second), func() { r.send(jobstate.Request{Kind: jobstate.RequestResumeAll}) })
+		letter = jobstate.Request{Kind: jobstate.RequestEach, Task: pick(w.dice, "", workTask)}
+		letter.Each = pick(w.dice, jobstate.RequestPause, jobstate.RequestResume, jobstate.RequestDelete, jobstate.RequestRetry, jobstate.RequestCancel)
+		letter.Failed = letter.Each == jobstate.RequestCancel
 	}
 	letter.Promised = w.chance(15)
 	letter.Withdrawn = !letter.Promised && w.chance(3)
 	r.send(letter)
+}
+
+// drawEndOfPause gives a pause an end, or most often sends a resume later.
+func (r *role) drawEndOfPause(pause *jobstate.Request, resume jobstate.Request) {
+	if r.chance(30) {
+		pause.Pause.Until = r.operatorsClock().Add(r.between(0, 6*time.Second)).Truncate(time.Second)
+	} else if r.chance(80) {
+		resume.CatchUp, resume.Promised = r.chance(25), r.chance(15)
+		r.after(r.between(0, 6*time.Second), func() { r.send(resume) })
+	}
+}
+
+// drawRunID names one of a job's runs, or is empty. entry may be nil.
+func (w *world) drawRunID(job string, entry *jobstate.JobState) string {
+	if runs := runsIn(job, entry); len(runs) > 0 && w.chance(50) {
+		return pick(w.dice, runs...).id()
+	}
+	return ""
 }
 
 func (w *world) changeStoredJobs() {
@@ -115,10 +134,10 @@ func (w *world) changeStoredJobs() {
 		name = rival
 	}
 	if r.store.entries[name].job != nil && w.chance(35) {
-		r.send(jobstate.Request{Kind: jobstate.RequestDelete, Job: name})
+		r.send(jobstate.Request{Kind: jobstate.RequestDelete, Job: name, AfterDue: w.chance(30), Promised: w.chance(15)})
 		return
 	}
-	spec := jobtype.Spec{Name: name, Task: pick(w.dice, workTask, workTask, workTask, alertTask), Payload: pick(w.dice, "", "one", "another payload")}
+	spec := jobtype.Spec{Name: name, Task: pick(w.dice, workTask, workTask, workTask, workTask, otherTask, alertTask), Payload: pick(w.dice, "", "one", "another payload")}
 	spec.Schedule = pick(w.dice, recurring...).schedule
 	if w.chance(55) {
 		spec.Schedule = schedule.At(w.operatorsClock().Add(w.between(-3*time.Second, 5*time.Second)).Truncate(time.Second))
@@ -133,7 +152,8 @@ func (w *world) changeStoredJobs() {
 	}
 	letter := jobstate.Request{Kind: jobstate.RequestPut, Job: name, Spec: encoded, TaskKnown: w.chance(50), Promised: w.chance(25)}
 	r.send(letter)
-	if w.chance(25) { // as a caller does that has had no answer
+	if w.chance(35) { // as a caller does that has had no answer, or that mends the payload
+		letter.Spec.Payload = pick(w.dice, spec.Payload, spec.Payload, "mended")
 		w.after(w.between(0, 4*time.Second), func() { r.send(letter) })
 	}
 }

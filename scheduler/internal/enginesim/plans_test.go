@@ -1,148 +1,135 @@
 package enginesim
 
 import (
+	"fmt"
 	"slices"
-	"time"
 
 	"github.com/leadcron/leadcron/scheduler/internal/engine"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
-// This file holds what an engine has decided, and what it has left undone, against the model.
+// This file holds what an engine has decided, and what it has left undone, against the rules.
 
-// judgePlans follows a step. In a turn, jobs are entered for requests, then arrive, and then have their plans.
+// judgePlans follows a step. In a turn, requests are applied and jobs entered for them, then jobs arrive, and then they have their plans.
 func (l *loop) judgePlans(plans []engine.Plan) {
+	if state := l.state(); state != nil && l.role != nil {
+		for name := range state.Jobs {
+			l.noteDeparture(l.entryBefore(plans, name))
+		}
+	}
 	for i := range plans {
-		if !onlyEnters(&plans[i]) {
+		plan := &plans[i]
+		if plan.Request == nil && !onlyEnters(plan) {
 			l.noteArrivals(plans[i:])
 		}
-		l.judgePlan(&plans[i], plans[i+1:])
+		l.judgePosition(plan.Job, plan.Before)
+		if plan.Request == nil {
+			l.judgePlan(plan)
+		} else {
+			l.judgeRequest(plan)
+		}
+		l.notePosition(plan.Job, plan.After)
 	}
 	l.noteArrivals(nil)
 }
 
 // onlyEnters reports whether a plan just makes an entry agree with its job. It is offered no room, and gives no mark.
 func onlyEnters(plan *engine.Plan) bool {
-	isGone := plan.Job.Stored != nil && plan.Before.Gone()
-	return plan.Situation.ExtraRoom == 0 && plan.Situation.ProcessRoom == 0 && plan.Decision.Mark.IsZero() && !isGone
+	return plan.Situation.ExtraRoom == 0 && plan.Situation.ProcessRoom == 0 && plan.Decision.Mark.IsZero()
 }
 
 // entryBefore returns a job's entry as it was before the given plans, with which the step has ended.
 func (l *loop) entryBefore(plans []engine.Plan, job string) *jobstate.JobState {
 	for i := range plans {
-		if plans[i].Job.Name == job {
+		if plans[i].Job == job {
 			return plans[i].Before
 		}
 	}
 	return l.state().Jobs[job]
 }
 
-func (l *loop) followersAreBehind(job string, laterPlans []engine.Plan) bool {
-	for name, upstream := range upstreams {
-		if upstream != job {
-			continue
-		}
-		follower := l.entryBefore(laterPlans, name)
-		if follower != nil && follower.After == job && follower.UnknownSince.IsZero() && (len(follower.FollowUps) > 0 || l.followersAreBehind(name, laterPlans)) {
+func (l *loop) hasFollowers(job string) bool {
+	for _, entry := range l.state().Jobs {
+		if entry.After == job {
 			return true
 		}
 	}
 	return false
 }
 
-func (l *loop) judgePlan(plan *engine.Plan, laterPlans []engine.Plan) {
-	name, decision := plan.Job.Name, &plan.Decision
-	l.note(l.label, "plans", name, int64(len(decision.Starts)))
-	job, stored := l.specOf(name, plan.Before)
-	if job == nil {
-		l.fail("knowledge", "%s plans %s, which it should not have", l.label, name)
+func (l *loop) judgePlan(plan *engine.Plan) {
+	s, onlyEnters := l.newStep(plan), onlyEnters(plan)
+	l.note(l.label, "plans", s.name, int64(len(s.decision.Starts)))
+	if s.job == nil {
+		l.fail("knowledge", "%s plans %s, which it should not have", l.label, s.name)
 	}
-	m := model{Situation: plan.Situation, job: job, stored: stored, forgottenUntil: l.state().ForgottenUntil}
-	owns := m.begin(plan.Before)
-	m.followersAreBehind = !m.backfill.Next.IsZero() && l.followersAreBehind(name, laterPlans)
-	onlyEnters := onlyEnters(plan)
-	l.judgeSituation(name, plan.Situation, l.trueSituation(job, stored), onlyEnters)
+	s.explain()
+	l.judgeSituation(s.name, plan.Situation, l.trueSituation(s.job, s.stored), onlyEnters)
 	if plan.Situation.GroupRoom > 0 {
-		l.judgeTurnInGroup(name)
+		l.judgeTurnInGroup(s.name)
 	}
-	switch {
-	case !owns:
-	case onlyEnters:
-		m.takeDefinition()
-	default:
-		m.plan()
+	last := lastPlan{job: s.job, waitsInGroup: s.decision.WaitsFor == jobstate.RoomInGroup, waitingSince: s.decision.WaitingSince}
+	if s.judgeRuns() {
+		s.judgeNewTicks()
+		s.judgeStarts()
+		if !onlyEnters && s.owns() && s.after.Move.Stage == jobstate.Owned {
+			last.wake = s.judgeWhatIsLeft()
+		}
 	}
-	if m.isRedefined {
-		l.known.redefined[name] = true
-	}
-	l.compareDecision(plan, &m.verdict)
+	l.noteMarks(s)
 	if onlyEnters {
 		return
 	}
-	if owns && !m.isGone() {
-		l.compareEntry(&m, l.entryBefore(laterPlans, name))
+	if s.decision.CancelRuns && len(s.decision.Starts) > 0 { // a run can be cancelled only once it has started
+		last.wake = s.Now.Add(50 * ms)
 	}
-	if m.replaces && len(m.starts) > 0 { // a run can be cancelled only once it has started
-		m.wake = m.Now.Add(50 * ms)
-	}
-	l.known.lastPlans[name] = lastPlan{job, m.verdict}
-	l.noteMarks(plan)
-	l.takeDecision(job, decision)
-	l.noteWhatIsReached(&m)
+	l.known.lastPlans[s.name] = last
+	l.takeDecision(s.job, s.decision)
 }
 
-func (l *loop) compareDecision(plan *engine.Plan, want *verdict) {
-	decision := &plan.Decision
-	got := verdict{replaces: decision.CancelRuns, waitsFor: decision.WaitsFor}
-	for i := range decision.Starts {
-		s := &decision.Starts[i]
-		got.starts = append(got.starts, fateOfRun{tick: s.Tick.UnixNano(), request: s.Request, due: s.Due.UnixNano(), adopted: s.Adopted, wasQueued: s.WasQueued})
+func (l *loop) judgeRequest(plan *engine.Plan) {
+	s := l.newStep(plan)
+	if s.request.NamesJob() {
+		l.note(l.label, "applies "+s.request.ID+" to", s.name, 0)
+		s.explain()
 	}
-	for i := range decision.Results {
-		r := &decision.Results[i]
-		f := fateOfRun{tick: r.Tick.UnixNano(), request: jobstate.RequestOfRunID(r.ID), outcome: r.Outcome, reason: r.Reason}
-		if !r.LastTick.IsZero() {
-			f.lastTick, f.count = r.LastTick.UnixNano(), r.Count
-		}
-		got.addEnd(f)
+	if s.is(jobstate.RequestRewind) && s.after.Mark.Before(s.before.Mark) {
+		l.rewound[s.name] = later(l.rewound[s.name], s.before.Mark)
 	}
-	if l.trace.keepsLines {
-		l.trace.explain("at %s, attended since %s, with %d runs: %v %v, waits for room %d, wakes at %s", clockText(plan.Situation.Now),
-			clockText(plan.Situation.AttendedSince), plan.Situation.Runs, got.starts, got.ends, got.waitsFor, clockText(decision.Wake))
+	if s.is(jobstate.RequestPut) && s.before != noEntry && s.repeatsPut() && s.after.Stored != s.before.Stored {
+		l.fail("P1", "%s is put as it is stored, and is changed by that", s.name)
 	}
-	switch name := plan.Job.Name; {
-	case !slices.Equal(got.starts, want.starts) || !slices.Equal(got.ends, want.ends):
-		l.fail("policy", "%s is planned as %v %v, and not as %v %v", name, got.starts, got.ends, want.starts, want.ends)
-	case got.replaces != want.replaces:
-		l.fail("policy", "that %s replaces its runs is %t, and should not be", name, got.replaces)
-	case got.waitsFor != want.waitsFor || want.waitsFor == jobstate.RoomInGroup && !decision.WaitingSince.Equal(want.waitingSince):
-		l.fail("policy", "%s waits for room %d since %s, and not for %d since %s",
-			name, got.waitsFor, clockText(decision.WaitingSince), want.waitsFor, clockText(want.waitingSince))
-	}
+	s.judgeRuns()
+	l.noteMarks(s)
+	l.known.requests = append(l.known.requests, s)
 }
 
-// compareEntry requires that the next plan finds what the model has left.
-func (l *loop) compareEntry(m *model, got *jobstate.JobState) {
-	want := &m.entry
-	if isNotification(m.job.Name) && got.Stored != m.stored { // another job's plan has stored the next one since
+// repeatsPut reports whether the request has the spec of the stored job, also if that is a one-off which has succeeded.
+func (s *step) repeatsPut() bool {
+	return s.stored != nil && !s.stored.Deleted && (s.stored.Done == "" && s.stored.Spec == s.request.Spec || s.stored.Done == s.request.Spec.Digest())
+}
+
+func (s *step) explain() {
+	if !s.l.trace.keepsLines {
 		return
 	}
-	if !got.Next.Equal(want.Next) || !got.Mark.Equal(want.Mark) || !got.QueuedThrough.Equal(want.QueuedThrough) || got.Backlog != want.Backlog || got.Delayed != want.Delayed {
-		l.fail("policy", "%s has the mark %s, the next tick %s, a queue through %s, backlog %t and delayed %t; and not %s, %s, %s, %t and %t", m.job.Name,
-			clockText(got.Mark), clockText(got.Next), clockText(got.QueuedThrough), got.Backlog, got.Delayed,
-			clockText(want.Mark), clockText(want.Next), clockText(want.QueuedThrough), want.Backlog, want.Delayed)
+	var deeds []string
+	for i := range s.decision.Starts {
+		deeds = append(deeds, fmt.Sprint("start ", keyOf(s.name, &s.decision.Starts[i].Owed)))
 	}
-	if allowed := m.job.firstAllowed(want.Next); !got.NextAllowed().Equal(allowed) {
-		l.fail("policy", "%s tells readers that its next run is at %s, and not at %s", m.job.Name, clockText(got.NextAllowed()), clockText(allowed))
+	for _, r := range s.decision.Results {
+		deeds = append(deeds, fmt.Sprintf("%s %s..%s %s", r.Outcome, clockText(r.Tick), clockText(r.LastTick), r.Reason))
 	}
+	s.l.trace.explain("at %s, attended since %s, with %d runs: %q, waits for room %d, wakes at %s %s",
+		clockText(s.Now), clockText(s.AttendedSince), s.Runs, deeds, s.decision.WaitsFor, clockText(s.decision.Wake), s.answer.Refusal)
 }
 
 // judgeTurnInGroup requires that the job which a group admits is the one that has waited longest.
 func (l *loop) judgeTurnInGroup(admitted string) {
 	since := l.known.lastPlans[admitted].waitingSince
 	for name, last := range l.known.lastPlans {
-		if last.waitsFor != jobstate.RoomInGroup || !last.waitingSince.Before(since) || l.isAboutToStop(name) || l.wall().Before(l.known.heldUntil) {
+		if !last.waitsInGroup || !last.waitingSince.Before(since) || l.isAboutToStop(name) || l.wall().Before(l.known.heldUntil) {
 			continue
 		}
 		if job, _ := l.specOf(name, l.state().Jobs[name]); job == last.job {
@@ -155,7 +142,7 @@ func (l *loop) judgeTurnInGroup(admitted string) {
 func (l *loop) isAboutToStop(job string) bool {
 	return slices.ContainsFunc(l.session.listing, func(r jobstate.Request) bool {
 		_, isAnswered := l.state().Answers[r.ID]
-		return !isAnswered && stops(r, job)
+		return !isAnswered && mayStop(r, job)
 	})
 }
 
@@ -164,11 +151,16 @@ func stops(r jobstate.Request, job string) bool {
 	return stopsOne && r.Job == job || r.Kind == jobstate.RequestPauseAll
 }
 
-// noteMarks is for the claims that a plan ends. Nobody is told of one that was cancelled.
-func (l *loop) noteMarks(plan *engine.Plan) {
-	for i := range plan.Decision.Results {
-		key := keyOfResult(&plan.Decision.Results[i])
-		if claim := findClaim(plan.Before, key); claim != nil && claim.Cancelled {
+// mayStop also has the requests about many jobs, which may have got past this one.
+func mayStop(r jobstate.Request, job string) bool {
+	return stops(r, job) || r.Each == jobstate.RequestPause || r.Each == jobstate.RequestDelete
+}
+
+// noteMarks is for the runs that a step ends. Nobody is told of one that was cancelled.
+func (l *loop) noteMarks(s *step) {
+	for i := range s.decision.Results {
+		key := keyOfResult(&s.decision.Results[i])
+		if item := findItem(s.before, key); item != nil && item.Cancelled {
 			l.known.endedAsCancelled = append(l.known.endedAsCancelled, key)
 		}
 	}
@@ -183,7 +175,7 @@ func (l *loop) takeDecision(job *jobSpec, decision *jobstate.Decision) {
 		}
 	}
 	for _, start := range decision.Starts {
-		r := &run{Start: start, key: keyOf(job.Name, start.Tick, start.Request), job: job, loop: l, lateness: l.wall().Sub(start.Due), mustStart: l.role == nil}
+		r := &run{Start: start, key: keyOf(job.Name, &start.Owed), job: job, loop: l, lateness: l.wall().Sub(start.Due), mustStart: l.role == nil}
 		l.table.runs.add(r)
 		k.claimed = append(k.claimed, r)
 		if job.StartsProcess {
@@ -230,19 +222,25 @@ func (l *loop) judgeThatJobIsIdle(name string, entry *jobstate.JobState, effects
 	case !last.wake.After(now), effects.Write == nil && l.known.nextTurn.After(last.wake):
 		l.fail("timeliness", "%s needs a plan at %s. It is %s, and the next turn is at %s", name, clockText(last.wake), clockText(now), clockText(l.known.nextTurn))
 	}
-	if entry == nil || entry.Next.After(now) && len(entry.Claims)+len(entry.Triggers)+len(entry.FollowUps) == 0 {
+	if entry == nil || entry.Move.Stage != jobstate.Owned || len(entry.Owed) == 0 || l.twinned[name] {
 		return
 	}
-	// A backfill looks at its followers from time to time, so only its own plans say when it goes on.
-	m := model{Situation: l.trueSituation(job, stored), job: job, stored: stored, forgottenUntil: l.state().ForgottenUntil, followersAreBehind: true}
+	s := l.idleStep(job, stored, entry)
 	if l.maxProcesses > 0 && l.limit.taken == l.maxProcesses { // the job that is first in the group may wait for a process
-		m.GroupRoom = 0
+		s.GroupRoom = 0
 	}
-	if m.begin(entry) {
-		m.plan()
+	// A backfill looks at its followers from time to time, so only its own plans say when it goes on.
+	if run := s.whatIsLeft().couldStart; run != nil && run.Source != jobstate.FromBackfill {
+		l.fail("timeliness", "%v could start, and its job is not planned", run.key)
 	}
-	if len(m.starts) > 0 {
-		l.fail("timeliness", "%s could %v, and is not planned", name, m.starts[0])
+}
+
+// idleStep returns a step that does nothing to a job.
+func (l *loop) idleStep(job *jobSpec, stored *jobstate.Stored, entry *jobstate.JobState) *step {
+	runs := runsIn(job.Name, entry)
+	return &step{
+		Situation: l.trueSituation(job, stored), l: l, name: job.Name, job: job, stored: stored, before: entry, after: entry,
+		decision: &jobstate.Decision{}, widePauses: l.state().Pauses, runs: runs, left: runs,
 	}
 }
 
@@ -254,15 +252,32 @@ func (l *loop) judgeStarts(answer engine.StoreCallEnded, w *write) {
 			continue
 		}
 		entry := l.state().Jobs[r.key.job]
-		m := model{Situation: jobstate.Situation{Now: l.wall(), AttendedSince: l.wall()}, job: r.job, stored: entry.Stored}
-		m.begin(entry)
-		r.mustStart = m.whyTooLate(&r.Claim, r.WasQueued) == ""
+		r.mustStart = !l.isTooLate(r, entry)
 		l.reachIf(!r.mustStart, "outcome: a claim is too late after a break")
 	}
 }
 
+// isTooLate applies catch-up to a tick that was claimed, and has never started.
+func (l *loop) isTooLate(r *run, entry *jobstate.JobState) bool {
+	now := l.wall()
+	s := &step{Situation: jobstate.Situation{Now: now}, name: r.key.job, job: r.job, stored: entry.Stored, after: entry, widePauses: l.state().Pauses}
+	switch {
+	case r.Source != jobstate.FromSchedule || hasBegun(&r.Owed) || r.Standing == jobstate.Insisted:
+		return false
+	case now.Sub(later(r.Due, r.Released)) > s.window():
+		return true
+	case r.Standing != jobstate.Fresh && r.Standing != jobstate.Missed, now.Sub(r.Due) <= onTime:
+		return false
+	case r.job.CatchUp == jobtype.CatchUpLatest && !r.OneOff:
+		next := r.job.firstAllowed(entry.Next)
+		isNextDue := !next.IsZero() && !s.dueOfNext(next).After(now) && !s.isPaused() && !entry.Disabled
+		return isNextDue || hasNewerTick(owedRun{Owed: &r.Owed, tick: r.Tick}, runsIn(r.key.job, entry))
+	}
+	return r.job.CatchUp == jobtype.CatchUpNone
+}
+
 func (l *loop) takeClaimed(started *engine.Run) *run {
-	k, key := &l.known, keyOf(started.Job.Name, started.Tick, started.Request)
+	k, key := &l.known, keyOf(started.Job.Name, &started.Owed)
 	i := slices.IndexFunc(k.claimed, func(r *run) bool { return r.key == key })
 	if i < 0 || !k.claimed[i].mustStart {
 		l.fail("policy", "%s starts, though its claim is not acknowledged, or is too late", started.RunID(key.job))
@@ -294,7 +309,7 @@ func (l *loop) judgeEndOfWrite(answer engine.StoreCallEnded, w *write, effects *
 	}
 	l.table.unwritten = slices.DeleteFunc(l.table.unwritten, func(r *run) bool { return slices.Contains(written, &r.result) })
 	for _, id := range effects.Remote.Closed {
-		if !slices.ContainsFunc(written, func(r *jobstate.Result) bool { return r.ID == id && r.Final }) {
+		if !slices.ContainsFunc(written, func(r *jobstate.Result) bool { return r.ID == id }) {
 			l.fail("P1", "the remote work of %s may be cleaned up, and its result is not acknowledged", id)
 		}
 	}
@@ -304,23 +319,24 @@ func (l *loop) judgeEndOfWrite(answer engine.StoreCallEnded, w *write, effects *
 func (l *loop) judgeOrphans() {
 	for name, read := range l.known.read {
 		entry := orNoEntry(read.job)
-		for i := range entry.Claims {
-			if c := &entry.Claims[i]; c.Term != 0 {
+		for i := range entry.Owed {
+			if c := &entry.Owed[i]; c.Term != 0 {
 				l.judgeOrphan(name, entry, c)
 			}
 		}
 	}
 }
 
-func (l *loop) judgeOrphan(name string, entry *jobstate.JobState, c *jobstate.Claim) {
-	record := l.promises.records[keyOf(name, c.Tick, c.Request)]
-	if record == nil || record.run.Term != c.Term || record.run.loop.table == l.table || l.promises.twinned[name] {
+func (l *loop) judgeOrphan(name string, entry *jobstate.JobState, c *jobstate.Owed) {
+	record := l.role.recordOf(keyOf(name, c))
+	if record == nil || record.run == nil || record.run.Term != c.Term || record.run.loop.table == l.table || l.twinned[name] {
 		return
 	}
-	job, _ := l.specOf(name, entry)
-	got := findClaim(l.state().Jobs[name], record.run.key)
-	stays := c.Remote || job == nil || !c.Cancelled && job.startsAgain(c, false)
-	if stays != (got != nil) || got != nil && (got.Term != 0 || got.Remote != c.Remote) {
+	job, stored := l.specOf(name, entry)
+	got := findItem(l.state().Jobs[name], record.run.key)
+	isOtherWork := job != nil && !isNotification(name) && c.Work != nil && c.Work.Task != workOf(stored).Task
+	stays := c.Remote || job == nil || !c.Cancelled && (job.startsAgain(c, false) || job.retriesInterrupted(c) && !isOtherWork)
+	if stays != (got != nil && isActive(got)) || got != nil && (got.Term != 0 || got.Remote != c.Remote) {
 		l.fail("policy", "%s has lost its leader, and its claim is now %+v", c.RunID(name), got)
 	}
 	l.reachIf(job != nil && job.reruns() && !stays, "outcome: a run is given up")
@@ -333,15 +349,16 @@ func (l *loop) judgeLeftovers() {
 		if !slices.Contains(left, &r.result) {
 			l.fail("P2", "the result of %s is in no acknowledged write, and is not left to the next term", r.id)
 		}
-		claim := findClaim(l.role.store.entries[r.key.job].job, r.key)
-		if claim != nil && claim.Term == r.Term && !l.session.hasMetFault && !l.promises.twinned[r.key.job] {
+		claim := findItem(l.role.store.entries[r.key.job].job, r.key)
+		if claim != nil && claim.Term == r.Term && !l.session.hasMetFault && !l.twinned[r.key.job] {
 			l.fail("P2", "%s ends with the result of %s unwritten, though it could write", l.label, r.id)
 		}
 	}
 }
 
 var (
-	reachedSkips = prefixed("skipped: ", "missed", "catch-up-window", "overlap", "paused", "disabled", "schedule-changed", "calendar", "foreign-leader")
+	reachedSkips = prefixed("skipped: ", "missed", "catch-up-window", "overlap", "paused", "disabled", "schedule-changed", "calendar", "foreign-leader",
+		"renamed", "may-have-run")
 	reachedWaits = map[jobstate.Room]string{
 		jobstate.RoomInGroup: "wait: in a group", jobstate.RoomForProcess: "wait: for a process", jobstate.RoomForExtraRun: "wait: at the cap on all extra runs",
 	}
@@ -356,24 +373,4 @@ func prefixed[T ~string](prefix string, keys ...T) map[T]string {
 		texts[key] = prefix + string(key)
 	}
 	return texts
-}
-
-func (l *loop) noteWhatIsReached(m *model) {
-	for _, f := range m.ends {
-		l.reachIf(f.reason != "", reachedSkips[f.reason])
-	}
-	l.reachIf(m.waitsFor != jobstate.NoRoomNeeded, reachedWaits[m.waitsFor])
-	l.reachIf(m.metCatchUp, reachedCatchUps[m.job.CatchUp])
-	l.reachIf(m.metRun, reachedOverlaps[m.job.Overlap])
-	l.reachIf(m.Runs == maxRunsOfJob && m.isDue(m.entry.Next), "wait: at the cap on a job's runs")
-	l.reachIf(m.entry.Delayed, "wait: behind a backfill")
-	if len(m.starts) > 0 {
-		l.reachIf(m.job.Jitter > 0, "start: with jitter")
-		l.reachIf(m.job.ticks.kind == fixedDelay, "start: of a fixed delay")
-		l.reachIf(m.job.EveryReplica, "start: on every replica")
-		l.reachIf(m.stored != nil && m.job.ticks.kind != oneOff, "start: of a stored job")
-		l.reachIf(m.job.ticks.kind == oneOff && !isNotification(m.job.Name), "start: of a one-off")
-		l.reachIf(m.starts[0].adopted, "start: adopts remote work")
-		l.reachIf(m.job.NotBefore != time.Time{}, "start: within bounds")
-	}
 }

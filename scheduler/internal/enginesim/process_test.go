@@ -205,8 +205,8 @@ func (j *jobSpec) home() string { return cmp.Or(j.Role, mainRole) }
 
 func (p *process) explainVersion(v *version) {
 	for _, j := range slices.Concat(v.jobs, v.tasks) {
-		line := fmt.Sprintf("%s: %q after=%q role=%s disabled=%t catch-up=%s window=%v overlap=%s on-interrupt=%s max-reruns=%d jitter=%v group=%q remote=%t process=%t bounds=%s..%s",
-			j.Name, j.ticks.text, j.After, j.home(), j.Disabled, j.CatchUp, j.CatchUpWindow, j.Overlap, j.OnInterrupt, j.MaxReruns, j.Jitter,
+		line := fmt.Sprintf("%s: %q %s retries=%d after=%q role=%s disabled=%t catch-up=%s window=%v overlap=%s on-interrupt=%s max-reruns=%d jitter=%v group=%q remote=%t process=%t bounds=%s..%s",
+			j.Name, j.ticks.text, j.Delivery, j.retries(), j.After, j.home(), j.Disabled, j.CatchUp, j.CatchUpWindow, j.Overlap, j.OnInterrupt, j.MaxReruns, j.Jitter,
 			j.Group, j.Remote != nil, j.StartsProcess, clockText(j.NotBefore), clockText(j.NotAfter))
 		if j.closure != nil {
 			line += fmt.Sprintf(" except=%s..%s", clockText(j.closure.first), clockText(j.closure.last))

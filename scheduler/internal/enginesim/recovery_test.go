@@ -2,7 +2,6 @@ package enginesim
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
@@ -17,6 +16,10 @@ func (w *world) calmDown() {
 	w.calm = true
 	for _, r := range w.roles {
 		r.store.nextFate, r.store.onNextWrite, r.store.slowUntil = lands, nil, 0
+		if w.resumesAtTheEnd {
+			r.send(jobstate.Request{Kind: jobstate.RequestResumeAll})
+			r.send(jobstate.Request{Kind: jobstate.RequestEach, Each: jobstate.RequestRetry})
+		}
 	}
 	w.after(100*ms, w.awaitRecovery)
 }
@@ -48,41 +51,41 @@ func (r *role) whatLacks() string {
 	}
 	for _, job := range l.table.jobs {
 		entry := r.store.entries[job.Name].job
-		cannotMove := slices.ContainsFunc(r.roles, func(other *role) bool { return cannotLeave(other.store.entries[job.Name].job) })
-		if isHome := job.home() == r.name; isHome != (entry != nil && entry.Move.Stage == jobstate.Owned) && !cannotMove {
+		if isHome := job.home() == r.name; isHome != (entry != nil && entry.Move.Stage == jobstate.Owned) {
 			return "a job is not in its role"
 		}
 	}
 	var lack string
 	for name, e := range r.store.entries {
-		if job, _ := l.specOf(name, e.job); job != nil && e.job.Move.Stage == jobstate.Owned && !isHeld(e.job) {
+		if job, _ := l.specOf(name, e.job); job != nil && e.job.Move.Stage == jobstate.Owned && !l.isHeld(name, e.job) {
 			lack = max(lack, l.whatJobLacks(job, e.job))
 		}
 	}
 	return lack
 }
 
-func isHeld(entry *jobstate.JobState) bool { return entry != nil && (entry.Paused || entry.Disabled) }
+func (l *loop) isHeld(name string, entry *jobstate.JobState) bool {
+	return entry.Disabled || isPausedAt(l.wall(), pausesOf(name, entry, l.role.store.widePauses))
+}
 
 func (l *loop) whatJobLacks(job *jobSpec, entry *jobstate.JobState) (lack string) {
 	calmSince := epoch.Add(l.stormLength + l.clockError)
-	isOld := func(c jobstate.Claim) bool {
-		record := l.promises.records[keyOf(job.Name, c.Tick, c.Request)]
-		return c.Term != l.setup.Term || record != nil && record.run.loop != l || c.ClaimedAt.Before(calmSince)
+	isOld := func(o *jobstate.Owed) bool {
+		if isGoing(o) {
+			return o.Term != l.setup.Term || o.ClaimedAt.Before(calmSince)
+		}
+		isSetAside := entry.Shadowed != nil && o.Work != nil
+		return isActive(o) && !isSetAside && (o.Tick.Before(calmSince) || !isUnstartedTick(o))
 	}
 	isOutOfBounds := job.hasEndedBy(entry.Next) || l.wall().Before(job.NotBefore)
 	switch {
-	case slices.ContainsFunc(entry.Claims, isOld):
-		lack = "a claim"
-	case len(entry.Triggers)+len(entry.FollowUps) > 0:
-		lack = "a trigger or a follow-up"
-	case entry.Backfill != nil && !entry.Backfill.Next.IsZero():
-		lack = "a backfill"
+	case hasItem(entry, isOld):
+		lack = "a run"
 	case entry.Schedule != job.ticks.text && !entry.Gone():
 		lack = "an old schedule"
 	case !entry.Next.IsZero() && entry.Next.Before(calmSince) && !isOutOfBounds:
 		lack = "a tick"
-	case entry.Next.IsZero() && job.ticks.period > 0 && len(entry.Claims) == 0 && !entry.Gone():
+	case entry.Next.IsZero() && job.ticks.period > 0 && !hasItem(entry, isActiveTick) && !entry.Gone():
 		lack = "no next tick"
 	default:
 		return ""

@@ -11,17 +11,6 @@ import (
 	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
-// runKey names a tick, a trigger or a follow-up.
-type runKey struct {
-	job     string
-	tick    int64
-	request string
-}
-
-func keyOf(job string, tick time.Time, request string) runKey {
-	return runKey{job, tick.UnixNano(), request}
-}
-
 // run is one claim of one leader, from its plan on.
 type run struct {
 	jobstate.Start
@@ -32,6 +21,8 @@ type run struct {
 	record *record
 	// lateness is how long it had been due when it was started or, until then, claimed.
 	lateness time.Duration
+	// retriesUsed counts the attempts before this one, since an operator last retried the run.
+	retriesUsed int
 	// mustStart is the verdict on the answer to its write.
 	mustStart, isToBeReplaced bool
 
@@ -44,6 +35,8 @@ type run struct {
 	// checkpoint counts its saves, and those of the runs that it goes on from.
 	checkpoint int
 	result     jobstate.Result
+	// remote is nil until the run follows remote work.
+	remote *remoteWork
 	// deliveredAt is when an engine was told of its end.
 	deliveredAt time.Duration
 }
@@ -52,6 +45,12 @@ type run struct {
 type remoteWork struct {
 	endsAt  time.Duration
 	outcome jobtype.Outcome
+}
+
+// remoteAttempt is what remote work is found by.
+type remoteAttempt struct {
+	of     *record
+	number int
 }
 
 // save is a run's progress on its way to the ledger.
@@ -108,7 +107,7 @@ func (r *run) call() {
 	l := r.loop
 	r.result.Result = jobtype.Result{
 		Job: r.key.job, Task: r.started.Job.Task(), Tick: r.Tick, ID: r.id, Triggered: r.Triggered(), Final: true,
-		Identity: l.name, Term: l.setup.Term, Started: l.wall(), Attempt: 1,
+		Identity: l.name, Term: l.setup.Term, Started: l.wall(), Attempt: r.Attempt(),
 	}
 	switch {
 	case r.Remote:
@@ -198,19 +197,21 @@ func (r *run) follow() {
 		return
 	}
 	r.wasCalled = true
-	if r.record.work == nil {
+	attempt := remoteAttempt{r.record, r.Attempt()}
+	if l.remoteWork[attempt] == nil {
 		l.judgeCall(r)
 		length, outcome := l.drawRun()
-		r.record.work = &remoteWork{endsAt: l.now + length, outcome: outcome}
+		l.remoteWork[attempt] = &remoteWork{endsAt: l.now + length, outcome: outcome}
 	}
+	r.remote = l.remoteWork[attempt]
 	if r.Place == "" && l.chance(70) {
-		r.save(jobstate.Progress{Attempt: 1, Place: "there"}, func() {})
+		r.save(jobstate.Progress{Place: "there"}, func() {})
 	}
 	r.awaitWork()
 }
 
 func (r *run) awaitWork() {
-	l, work := r.loop, r.record.work
+	l, work := r.loop, r.remote
 	if r.isEndedForGood && work.endsAt > l.now {
 		work.endsAt, work.outcome = l.now, jobtype.Cancelled
 	}
@@ -276,19 +277,56 @@ func (r *run) finish(outcome jobtype.Outcome) {
 	}
 	l, result := r.loop, &r.result
 	result.Outcome, result.Duration = outcome, max(l.wall().Sub(result.Started), 0)
-	if outcome == jobtype.Interrupted {
-		job, reruns := r.started.Job, r.Reruns
-		if latest := l.table.find(r.key.job); latest != nil {
-			job = latest.definition
-		}
+	job, spec := r.started.Job, r.job
+	if latest := l.table.find(r.key.job); latest != nil {
+		job, spec = latest.definition, latest.jobSpec
+	}
+	switch outcome {
+	case jobtype.Interrupted:
+		reruns := r.Reruns
 		if strconv.Itoa(r.checkpoint) != string(r.Checkpoint) && r.checkpoint > 0 {
 			reruns = 0
 		}
 		result.HandedOver = !l.isLost
-		job.Policy().JudgeInterruption(result, reruns)
+		job.Policy().JudgeInterruption(result, &r.Owed, reruns, l.wall())
+	case jobtype.Failed, jobtype.TimedOut:
+		advice := l.drawAdvice()
+		job.Policy().JudgeFailure(result, &r.Owed, advice, l.wall())
+		r.judgeRetry(spec, job.Task(), advice)
+	case jobtype.Succeeded, jobtype.Cancelled, jobtype.Skipped:
 	}
 	l.runOfResult[result] = r
 	r.end(&engine.RunEnded{Result: result})
+}
+
+// drawAdvice is what the error of a failed attempt says of its retry.
+func (w *world) drawAdvice() jobstate.Advice {
+	if w.chance(80) {
+		return jobstate.Advice{}
+	}
+	return jobstate.Advice{Permanent: w.chance(30), Wait: w.between(0, 3*time.Second), Replaces: w.chance(50)}
+}
+
+// judgeRetry requires a retry if one is left, after its wait and up to half as long again. job and task are the latest.
+func (r *run) judgeRetry(job *jobSpec, task string, advice jobstate.Advice) {
+	l := r.loop
+	if l.twinned[r.key.job] {
+		return
+	}
+	isOtherWork := r.Work != nil && r.Work.Task != task && !isNotification(r.key.job)
+	if isFinal := advice.Permanent || r.retriesUsed >= job.retries() || isOtherWork; isFinal != r.result.Final {
+		l.fail("attempts", "%s has used %d of %d retries, and that its failure is final is %t", r.id, r.retriesUsed, job.retries(), r.result.Final)
+	}
+	if r.result.Final {
+		return
+	}
+	wait := advice.Wait
+	if !advice.Replaces {
+		wait = max(wait, job.waitBefore(r.retriesUsed+1))
+	}
+	if got := r.result.RetryAt.Sub(l.wall()); got < wait || got > wait+wait/2 {
+		l.fail("attempts", "%s is to be retried after %v, and its wait is %v", r.id, got, wait)
+	}
 }
 
 func (r *run) end(event *engine.RunEnded) {

@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/leadcron/leadcron/internal/defaults"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/internal/remote"
 	"github.com/leadcron/leadcron/scheduler/jobtype"
@@ -19,13 +21,13 @@ const (
 	mover, beat = "mover", "beat"
 	// leadJob is the first of a chain. rival is a job whose name a stored one may want too.
 	leadJob, rival = "a", "b"
-	// workTask is for stored jobs, and alertTask for notifications.
-	workTask, alertTask = "work", "alert"
-	theGroup            = "pool"
+	// workTask and otherTask are for stored jobs, and alertTask for notifications too.
+	workTask, otherTask, alertTask = "work", "other", "alert"
+	theGroup                       = "pool"
 )
 
-// upstreams has what each job of the chain comes after.
-var upstreams = map[string]string{"second": leadJob, "third": "second"}
+// upstreams has what a job may come after. None of that makes a circle.
+var upstreams = map[string][]string{"c": {leadJob}, "second": {leadJob, leadJob, rival}, "third": {"second"}}
 
 // scenario is what stays the same throughout a seed.
 type scenario struct {
@@ -37,6 +39,8 @@ type scenario struct {
 	isCrowd bool
 
 	hasTwoRoles, hasGroup, hasStoredJobs bool
+	// resumesAtTheEnd says that, once the faults stop, an operator resumes all jobs and retries all failed work.
+	resumesAtTheEnd bool
 	// maxProcesses is 0 for no limit.
 	maxProcesses int
 	// notify is the default of all leader-only jobs and tasks.
@@ -64,6 +68,9 @@ type jobSpec struct {
 	closure *closure
 }
 
+// baseName is a job's name before any renaming.
+func baseName(job string) string { return strings.TrimRight(job, "2") }
+
 func findSpec(list []*jobSpec, name string) *jobSpec {
 	for _, j := range list {
 		if j.Name == name {
@@ -84,7 +91,7 @@ var roomyLimits = jobstate.Limits{Jobs: 100, Bytes: 1 << 30, Record: 1 << 20, St
 func (w *world) drawScenario() {
 	w.scenario = scenario{
 		replicas: pick(w.dice, 1, 2, 2, 2, 3), stormLength: w.between(8*time.Second, 14*time.Second), size: 1,
-		hasTwoRoles: w.chance(12), hasGroup: w.chance(35), hasStoredJobs: w.chance(40),
+		hasTwoRoles: w.chance(20), hasGroup: w.chance(35), hasStoredJobs: w.chance(55), resumesAtTheEnd: w.chance(50),
 		grace: pick(w.dice, 0, 500*ms, 2*time.Second), limits: roomyLimits, consumesRequests: w.chance(50),
 	}
 	if w.chance(2) {
@@ -117,7 +124,7 @@ func (w *world) drawCrowd() {
 	crowd := &version{}
 	for i := range pick(w.dice, 1, 6) {
 		j := w.drawPolicies(fmt.Sprint("crowd", i))
-		j.Overlap, j.CatchUpWindow, j.Remote = jobtype.OverlapAllow, 24*time.Hour, nil
+		j.Overlap, j.CatchUpWindow, j.Remote, j.Delivery = jobtype.OverlapAllow, 24*time.Hour, nil, jobtype.AtMostOnce
 		j.CatchUp = pick(w.dice, jobtype.CatchUpLatest, jobtype.CatchUpNone) // a backlog would make the seed slow
 		j.setTicks(rapid)
 		crowd.jobs = append(crowd.jobs, j)
@@ -141,8 +148,28 @@ func (w *world) drawVersion() *version {
 	for _, name := range names {
 		v.jobs = append(v.jobs, w.drawJob(name))
 	}
-	v.tasks = []*jobSpec{w.drawPolicies(workTask), w.drawPolicies(alertTask)}
+	v.keepChainsTogether()
+	v.tasks = w.drawTasks()
 	return v
+}
+
+func (w *world) drawTasks() []*jobSpec {
+	return []*jobSpec{w.drawPolicies(workTask), w.drawPolicies(otherTask), w.drawPolicies(alertTask)}
+}
+
+// keepChainsTogether gives each job the role of the one that it comes after, as a config must.
+func (v *version) keepChainsTogether() {
+	for i, j := range v.jobs {
+		first := j
+		for findSpec(v.jobs, first.After) != nil {
+			first = findSpec(v.jobs, first.After)
+		}
+		if first.Role != j.Role {
+			moved := *j
+			moved.Role = first.Role
+			v.jobs[i] = &moved
+		}
+	}
 }
 
 // drawPolicies returns a task.
@@ -152,12 +179,17 @@ func (w *world) drawPolicies(name string) *jobSpec {
 		CatchUp:       pick(w.dice, jobtype.CatchUpLatest, jobtype.CatchUpAll, jobtype.CatchUpNone),
 		CatchUpWindow: pick(w.dice, 24*time.Hour, 24*time.Hour, 5*time.Second, 2*time.Second, 100*ms),
 		Overlap:       pick(w.dice, jobtype.OverlapSkip, jobtype.OverlapQueue, jobtype.OverlapReplace, jobtype.OverlapAllow),
-		OnInterrupt:   pick(w.dice, jobtype.OnInterruptSkip, jobtype.OnInterruptRerun, jobtype.OnInterruptResume),
+		OnInterrupt:   pick(w.dice, jobtype.OnInterruptRetry, jobtype.OnInterruptRetry, jobtype.OnInterruptSkip, jobtype.OnInterruptRerun, jobtype.OnInterruptResume),
 		MaxReruns:     pick(w.dice, -1, 1, 3, 3),
 		Jitter:        pick(w.dice, 0, 0, 0, 700*ms, 10*time.Second),
 		StuckAfter:    pick(w.dice, 0, 0, 0, 2*time.Second),
+		Delivery:      jobtype.AtMostOnce,
 	}}
+	w.drawRetries(j)
 	if name != beat {
+		if w.chance(25) {
+			w.promiseAtLeastOnce(j)
+		}
 		j.OnFailure, j.OnSuccess, j.OnRecovery = w.notify.OnFailure, w.notify.OnSuccess, w.notify.OnRecovery
 		if w.hasGroup && w.chance(70) {
 			j.Group = theGroup
@@ -170,10 +202,34 @@ func (w *world) drawPolicies(name string) *jobSpec {
 	return j
 }
 
+func (w *world) drawRetries(j *jobSpec) {
+	switch choice := w.IntN(10); {
+	case choice < 2:
+		j.RetryDelays = []time.Duration{300 * ms, 2 * time.Second, 0}[:1+w.IntN(3)]
+	case choice < 5:
+		j.Retries = 1 + w.IntN(3)
+		fallthrough
+	default:
+		j.RetryBackoff, j.RetryBackoffMax = pick(w.dice, 100*ms, time.Second), pick(w.dice, time.Second, defaults.RetryBackoffMax)
+	}
+}
+
+// promiseAtLeastOnce takes the whole preset, or now and then leaves the job two keys of its own.
+func (w *world) promiseAtLeastOnce(j *jobSpec) {
+	j.Delivery, j.CatchUpWindow, j.MaxReruns = jobtype.AtLeastOnce, defaults.AtLeastOnceCatchUpWindow, defaults.AtLeastOnceMaxReruns
+	j.OnInterrupt = defaults.AtLeastOnceOnInterrupt
+	if w.chance(85) {
+		j.CatchUp, j.Overlap = defaults.AtLeastOnceCatchUp, defaults.AtLeastOnceOverlap
+	}
+}
+
 func (w *world) drawJob(name string) *jobSpec {
 	j := w.drawPolicies(name)
-	j.EveryReplica, j.After = name == beat, upstreamOf(name)
-	if w.hasTwoRoles && mayChangeRole(name) {
+	j.EveryReplica = name == beat
+	if name == "second" || name == "third" {
+		j.After = pick(w.dice, upstreams[name]...)
+	}
+	if w.hasTwoRoles {
 		j.Role = pick(w.dice, mainRole, sideRole)
 	}
 	j.setTicks(noTicks)
@@ -221,23 +277,44 @@ func (w *world) drawNextVersion() *version {
 	}
 	v := *w.latest()
 	v.jobs = slices.Clone(v.jobs)
-	switch choice := w.IntN(10); {
+	switch choice := w.IntN(11); {
 	case w.hasTwoRoles && choice < 6:
-		i := slices.IndexFunc(v.jobs, func(j *jobSpec) bool { return j.Name == mover })
-		moved := *v.jobs[i]
-		moved.Role = otherRoleThan(moved.Role)
-		v.jobs[i] = &moved
+		w.move(&v, pick(w.dice, mover, leadJob))
 	case choice < 3 || len(v.jobs) == 0:
 		w.addOrRemove(&v, pick(w.dice, leadJob, rival, "c", "second", beat))
 	case choice < 8:
 		i := w.IntN(len(v.jobs))
 		v.jobs[i] = w.edited(*v.jobs[i])
+	case choice == 8:
+		w.rename(&v)
 	default:
 		v.groupSize, v.closure = 1+w.IntN(2), pick(w.dice, nil, closures[0], closures[2], v.closure)
-		v.tasks = []*jobSpec{w.drawPolicies(workTask), w.drawPolicies(alertTask)}[w.IntN(2):]
+		v.tasks = w.drawTasks()[w.IntN(2):]
 		w.reach("rollout: edits tasks, groups and calendars")
 	}
+	v.keepChainsTogether()
 	return &v
+}
+
+// move gives a job the other role, and the chain that it begins too.
+func (w *world) move(v *version, name string) {
+	if i := slices.IndexFunc(v.jobs, func(j *jobSpec) bool { return j.Name == name }); i >= 0 {
+		moved := *v.jobs[i]
+		moved.Role = otherRoleThan(moved.Role)
+		v.jobs[i] = &moved
+		w.reachIf(slices.ContainsFunc(v.jobs, func(j *jobSpec) bool { return j.After == name }), "rollout: moves a chain")
+	}
+}
+
+// rename leaves a job's followers with its old name.
+func (w *world) rename(v *version) {
+	i := w.IntN(len(v.jobs))
+	renamed := *v.jobs[i]
+	renamed.Name += "2"
+	if !renamed.EveryReplica && findSpec(v.jobs, renamed.Name) == nil {
+		v.jobs[i] = &renamed
+		w.reach("rollout: renames a job")
+	}
 }
 
 func otherRoleThan(role string) string {
@@ -258,7 +335,9 @@ func (w *world) addOrRemove(v *version, name string) {
 }
 
 func (w *world) edited(j jobSpec) *jobSpec {
-	switch choice := w.IntN(4); {
+	switch choice := w.IntN(5); {
+	case choice == 4 && upstreams[j.Name] != nil:
+		w.editUpstream(&j)
 	case choice == 0:
 		j.Disabled = !j.Disabled
 	case choice == 1 && j.After == "":
@@ -268,10 +347,25 @@ func (w *world) edited(j jobSpec) *jobSpec {
 	default:
 		other := w.drawPolicies(j.Name)
 		j.CatchUp, j.CatchUpWindow, j.Overlap, j.OnInterrupt = other.CatchUp, other.CatchUpWindow, other.Overlap, other.OnInterrupt
+		j.Delivery, j.MaxReruns = other.Delivery, other.MaxReruns
+		j.Retries, j.RetryBackoff, j.RetryBackoffMax, j.RetryDelays = other.Retries, other.RetryBackoff, other.RetryBackoffMax, other.RetryDelays
 		j.Jitter, j.Group, j.Remote, j.StartsProcess = other.Jitter, other.Group, other.Remote, other.StartsProcess
 	}
 	w.reach("rollout: edits a job")
 	return &j
+}
+
+// editUpstream lets a job come after another, or gives it a schedule in place of that.
+func (w *world) editUpstream(j *jobSpec) {
+	w.reach("rollout: changes what a job comes after")
+	if j.After != "" && w.chance(60) {
+		j.After = ""
+		j.setTicks(pick(w.dice, recurring...))
+		return
+	}
+	j.After, j.NotBefore, j.NotAfter = pick(w.dice, upstreams[j.Name]...), time.Time{}, time.Time{}
+	j.setTicks(noTicks)
+	j.setClosure(nil)
 }
 
 func (w *world) latest() *version { return w.versions[len(w.versions)-1] }

@@ -13,11 +13,7 @@ import (
 // This file requires that what follows a result is in that result's write, once.
 
 func (r *role) judgeSequels(w *write, all changes) {
-	for follower, upstream := range upstreams {
-		if r.store.entries[upstream].job != nil || r.store.entries[follower].job != nil {
-			r.judgeFollowUps(w, all.of(r, upstream), all.of(r, follower))
-		}
-	}
+	r.judgeFollowUps(w, all)
 	if r.notify.OnFailure == "" {
 		return
 	}
@@ -34,49 +30,105 @@ func (r *role) judgeSequels(w *write, all changes) {
 	}
 }
 
-// judgeFollowUps requires one for each success, if the ledger or the leader had the follower by then, and none for anything else.
-func (r *role) judgeFollowUps(w *write, upstream, follower *change) {
-	var successes []runKey
-	for _, result := range upstream.results {
-		if result.Outcome != jobtype.Succeeded {
-			continue
-		}
-		key := keyOfResult(result)
-		key.job = follower.job
-		successes = append(successes, key)
-		known := &w.loop.known
-		leaderHadIt := known.jobs[follower.job] != nil && known.givenAt[follower.job] <= r.runOfResult[result].deliveredAt && r.name == mainRole
-		isOwed := follower.old.After != "" && !follower.isDropped || leaderHadIt
-		if n := follower.occurrences(key); n == 0 && isOwed || n > 1 && !r.runOfResult[result].record.isRepeat {
-			r.fail("sequels", "%s has succeeded, and %s has %d runs for that", result.ID, follower.job, n)
-		}
-		if r.runOfResult[result].record.isRepeat {
-			r.promises.twinned[follower.job] = true
+// judgeFollowUps puts one in the book for each success, if the ledger or the leader had the follower by then.
+func (r *role) judgeFollowUps(w *write, all changes) {
+	var successes []*jobstate.Result
+	for _, c := range all {
+		for _, result := range c.results {
+			if result.Outcome == jobtype.Succeeded {
+				successes = append(successes, result)
+			}
 		}
 	}
-	requireSuccess := func(key runKey) {
-		wasWaiting := slices.ContainsFunc(follower.old.FollowUps, func(f jobstate.FollowUp) bool { return keyOf(follower.job, f.Tick, f.Request) == key })
-		if !wasWaiting && findClaim(follower.old, key) == nil && !slices.Contains(successes, key) {
-			r.fail("sequels", "%s has a run for %+v, which follows no success", follower.job, key)
+	for _, job := range followerNames(w) {
+		follower := all.of(r, job)
+		newcomers := r.newFollowUps(follower)
+		for _, success := range successes {
+			key := keyOfResult(success)
+			i := slices.IndexFunc(newcomers, func(other runKey) bool { return other.tick == key.tick && other.request == key.request })
+			switch {
+			case i >= 0 && slices.Contains(upstreams[baseName(job)], success.Job) && (r.mustFollow(w, follower, success) || len(successes) == 1):
+				r.owe(newcomers[i], false)
+				r.reachIf(newcomers[i].variant != "", "owed: a follow-up needs an ID of its own")
+				newcomers = slices.Delete(newcomers, i, i+1)
+			case r.mustFollow(w, follower, success) && !r.twinned[job]:
+				r.fail("sequels", "%s has succeeded, and %s has no run for that", success.ID, job)
+			}
 		}
-	}
-	for _, f := range follower.new.FollowUps {
-		requireSuccess(keyOf(follower.job, f.Tick, f.Request))
-	}
-	for _, claim := range follower.claims {
-		if claim.FollowsUp {
-			requireSuccess(claim.key)
-			r.reach("start: of a follow-up")
+		for _, key := range newcomers { // the job has changed what it comes after
+			isItsSuccess := func(success *jobstate.Result) bool {
+				return success.Tick.Equal(key.time()) && keyOfResult(success).request == key.request && slices.Contains(upstreams[baseName(job)], success.Job)
+			}
+			if !slices.ContainsFunc(successes, isItsSuccess) && !r.twinned[job] {
+				r.fail("sequels", "%v follows no success", key)
+			}
+			r.owe(key, false)
 		}
 	}
 }
 
-// pendingCount is how many results a notification that has yet to be claimed stands for.
-func pendingCount(entry *jobstate.JobState) int {
-	if entry.Stored == nil || !entry.Stored.EndedAt.IsZero() || entry.Schedule != "" && entry.Next.IsZero() {
-		return 0
+// followerNames returns, in order, the jobs that may come after another.
+func followerNames(w *write) (jobs []string) {
+	for _, v := range w.loop.versions {
+		for _, job := range v.jobs {
+			if job.After != "" && !slices.Contains(jobs, job.Name) {
+				jobs = append(jobs, job.Name)
+			}
+		}
 	}
-	return countIn(entry.Stored.Spec.Payload)
+	return jobs
+}
+
+// mustFollow reports whether a job has come after the one that has succeeded, for all of the write.
+func (r *role) mustFollow(w *write, follower *change, success *jobstate.Result) bool {
+	known := &w.loop.known
+	job := known.jobs[follower.job]
+	hadItSince := job == nil || known.givenAt[follower.job] <= r.runOfResult[success].deliveredAt
+	if job != nil && job.After != success.Job || !hadItSince || follower.isDropped {
+		return false
+	}
+	return follower.old.After == success.Job && follower.new.After == success.Job || job != nil && !r.hasTwoRoles
+}
+
+// newFollowUps returns those that the write has, and that the book lacks.
+func (r *role) newFollowUps(c *change) (keys []runKey) {
+	runs := runsIn(c.job, c.new)
+	for _, d := range c.deeds {
+		runs = append(runs, d.run)
+	}
+	for _, run := range runs {
+		isKnown := slices.ContainsFunc(r.promises.open[c.job], func(record *record) bool { return record.key == run.key })
+		isStale := run.HandedOn && c.new.Move.Count == c.old.Move.Count
+		if run.Source == jobstate.FromUpstream && !isKnown && !isStale && !slices.Contains(keys, run.key) {
+			keys = append(keys, run.key)
+		}
+	}
+	return keys
+}
+
+// pendingCount is how many results the notifications stand for that have yet to be claimed.
+func pendingCount(entry *jobstate.JobState) (n int) {
+	if entry.Stored != nil && !isGone(entry) && (entry.Schedule != entry.Stored.Spec.Schedule || !entry.Next.IsZero()) {
+		n = countIn(entry.Stored.Spec.Payload)
+	}
+	for i := range entry.Owed {
+		if o := &entry.Owed[i]; isUnstarted(o) {
+			n += countIn(workOfRun(o, entry).Payload)
+		}
+	}
+	return n
+}
+
+// pendingBefore is the pendingCount before the write, with that of the claims which it gives back.
+func (c *change) pendingBefore() int {
+	n := pendingCount(c.old)
+	for i := range c.old.Owed {
+		o := &c.old.Owed[i]
+		if now := findItem(c.new, keyOf(c.job, o)); isGoing(o) && now != nil && isUnstarted(now) {
+			n += countIn(workOfRun(o, c.old).Payload)
+		}
+	}
+	return n
 }
 
 func countIn(payload string) int {
@@ -88,32 +140,29 @@ func countIn(payload string) int {
 
 // judgeNotifications requires that each final result with one of the outcomes is counted in exactly one notification.
 func (r *role) judgeNotifications(w *write, c, notification *change, outcomes ...jobtype.Outcome) {
-	owed := pendingCount(notification.old)
+	owed := notification.pendingBefore()
 	for _, result := range c.results {
 		if !result.Final || !slices.Contains(outcomes, result.Outcome) {
 			continue
 		}
 		key := keyOfResult(result)
-		wasCancelled := findClaim(c.old, key).Cancelled || slices.Contains(w.loop.known.endedAsCancelled, key)
+		wasCancelled := hasItem(c.old, func(o *jobstate.Owed) bool { return o.Cancelled && keyOf(c.job, o) == key }) || slices.Contains(w.loop.known.endedAsCancelled, key)
 		if !wasCancelled || result.Outcome == jobtype.Succeeded {
 			owed++
 		}
 	}
 	told := pendingCount(notification.new)
 	for _, claim := range notification.claims {
-		if findClaim(notification.old, claim.key) != nil {
+		if before := findItem(notification.old, claim.key); before != nil && !isUnstarted(before) {
 			continue
 		}
-		payload := notification.new.Stored.Spec.Payload
-		if own := findClaim(notification.new, claim.key).Payload; own != nil {
-			payload = *own
-		}
+		payload := workOfRun(&claim.Owed, notification.new).Payload
 		told += countIn(payload)
 		r.reach("start: of a notification")
 		r.reachIf(countIn(payload) > 1, "outcome: notifications are merged")
 	}
 	mayBeWithdrawn := outcomes[0] == jobtype.Failed && r.notify.OnRecovery != "" && c.hasOutcome(jobtype.Succeeded)
-	if r.promises.twinned[c.job] || told < owed && (mayBeWithdrawn || mayDropNotification(notification)) {
+	if r.twinned[c.job] || told < owed && mayBeWithdrawn {
 		return
 	}
 	if told != owed {
@@ -127,13 +176,13 @@ func (c *change) hasOutcome(outcome jobtype.Outcome) bool {
 
 // judgeRecovery requires a notification for a success that follows a failure, and none without a success.
 func (r *role) judgeRecovery(c, notification *change) {
-	isPosted := pendingCount(notification.new) > pendingCount(notification.old) || len(notification.claims) > 0
+	isPosted := pendingCount(notification.new) > notification.pendingBefore() || len(notification.claims) > 0
 	succeeded := c.hasOutcome(jobtype.Succeeded)
-	if pendingCount(notification.new) > pendingCount(notification.old) && !succeeded {
+	if pendingCount(notification.new) > notification.pendingBefore() && !succeeded {
 		r.fail("sequels", "%s tells of a recovery with no success", notification.job)
 	}
 	onlySucceeded := succeeded && len(c.results) == 1
-	if onlySucceeded && c.old.Failures > 0 && !isPosted && !mayDropNotification(notification) {
+	if onlySucceeded && c.old.Failures > 0 && !isPosted {
 		r.fail("sequels", "%s has succeeded after %d failures, and nobody is told", c.job, c.old.Failures)
 	}
 	r.reachIf(isPosted, "outcome: a recovery is told of")

@@ -21,6 +21,8 @@ type store struct {
 	entries map[string]entry
 	answers map[string]jobstate.Answer
 	letters []jobstate.Request
+	// widePauses has those of the role's entry.
+	widePauses []jobstate.WidePause
 	// unsure is a write that readers can see, and that the next term will not find. It may be nil.
 	unsure *write
 
@@ -64,11 +66,13 @@ type write struct {
 	listing []jobstate.Request
 	// latestWall is the latest time that the engine's clock has shown.
 	latestWall time.Time
-	// replaced names the entries that were dropped and made anew, and redefined those whose ticks were worked out anew.
-	replaced, redefined []string
-	groupSize           int
-	// resumesAll says that a request to resume all jobs may have had its effect in the write.
-	resumesAll bool
+	// replaced names the entries that were dropped and made anew.
+	replaced  []string
+	groupSize int
+	// deeds has what plans and requests have done to the runs of each job, and requests has the steps of those requests.
+	deeds      map[string][]deed
+	requests   []*step
+	widePauses []jobstate.WidePause
 }
 
 // session is one term's use of a store.
@@ -193,8 +197,9 @@ func (l *loop) describeWrite(batch *jobstate.Batch) *write {
 	w := &write{
 		Batch: batch, loop: l, claims: slices.Clone(known.claimed), saves: l.session.saves, listing: l.session.listing, latestWall: known.latestWall,
 		groupSize: known.config.groupSize, entries: make([]entry, 0, len(batch.Entries)),
+		deeds: map[string][]deed{}, requests: known.requests, widePauses: slices.Clone(state.Pauses),
 	}
-	l.session.saves = nil
+	l.session.saves, known.requests = nil, nil
 	for name, data := range batch.Entries {
 		w.entries = append(w.entries, entry{name, data, state.Jobs[name].Copy()})
 	}
@@ -237,7 +242,7 @@ func (r *role) receive(w *write, fate fate) engine.Ending {
 	r.judgeWrite(w)
 	w.applyTo(r.store.entries)
 	r.judgeLedger(w)
-	r.store.answers = w.Answers
+	r.store.answers, r.store.widePauses = w.Answers, w.widePauses
 	r.store.letters = without(r.store.letters, w.Consumed)
 	if fate == failsHavingLanded {
 		r.reach("fault: a write fails having landed")

@@ -39,9 +39,14 @@ type world struct {
 	versions []*version
 	requests map[string]*request
 	promises promises
+	// rewound has the highest mark that an operator has lowered, by job. twinned names the jobs that have
+	// had two runs with one ID at the same time because of that. No judge can tell the two apart.
+	rewound map[string]time.Time
+	twinned map[string]bool
 	// These lead from what an engine is given to the runner's own data.
 	runOfResult map[*jobstate.Result]*run
 	saves       map[*engine.Save]*save
+	remoteWork  map[remoteAttempt]*remoteWork
 	// calm says that the faults have stopped, and recovered that all has worked again since.
 	calm, recovered bool
 }
@@ -61,7 +66,8 @@ type outcome struct {
 func play(seed uint64, reached map[string]bool, keepsLines bool) (result outcome) {
 	w := &world{
 		dice: dice{rand.New(rand.NewPCG(seed, 0))}, trace: trace{keepsLines: keepsLines}, reached: reached,
-		requests: map[string]*request{}, promises: newPromises(), runOfResult: map[*jobstate.Result]*run{}, saves: map[*engine.Save]*save{},
+		requests: map[string]*request{}, promises: newPromises(), rewound: map[string]time.Time{}, twinned: map[string]bool{},
+		runOfResult: map[*jobstate.Result]*run{}, saves: map[*engine.Save]*save{}, remoteWork: map[remoteAttempt]*remoteWork{},
 	}
 	defer func() {
 		switch cause := recover().(type) {
