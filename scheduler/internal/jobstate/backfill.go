@@ -265,9 +265,9 @@ func (p *planner) backfillShouldGiveWay() bool {
 	return !hasGivenWay && p.Now.Add(b.Took+b.Took/4).After(p.job.due(j.Next))
 }
 
-// followersAreBehind keeps a backfill from piling up more follow-ups than may wait.
+// followersAreBehind keeps a backfill from piling up more follow-ups than may wait. A disabled job skips its new ones.
 func (j *JobState) followersAreBehind() bool {
 	return slices.ContainsFunc(j.owner.followers[j.name], func(follower *JobState) bool {
-		return !follower.Unknown() && (follower.has((*Owed).isUnstartedFollowUp) || follower.followersAreBehind())
+		return !follower.Unknown() && !follower.Disabled && (follower.has((*Owed).isUnstartedFollowUp) || follower.followersAreBehind())
 	})
 }

@@ -75,6 +75,7 @@ func (j *JobState) revive(i int, now time.Time) {
 	o.Failure, o.Forgiven, o.Reruns = nil, o.Failures, 0
 	if o.Work != nil && o.Work.Task != j.task() { // only the present task can run it
 		j.setWork(i, nil)
+		j.setCheckpoint(i, nil, time.Time{})
 	}
 	j.touchUrgently()
 }

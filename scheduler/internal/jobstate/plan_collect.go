@@ -147,7 +147,7 @@ func (p *planner) wakeForNextTick() {
 		if p.Now.Before(p.job.Filter.NotBefore) {
 			p.wakeBy(p.job.Filter.NotBefore)
 		}
-	case waitsInLine && j.has((*Owed).isUnstartedTick):
+	case waitsInLine && j.has(j.isTickInLine):
 	case len(j.Owed) >= maxStretches && !j.Next.After(p.Now): // the end of a run makes room
 	default:
 		due := p.job.due(j.Next)

@@ -28,7 +28,7 @@ func (p *planner) reviewItem(i int) (changed bool) {
 		p.giveUp(i, "the job no longer runs as a Kubernetes Job, so nobody follows the one that this run may have")
 	case o.State != Waiting && !mayNotExist:
 		return false
-	case o.IsForOtherWork(p.job) && p.isSetAside(o):
+	case o.IsForOtherWork(p.job) && p.state.isSetAside(o):
 		return false
 	case o.IsForOtherWork(p.job):
 		p.endOtherWork(i)
@@ -47,11 +47,6 @@ func (p *planner) reviewItem(i int) (changed bool) {
 		return p.skipTooOld(i) || o.Source == FromSchedule && p.applyCatchUp(i)
 	}
 	return true
-}
-
-// isSetAside reports whether a run waits for its stored job to get its name back.
-func (p *planner) isSetAside(o *Owed) bool {
-	return p.state.Shadowed != nil && o.State == Waiting && o.Work != nil && o.Work.Task == p.state.Shadowed.Spec.Task
 }
 
 func (p *planner) giveUp(i int, why string) {

@@ -35,12 +35,12 @@ func (p *planner) serve() {
 }
 
 func (j *JobState) hasTickThatIs(standing Standing) bool {
-	return j.has(func(o *Owed) bool { return o.Source == FromSchedule && o.Standing == standing })
+	return j.has(func(o *Owed) bool { return o.Source == FromSchedule && o.Standing == standing && !j.isSetAside(o) })
 }
 
 // serveFrom gives serve a source's oldest run that has yet to start, for as long as that starts or ends it.
 func (p *planner) serveFrom(source Source, serve func(p *planner, i int) (goOn bool)) {
-	isNext := func(o *Owed) bool { return o.Source == source && o.isUnstarted() && !p.isSetAside(o) }
+	isNext := func(o *Owed) bool { return o.Source == source && o.isUnstarted() && !p.state.isSetAside(o) }
 	for i := p.state.first(isNext); i >= 0 && serve(p, i); i = p.state.first(isNext) {
 	}
 }
@@ -48,7 +48,9 @@ func (p *planner) serveFrom(source Source, serve func(p *planner, i int) (goOn b
 // pauseHolds reports whether the run waits until the job is resumed.
 func (p *planner) pauseHolds(o *Owed) bool { return p.paused && o.Source != FromTrigger }
 
-func (p *planner) isHeld(o *Owed) bool { return p.state.Disabled || p.pauseHolds(o) || p.isSetAside(o) }
+func (p *planner) isHeld(o *Owed) bool {
+	return p.state.Disabled || p.pauseHolds(o) || p.state.isSetAside(o)
+}
 
 // isBetweenAttempts reports whether a run that waits counts as going for the overlap policy.
 func (p *planner) isBetweenAttempts(o *Owed) bool {

@@ -43,7 +43,7 @@ func (j *JobState) Expected(now time.Time) bool {
 
 // NextToStart returns the oldest tick that has yet to start and is meant to, or zero.
 func (j *JobState) NextToStart(now time.Time) time.Time {
-	if i := j.first((*Owed).isUnstartedTick); i >= 0 && !j.isHeld(now) {
+	if i := j.first(j.isTickInLine); i >= 0 && !j.isHeld(now) {
 		return j.Owed[i].Tick
 	}
 	if !j.Expected(now) {
@@ -85,7 +85,7 @@ func (j *JobState) oldestDue(now time.Time) (due time.Time, inLine bool) {
 		}
 	}
 	for i := range j.Owed {
-		if o := &j.Owed[i]; o.WaitsForRetry() || o.isUnstartedTick() || o.isUnstartedFollowUp() {
+		if o := &j.Owed[i]; (o.WaitsForRetry() || o.isUnstartedTick() || o.isUnstartedFollowUp()) && !j.isSetAside(o) {
 			consider(later(o.Tick, o.From), o.OneOff, true)
 		}
 	}

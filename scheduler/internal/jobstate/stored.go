@@ -354,6 +354,14 @@ func (j *JobState) shadow(now time.Time) {
 	j.setStored(nil)
 }
 
+// isSetAside reports whether a run waits for its stored job to get its name back.
+func (j *JobState) isSetAside(o *Owed) bool {
+	return j.Shadowed != nil && o.State == Waiting && o.Work != nil && o.Work.Task == j.Shadowed.Spec.Task
+}
+
+// isTickInLine reports whether a tick waits for its first start, and is the present job's.
+func (j *JobState) isTickInLine(o *Owed) bool { return o.isUnstartedTick() && !j.isSetAside(o) }
+
 // unshadow gives a stored job its name back.
 func (j *JobState) unshadow() {
 	pause, stored := j.Pause, j.Shadowed
