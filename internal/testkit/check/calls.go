@@ -22,12 +22,14 @@ const (
 	Delete   Ask = "delete"
 	Backfill Ask = "backfill"
 	Cancel   Ask = "cancel"
+	Retry    Ask = "retry"
+	Discard  Ask = "discard"
 )
 
 // Call is one call of a [scheduler.Control].
 type Call struct {
 	Ask Ask
-	// Job is empty for a pause or a resume of all jobs.
+	// Job is empty for a pause, a resume or a retry of all jobs.
 	Job             string
 	Began, Returned time.Time
 	Err             error
@@ -59,8 +61,10 @@ func (c *Call) isOneOff() bool { return c.Ask == Put && !c.Spec.Schedule.Once().
 
 // everAsked reports whether anyone made such a request, with whatever result.
 func (j *judge) everAsked(ask Ask, job string) bool {
-	return slices.ContainsFunc(j.calls, func(c *Call) bool { return c.is(ask, job) })
+	return j.anyCall(func(c *Call) bool { return c.is(ask, job) })
 }
+
+func (j *judge) anyCall(matches func(*Call) bool) bool { return slices.ContainsFunc(j.calls, matches) }
 
 // binds reports whether a call was accepted, by a ledger that nobody has deleted or restored since.
 func (j *judge) binds(c *Call) bool { return c.Err == nil && !j.unsettled.meet(span{c.Began, never}) }
@@ -89,37 +93,40 @@ func (j *judge) firstToFollow(c *Call, matches func(*Call) bool) time.Time {
 	return first
 }
 
-// newClaim is a claim, at the first reading that has it in its term.
+// newClaim is a claim, at the first reading that has it for its term and attempt.
 type newClaim struct {
 	scheduler.RunStatus
-	job    string
-	stored bool
-	at     time.Time
+	// stored and payload are of the job as it was then.
+	job, payload string
+	stored       bool
+	at           time.Time
 }
 
-func (j *judge) newClaims() (found []newClaim) {
+func (j *judge) indexClaims() {
 	before := &scheduler.Status{}
 	for _, l := range j.ledgers {
 		for _, s := range l.Status.Jobs {
 			for _, r := range s.Running {
-				if !claims(jobIn(before, s.Name), scheduler.Run{ID: r.ID, Term: r.Term}) {
-					found = append(found, newClaim{r, s.Name, s.Task != "", l.At})
+				if !claims(jobIn(before, s.Name), scheduler.Run{ID: r.ID, Term: r.Term, Attempt: r.Attempt}) {
+					j.claimed = append(j.claimed, newClaim{r, s.Name, s.Payload, s.Task != "", l.At})
 				}
 			}
 		}
 		before = l.Status
 	}
-	return found
 }
 
 // stopsHold checks that nothing is claimed once a pause, a delete or a cancellation has returned.
 func (j *judge) stopsHold() {
-	claimed := j.newClaims()
 	for _, c := range j.calls {
+		wasClaimed := func(claim newClaim) bool { return claim.ID == c.ID }
+		if errors.Is(c.Err, scheduler.ErrSkipped) && !j.rolledBack && len(j.unsettled) == 0 && slices.ContainsFunc(j.claimed, wasClaimed) {
+			j.fail(Requests, c.Returned, "%s was claimed, though it was answered as skipped", c.ID)
+		}
 		if !j.binds(c) {
 			continue
 		}
-		for _, claim := range claimed {
+		for _, claim := range j.claimed {
 			if claim.at.After(c.Returned) && j.rulesOut(c, claim) && !j.landedLate(c, claim) {
 				j.fail(Requests, claim.at, "%s was claimed in term %d after this had returned: %v", claim.ID, claim.Term, c)
 				break
@@ -131,7 +138,7 @@ func (j *judge) stopsHold() {
 // landedLate reports whether a claim may be that of a term whose end a caller has waited for,
 // since it could not fence that term's writes. Such a claim must never start.
 func (j *judge) landedLate(c *Call, claim newClaim) bool {
-	started := slices.ContainsFunc(j.attempts, func(a *attempt) bool { return a.ID == claim.ID && a.Term == claim.Term })
+	started := slices.ContainsFunc(j.attempts, func(a *attempt) bool { return a.ID == claim.ID && a.Term == claim.Term && a.Attempt == claim.Attempt })
 	return c.MailboxOnly && !started && termOf(j.ledgerAt(c.Returned)) == claim.Term
 }
 
@@ -140,7 +147,8 @@ func (j *judge) rulesOut(c *Call, claim newClaim) bool {
 	isPut := func(other *Call) bool { return other.is(Put, claim.job) }
 	switch {
 	case c.is(Cancel, claim.job):
-		return c.ID == claim.ID || isBackfill(c.ID) && requestOf(c.ID) == requestOf(claim.ID)
+		isMeant := c.ID == claim.ID || isBackfill(c.ID) && requestOf(c.ID) == requestOf(claim.ID)
+		return isMeant && !j.mayBeRetriedOneOff(claim.job)
 	case c.is(Delete, claim.job):
 		return claim.stored && claim.at.Before(j.firstToFollow(c, isPut))
 	case c.is(Pause, claim.job):
@@ -151,23 +159,29 @@ func (j *judge) rulesOut(c *Call, claim newClaim) bool {
 
 // endOfPause returns the earliest time at which something may have lifted a pause from a job.
 func (j *judge) endOfPause(pause *Call, job string) time.Time {
-	if pause.Job == "" && (isNotification(job) || jobIn(j.ledgerAt(pause.Began), job).Name == "") {
-		return pause.Returned // it holds only for the jobs that there were, and each notification is a new one
+	if pause.Job == "" && isNotification(job) {
+		return pause.Returned
 	}
-	end := j.firstToFollow(pause, func(other *Call) bool { return other.is(Resume, job) || other.is(Delete, job) })
-	// A one-off that succeeds is gone, and whatever takes its name is a new job.
-	if slices.ContainsFunc(j.calls, func(c *Call) bool { return c.is(Put, job) && c.isOneOff() }) {
-		end = earlier(end, j.firstToFollow(pause, func(other *Call) bool { return other.is(Put, job) }))
-		if len(j.allVersions(job)) > 0 {
-			return pause.Returned
-		}
+	end := j.firstToFollow(pause, func(other *Call) bool { return other.is(Resume, job) })
+	if pause.Job != "" {
+		end = earlier(end, j.endOfJob(pause))
 	}
 	for _, other := range j.calls {
-		if other.is(Pause, job) && !other.Until.IsZero() && (j.mayFollow(other, pause) || other.Until.Add(j.maxSkew).After(pause.Began)) {
+		if other.Ask == Pause && other.Job == pause.Job && !other.Until.IsZero() && (j.mayFollow(other, pause) || other.Until.Add(j.maxSkew).After(pause.Began)) {
 			end = earlier(end, other.Until.Add(-j.maxSkew-rounding))
 		}
 	}
 	return end
+}
+
+// endOfJob returns the earliest time at which a paused job's name may have passed to a new job.
+func (j *judge) endOfJob(pause *Call) time.Time {
+	job := pause.Job
+	wasOneOff := j.hasBeenOneOff(job) // which is gone once it succeeds
+	if wasOneOff && len(j.allVersions(job)) > 0 {
+		return pause.Returned
+	}
+	return j.firstToFollow(pause, func(other *Call) bool { return other.is(Delete, job) || wasOneOff && other.is(Put, job) })
 }
 
 // ledgerAt returns the last reading before a time, which is empty if there is none.

@@ -20,6 +20,7 @@ const (
 	P4       Promise = "P4"       // a planned handover overlaps nothing
 	P5       Promise = "P5"       // terms only rise
 	P6       Promise = "P6"       // events alternate, and a subscriber stalls nothing
+	P9       Promise = "P9"       // work that is owed is not dropped
 	Recovery Promise = "recovery" // the fleet works again once faults stop
 
 	// Those of a [Mix].
@@ -28,7 +29,7 @@ const (
 	Chains        Promise = "chains"        // each success has one follow-up, and nothing else has
 	Notifications Promise = "notifications" // each final result is told of once
 	Calendars     Promise = "calendars"     // bounds and calendars exclude their ticks, and no others
-	Progress      Promise = "progress"      // no run goes back behind its checkpoint, or beyond its retries
+	Progress      Promise = "progress"      // no run goes back behind its checkpoint
 
 	// The model's.
 	Skips    Promise = "skips"    // a tick is missed only after a break, or left to a foreign leader only if there was one
@@ -62,6 +63,7 @@ func Check(h History) []Violation {
 	j.recovers()
 	if h.Setup != nil {
 		j.stopsHold()
+		j.nothingOwedIsLost()
 		newModel(j).judgeAll()
 	}
 	if h.Mix != nil {
@@ -115,9 +117,12 @@ type judge struct {
 	// writes are the acknowledged ones of the ledger, from sending to answer.
 	writes   []span
 	versions map[replicaJob][]version
-	crashes  map[string]time.Time
-	freezes  map[string]spans
-	calm     time.Time
+	// versionsOfJob has those of all processes.
+	versionsOfJob map[string][]version
+	claimed       []newClaim
+	crashes       map[string]time.Time
+	freezes       map[string]spans
+	calm          time.Time
 	// calls are in the order of their return.
 	calls []*Call
 	// rolledBack says that a write was ever undone.
@@ -133,6 +138,7 @@ func newJudge(h History) *judge {
 	j.indexProcesses()
 	j.indexLedgers()
 	j.indexVersions()
+	j.indexClaims()
 	return j
 }
 

@@ -9,23 +9,39 @@ import (
 
 // judgeOverdue checks what a reader with a true clock was told of a job.
 func (m *model) judgeOverdue(e entry) {
-	if e.Next == nil || e.from.Sub(*e.Next) <= overdueAfter {
+	due := oldestDue(*e.JobStatus)
+	if e.from.Sub(due) <= overdueAfter {
 		if e.Overdue {
 			m.fail(Health, e.from, "job %s is called overdue, but no tick is %v late", e.Name, overdueAfter)
 		}
 		return
 	}
 	if e.Overdue && m.waitsItsTurn(e) {
-		m.fail(Health, e.from, "job %s is called overdue, but tick %s waits for a run", e.Name, clock(*e.Next))
+		m.fail(Health, e.from, "job %s is called overdue, but tick %s waits for a run", e.Name, clock(due))
 	}
-	withinJitter := m.anyVersion(e.Name, func(v version) bool { return e.from.Sub(*e.Next) <= overdueAfter+v.Jitter })
+	withinJitter := m.anyVersion(e.Name, func(v version) bool { return e.from.Sub(due) <= overdueAfter+v.Jitter })
 	// A queue or a backlog is an excuse only while it has runs.
 	lately := span{e.from.Add(-overdueAfter - m.maxSkew - rounding), e.from}
-	hasRuns := m.anyEntry(e.Name, lately, func(e entry) bool { return len(e.Running) > 0 })
-	inLine := hasRuns && m.mayHaveWaited(e.Name, span{*e.Next, e.from})
+	hasRuns := m.anyEntry(e.Name, lately, func(e entry) bool { return len(e.Running)+len(e.Retrying) > 0 })
+	inLine := hasRuns && (!due.After(e.Mark) || m.mayHaveWaited(e.Name, span{due, e.from}))
 	if !e.Overdue && !withinJitter && !inLine {
-		m.fail(Health, e.from, "job %s is not called overdue, but tick %s is late and waits for no run", e.Name, clock(*e.Next))
+		m.fail(Health, e.from, "job %s is not called overdue, but tick %s is late and waits for no run", e.Name, clock(due))
 	}
+}
+
+// oldestDue returns the time of a job's oldest tick or retry that is meant to start, or never.
+func oldestDue(s scheduler.JobStatus) time.Time {
+	oldest := never
+	if s.Next != nil {
+		oldest = *s.Next
+	}
+	if s.Paused || s.Disabled || s.Unknown {
+		return oldest
+	}
+	for _, retry := range s.Retrying {
+		oldest = earlier(oldest, later(retry.Tick, retry.Next))
+	}
+	return oldest
 }
 
 // mayHaveWaited reports whether a tick may have been in a queue or a backlog during s.
@@ -54,7 +70,7 @@ func (m *model) waitsItsTurn(e entry) bool {
 	if len(versions) != 1 || len(p.noProcess) > 0 && versions[0].StartsProcess {
 		return false
 	}
-	excuses := append(p.busy(), p.before(due(versions[0].Job, *e.Next)), m.pauses(p, e.Name), m.unsettled)
+	excuses := append(p.busy(), p.before(due(versions[0].Job, oldestDue(*e.JobStatus))), m.pauses(p, e.Name), m.unsettled)
 	return slices.ContainsFunc(p.runs[slot{job: e.Name}], func(r *run) bool {
 		behind := span{r.going.from, e.from}.within(m.duty(p.name, e.term)).within(versions[0].span)
 		return r.going.has(e.from) && claims(*e.JobStatus, r.Run) && longestGap(behind, excuses...).length() > writeWithin

@@ -206,6 +206,9 @@ func (e Event) String() string {
 	case Reported:
 		r := e.Result
 		detail = fmt.Sprintf("%s %s term %d %s", r.Job, clock(r.Tick), r.Term, r.Outcome)
+		if r.Attempt > 0 {
+			detail += fmt.Sprintf(" attempt %d final %t", r.Attempt, r.Final)
+		}
 		if r.Outcome == scheduler.Skipped {
 			detail += fmt.Sprintf(" ×%d to %s (%s)", r.Count, clock(r.LastTick), r.Reason)
 		}
@@ -218,6 +221,12 @@ func (e Event) String() string {
 			detail += fmt.Sprintf(" | %s mark %s counted %d running %d waiting %d", j.Name, clock(j.Mark), sum(j.Counts), len(j.Running), j.Waiting)
 			if j.Next != nil {
 				detail += " next " + clock(*j.Next)
+			}
+			for _, retry := range j.Retrying {
+				detail += fmt.Sprintf(" retries %s at %s", clock(retry.Tick), clock(retry.Next))
+			}
+			if len(j.Failed) > 0 {
+				detail += fmt.Sprint(" keeps ", j.FailedRuns())
 			}
 			if j.Paused {
 				detail += " paused"
@@ -253,8 +262,8 @@ func (r *Request) String() string {
 
 // Describe gives a job's or a task's policies in one line.
 func Describe(j *scheduler.Job) string {
-	return fmt.Sprintf("%s %q catch-up %s/%v overlap %s on-interrupt %s timeout %v retries %d jitter %v disabled %t every-replica %t stuck-after %v process %t group %q after %q",
-		j.Name, j.Schedule, j.CatchUp, j.CatchUpWindow, j.Overlap, j.OnInterrupt, j.Timeout, j.Retries, j.Jitter, j.Disabled, j.EveryReplica,
+	return fmt.Sprintf("%s %q %s catch-up %s/%v overlap %s on-interrupt %s timeout %v retries %d jitter %v disabled %t every-replica %t stuck-after %v process %t group %q after %q",
+		j.Name, j.Schedule, j.Delivery, j.CatchUp, j.CatchUpWindow, j.Overlap, j.OnInterrupt, j.Timeout, retriesOf(*j), j.Jitter, j.Disabled, j.EveryReplica,
 		j.StuckAfter, j.StartsProcess, j.Group, j.After)
 }
 

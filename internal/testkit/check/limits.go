@@ -12,9 +12,8 @@ const budgetPeriod = time.Minute
 
 // load counts the attempts that are going on one process.
 type load struct {
-	// all and alone are by slot; alone are those whose policy allows no overlap.
-	all, alone map[slot]int
-	commands   int
+	all      map[slot]int
+	commands int
 }
 
 // judgeConcurrency checks overlap and the process limit, which span the engines of a process. It
@@ -26,7 +25,7 @@ func (m *model) judgeConcurrency() {
 			continue
 		}
 		if loads[e.Process] == nil {
-			loads[e.Process] = &load{all: map[slot]int{}, alone: map[slot]int{}}
+			loads[e.Process] = &load{all: map[slot]int{}}
 		}
 		l, of := loads[e.Process], slot{e.Run.Job, e.Run.Term == 0}
 		if e.Kind == Ended {
@@ -34,9 +33,6 @@ func (m *model) judgeConcurrency() {
 			continue
 		}
 		others := l.all[of]
-		if e.Run.Attempt > 1 { // a retry may find runs that a reload has allowed since its first attempt
-			others = l.alone[of]
-		}
 		l.add(of, e.Job, 1)
 		switch {
 		case others > 0 && e.Job.Overlap != scheduler.OverlapAllow:
@@ -49,9 +45,6 @@ func (m *model) judgeConcurrency() {
 
 func (l *load) add(of slot, job *scheduler.Job, n int) {
 	l.all[of] += n
-	if job.Overlap != scheduler.OverlapAllow {
-		l.alone[of] += n
-	}
 	if job.StartsProcess {
 		l.commands += n
 	}

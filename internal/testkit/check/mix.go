@@ -3,7 +3,6 @@ package check
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/leadcron/leadcron/scheduler"
@@ -20,6 +19,8 @@ import (
 type Mix struct {
 	// Has reports whether a job is one of them, or a notification of one.
 	Has func(job string) bool
+	// Tasks has each by its name. They never change.
+	Tasks map[string]scheduler.Job
 	// Groups has the highest limit that each has had.
 	Groups map[string]int
 	// Calendars are those that stored jobs name.
@@ -60,25 +61,6 @@ func (j *judge) mixedAttempts(matches func(*attempt) bool) (found []*attempt) {
 }
 
 func (a *attempt) succeeded() bool { return !a.ended.Equal(never) && !a.failed }
-
-// requestOf returns the request that a triggered run's or a backfill's ID names.
-func requestOf(id string) string {
-	_, request, _ := strings.Cut(id, "~")
-	return request
-}
-
-// renamed returns the ID that another job's run has for the same tick and request.
-func renamed(id, job string) string { return job + id[strings.Index(id, "@"):] }
-
-// allVersions returns every version of a configured job, on any process.
-func (j *judge) allVersions(job string) (found []version) {
-	for key, versions := range j.versions {
-		if key.job == job {
-			found = append(found, versions...)
-		}
-	}
-	return found
-}
 
 // groupsHold checks the limits in each state of the ledger, and on the attempts that really go on in a term.
 func (j *judge) groupsHold() {
@@ -133,7 +115,7 @@ func (j *judge) exclusions(job string, tick time.Time) (excluded, allowed bool) 
 
 func (j *judge) filtersHold() {
 	for _, a := range j.mixedAttempts(func(a *attempt) bool { return !a.Triggered || j.isOfBackfill(a.Job, a.ID) }) {
-		if excluded, allowed := j.exclusions(a.Job, a.Tick); excluded && !allowed {
+		if excluded, allowed := j.exclusions(a.Job, a.Tick); excluded && !allowed && !j.mayBeRetriedOneOff(a.Job) {
 			j.fail(Calendars, a.started, "%s started, though its tick is excluded", a.ID)
 		}
 	}
@@ -149,33 +131,24 @@ func (j *judge) filtersHold() {
 	}
 }
 
-// runsProgress checks retries and checkpoints.
+// runsProgress checks that no retry and no run that resumes goes on from before a checkpoint.
 func (j *judge) runsProgress() {
-	attempts, saves := map[string][]*attempt{}, map[string][]*Event{}
+	saves := map[string][]*Event{}
 	for i, e := range j.Events {
 		if e.Kind == Saved {
 			saves[e.Run.ID] = append(saves[e.Run.ID], &j.Events[i])
 		}
 	}
-	for _, a := range j.mixedAttempts(func(a *attempt) bool { return !j.tickMayAlsoFollow(a.Job) }) {
-		tried := 0
-		for _, before := range attempts[a.ID] {
-			if !sharesRetries(before, a) {
-				continue
-			}
-			tried++
-			if before.succeeded() {
-				j.fail(Progress, a.started, "%s was retried after it had succeeded", a.ID)
-			}
+	for _, a := range j.attempts {
+		isOwn := func(saver *attempt) bool { return saver != a && saver.ID == a.ID && saver.Payload == a.Payload }
+		if a.step > 0 && !slices.ContainsFunc(j.attempts, isOwn) {
+			j.fail(Progress, a.started, "%s was given the checkpoint of other work", a.ID)
 		}
-		if tried > a.job.Retries {
-			j.fail(Progress, a.started, "%s had %d attempts, with %d retries", a.ID, tried+1, a.job.Retries)
-		}
-		attempts[a.ID] = append(attempts[a.ID], a)
 		for _, saved := range saves[a.ID] {
 			isRetry := saved.Run.Term == a.Term && saved.Run.Attempt < a.Attempt
-			isResumed := saved.Run.Term < a.Term && a.job.OnInterrupt == scheduler.OnInterruptResume && len(j.unsettled) == 0
-			if (isRetry || isResumed) && a.step < saved.Step {
+			isResumed := saved.Run.Term < a.Term && a.job.OnInterrupt == scheduler.OnInterruptResume
+			isSameWork := saved.Run.Payload == a.Payload // a one-off that is mended begins anew
+			if (isRetry || isResumed) && isSameWork && a.step < saved.Step && !j.unsettled.meet(span{time.Time{}, a.started}) {
 				j.fail(Progress, a.started, "term %d saved step %d of %s, but term %d went on after step %d", saved.Run.Term, saved.Step, a.ID, a.Term, a.step)
 			}
 		}
@@ -199,10 +172,10 @@ func (j *judge) mixRecovers() {
 		if s.Next != nil && s.Next.Before(settled) {
 			j.fail(Recovery, l.At, "tick %s of %s is still unclaimed", clock(*s.Next), s.Name)
 		}
-		if ticks, ok := series(s); ok && s.Next == nil && !s.Excluded && ticks.Once().IsZero() && s.Schedule != "-" && len(s.Running) == 0 {
+		if ticks, ok := series(s); ok && s.Next == nil && !s.Excluded && !s.Deleted && ticks.Once().IsZero() && s.Schedule != "-" && len(s.Running) == 0 {
 			j.fail(Recovery, l.At, "job %s has no next tick", s.Name)
 		}
-		if j.waitsThroughout(s.Name, j.calm.Add(j.Recovery/2)) {
+		if j.waitsThroughout(s.Name, j.calm.Add(j.Recovery/2)) && !HidesStoredJob(s) { // what that one is owed waits for its name
 			j.fail(Recovery, l.At, "job %s still has %d runs waiting", s.Name, s.Waiting)
 		}
 		if s.Backfill != nil && !s.Backfill.Ended {
@@ -211,7 +184,7 @@ func (j *judge) mixRecovers() {
 	}
 }
 
-// waitsThroughout reports whether a job has a trigger, a follow-up or a rerun waiting in each reading from a time on.
+// waitsThroughout reports whether a job has a run waiting in each reading from a time on.
 func (j *judge) waitsThroughout(job string, from time.Time) bool {
 	return !slices.ContainsFunc(j.ledgers, func(l reading) bool { return l.At.After(from) && jobIn(l.Status, job).Waiting == 0 })
 }

@@ -27,6 +27,7 @@ func (j *judge) requestsTakeEffect() {
 		case Resume:
 			j.judgeResume(c)
 		case Pause: // see stopsHold
+		case Retry, Discard: // see failedWorkStays
 		}
 	}
 	for _, a := range j.mixedAttempts(func(a *attempt) bool { return a.Task != "" && !isNotification(a.Job) }) {
@@ -65,7 +66,7 @@ func (j *judge) judgePut(c *Call) {
 		return
 	}
 	runs := j.mixedAttempts(func(a *attempt) bool { return a.Job == c.Job && a.Payload == c.Spec.Payload })
-	isDone := c.isOneOff() && slices.ContainsFunc(runs, (*attempt).succeeded)
+	isDone := c.isOneOff() && (j.mayBeDiscarded(c.Job) || slices.ContainsFunc(runs, (*attempt).succeeded))
 	if s.Payload != c.Spec.Payload && !isDone {
 		j.fail(Requests, l.At, "the ledger does not have the job of: %v", c)
 	}
@@ -74,14 +75,11 @@ func (j *judge) judgePut(c *Call) {
 	}
 }
 
-// judgeOneOff checks that the last put of a one-off has run once, or that the ledger says why not.
+// judgeOneOff checks that the last put of a one-off has run under one ID, and is kept as failed work if it is over.
 func (j *judge) judgeOneOff(c *Call, runs []*attempt) {
-	firstPut, replaced := c.Began, false
+	replaced := j.mayBeDiscarded(c.Job)
 	for _, other := range j.calls {
 		isRepeat := other.is(Put, c.Job) && other.Spec.Payload == c.Spec.Payload
-		if isRepeat {
-			firstPut = earlier(firstPut, other.Began)
-		}
 		replaced = replaced || !isRepeat && (other.is(Put, c.Job) || other.is(Delete, c.Job))
 	}
 	second := slices.IndexFunc(runs, func(a *attempt) bool { return a.ID != runs[0].ID })
@@ -91,12 +89,8 @@ func (j *judge) judgeOneOff(c *Call, runs []*attempt) {
 	l := j.lastLedger()
 	s := jobIn(l.Status, c.Job)
 	isOver := s.Payload == c.Spec.Payload && s.Next == nil && len(s.Running)+s.Waiting == 0 && !s.Paused
-	switch {
-	case !isOver || len(runs) > 0:
-	case s.Last == nil || s.Last.Started.Before(firstPut.Add(-j.maxSkew-rounding)):
-		j.fail(P2, l.At, "one-off %s has not run with %s, and the ledger does not say why", c.Job, c.Spec.Payload)
-	case s.Last.Reason == "paused" && !j.pauseSkipsWhatIsOwed(c.Job):
-		j.fail(P2, l.At, "one-off %s was skipped for a pause", c.Job)
+	if isOver && len(s.Failed) == 0 {
+		j.fail(P9, l.At, "one-off %s is over, but neither gone nor kept as failed work", c.Job)
 	}
 }
 
@@ -117,15 +111,12 @@ func (j *judge) judgeResume(c *Call) {
 }
 
 func (j *judge) judgeTrigger(c *Call) {
-	if j.deleteDropsWhatWaits(c.Job) {
-		return
-	}
 	s := jobIn(j.lastLedger().Status, c.Job)
 	i := slices.IndexFunc(j.Events, func(e Event) bool { return e.Kind == Awaited && e.Run.ID == c.ID })
 	switch {
 	case i >= 0 && j.Events[i].Failed && !j.rolledBack: // the trigger of a write that was undone may be refused
 		j.fail(Requests, j.Events[i].At, "%s has no result: %s", c.ID, j.Events[i].Text)
-	case i < 0 && len(s.Running) == 0 && !s.Unknown && !s.Disabled && !j.mayStarve():
+	case i < 0 && len(s.Running) == 0 && !s.Unknown && !s.Disabled && !HidesStoredJob(s) && !j.mayStarve():
 		j.fail(Requests, j.lastLedger().At, "%s still has no result", c.ID)
 	}
 }
@@ -140,7 +131,7 @@ func (j *judge) isOfBackfill(job, id string) bool {
 // judgeBackfill checks that its ticks are claimed in order, and all of them unless it was stopped.
 func (j *judge) judgeBackfill(c *Call) {
 	var ticks []newClaim
-	for _, claim := range j.newClaims() {
+	for _, claim := range j.claimed {
 		if claim.job != c.Job || requestOf(claim.ID) != requestOf(c.ID) {
 			continue
 		}

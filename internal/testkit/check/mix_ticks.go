@@ -35,7 +35,7 @@ func (j *judge) balanceMixed(accounts map[string]books, old scheduler.JobStatus,
 	delete(accounts, old.Name)
 	if s.Name == "" {
 		isOneOff := strings.HasPrefix(old.Schedule, "@at")
-		if !isOneOff && !j.deleteDropsWhatWaits(old.Name) {
+		if !isOneOff && !j.everAsked(Delete, old.Name) {
 			j.fail(P2, l.At, "job %s has left the ledger", old.Name)
 		}
 		return
@@ -52,9 +52,9 @@ func (j *judge) balanceMixed(accounts map[string]books, old scheduler.JobStatus,
 		if old.After == "" && old.Next == nil {
 			return
 		}
-		account.least, account.most = booked(old)
+		account.least, account.most = j.booked(old)
 	}
-	least, most := booked(s)
+	least, most := j.booked(s)
 	if most < account.least+passed || least > account.most+passed {
 		promise := P2
 		if s.After != "" {
@@ -68,14 +68,19 @@ func (j *judge) balanceMixed(accounts map[string]books, old scheduler.JobStatus,
 
 // passedBetween returns how many ticks a job has had from one reading to the next, if it stayed the same job.
 func (j *judge) passedBetween(old, s scheduler.JobStatus, before, l reading) (passed int64, known bool) {
-	changed := s.Schedule != old.Schedule || s.After != old.After || s.Payload != old.Payload
-	if changed || j.scheduleUnseen(&account{last: old, read: before.At}, s, l.At) {
+	edited := s.Schedule != old.Schedule
+	if edited && !markIsTimeOfEdit(s) || s.After != old.After || !j.isOnePutApart(old, s, l.At) {
+		return 0, false
+	}
+	if j.scheduleUnseen(&account{last: old, read: before.At}, s, l.At) {
 		return 0, false
 	}
 	if s.After != "" {
-		return jobIn(l.Status, s.After).Counts[scheduler.Succeeded] - jobIn(before.Status, s.After).Counts[scheduler.Succeeded], true
+		// Failed work that succeeds after all has a follow-up, but was counted before.
+		known = !j.anyCall(func(c *Call) bool { return c.is(Retry, s.After) && !c.Began.After(l.At) })
+		return jobIn(l.Status, s.After).Counts[scheduler.Succeeded] - jobIn(before.Status, s.After).Counts[scheduler.Succeeded], known
 	}
-	ticks, countable := series(s)
+	ticks, countable := series(old)
 	if !countable || !ticks.Once().IsZero() {
 		return 0, false
 	}
@@ -83,6 +88,20 @@ func (j *judge) passedBetween(old, s scheduler.JobStatus, before, l reading) (pa
 	passed, _ = ticks.Count(first, s.Mark)
 	// A new job's mark is a millisecond before its beginning, and a tick at the beginning is not owed.
 	return passed, first.Sub(old.Mark) != time.Millisecond
+}
+
+// isOnePutApart reports whether no more than one put of a recurring job can lie between two of its states.
+func (j *judge) isOnePutApart(old, s scheduler.JobStatus, at time.Time) bool {
+	if s.Payload == old.Payload {
+		return true
+	}
+	i := slices.IndexFunc(j.calls, func(c *Call) bool { return c.is(Put, s.Name) && c.Spec.Payload == old.Payload })
+	if i < 0 || s.Payload == "" || j.hasBeenOneOff(s.Name) {
+		return false
+	}
+	return j.firstToFollow(j.calls[i], func(other *Call) bool {
+		return other.is(Delete, s.Name) || other.is(Put, s.Name) && other.Spec.Payload != s.Payload
+	}).After(at)
 }
 
 // countsAreOfRuns checks the counted successes against the runs, and that no tick both ran and was skipped.
@@ -99,7 +118,14 @@ func (j *judge) countsAreOfRuns() {
 	}
 	for _, e := range j.Events {
 		r := e.Result
-		if e.Kind != Reported || r.Outcome != scheduler.Skipped || r.Triggered || j.tickMayAlsoFollow(r.Job) {
+		if e.Kind != Reported || r.Outcome != scheduler.Skipped || r.Triggered {
+			continue
+		}
+		// What was owed to a stored job's earlier task is kept.
+		mayBeRetried := j.mayBeRetriedOneOff(r.Job) || r.Reason == "schedule-changed" && j.everAsked(Retry, r.Job)
+		// A skip has no ID, which alone tells a job's tick from a follow-up with that tick.
+		hasChangedSource := slices.ContainsFunc(j.allVersions(r.Job), func(v version) bool { return v.After != j.allVersions(r.Job)[0].After })
+		if mayBeRetried || hasChangedSource {
 			continue
 		}
 		for _, a := range ticks {
@@ -111,34 +137,35 @@ func (j *judge) countsAreOfRuns() {
 }
 
 func (j *judge) followUpsFollowSuccesses() {
-	for _, a := range j.mixedAttempts(func(a *attempt) bool { return a.job.After != "" && !j.tickMayAlsoFollow(a.Job) }) {
-		upstream := renamed(a.ID, a.job.After)
-		followed := slices.ContainsFunc(j.attempts, func(u *attempt) bool { return u.ID == upstream && u.succeeded() && !u.ended.After(a.started) })
-		mayBeOwnTrigger := a.Triggered && j.everAsked(Trigger, a.Job)
-		if !followed && !mayBeOwnTrigger {
-			j.fail(Chains, a.started, "%s follows no success of %s", a.ID, upstream)
+	for _, a := range j.mixedAttempts(func(a *attempt) bool { return len(j.upstreams(a.Job)) > 0 }) {
+		upstreams := j.upstreams(a.Job)
+		followed := slices.ContainsFunc(j.attempts, func(u *attempt) bool {
+			return u.Tick.Equal(a.Tick) && slices.Contains(upstreams, u.Job) && isSameTurn(u.ID, a.ID) && u.succeeded() && !u.ended.After(a.started)
+		})
+		mayBeOwn := a.Triggered && j.everAsked(Trigger, a.Job) || slices.ContainsFunc(j.allVersions(a.Job), func(v version) bool {
+			return v.Schedule.Next(a.Tick.Add(-time.Nanosecond)).Equal(a.Tick)
+		})
+		if !followed && !mayBeOwn {
+			j.fail(Chains, a.started, "%s follows no success of %s", a.ID, upstreams)
 		}
 	}
 }
 
 // triggeredSuccessesAreFollowed is for the runs that the ledger does not count.
 func (j *judge) triggeredSuccessesAreFollowed() {
-	claimed := map[string]bool{}
-	for _, c := range j.newClaims() {
-		claimed[c.ID] = true
-	}
 	for i := 1; i < len(j.ledgers) && j.ledgers[i].At.Before(j.calm); i++ {
 		l := j.ledgers[i]
 		for _, s := range l.Status.Jobs {
 			last, old := jobIn(l.Status, s.After).Last, jobIn(j.ledgers[i-1].Status, s.After).Last
 			isNews := last != nil && last.Triggered && last.Outcome == scheduler.Succeeded && (old == nil || old.ID != last.ID)
-			if !isNews || claimed[renamed(last.ID, s.Name)] || jobIn(j.ledgers[i-1].Status, s.Name).After != s.After {
+			if !isNews || jobIn(j.ledgers[i-1].Status, s.Name).After != s.After {
 				continue
 			}
-			mayBeSkipped := j.everAsked(Pause, s.Name) || slices.ContainsFunc(j.allVersions(s.Name), func(v version) bool {
-				return v.Disabled || v.CatchUpWindow < time.Hour || v.After != s.After
+			followed := slices.ContainsFunc(j.claimed, func(c newClaim) bool { return c.job == s.Name && isSameTurn(c.ID, last.ID) })
+			mayBeSkipped := j.everAsked(Cancel, s.Name) || slices.ContainsFunc(j.allVersions(s.Name), func(v version) bool {
+				return v.Disabled || v.CatchUpWindow < time.Hour
 			})
-			if !mayBeSkipped && !j.mayStarve() && !j.unsettled.meet(span{l.At, never}) {
+			if !followed && !mayBeSkipped && !j.mayStarve() && !j.unsettled.meet(span{l.At, never}) {
 				j.fail(Chains, l.At, "no run of %s followed %s", s.Name, last.ID)
 			}
 		}

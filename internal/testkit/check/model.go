@@ -44,20 +44,18 @@ type entry struct {
 	term uint64
 }
 
-// run is the attempts at one tick or trigger in one term.
+// run is an attempt, with its claim and its result.
 type run struct {
-	scheduler.Run
-	// going includes the pauses between attempts.
-	going    span
-	process  *process
-	job      scheduler.Job
-	claim    claim
-	attempts []*attempt
+	*attempt
+	going   span
+	process *process
+	job     scheduler.Job
+	claim   claim
 	// result is nil if none was reported.
 	result *Event
+	// next is the attempt after it, or nil.
+	next *run
 }
-
-func (r *run) last() *attempt { return r.attempts[len(r.attempts)-1] }
 
 func newModel(j *judge) *model {
 	m := &model{judge: j, processes: map[string]*process{}, entries: map[string][]entry{}}
@@ -104,11 +102,12 @@ func (m *model) judgeAll() {
 		if m.isMixed(r.Job) {
 			continue
 		}
-		if !r.Triggered {
+		if !r.Triggered && r.Attempt == 1 {
 			m.judgeDelay(r)
 			m.judgeOutage(r)
 		}
-		m.judgeAttempts(r)
+		m.judgeCancellation(r)
+		m.judgeRetry(r)
 		m.judgeOutcome(r)
 	}
 	for name, entries := range m.entries {
@@ -146,38 +145,34 @@ func (m *model) indexRuns() {
 	type key struct {
 		process, id string
 		term        uint64
+		attempt     int
 	}
-	runs := map[key]*run{}
+	runs, latest := map[key]*run{}, map[key]*run{}
 	for _, a := range slices.Concat(m.attempts, m.localAttempts) {
-		k := key{a.process, a.ID, a.Term}
-		if a.Attempt == 1 || runs[k] == nil {
-			p := m.process(a.process)
-			r := &run{Run: a.Run, going: span{from: a.started}, process: p, job: withDefaults(*a.job)}
-			runs[k], m.runs = r, append(m.runs, r)
-			p.runs[r.slot()] = append(p.runs[r.slot()], r)
+		p := m.process(a.process)
+		r := &run{attempt: a, going: span{a.started, earlier(a.ended, m.crashed(p.name))}, process: p, job: withDefaults(*a.job)}
+		r.claim = m.claimOf(r)
+		runs[key{a.process, a.ID, a.Term, a.Attempt}], m.runs = r, append(m.runs, r)
+		p.runs[r.slot()] = append(p.runs[r.slot()], r)
+
+		whole := key{id: a.ID}
+		if a.Term == 0 {
+			whole.process = a.process
 		}
-		runs[k].attempts = append(runs[k].attempts, a)
+		if before := latest[whole]; before != nil && before.Attempt+1 == a.Attempt {
+			before.next = r
+		}
+		latest[whole] = r
 	}
 	for i, e := range m.Events {
 		if e.Kind != Reported || e.Result.Attempt == 0 {
 			continue
 		}
-		if r := runs[key{e.Process, e.Result.ID, e.Result.Term}]; r == nil {
-			m.fail(Outcomes, e.At, "%s reported attempt %d of %s, which it never started", e.Process, e.Result.Attempt, e.Result.ID)
-		} else {
+		if r := runs[key{e.Process, e.Result.ID, e.Result.Term, e.Result.Attempt}]; r != nil && r.result == nil && !IsGuess(e.Result.Error) {
 			r.result = &m.Events[i]
+		} else {
+			m.judgeVerdict(&m.Events[i])
 		}
-	}
-	for _, r := range m.runs {
-		r.claim = m.claimOf(r)
-		r.going.to = r.last().ended
-		if r.last().failed && len(r.attempts) <= r.job.Retries { // it may have waited for a retry
-			r.going.to = never
-			if r.result != nil {
-				r.going.to = r.result.At
-			}
-		}
-		r.going.to = earlier(r.going.to, m.crashed(r.process.name))
 	}
 }
 
@@ -211,12 +206,7 @@ func (m *model) leaderOf(number uint64) *process {
 
 // anyVersion reports whether any process ever had a version of the job that matches.
 func (m *model) anyVersion(job string, matches func(version) bool) bool {
-	for name := range m.processes {
-		if slices.ContainsFunc(m.versions[replicaJob{name, job}], matches) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(m.allVersions(job), matches)
 }
 
 // anyEntry reports whether the job's state in the ledger matched at any time in s.

@@ -62,7 +62,7 @@ func (s *script) failToWrite(seconds ...float64) {
 func (s *script) claim(tick float64) {
 	s.entry.Mark, s.entry.Next = at(tick), new(at(tick+10))
 	r := runOf(tick, s.term)
-	s.entry.Running = append(slices.Clone(s.entry.Running), scheduler.RunStatus{ID: r.ID, Tick: r.Tick, Term: s.term, Started: r.Tick})
+	s.entry.Running = append(slices.Clone(s.entry.Running), scheduler.RunStatus{ID: r.ID, Tick: r.Tick, Term: s.term, Started: r.Tick, Attempt: 1})
 }
 
 func (s *script) start(second, tick float64) {

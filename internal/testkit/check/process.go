@@ -104,6 +104,16 @@ func (p *process) going(s slot) (going spans) {
 	return going
 }
 
+// awake returns the first time from t on at which the process was not frozen.
+func (p *process) awake(t time.Time) time.Time {
+	for _, f := range p.frozen {
+		if f.has(t) {
+			t = f.to
+		}
+	}
+	return t
+}
+
 // wall returns the least and the most that the wall clock showed during s.
 func (p *process) wall(s span) (least, most time.Time) {
 	least = never

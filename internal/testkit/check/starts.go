@@ -93,7 +93,7 @@ func (m *model) idle(p *process, of slot, term uint64, dueAt time.Time, s span) 
 	if s.length() <= startWithin {
 		return span{}
 	}
-	excuses := []spans{p.before(dueAt), p.absent, p.going(of)}
+	excuses := []spans{p.before(dueAt), p.absent, p.going(of), m.retryWaits(p, of)}
 	if term != 0 {
 		excuses = append(excuses, m.unsettled, m.pauses(p, of.job))
 		excuses = append(excuses, p.busy()...)

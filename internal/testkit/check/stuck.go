@@ -41,20 +41,17 @@ func (m *model) mayBeStuck(job string, began, now time.Time) bool {
 	})
 }
 
-// mayIgnoreCancellation reports whether an attempt of r had gone on for longer
+// mayIgnoreCancellation reports whether r had gone on for longer
 // after its cancellation, by then, than one that heeds it does.
 func (m *model) mayIgnoreCancellation(r *run, then time.Time) bool {
-	return slices.ContainsFunc(r.attempts, func(a *attempt) bool {
-		lasted := span{a.started, earlier(a.ended, then)}
-		return lasted.to.Sub(a.cancelled) > m.Heed || r.process.frozen.meet(lasted)
-	})
+	lasted := span{r.started, earlier(r.ended, then)}
+	return lasted.to.Sub(r.cancelled) > m.Heed || r.process.frozen.meet(lasted)
 }
 
 // stuckSince returns from when a run that is still going now is certainly stuck, or never.
 func (m *model) stuckSince(r *run, now time.Time) time.Time {
-	a := r.last()
 	versions := m.versionsDuring(r.process.name, r.Job, span{r.going.from, now})
-	going := a.started.Before(now) && earlier(a.ended, r.going.to).After(now)
+	going := r.started.Before(now) && r.going.to.After(now)
 	unchanged := len(versions) == 1 && versions[0].has(now) && versions[0].StuckAfter == r.job.StuckAfter
 	if !going || !unchanged {
 		return never
@@ -63,8 +60,8 @@ func (m *model) stuckSince(r *run, now time.Time) time.Time {
 	if !since.Equal(never) {
 		since = since.Add(m.maxSkew)
 	}
-	if r.job.StuckAfter == 0 && !a.cancelled.Equal(never) {
-		since = earlier(since, a.cancelled.Add(ignoredAfter))
+	if r.job.StuckAfter == 0 && !r.cancelled.Equal(never) {
+		since = earlier(since, r.cancelled.Add(ignoredAfter))
 	}
 	return since
 }

@@ -1,74 +1,12 @@
 package check
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
 	"github.com/leadcron/leadcron/scheduler"
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
-
-// maxStarts is a first start and three reruns. Those that follow a planned handover do not count.
-const maxStarts = 4
-
-// atMostOnce decides P1.
-func (j *judge) atMostOnce() {
-	starts, latest := map[string][]*attempt{}, map[string]map[uint64]int{}
-	for _, a := range j.attempts {
-		id := a.ID
-		if !a.Triggered { // a tick is the same under any ID
-			id = a.Job + " " + a.Tick.UTC().Format(time.RFC3339Nano)
-		}
-		if latest[id] == nil {
-			latest[id] = map[uint64]int{}
-		}
-		before := latest[id][a.Term]
-		if latest[id][a.Term] = a.Attempt; a.Attempt != before+1 && !j.tickMayAlsoFollow(a.Job) {
-			j.fail(P1, a.started, "%s started attempt %d of %s after attempt %d in term %d", a.process, a.Attempt, a.ID, before, a.Term)
-			continue
-		}
-		if a.Attempt > 1 {
-			continue
-		}
-		starts[id] = slices.DeleteFunc(starts[id], func(old *attempt) bool { return j.claimMayBeLost(old, a.started) })
-		starts[id] = append(starts[id], a)
-		n := len(starts[id])
-		resumes := a.job != nil && a.job.OnInterrupt == scheduler.OnInterruptResume // each new checkpoint earns it more starts
-		tooMany := n-j.handovers(starts[id]) > maxStarts && !resumes || n > 1 && !slices.Contains(j.Rerun, cmp.Or(a.Task, a.Job))
-		if tooMany && !j.tickMayAlsoFollow(a.Job) {
-			j.fail(P1, a.started, "%s started %d times, first on %s and now on %s", a.ID, n, starts[id][0].process, a.process)
-		}
-	}
-}
-
-// handovers counts the starts, but for the last, whose term ended in a planned handover.
-func (j *judge) handovers(starts []*attempt) (n int) {
-	for _, a := range starts[:len(starts)-1] {
-		if j.term(Event{Process: a.process, Term: a.Term}).planned || j.wasStopped(a.process) {
-			n++
-		}
-	}
-	return n
-}
-
-func (j *judge) wasStopped(process string) bool {
-	return slices.ContainsFunc(j.Events, func(e Event) bool { return e.Kind == Stopping && e.Process == process })
-}
-
-// claimMayBeLost reports whether the ledger was replaced after it had a's claim, and before now.
-func (j *judge) claimMayBeLost(a *attempt, now time.Time) bool {
-	if len(j.unsettled) == 0 {
-		return false
-	}
-	claimed := a.started
-	for _, l := range j.ledgers {
-		if l.At.Before(claimed) && claims(jobIn(l.Status, a.Job), a.Run) {
-			claimed = l.At
-		}
-	}
-	return slices.ContainsFunc(j.unsettled, func(s span) bool { return span{claimed, now}.has(s.from) })
-}
 
 // jobIn returns a job's entry, which is zero if there is none.
 func jobIn(s *scheduler.Status, name string) scheduler.JobStatus {
@@ -78,9 +16,11 @@ func jobIn(s *scheduler.Status, name string) scheduler.JobStatus {
 	return scheduler.JobStatus{}
 }
 
-// claims reports whether s has the claim of run, made in run's term.
+// claims reports whether s has the claim of run, made in run's term for its attempt.
 func claims(s scheduler.JobStatus, run scheduler.Run) bool {
-	return slices.ContainsFunc(s.Running, func(r scheduler.RunStatus) bool { return r.ID == run.ID && r.Term == run.Term })
+	return slices.ContainsFunc(s.Running, func(r scheduler.RunStatus) bool {
+		return r.ID == run.ID && r.Term == run.Term && r.Attempt == run.Attempt
+	})
 }
 
 // noTickVanishes decides P2. The ledger cannot answer for what it held before
@@ -125,16 +65,42 @@ type account struct {
 	least, most int64
 }
 
-// booked returns how many ticks s accounts for. It is a range only while
-// something is waiting, which may be a rerun or a trigger.
-func booked(s scheduler.JobStatus) (least, most int64) {
+// booked returns how many ticks s accounts for. It is a range only while something
+// is waiting that may be a trigger, or while failed work, which is counted, may have been started again.
+func (j *judge) booked(s scheduler.JobStatus) (least, most int64) {
 	least = sum(s.Counts)
 	for _, r := range s.Running {
 		if !r.Triggered {
 			least++
 		}
 	}
-	return least, least + int64(s.Waiting)
+	for _, r := range s.Retrying {
+		if requestOf(r.ID) == "" {
+			least++
+		}
+	}
+	most = least + int64(s.Waiting-len(s.Retrying))
+	switch {
+	case j.revivals(s.Name) > 0:
+		return sum(s.Counts), most
+	case j.Setup == nil, j.everAsked(Trigger, s.Name), len(j.upstreams(s.Name)) > 0:
+		return least, most
+	}
+	return most, most
+}
+
+// nextUnbooked returns the first tick after the mark, if s shows it, and else zero.
+func nextUnbooked(s scheduler.JobStatus) time.Time {
+	if s.Next == nil || !s.Next.After(s.Mark) {
+		return time.Time{}
+	}
+	return *s.Next
+}
+
+// markIsTimeOfEdit reports whether a job whose schedule was edited has had no tick of the new one.
+func markIsTimeOfEdit(s scheduler.JobStatus) bool {
+	ticks, countable := series(s)
+	return countable && ticks.Period() == 0 && ticks.Once().IsZero() && !ticks.Next(s.Mark.Add(-time.Nanosecond)).Equal(s.Mark)
 }
 
 // series returns a job's schedule if its ticks can be worked out: those of a
@@ -154,10 +120,8 @@ func delayedFromMark(s scheduler.JobStatus) bool {
 // schedule, the ticks so far go back at least to the oldest that anyone saw.
 func (j *judge) open(at time.Time, s scheduler.JobStatus, replaced bool) *account {
 	a := &account{last: s, read: at}
-	a.least, a.most = booked(s)
-	if s.Next != nil {
-		a.next = *s.Next
-	}
+	a.least, a.most = j.booked(s)
+	a.next = nextUnbooked(s)
 	sinceTheStart := &account{last: s}
 	if ticks, ok := series(s); ok && !replaced && !j.scheduleUnseen(sinceTheStart, s, at) {
 		if passed, _ := ticks.Count(j.oldestTick(s.Name, at), s.Mark); a.most < passed {
@@ -218,20 +182,19 @@ func (j *judge) balance(at time.Time, a *account, s scheduler.JobStatus) {
 	if skipped := s.Counts[scheduler.Skipped]; sum(s.Skips) != skipped {
 		j.fail(P2, at, "job %s gives reasons for %d of %d skipped ticks", s.Name, sum(s.Skips), skipped)
 	}
-	least, most := booked(s)
+	least, most := j.booked(s)
 	ticks, exact := series(a.last)
 	if exact && ticks.Period() == 0 && a.next.IsZero() {
 		a.next = ticks.Next(a.last.Mark)
 		// A new job's mark is a millisecond before its beginning, and a tick at the beginning is not owed.
-		if _, before := booked(a.last); before == 0 && a.next.Sub(a.last.Mark) == time.Millisecond {
+		if _, before := j.booked(a.last); before == 0 && a.next.Sub(a.last.Mark) == time.Millisecond {
 			exact, a.next = false, time.Time{}
 		}
 	}
 	exact = exact && (ticks.Period() == 0 || !a.next.IsZero())
 	changed := s.Schedule != a.last.Schedule
-	if changed { // the mark is the time of the change only until a new tick is booked
-		const reason = "schedule-changed"
-		exact = exact && most-a.least == s.Skips[reason]-a.last.Skips[reason]
+	if changed {
+		exact = exact && (markIsTimeOfEdit(s) || most == a.least)
 	}
 	if j.scheduleUnseen(a, s, at) {
 		exact, a.next = false, time.Time{}
@@ -263,11 +226,11 @@ func (j *judge) balance(at time.Time, a *account, s scheduler.JobStatus) {
 	if !exact || changed {
 		a.next = time.Time{}
 	}
-	if s.Next != nil {
-		if !a.next.IsZero() && !a.next.Equal(*s.Next) {
-			j.fail(P2, at, "the next tick of %s is %s, not %s", s.Name, clock(*s.Next), clock(a.next))
+	if next := nextUnbooked(s); !next.IsZero() {
+		if !a.next.IsZero() && !a.next.Equal(next) {
+			j.fail(P2, at, "the next tick of %s is %s, not %s", s.Name, clock(next), clock(a.next))
 		}
-		a.next = *s.Next
+		a.next = next
 	}
 	a.last, a.read = s, at
 }
@@ -293,10 +256,11 @@ func (j *judge) matchRuns(base, l reading) {
 			continue
 		}
 		old := jobIn(base.Status, s.Name)
-		_, most := booked(s)
+		_, most := j.booked(s)
 		skipped := s.Counts[scheduler.Skipped] - old.Counts[scheduler.Skipped]
 		unskipped := most - sum(old.Counts) - skipped
-		if n := finished(s) - finished(old); n > int64(len(ran[s.Name])+len(old.Running)+old.Waiting) {
+		cancelled := s.Counts[scheduler.Cancelled] - old.Counts[scheduler.Cancelled]
+		if n := finished(s) - finished(old) - min(cancelled, j.unstartedClaims(s.Name, ran[s.Name])); n > int64(len(ran[s.Name])+len(old.Running)+old.Waiting) {
 			j.fail(P2, l.At, "job %s counts %d finished runs, but %d ticks started", s.Name, n, len(ran[s.Name]))
 		}
 		if started := int64(len(ranBefore[s.Name])); started > unskipped {
@@ -312,6 +276,17 @@ func (j *judge) matchRuns(base, l reading) {
 			j.fail(P2, l.At, "job %s ran, but is not in the ledger", name)
 		}
 	}
+}
+
+// unstartedClaims counts the job's ticks that were claimed and did not run. One that waits for its next attempt can be replaced.
+func (j *judge) unstartedClaims(job string, ran map[int64]bool) int64 {
+	ticks := map[int64]bool{}
+	for _, c := range j.claimed {
+		if c.job == job && !c.Triggered && !ran[c.Tick.UnixNano()] {
+			ticks[c.Tick.UnixNano()] = true
+		}
+	}
+	return int64(len(ticks))
 }
 
 // reportedSkips counts each job's ticks that were reported skipped between two

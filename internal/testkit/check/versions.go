@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
+	"slices"
 	"time"
 
 	"github.com/leadcron/leadcron/scheduler"
@@ -32,14 +33,37 @@ func (j *judge) indexVersions() {
 			j.versions[key] = append(j.versions[key], version{span{e.At, j.crashed(e.Process)}, withDefaults(*e.Job)})
 		}
 	}
+	j.versionsOfJob = map[string][]version{}
+	for key, versions := range j.versions {
+		j.versionsOfJob[key.job] = append(j.versionsOfJob[key.job], versions...)
+	}
+}
+
+// allVersions returns every version of a configured job, on any process.
+func (j *judge) allVersions(job string) []version { return j.versionsOfJob[job] }
+
+// upstreams returns the jobs that any version of a job comes after.
+func (j *judge) upstreams(job string) (names []string) {
+	for _, v := range j.allVersions(job) {
+		if v.After != "" && !slices.Contains(names, v.After) {
+			names = append(names, v.After)
+		}
+	}
+	return names
 }
 
 func withDefaults(job scheduler.Job) scheduler.Job {
+	if job.Delivery == scheduler.AtLeastOnce {
+		job.CatchUp = cmp.Or(job.CatchUp, scheduler.CatchUpAll)
+		job.Overlap = cmp.Or(job.Overlap, scheduler.OverlapQueue)
+		job.OnInterrupt = cmp.Or(job.OnInterrupt, scheduler.OnInterruptRerun)
+	}
 	job.CatchUp = cmp.Or(job.CatchUp, scheduler.CatchUpLatest)
 	job.CatchUpWindow = cmp.Or(job.CatchUpWindow, 24*time.Hour)
 	job.Overlap = cmp.Or(job.Overlap, scheduler.OverlapSkip)
-	job.OnInterrupt = cmp.Or(job.OnInterrupt, scheduler.OnInterruptSkip)
+	job.OnInterrupt = cmp.Or(job.OnInterrupt, scheduler.OnInterruptRetry)
 	job.RetryBackoff = cmp.Or(job.RetryBackoff, time.Second)
+	job.RetryBackoffMax = cmp.Or(job.RetryBackoffMax, maxRetryBackoff)
 	return job
 }
 

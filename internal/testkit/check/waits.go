@@ -23,14 +23,14 @@ func (m *model) judgeWaits(job string) {
 		}
 	})
 	m.eachWait(job, func(e entry) time.Time {
-		if e.Waiting == 0 {
+		if hasTickInLine := e.Next != nil && !e.Next.After(e.Mark); e.Waiting == 0 || hasTickInLine {
 			return time.Time{}
 		}
 		return never
 	}, func(p *process, term uint64, _ time.Time, s span) {
 		s.from = p.nextRequest(s.from)
 		if gap := m.idle(p, slot{job: job}, term, time.Time{}, s); gap.length() > writeWithin {
-			m.fail(Starts, gap.to, "%s left a trigger or a rerun of %s waiting from %s on, with nothing to wait for", p.name, job, clock(gap.from))
+			m.fail(Starts, gap.to, "%s left a trigger, a retry or a rerun of %s waiting from %s on, with nothing to wait for", p.name, job, clock(gap.from))
 		}
 	})
 }
@@ -92,8 +92,14 @@ func (m *model) judgeFirstTicks(job string) {
 			seen = later(seen, given.Add(c.skew))
 		}
 	}
+	// It leaves out what a job with its schedule has handled, since that may be its old name.
+	for _, other := range m.ledgerAt(first.from.Add(time.Nanosecond)).Jobs {
+		if other.Unknown && other.Schedule == first.Schedule {
+			seen = later(seen, other.Mark)
+		}
+	}
 	owed, _ := ticks.Count(v.Schedule.First(seen.Add(rounding)), first.Next.Add(-rounding))
-	if _, most := booked(*first.JobStatus); most < owed {
+	if _, most := m.booked(*first.JobStatus); most < owed {
 		m.fail(Starts, first.from, "job %s accounts for %d ticks, but %d were due since %s was given it", job, most, owed, p.name)
 	}
 }

@@ -31,13 +31,13 @@ var schedules = []schedule.Schedule{
 
 // newJob draws a job's schedule and policies.
 func newJob(d *dice, name string) scheduler.Job {
-	return scheduler.Job{
+	job := scheduler.Job{
 		Name:          name,
 		Schedule:      pick(d, schedules...),
 		CatchUp:       pick(d, scheduler.CatchUpLatest, scheduler.CatchUpAll, scheduler.CatchUpNone),
 		CatchUpWindow: pick(d, 0, 0, 5*time.Second),
 		Overlap:       pick(d, scheduler.OverlapSkip, scheduler.OverlapQueue, scheduler.OverlapReplace, scheduler.OverlapAllow),
-		OnInterrupt:   pick(d, scheduler.OnInterruptSkip, scheduler.OnInterruptSkip, scheduler.OnInterruptRerun),
+		OnInterrupt:   pick(d, "", scheduler.OnInterruptSkip, scheduler.OnInterruptRerun),
 		Timeout:       pick(d, 0, 0, 2*time.Second),
 		Retries:       pick(d, 0, 0, 2),
 		RetryBackoff:  300 * time.Millisecond,
@@ -45,6 +45,20 @@ func newJob(d *dice, name string) scheduler.Job {
 		StuckAfter:    pick(d, 0, 0, 4*time.Second),
 		StartsProcess: d.chance(0.6),
 	}
+	if job.Retries > 0 && d.chance(0.4) { // long enough to outlast a term
+		job.Retries, job.RetryBackoff, job.RetryDelays = 0, 0, []time.Duration{time.Second, 4 * time.Second}
+	}
+	if d.chance(0.25) {
+		job = atLeastOnce(job)
+	}
+	return job
+}
+
+// atLeastOnce leaves the policies that can drop a run to the job's delivery.
+func atLeastOnce(job scheduler.Job) scheduler.Job {
+	job.Delivery = scheduler.AtLeastOnce
+	job.CatchUp, job.CatchUpWindow, job.Overlap, job.OnInterrupt = "", 0, "", ""
+	return job
 }
 
 // nextRelease adds, removes or changes a job or two.
@@ -55,13 +69,19 @@ func nextRelease(d *dice, jobs []scheduler.Job) []scheduler.Job {
 		switch old := jobs[i]; d.n(7) {
 		case 0:
 			jobs[i] = newJob(d, fmt.Sprint(old.Name[:1], i, "-", d.n(1000)))
+			if d.chance(0.5) { // as good as a rename
+				jobs[i].Schedule = old.Schedule
+			}
 		case 1:
 			jobs[i].Disabled = !old.Disabled
 		case 2:
-			jobs[i].EveryReplica = !old.EveryReplica
+			jobs[i].EveryReplica = !old.EveryReplica && old.Delivery != scheduler.AtLeastOnce
 		case 3:
 			jobs[i] = newJob(d, old.Name)
-			jobs[i].Schedule, jobs[i].OnInterrupt = old.Schedule, old.OnInterrupt
+			if old.Delivery == scheduler.AtLeastOnce {
+				jobs[i] = atLeastOnce(jobs[i])
+			}
+			jobs[i].Schedule, jobs[i].OnInterrupt, jobs[i].Delivery = old.Schedule, old.OnInterrupt, old.Delivery
 		default:
 			jobs[i].Schedule = pick(d, schedules...)
 		}
@@ -121,7 +141,7 @@ type hang struct {
 func firstRelease(d *dice) (jobs []scheduler.Job) {
 	for i := range 1 + d.n(3) {
 		job := newJob(d, string(rune('x'+i)))
-		job.EveryReplica = i > 0 && d.chance(0.15)
+		job.EveryReplica = i > 0 && d.chance(0.15) && job.Delivery != scheduler.AtLeastOnce
 		jobs = append(jobs, job)
 	}
 	return jobs

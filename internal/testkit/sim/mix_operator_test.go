@@ -17,14 +17,14 @@ type errand func(m *mix, r *replica)
 
 var errands = []errand{
 	(*mix).putRecurring, (*mix).putOneOff, (*mix).putAgain, (*mix).delete, (*mix).trigger,
-	(*mix).backfill, (*mix).cancel, (*mix).pause, (*mix).pauseUntil, (*mix).pauseAll,
+	(*mix).backfill, (*mix).cancel, (*mix).pause, (*mix).pauseUntil, (*mix).pauseAll, (*mix).retry, (*mix).discard,
 }
 
 // operate runs errands until the storm ends. Each seed leaves some kinds out, since
 // one kind can waive what another promises.
 func (m *mix) operate() {
 	d := m.choices
-	kinds := []errand{(*mix).putRecurring, (*mix).putOneOff}
+	kinds := []errand{(*mix).putRecurring, (*mix).putOneOff, (*mix).edit}
 	for range 2 + d.n(len(errands)) {
 		kinds = append(kinds, pick(d, errands...))
 	}
@@ -152,6 +152,49 @@ func (r *replica) cancelRun(job, id string) {
 	})
 }
 
+// edit makes a release, which the replicas load one by one.
+func (m *mix) edit(*replica) {
+	d := m.choices.fork()
+	m.change(d)
+	m.each(func(r *replica) {
+		r.after(d.upTo(lease), func() {
+			if r.Step() {
+				r.loadMix()
+			}
+		})
+	})
+}
+
+// retry starts the failed work of a job again.
+func (m *mix) retry(r *replica) {
+	job := m.jobWithFailedWork()
+	r.ask(check.Call{Ask: check.Retry, Job: job}, func(ctx context.Context, _ *check.Call) error {
+		_, err := r.control.Retry(ctx, scheduler.Where{Job: job})
+		return err
+	})
+}
+
+func (m *mix) discard(r *replica) {
+	job := m.jobWithFailedWork()
+	r.ask(check.Call{Ask: check.Discard, Job: job}, func(ctx context.Context, _ *check.Call) error {
+		_, err := r.control.Discard(ctx, scheduler.Where{Job: job})
+		return err
+	})
+}
+
+// jobWithFailedWork returns any job if the ledger shows none.
+func (m *mix) jobWithFailedWork() string {
+	jobs := []string{m.anyJob()}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, job := range m.lastRead.Jobs {
+		if len(job.Failed) > 0 && strings.HasPrefix(job.Name, "m-") {
+			jobs = append(jobs, job.Name)
+		}
+	}
+	return jobs[len(jobs)-1-m.luck.n(max(len(jobs)-1, 1))]
+}
+
 func (m *mix) pause(r *replica) { r.pause(m.anyJob(), m.choices.upTo(lease)) }
 
 func (m *mix) pauseUntil(r *replica) {
@@ -176,13 +219,14 @@ func (m *mix) pauseAll(r *replica) {
 
 // features are what 100 seeds must reach, by the names that featuresIn gives.
 var features = []string{
-	"accepted: put", "accepted: delete", "accepted: backfill", "accepted: cancel", "accepted: trigger",
+	"accepted: put", "accepted: delete", "accepted: backfill", "accepted: cancel", "accepted: trigger", "accepted: retry", "accepted: discard",
 	"accepted: pause", "accepted: pause until", "accepted: pause all", "accepted: pause of a stored job", "accepted: pause through the mailbox alone",
 	"runs of stored jobs", "runs of one-offs", "runs that follow another", "triggered runs that follow another",
 	"runs of on-failure", "runs of on-success", "runs of on-recovery", "runs from a checkpoint", "retries in a mix",
 	"readings with a queue in a group", "readings with a backfill under way", "readings with a cancelled run",
 	"readings with a missing task", "readings with a stored job set aside",
-	"readings with a paused notification", "readings with a paused follower", "skipped calendar",
+	"readings with a waiting retry", "readings with failed work", "runs of at-least-once jobs",
+	"readings with a one-off that a pause holds", "readings with a paused follower", "skipped calendar",
 }
 
 // featuresIn names the features that an event shows at work.
@@ -207,6 +251,7 @@ func featuresIn(e *check.Event) (found []string) {
 		note("runs that follow another", e.Job.After != "" && !run.Triggered)
 		note("triggered runs that follow another", e.Job.After != "" && run.Triggered)
 		note("runs from a checkpoint", e.Step > 0 && run.Attempt == 1)
+		note("runs of at-least-once jobs", e.Job.Delivery == scheduler.AtLeastOnce)
 		note("retries in a mix", run.Attempt > 1)
 	case e.Kind == check.Ledger:
 		for _, job := range e.Status.Jobs {
@@ -215,7 +260,9 @@ func featuresIn(e *check.Event) (found []string) {
 			note("readings with a cancelled run", slices.ContainsFunc(job.Running, func(r scheduler.RunStatus) bool { return r.Cancelled }))
 			note("readings with a stored job set aside", check.HidesStoredJob(job))
 			note("readings with a missing task", job.TaskMissing)
-			note("readings with a paused notification", job.Paused && job.Task == "tell")
+			note("readings with a waiting retry", len(job.Retrying) > 0)
+			note("readings with failed work", len(job.Failed) > 0)
+			note("readings with a one-off that a pause holds", job.Paused && strings.HasPrefix(job.Name, "m-once") && job.Mark.Before(e.At))
 			note("readings with a paused follower", job.Paused && job.After != "")
 		}
 	}

@@ -70,6 +70,7 @@ func newMix(w *world, d *dice) *mix {
 	m.current.limit = 1 + d.n(3)
 	w.history.Mix = &check.Mix{
 		Has: inMix, Groups: map[string]int{group: m.current.limit}, Calendars: map[string]*schedule.Calendar{calendar: m.closed},
+		Tasks: map[string]scheduler.Job{},
 	}
 
 	export, report := m.newJob(d, "m-export"), m.newJob(d, "m-report")
@@ -93,6 +94,7 @@ func newMix(w *world, d *dice) *mix {
 	w.history.Mix.StartsProcesses = slices.ContainsFunc(all, func(j scheduler.Job) bool { return j.StartsProcess })
 	w.say("a group of %d", m.current.limit)
 	for _, task := range m.current.tasks {
+		w.history.Mix.Tasks[task.Name] = task
 		w.say("task %s", check.Describe(&task))
 	}
 	return m
@@ -102,7 +104,9 @@ func newMix(w *world, d *dice) *mix {
 func newPolicies(d *dice, name string) scheduler.Job {
 	j := newJob(d, name)
 	j.Schedule, j.StuckAfter, j.StartsProcess = schedule.Schedule{}, 0, d.chance(0.1)
-	j.OnInterrupt = pick(d, scheduler.OnInterruptSkip, scheduler.OnInterruptRerun, scheduler.OnInterruptResume)
+	if d.chance(0.3) {
+		j.OnInterrupt = scheduler.OnInterruptResume
+	}
 	j.Group = pick(d, "", group, group)
 	j.OnFailure, j.OnSuccess, j.OnRecovery = pick(d, "", "tell", "tell"), pick(d, "", "", "", "", "tell"), pick(d, "", "", "tell")
 	return j
@@ -175,7 +179,7 @@ func (m *mix) change(d *dice) {
 	case 6:
 		next.shadows = !next.shadows
 	default:
-		next.lacks = pick(d, "", last.Name, "bill", calendar)
+		next.lacks = pick(d, "", last.Name, "bill", "bill", calendar)
 		m.say("the release lacks %q", next.lacks)
 	}
 }
@@ -223,7 +227,7 @@ func (r *replica) mixedWork(ctx context.Context, job *scheduler.Job, run schedul
 	defer func() { r.observe(check.Event{Kind: check.Ended, Run: run, Job: job, Failed: err != nil}) }()
 	switch {
 	case run.Job == endless:
-		if run.Attempt > 1 {
+		if run.Attempt > 1 && job.OnInterrupt == scheduler.OnInterruptSkip { // otherwise a crash can use a retry
 			r.complain("%s was retried after its cancellation", run.ID)
 		}
 		select {

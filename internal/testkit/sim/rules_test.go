@@ -3,7 +3,6 @@ package sim
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/leadcron/leadcron/internal/testkit/check"
 	"github.com/leadcron/leadcron/scheduler"
@@ -53,7 +52,7 @@ func (w *world) checkHandovers() {
 	if !w.gentle {
 		return
 	}
-	var finished []string
+	finished := map[string]int{} // the attempt, by its run
 	for _, e := range w.history.Events {
 		switch r := e.Result; {
 		case e.Kind == check.Revoked && !e.Planned:
@@ -62,8 +61,8 @@ func (w *world) checkHandovers() {
 			w.complain("a leader could not write the ledger with no harsh fault: %v", e)
 		case e.Kind != check.Reported || r.Outcome == scheduler.Skipped || r.Term == 0:
 		case r.Attempt > 0 && r.Outcome != scheduler.Interrupted:
-			finished = append(finished, r.ID)
-		case slices.Contains(finished, r.ID):
+			finished[r.ID] = r.Attempt
+		case r.Attempt > 0 && r.Attempt == finished[r.ID]:
 			w.complain("a handover lost the result of a finished run: %v", e)
 		}
 	}

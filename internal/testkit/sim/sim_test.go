@@ -130,7 +130,7 @@ func (c *tally) review(t *testing.T) {
 	}
 	wanted := []string{
 		"succeeded", "failed", "timed-out", "cancelled", "interrupted", "reruns", "triggers answered", "planned ends", "lost terms",
-		"skipped missed", "skipped catch-up-window", "skipped overlap", "skipped paused", "skipped schedule-changed",
+		"skipped missed", "skipped catch-up-window", "skipped overlap", "skipped paused",
 		"skipped foreign-leader", "runs on every replica", "hung runs", "writes rolled back", "step-downs for the ledger",
 		"readings with an overdue job", "readings with a stuck job",
 		"copies to the base", "crashes during a copy to the base",

@@ -200,7 +200,7 @@ func (w *world) publish(jobs []scheduler.Job) {
 // noteReruns tells the checker which of the jobs or tasks may start a run again.
 func (w *world) noteReruns(jobs []scheduler.Job) {
 	for _, j := range jobs {
-		if j.OnInterrupt == scheduler.OnInterruptRerun || j.OnInterrupt == scheduler.OnInterruptResume {
+		if j.OnInterrupt == scheduler.OnInterruptRerun || j.OnInterrupt == scheduler.OnInterruptResume || j.Delivery == scheduler.AtLeastOnce {
 			w.mu.Lock()
 			w.history.Rerun = append(w.history.Rerun, j.Name)
 			w.mu.Unlock()
