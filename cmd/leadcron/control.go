@@ -70,7 +70,7 @@ has no limit unless --timeout is given, and ending it does not cancel the run.`,
 
 func showResult(r *remote, result scheduler.Result) error {
 	took := ""
-	if result.Attempt > 0 {
+	if result.Duration > 0 {
 		took = " after " + span(result.Duration)
 	}
 	if result.Attempt > 1 {

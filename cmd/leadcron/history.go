@@ -150,7 +150,7 @@ func termRow(t scheduler.TermSpan) []string {
 
 func resultRow(r scheduler.Result) []string {
 	took := ""
-	if r.Attempt > 0 {
+	if r.Duration > 0 {
 		took = span(r.Duration)
 	}
 	return withRole(r.Role != "", r.Role,

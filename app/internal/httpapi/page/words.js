@@ -26,8 +26,8 @@ const SKIP_REASONS = new Map([
 
 // took, late and remark describe a result, and are empty where there is nothing to say.
 
-export function took({ attempt, duration }) {
-  if (!attempt) return "";
+export function took({ duration }) {
+  if (!duration) return "";
   const wantsTenths = duration >= SECOND && duration < 10 * SECOND;
   return `took ${wantsTenths ? `${(duration / SECOND).toFixed(1)}s` : span(duration)}`;
 }
