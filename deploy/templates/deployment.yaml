@@ -6,7 +6,7 @@ metadata:
 spec:
   replicas: {{ .Values.replicas }}
   # A new pod is ready before an old one goes, so that the role moves once.
-  strategy: {rollingUpdate: {maxUnavailable: 0}}
+  strategy: {type: RollingUpdate, rollingUpdate: {maxUnavailable: 0}}
   selector:
     matchLabels:
       {{- include "leadcron.selectorLabels" . | nindent 6 }}

@@ -48,7 +48,8 @@ func (d deployment) objects() []object {
 		{"apps/v1", "Deployment", meta, fields{"spec": fields{
 			"replicas": 2,
 			// A new pod is ready before an old one goes, so that the role moves once.
-			"strategy": fields{"rollingUpdate": fields{"maxUnavailable": 0}},
+			// Without the type, each kubectl apply reports a change.
+			"strategy": fields{"type": "RollingUpdate", "rollingUpdate": fields{"maxUnavailable": 0}},
 			"selector": selector,
 			"template": fields{"metadata": metadata{Labels: d.labels()}, "spec": d.pod(selector)},
 		}}},
