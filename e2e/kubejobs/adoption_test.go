@@ -82,7 +82,9 @@ func TestJobThatIsDeletedWithNoLeaderEndsOnlyWithItsPod(t *testing.T) {
 
 	second := s.start("b")
 	s.followed(second, 1)
-	s.operate("trigger", "export")
+	if printed, err := s.command("trigger", "export", "--kubeconfig", s.kubeconfig, "--timeout", "1m").CombinedOutput(); err == nil || !strings.Contains(string(printed), "is skipped") {
+		t.Errorf("a trigger during the run gives %v: %s", err, printed)
+	}
 	second.Await(t, "skipped", "overlap")
 	s.SetStatus(pod.Name, succeeds)
 	second.Await(t, "it was deleted before it had finished")

@@ -91,7 +91,7 @@ func TestSchemaRefusesWhatLeadcronDoes(t *testing.T) {
 		"leader: {backend: etcd}", "leader: {enabled: maybe}", "leader: {enabled: 2}",
 		"leader: {lease_duration: 15}", "leader: {listen: ':80'}", "http: {port: 80}",
 		job("timeout: 600"), job(`timeout: "600"`), job("timeout: -1s"), job("timeout: P1M"), job("timeout: soon"),
-		job("retries: -1"), job("retries: 1.5"), job("overlap: never"), job("onInterrupt: retry"),
+		job("retries: -1"), job("retries: 1.5"), job("overlap: never"), job("onInterrupt: repeat"),
 		job("cron: '@daily'"), job("schedule: [1]"),
 		job("command: []"), job("command: [[a]]"), job("command: {a: b}"),
 		job("command: x, env: [A=b]"), job("command: x, env: {A: [b]}"),
