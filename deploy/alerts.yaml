@@ -263,6 +263,16 @@ groups:
           summary: Stored jobs or notifications of task {{ $labels.task }} are in the state {{ $labels.state }}
           description: leadcron status --task {{ $labels.task }} --state {{ $labels.state }} lists them.
 
+      # Each replica reports the whole store, so the parts are added up before the replicas are merged.
+      - alert: LeadcronStoreNearlyFull
+        expr: max by (namespace, job, role) (sum without (holder) (leadcron_store_used_ratio)) >= 0.8
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The store of role {{ $labels.role }} is four fifths full, and refuses puts once it is full
+          description: leadcron status says what holds the room. Retry or delete failed work, or move stored jobs to another role or to PostgreSQL.
+
       # A long queue that gets shorter is no alert.
       - alert: LeadcronGroupNotDraining
         expr: |

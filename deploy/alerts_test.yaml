@@ -110,3 +110,17 @@ tests:
       - expr: count by (job_name) (ALERTS{alertname="LeadcronJobDroppingTicks", alertstate="firing"})
         eval_time: 70m
         exp_samples: [{labels: '{job_name="task:report"}', value: 1}]
+
+  - name: a store is nearly full once its parts add up to four fifths, however many replicas report it
+    interval: 1m
+    input_series:
+      - {series: 'leadcron_store_used_ratio{instance="a", role="billing", holder="failed"}', values: 0.25+0x9 0.625+0x9}
+      - {series: 'leadcron_store_used_ratio{instance="a", role="billing", holder="other"}', values: 0.25+0x19}
+      - {series: 'leadcron_store_used_ratio{instance="b", role="billing", holder="failed"}', values: 0.25+0x9 0.625+0x9}
+      - {series: 'leadcron_store_used_ratio{instance="b", role="billing", holder="other"}', values: 0.25+0x19}
+    alert_rule_test:
+      - {alertname: LeadcronStoreNearlyFull, eval_time: 9m}
+    promql_expr_test:
+      - expr: count by (role) (ALERTS{alertname="LeadcronStoreNearlyFull", alertstate="firing"})
+        eval_time: 16m
+        exp_samples: [{labels: '{role="billing"}', value: 1}]

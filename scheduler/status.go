@@ -52,8 +52,10 @@ type RoleStatus struct {
 	// LedgerFormat is 3, or that of an earlier release until a leader has written it, and 0 if there is no ledger.
 	LedgerFormat int `json:"ledgerFormat,omitempty"`
 	// MissingRight names a right without which this process does not campaign for the role.
-	// Only [Control.Status] sets it and LedgerFormat.
+	// Only [Control.Status] sets it, LedgerFormat and Room.
 	MissingRight string `json:"missingRight,omitempty"`
+	// Room says how full the role's store is.
+	Room Room `json:"room,omitzero"`
 	// Error says why the role could not be read, while another could. Its jobs are then left out.
 	Error string `json:"error,omitempty"`
 }
@@ -146,6 +148,7 @@ func (c *roleClient) status(ctx context.Context) (Status, error) {
 		return Status{}, err
 	}
 	role.LedgerFormat = contents.Ledger.Format
+	role.Room = contents.State.Usage(c.store.Limits())
 	if missing := c.backend.Rights.Missing(); missing != nil {
 		role.MissingRight = missing.Error()
 	}

@@ -23,6 +23,10 @@ type (
 	Result = jobtype.Result
 	// Trouble is a fault that stops a job and yet gives no result. See [jobtype.Trouble].
 	Trouble = jobtype.Trouble
+	// Room says how much of a role's store is taken, and by what. See [jobtype.Room].
+	Room = jobtype.Room
+	// RoomShare is a part of a store. See [jobtype.RoomShare].
+	RoomShare = jobtype.RoomShare
 	// TermSpan is one leader's time. See [jobtype.TermSpan].
 	TermSpan = jobtype.TermSpan
 	// HistoryGap is a time of which the history may lack results. See [jobtype.HistoryGap].

@@ -110,6 +110,9 @@ func (r *remote) warnOfRole(role scheduler.RoleStatus, status scheduler.Status) 
 	if why := r.leaderless(role); why != "" {
 		warn(r.cmd, why)
 	}
+	if why := r.lackOfRoom(role); why != "" {
+		warn(r.cmd, why)
+	}
 	if missing := r.unloaded(role.Role, status); len(missing) > 0 && role.Error == "" {
 		warn(r.cmd, r.describeUnloaded(role, missing))
 	}

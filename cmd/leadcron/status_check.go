@@ -20,6 +20,8 @@ const (
 	namedInCheck = 10
 	// longGroupWait is as in the alert LeadcronGroupNotDraining.
 	longGroupWait = 5 * time.Minute
+	// nearlyFull is as in the alert LeadcronStoreNearlyFull.
+	nearlyFull = 0.8
 )
 
 func isIn(j scheduler.JobStatus, state string) bool { return slices.Contains(j.States(), state) }
@@ -121,7 +123,18 @@ func (r *remote) problemsOfRole(role scheduler.RoleStatus) (problems []string) {
 	if role.MissingRight != "" {
 		problems = append(problems, r.describeMissingRight(role))
 	}
+	if why := r.lackOfRoom(role); why != "" {
+		problems = append(problems, why)
+	}
 	return problems
+}
+
+// lackOfRoom is empty unless the role's store is nearly full.
+func (r *remote) lackOfRoom(role scheduler.RoleStatus) string {
+	if role.Room.Ratio(role.Room.Used()) < nearlyFull {
+		return ""
+	}
+	return r.aboutRole(role, "there is little room for further stored jobs: "+role.Room.String())
 }
 
 // longQueues describes the groups in which a job that q picks waits, if the wait there is long.

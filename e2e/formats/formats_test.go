@@ -57,6 +57,7 @@ func read(t *testing.T, s store) reading {
 	ctx, control := t.Context(), scheduler.NewControl(backend.Wrap(&store))
 	r.Status, err = control.Status(ctx)
 	must(t, err)
+	r.Status.Roles[0].Room = scheduler.Room{} // it is not stored, but follows from the entries and from this release's limits
 	r.History, err = control.History(ctx)
 	must(t, err)
 	return r

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -223,6 +224,23 @@ var causes = map[string][]scenario{
 			return fails(ctx, run)
 		}, atLeastOnce)),
 	},
+	"Kept work or stored jobs fill four fifths of the store": {faked(func(f *fleet) {
+		f.recording.interval = time.Minute
+		f.start(app.TaskFunc("task", fails))
+		control := f.control()
+		var callers sync.WaitGroup
+		for caller := range 400 {
+			callers.Go(func() {
+				for i := range 21 {
+					spec := scheduler.Spec{Name: fmt.Sprint("job-", caller, "-", i), Task: "task", Schedule: schedule.At(time.Now())}
+					if err := control.Put(f.t.Context(), spec); err != nil {
+						f.t.Error(err)
+					}
+				}
+			})
+		}
+		callers.Wait()
+	})},
 	"A group's queue does not get shorter": {faked(func(f *fleet) {
 		f.groups = map[string]settings.Group{"database": {MaxConcurrent: 1}}
 		inGroup := func(j *scheduler.Job) { j.Group, j.StuckAfter = "database", 24*time.Hour }

@@ -40,6 +40,7 @@ var checkSays = map[string]string{
 	"LeadcronJobFallingBehind":    `is \S*behind`,
 	"LeadcronJobDroppingTicks":    `dropped \d+ of its last \d+ ticks`,
 	"LeadcronStoredJobsInTrouble": `is (failing|failed|\S*task-missing|\S*schedule-broken)`,
+	"LeadcronStoreNearlyFull":     `little room .*failed work holds \d+ jobs`,
 	"LeadcronGroupNotDraining":    `in group "database"`,
 }
 

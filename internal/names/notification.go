@@ -15,9 +15,13 @@ const (
 	OnStuck    = "on-stuck."
 )
 
-// OfTask follows one of those, and comes before the name of the task whose stored jobs
-// the notification tells of. No job's name begins with it.
-const OfTask = "_task."
+// These follow one of those, in a notification that jobs share. No job's name begins with them.
+const (
+	// OfTask comes before the name of the task whose stored jobs the notification tells of.
+	OfTask = "_task."
+	// OfAnyJob is for a ledger that has no room for each job's own. It comes before the name of the task that is told.
+	OfAnyJob = "_any."
+)
 
 var notificationKinds = []string{OnFailure, OnSuccess, OnRecovery, OnStuck}
 

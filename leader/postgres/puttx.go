@@ -84,6 +84,7 @@ func (o Options) checkPut(ctx context.Context, tx pgx.Tx, t table, role, name st
 			Tasks     []string `json:"tasks"`
 			Calendars []string `json:"calendars"`
 			Full      bool     `json:"full"`
+			WhyFull   string   `json:"whyFull"`
 		}
 		job *struct {
 			Stored       json.RawMessage `json:"stored"`
@@ -103,7 +104,7 @@ func (o Options) checkPut(ctx context.Context, tx pgx.Tx, t table, role, name st
 	case !slices.Contains(offer.Tasks, spec.Task) && (o.HasTask == nil || !o.HasTask(spec.Task)):
 		return fmt.Errorf("%w: the tasks of the latest leader of role %q are %.300q", jobtype.ErrUnknownTask, role, offer.Tasks)
 	case offer.Full && !isStored:
-		return fmt.Errorf("%w for a further stored job in role %q", jobtype.ErrFull, role)
+		return fmt.Errorf("%w for a further stored job in role %q: %s", jobtype.ErrFull, role, offer.WhyFull)
 	}
 	if err := spec.CheckCalendars(offer.Calendars); err != nil {
 		return fmt.Errorf("%w: %w", jobtype.ErrBadSpec, err)

@@ -78,6 +78,7 @@ func (c *collector) Collect(metrics chan<- prometheus.Metric) {
 	} else if status, ok := c.collectElection(out); ok {
 		inLedger = status.Jobs
 		c.collectStored(out, status)
+		collectRoom(out, status.Roles[0].Room)
 		collectGroups(out, status.Groups)
 		collectPauses(out, status.Pauses)
 		unlistedUnknown = collectUnknown(out, health.UnknownToLeader(own, c.Role, status))

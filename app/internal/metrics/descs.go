@@ -27,6 +27,7 @@ var (
 
 	// Of stored jobs and groups.
 	storedJobsDesc   = describe("leadcron_stored_jobs", "The stored jobs and notifications of a task, by state. A job can be in several.", "task", "state")
+	storeUsedDesc    = describe("leadcron_store_used_ratio", "The part of the store that is held by failed work, by retries, or by other jobs. At a sum of 1, puts are refused.", "holder")
 	groupLimitDesc   = describe("leadcron_group_max_concurrent", "The group's limit.", "group")
 	groupRunningDesc = describe("leadcron_group_running", "The group's runs in flight.", "group")
 	groupQueuedDesc  = describe("leadcron_group_queued", "The jobs that wait for room in the group.", "group")

@@ -79,6 +79,12 @@ func (t taskTicks) updated(jobs []scheduler.JobStatus) taskTicks {
 	return next
 }
 
+func collectRoom(out sink, room scheduler.Room) {
+	out.gauge(storeUsedDesc, room.Ratio(room.Failed), "failed")
+	out.gauge(storeUsedDesc, room.Ratio(room.Retrying), "retrying")
+	out.gauge(storeUsedDesc, room.Ratio(room.Other), "other")
+}
+
 func collectGroups(out sink, groups []scheduler.GroupStatus) {
 	for _, g := range groups {
 		var wait time.Duration

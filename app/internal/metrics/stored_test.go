@@ -30,7 +30,8 @@ func TestStoredJobsAreCountedByTaskAndGroup(t *testing.T) {
 		}
 		apptest.SleepUntil(t, "00:05:07")
 		want(t, leading, `stored_jobs{state=all,task=report} 7`, `runs_total{job_name=task:report,outcome=succeeded} 2`, `no runs_total.*tenant.*`, `no job_.*tenant.*`,
-			`group_running{group=db} 2`, `group_queued{group=db} 3`, `group_oldest_wait_seconds{group=db} 7`)
+			`group_running{group=db} 2`, `group_queued{group=db} 3`, `group_oldest_wait_seconds{group=db} 7`,
+			`store_used_ratio{holder=other} 0.0007`, `store_used_ratio{holder=failed} 0`)
 		time.Sleep(time.Minute)
 	})
 }

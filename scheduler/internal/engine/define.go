@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"log/slog"
 	"slices"
-	"time"
 
+	"github.com/leadcron/leadcron/internal/defaults"
 	"github.com/leadcron/leadcron/internal/names"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/jobtype"
@@ -125,8 +125,8 @@ func defineStored(name, role string, stored *jobstate.Stored, ticks schedule.Sch
 
 // asNotification sets the policies that keep a notification from being lost, and from causing another.
 func asNotification(j *jobtype.Job) {
-	j.OnFailure, j.OnSuccess, j.OnRecovery = "", "", ""
-	j.CatchUp, j.CatchUpWindow = jobtype.CatchUpLatest, max(j.CatchUpWindow, 24*time.Hour)
+	j.OnFailure, j.OnSuccess, j.OnRecovery, j.OnStuck = "", "", "", ""
+	j.CatchUp, j.CatchUpWindow = jobtype.CatchUpLatest, defaults.AtLeastOnceCatchUpWindow
 	j.Overlap = jobtype.OverlapQueue
 	if j.OnInterrupt == jobtype.OnInterruptSkip || j.OnInterrupt == jobtype.OnInterruptRetry {
 		j.OnInterrupt = jobtype.OnInterruptRerun

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/leadcron/leadcron/internal/names"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/internal/remote"
 	"github.com/leadcron/leadcron/scheduler/jobtype"
@@ -79,14 +80,21 @@ func (d *Definition) Policy() *jobstate.Job {
 		CatchUp: d.CatchUp, CatchUpWindow: d.CatchUpWindow, Overlap: d.Overlap,
 		Rerun: (d.OnInterrupt == jobtype.OnInterruptRerun || d.Resumes()) && d.Remote == nil, Resume: d.Resumes(), MaxReruns: max(d.MaxReruns, 0),
 		Remote: d.Remote != nil, Jitter: d.Jitter, StuckAfter: d.StuckAfter, Group: d.Group, After: d.After, Stored: d.Stored, TaskLimit: d.MaxConcurrent,
-		Notify: jobstate.Notify{OnFailure: d.OnFailure, OnSuccess: d.OnSuccess, OnRecovery: d.OnRecovery, Role: d.home},
+		Notify: jobstate.Notify{OnFailure: d.OnFailure, OnSuccess: d.OnSuccess, OnRecovery: d.OnRecovery, OnStuck: d.OnStuck, Role: d.home},
 	}
 }
+
+// notificationSpread lets a few retries get the notifications of one outage through a chat that takes one a second.
+const notificationSpread = 30 * time.Second
 
 func (d *Definition) retries() jobstate.Retries {
 	// No deploy or crash cuts off remote work, and no later process has the queue of a job on every replica.
 	ofInterrupted := d.OnInterrupt != jobtype.OnInterruptSkip && d.Remote == nil && !d.EveryReplica
-	return jobstate.Retries{Delays: d.RetryDelays, Limit: d.Retries, Backoff: d.RetryBackoff, BackoffMax: d.RetryBackoffMax, OfInterrupted: ofInterrupted}
+	retries := jobstate.Retries{Delays: d.RetryDelays, Limit: d.Retries, Backoff: d.RetryBackoff, BackoffMax: d.RetryBackoffMax, OfInterrupted: ofInterrupted}
+	if names.IsNotification(d.Name) {
+		retries.Spread = notificationSpread
+	}
+	return retries
 }
 
 // IsCustom reports whether the schedule is the user's code.

@@ -229,8 +229,4 @@ func (e *Engine) noteAffected() {
 			e.agenda.planSoon(e.agenda.slotOf(name))
 		}
 	}
-	for _, name := range e.state.Unnotified {
-		e.logJob(slog.LevelError, "a notification is lost, because the ledger is full or a job has its name", name)
-	}
-	e.state.Unnotified = nil
 }

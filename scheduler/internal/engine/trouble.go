@@ -121,4 +121,9 @@ func (e *Engine) storeTrouble(s *slot) {
 		stored.Stuck, stored.StuckReason, stored.ScheduleError = t.Stuck, t.StuckReason, t.ScheduleError
 	}
 	e.state.SetTrouble(s.name, stored)
+	for _, r := range s.runs {
+		if r.stuck != "" {
+			e.state.NotifyOfStuck(cmp.Or(s.job, r.Job).Policy(), &r.Owed, r.stuck, e.time.Wall)
+		}
+	}
 }

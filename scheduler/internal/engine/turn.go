@@ -52,7 +52,7 @@ func (e *Engine) takeLeadersTurn(turn *Turn) {
 	if e.reminders.expiry.take(e.time.Now) {
 		e.state.Expire(e.time.Wall, func(job string) bool { return e.agenda.find(job) != nil })
 	}
-	e.state.NoteFullness(e.store.Limits)
+	e.state.NoteFullness(e.store.Limits, e.time.Wall)
 	e.noteAffected()
 
 	if e.planning {

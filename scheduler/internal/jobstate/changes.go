@@ -28,13 +28,6 @@ func (l Limits) bulk() int { return max(l.Record/5, 1) }
 // inOneRecord reports whether the head holds all entries. No write succeeds then while they exceed Bytes by much.
 func (l Limits) inOneRecord() bool { return l.Bytes < l.Record }
 
-func (l Limits) whyFull() string {
-	if l.StoredJobs == 0 {
-		return "the latest leader has no room for a further stored job"
-	}
-	return fmt.Sprintf("this backend holds up to %d stored jobs, which may take %d bytes with %d for each beside its payload", l.StoredJobs, l.StoredBytes, storedEntryBytes)
-}
-
 // WriteIsFull reports whether the next write must take so many payloads that nothing urgent should be added.
 func (s *State) WriteIsFull(limits Limits) bool { return s.urgentBulk >= limits.bulk() }
 
@@ -107,6 +100,12 @@ func (s *State) take(entries map[string][]byte, room *writeRoom) error {
 			return err
 		}
 	}
+	for _, notification := range s.postShared(s.unposted) {
+		if err := s.takeEntry(notification, entries, &scratch); err != nil {
+			return err
+		}
+	}
+	s.unposted = nil
 	s.changedJobs = slices.DeleteFunc(s.changedJobs, func(j *JobState) bool { return j.change == unchanged })
 
 	if s.roleChanged {
@@ -123,7 +122,8 @@ func (s *State) take(entries map[string][]byte, room *writeRoom) error {
 // takeEntry adds a job's entry and those of its partners.
 func (s *State) takeEntry(j *JobState, entries map[string][]byte, scratch *JobState) error {
 	partners := j.partners
-	j.change, j.partners = unchanged, nil
+	s.unposted = append(s.unposted, j.unposted...)
+	j.change, j.partners, j.unposted = unchanged, nil, nil
 	entries[j.name] = nil
 	// A job that was dropped may have been added again.
 	if current := s.Jobs[j.name]; current != nil {
@@ -200,7 +200,7 @@ func (j *JobState) bulk() int {
 
 // bulkWithPartners adds the payloads that a write of the job takes along, such as its notification's.
 func (j *JobState) bulkWithPartners() int {
-	size := j.bulk()
+	size := j.bulk() + j.replacedPayloadBytes()
 	for _, partner := range j.partners {
 		if partner.change == changed { // an urgent one is counted already
 			size += partner.bulk()

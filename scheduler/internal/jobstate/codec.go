@@ -53,8 +53,9 @@ func Decode(roleEntry []byte, jobs []*JobState, answers map[string]Answer) (*Sta
 		j.owner = s
 		s.Jobs[j.name] = j
 		s.jobBytes += int(j.size)
-		s.claimBytes += j.claimBytes()
+		s.checkpointBytes += j.checkpointBytes()
 		j.countStored(+1)
+		j.setKeptBytes(j.keptBytes())
 		j.addToFollowers()
 		j.noteDeparture()
 	}
@@ -68,6 +69,11 @@ func sizeOf(name string, entry []byte) int { return len(name) + len(entry) + 5 }
 func (s *State) measureRole() {
 	data, _ := json.Marshal(s) // an error comes again when the entry is taken
 	s.roleBytes = len(data)
+}
+
+// measure brings the job's size up to date.
+func (j *JobState) measure() {
+	_, _ = j.encode(new(JobState)) // an error comes again when the entry is taken
 }
 
 // encode returns the job's entry, and notes its size. The last result is appended as it is,
@@ -89,5 +95,6 @@ func (j *JobState) encode(scratch *JobState) ([]byte, error) {
 		data = jsonext.Append(data, jsonext.Member{Key: `"stored":`, Value: stored})
 	}
 	j.setSize(sizeOf(j.name, data))
+	j.setKeptBytes(j.keptBytes())
 	return data, nil
 }

@@ -40,6 +40,7 @@ func fullState(jobs int) *State {
 			increase(&e.Skips, reason, many)
 		}
 		run := Owed{Source: FromTrigger, State: Running, Tick: at, Request: "123456789012", Term: many, ClaimedAt: at, Reruns: 3}
+		run.From, run.Failures, run.Failure = at, 100, &Failure{Outcome: jobtype.Interrupted, Error: result.Error, At: at.Truncate(time.Millisecond)}
 		e.Owed = []Owed{run}
 		if i < MaxExtraRuns {
 			e.Owed = append(e.Owed, run)
@@ -88,6 +89,7 @@ func TestRemovedJobsAreShedBeforeAnythingOfALiveOne(t *testing.T) {
 		s.Jobs[name].removeAll((*Owed).Active)
 		s.MarkUnknown(name, time.Now())
 	}
+	take(t, s, noLimits)
 	take(t, s, Limits{Jobs: 100, Bytes: s.size() * 3 / 4})
 	if last, _ := s.Jobs[live].LastResult(live); last.Error == "" || len(s.Jobs) == 40 {
 		t.Errorf("%d jobs are left, and the live one's last result is %+v", len(s.Jobs), last)

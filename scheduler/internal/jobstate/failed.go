@@ -72,7 +72,7 @@ func (o *Owed) spans(job, id string) bool {
 func (j *JobState) revive(i int, now time.Time) {
 	o := &j.Owed[i]
 	o.State, o.Standing, o.From = Waiting, Insisted, now
-	o.Failure, o.Forgiven, o.Reruns = nil, o.Failures, 0
+	o.Failure, o.Forgiven, o.Reruns, o.ToldStuck = nil, o.Failures, 0, false
 	if o.Work != nil && o.Work.Task != j.task() { // only the present task can run it
 		j.setWork(i, nil)
 		j.setCheckpoint(i, nil, time.Time{})

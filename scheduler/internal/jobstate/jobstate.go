@@ -73,10 +73,14 @@ type JobState struct {
 	name  string
 	owner *State
 	// size is that of the entry as it was last read or encoded.
-	size   int32
+	size int32
+	// kept is its keptBytes at that time.
+	kept   int32
 	change changeState
 	// partners have changes that must be in the same write as this entry's.
 	partners []*JobState
+	// unposted has the messages that the write of this entry must add to notifications which jobs share.
+	unposted []message
 }
 
 // Trouble is what only the leader can see of a job, stored for other readers.

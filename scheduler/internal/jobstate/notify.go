@@ -1,10 +1,9 @@
 package jobstate
 
 import (
-	"bytes"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,152 +12,235 @@ import (
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
-// This file tells tasks of final results. A notification is a one-off that the leader
-// stores, in the write that records the result. Each job has one name for each kind, so a
-// notification that has not started yet is replaced by the next, and counted in it.
+// This file tells tasks of final results and of stuck runs. A notification is a one-off that the
+// leader stores, in the write that records its cause. For each kind, a configured job has one
+// name and a task's stored jobs share one. Until a notification starts, further causes are counted in it.
 
-// Notify names the tasks that are told of a job's results, or is empty.
+// Notify names the tasks that are told of a job's runs, or is empty.
 type Notify struct {
-	OnFailure, OnSuccess, OnRecovery string
+	OnFailure, OnSuccess, OnRecovery, OnStuck string
 	// Role is for the text.
 	Role string
 }
 
-// quietTimes are the least times between a job's notifications of failure, or of recovery.
-// They begin again when the last of the kind has been gone for keepGone.
+// quietTimes are the least times between the notifications of one name. They begin
+// again when there has been none for quietTimesEnd beyond the last of them.
 var quietTimes = []time.Duration{10 * time.Second, time.Minute, 10 * time.Minute, time.Hour}
 
-// The parts of a result that a payload has. With these limits it fits however JSON escapes them.
 const (
-	maxNotifiedError = 400
-	maxErrorInText   = 160
+	quietTimesEnd = time.Hour
+	// ownNotificationsPercent is how full a ledger may be before configured jobs share their notifications too.
+	ownNotificationsPercent = 80
 )
 
-// notify follows a final result.
-func (j *JobState) notify(n Notify, r *Result, now time.Time) {
-	switch r.Outcome {
-	case jobtype.Failed, jobtype.TimedOut, jobtype.Interrupted:
-		if n.OnRecovery != "" {
+// message is a notice on its way into a notification.
+type message struct {
+	// name is the notification's, and task is the one to be told.
+	name, task string
+	notice     notice
+	at         time.Time
+}
+
+// notify follows the final result of a run.
+func (j *JobState) notify(job *Job, o *Owed, r *Result, now time.Time) {
+	to := job.Notify
+	if to.OnFailure == "" && to.OnSuccess == "" && to.OnRecovery == "" {
+		j.Failures = 0
+		return
+	}
+	n := notice{Job: j.name, Tick: r.Tick, ID: o.RunID(j.name), Outcome: r.Outcome, Error: r.Error + r.Reason, Count: 1}
+	switch {
+	case r.Outcome.IsFailure(), r.Outcome == jobtype.Skipped && o.OneOff: // no further tick makes up for a one-off's
+		if to.OnRecovery != "" {
 			j.Failures++
+			j.withdrawHeldBack(names.OnRecovery, now)
 		}
-		j.withdrawHeldBack(names.OnRecovery, now)
-		j.post(names.OnFailure, n.OnFailure, notification{Role: n.Role, result: r, Count: 1}, now)
-	case jobtype.Succeeded:
-		if j.Failures > 0 && n.OnRecovery != "" {
+		j.tell(job, names.OnFailure, to.OnFailure, n, now)
+	case r.Outcome == jobtype.Succeeded:
+		if j.Failures > 0 && to.OnRecovery != "" {
 			j.withdrawHeldBack(names.OnFailure, now) // the recovery counts those failures too
-			j.post(names.OnRecovery, n.OnRecovery, notification{Role: n.Role, result: r, Count: j.Failures}, now)
+			recovery := n
+			recovery.Count, recovery.Recoveries = j.Failures, 1
+			j.tell(job, names.OnRecovery, to.OnRecovery, recovery, now)
 		}
 		j.Failures = 0
-		j.post(names.OnSuccess, n.OnSuccess, notification{Role: n.Role, result: r, Count: 1}, now)
-	case jobtype.Cancelled, jobtype.Skipped:
+		j.tell(job, names.OnSuccess, to.OnSuccess, n, now)
 	}
+}
+
+// NotifyOfStuck tells of a claim's run that is stuck, unless this leader or an earlier one has.
+func (s *State) NotifyOfStuck(job *Job, claim *Owed, why string, now time.Time) {
+	j, i, found := s.find(job.Name, claim)
+	if !found || j.Owed[i].ToldStuck || job.Notify.OnStuck == "" {
+		return
+	}
+	j.Owed[i].ToldStuck = true
+	j.tell(job, names.OnStuck, job.Notify.OnStuck, notice{Job: j.name, Tick: claim.Tick, ID: claim.RunID(j.name), Error: why, Count: 1}, now)
+}
+
+// tell has a notice reach a task, unless that is empty.
+func (j *JobState) tell(job *Job, kind, task string, n notice, now time.Time) {
+	if task == "" {
+		return
+	}
+	s := j.owner
+	n.Event, n.Role, n.Task, n.Error = eventOf(kind), job.Notify.Role, job.Task(), Clip(n.Error, maxNotifiedError)
+	own := notificationName(kind, j.name)
+	switch {
+	case n.Task != "":
+		j.tellWithOthers(message{notificationName(kind, names.OfTask+n.Task), task, n.asExample(), now})
+	case s.isFullerThan(ownNotificationsPercent) && !s.Jobs[own].isPending():
+		j.tellWithOthers(message{notificationName(kind, names.OfAnyJob+task), task, n.asExample(), now})
+	default:
+		j.tellNow(message{own, task, n, now})
+	}
+}
+
+// tellNow posts a message, and counts the room that it takes.
+func (j *JobState) tellNow(m message) {
+	notification := j.owner.post(m)
+	notification.measure()
+	j.writeTogetherWith(notification)
+}
+
+// tellWithOthers leaves a message to the write that takes the job's entry. If it were posted
+// now, one write would have to take the entries of all the jobs that share the notification.
+func (j *JobState) tellWithOthers(m message) {
+	j.unposted = append(j.unposted, m)
+	j.touch()
+}
+
+// postShared posts the messages of the entries that a write has taken, and returns the notifications that this changes.
+func (s *State) postShared(messages []message) (notifications []*JobState) {
+	var merged []message
+	for _, m := range messages {
+		if i := slices.IndexFunc(merged, func(other message) bool { return other.name == m.name }); i >= 0 {
+			m.notice = m.notice.after(merged[i].notice)
+			merged[i] = m
+		} else {
+			merged = append(merged, m)
+		}
+	}
+	for _, m := range merged {
+		notifications = append(notifications, s.post(m))
+	}
+	return notifications
 }
 
 // notificationName is a stored format.
-func notificationName(kind, job string) string {
-	name := kind + job
+func notificationName(kind, subject string) string {
+	name := kind + subject
 	if len(name) <= names.MaxLength {
 		return name
 	}
-	sum := sha256.Sum256([]byte(job))
+	sum := sha256.Sum256([]byte(subject))
 	return fmt.Sprintf("%s-%x", name[:names.MaxLength-17], sum[:8])
 }
 
-// pendingTick returns when a notification is to start, or zero if there is none that has yet to.
-func (j *JobState) pendingTick() time.Time {
-	switch {
-	case j == nil || j.Stored == nil || j.Gone():
-	case j.hasTicksLeft(), j.has(func(o *Owed) bool { return o.isLatestPut() && o.isUnstarted() }):
-		return timeOfOneOff(j.Stored.Spec)
-	}
-	return time.Time{}
+// splitNotificationName returns the kind, and whether jobs share the notification.
+func splitNotificationName(name string) (kind string, isShared bool) {
+	kind, subject, _ := strings.Cut(name, ".")
+	return kind + ".", strings.HasPrefix(subject, names.OfTask) || strings.HasPrefix(subject, names.OfAnyJob)
 }
 
-// withdrawHeldBack drops a notification that waits out a quiet time, and is no longer true.
+// post counts a message in the notification that has yet to start, or stores a new one.
+func (s *State) post(m message) *JobState {
+	j := s.Jobs[m.name]
+	if j == nil || j.Stored == nil {
+		return s.storeNotification(m, m.at, 0)
+	}
+	isPending := j.isPending()
+	if isPending {
+		m.notice = m.notice.after(noticeIn(j.Stored.Spec.Payload))
+	}
+	m.notice = j.takeOverFailed(m.notice)
+	if !isPending {
+		at, repeat := j.nextTurn(m.at)
+		return s.storeNotification(m, later(at, j.Mark.Add(time.Millisecond)), repeat) // the same time would mend the last one
+	}
+	amended := *j.Stored // it keeps its tick, and so its place in a group's queue
+	amended.Spec.Task, amended.Spec.Payload = m.task, m.notice.payload()
+	j.setStored(&amended)
+	return j
+}
+
+func (s *State) storeNotification(m message, at time.Time, repeat int) *JobState {
+	spec := jobtype.EncodedSpec{Task: m.task, Schedule: schedule.At(at.Truncate(time.Millisecond)).String(), Payload: m.notice.payload()}
+	return s.store(m.name, &Stored{Spec: spec, PutAt: m.at.Truncate(time.Millisecond), Repeat: repeat})
+}
+
+// nextTurn returns when the notification after this one may start, and its [Stored.Repeat].
+func (j *JobState) nextTurn(now time.Time) (at time.Time, repeat int) {
+	last := earlier(j.Mark, now) // the tick of the last one that has started
+	kind, isShared := splitNotificationName(j.name)
+	switch {
+	case kind == names.OnSuccess && isShared:
+		return later(now, last.Add(quietTimes[0])), 0
+	case kind == names.OnSuccess, now.Sub(last) > quietTimesEnd+quietTimes[max(j.Stored.Repeat-1, 0)]:
+		return now, 0
+	}
+	repeat = j.Stored.Repeat
+	if !j.Stored.Deleted { // one that was withdrawn is no repeat
+		repeat = min(repeat+1, len(quietTimes))
+	}
+	return later(now, last.Add(quietTimes[max(repeat-1, 0)])), repeat
+}
+
+// takeOverFailed removes the notifications that have failed for good, and returns a
+// notice that stands for them and for n. So they neither pile up nor stay untold.
+func (j *JobState) takeOverFailed(n notice) notice {
+	for i := j.first(isFailed); i >= 0; i = j.first(isFailed) {
+		if j.Owed[i].OneOff { // an operator's trigger has only repeated one
+			n = n.after(j.noticeOf(&j.Owed[i]))
+		}
+		j.remove(i)
+	}
+	return n
+}
+
+func (j *JobState) noticeOf(o *Owed) notice {
+	if o.Work != nil {
+		return noticeIn(o.Work.Payload)
+	}
+	return noticeIn(j.Stored.Spec.Payload)
+}
+
+// isPending reports whether a notification, which may be nil, has yet to start with its present payload.
+func (j *JobState) isPending() bool {
+	isInLine := func(o *Owed) bool { return o.isLatestPut() && o.isUnstarted() }
+	return j != nil && j.Stored != nil && (j.hasTicksLeft() || j.has(isInLine))
+}
+
+// withdrawHeldBack drops the job's own notification if that waits out a quiet time, and is no longer true.
 func (j *JobState) withdrawHeldBack(kind string, now time.Time) {
-	if other := j.owner.Jobs[notificationName(kind, j.name)]; other.pendingTick().After(now) {
+	other := j.owner.Jobs[notificationName(kind, j.name)]
+	if other.isPending() && other.hasTicksLeft() && timeOfOneOff(other.Stored.Spec).After(now) {
 		other.end(now)
 		j.writeTogetherWith(other)
 	}
 }
 
-// post stores a notification for a task, unless that is empty.
-func (j *JobState) post(kind, task string, n notification, now time.Time) {
-	if task == "" {
-		return
+// shareNotification moves what a job's own notification has yet to tell into the one that
+// jobs share, and drops its entry. It reports false for any other entry, and while a run is going.
+func (s *State) shareNotification(j *JobState) (moved bool) {
+	kind, isShared := splitNotificationName(j.name)
+	if j.Stored == nil || !names.IsNotification(j.name) || isShared || j.has((*Owed).Going) {
+		return false
 	}
-	s, name := j.owner, notificationName(kind, j.name)
-	before := s.Jobs[name]
-	if before != nil && before.Stored == nil && !before.Unknown() || before == nil && s.byteLimit > 0 && s.size() > s.byteLimit {
-		s.Unnotified = append(s.Unnotified, j.name) // a configured job has the name, or the ledger is full
-		return
-	}
-
-	stored := &Stored{PutAt: now.Truncate(time.Millisecond)}
-	at := stored.PutAt
-	switch pending := before.pendingTick(); {
-	case !pending.IsZero():
-		at, stored.Repeat = pending, before.Stored.Repeat
-		stored.PutAt = before.Stored.PutAt // so it keeps its place in a group's queue
-		n.Count += before.Stored.Count
-	case before != nil && before.Stored != nil && kind != names.OnSuccess:
-		// The mark is the tick of the last one that was sent. One that was withdrawn is no repeat.
-		stored.Repeat = before.Stored.Repeat
-		if !before.Stored.Deleted {
-			stored.Repeat = min(stored.Repeat+1, len(quietTimes))
+	var notices []notice
+	for i := range j.Owed {
+		if j.Owed[i].OneOff {
+			notices = append(notices, j.noticeOf(&j.Owed[i]))
 		}
-		quiet := quietTimes[max(stored.Repeat-1, 0)]
-		at = later(at, earlier(before.Mark, at).Add(quiet))
 	}
-	if before != nil {
-		before.removeAll(isFailed) // this one takes their place
+	if j.hasTicksLeft() {
+		notices = append(notices, noticeIn(j.Stored.Spec.Payload))
 	}
-	stored.Count = n.Count
-	stored.Spec = jobtype.EncodedSpec{Task: task, Schedule: schedule.At(at).String(), Payload: n.payload(kind)}
-	j.writeTogetherWith(s.store(name, stored))
-}
-
-// notification is a notification's payload. It is a format that users rely on.
-type notification struct {
-	Event   string          `json:"event"`
-	Role    string          `json:"role"`
-	Job     string          `json:"job"`
-	Tick    time.Time       `json:"tick"`
-	ID      string          `json:"id"`
-	Outcome jobtype.Outcome `json:"outcome"`
-	Error   string          `json:"error"`
-	// Count is of the results that it stands for or, for a recovery, of the failures before it.
-	Count int    `json:"count"`
-	Text  string `json:"text"`
-
-	result *Result
-}
-
-// chatMarkup keeps an error's text from becoming a link or a mention in a chat.
-var chatMarkup = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b")
-
-func (n notification) payload(kind string) string {
-	r := n.result
-	n.Event = strings.TrimSuffix(strings.TrimPrefix(kind, "on-"), ".")
-	n.Job, n.Tick, n.ID, n.Outcome, n.Error = r.Job, r.Tick, r.ID, r.Outcome, Clip(r.Error, maxNotifiedError)
-
-	verb := map[jobtype.Outcome]string{jobtype.Succeeded: "succeeded", jobtype.Failed: "failed", jobtype.TimedOut: "timed out", jobtype.Interrupted: "was interrupted"}[r.Outcome]
-	n.Text = fmt.Sprintf("%s: job %s %s for %s", n.Role, r.Job, verb, r.Tick.UTC().Format(time.RFC3339))
-	switch {
-	case kind == names.OnRecovery && n.Count == 1:
-		n.Text += ", after 1 failure"
-	case kind == names.OnRecovery:
-		n.Text += fmt.Sprintf(", after %d failures", n.Count)
-	case n.Count > 1:
-		n.Text += fmt.Sprintf(" (%d runs since the last notification)", n.Count)
+	task := j.Stored.Spec.Task
+	for _, n := range notices {
+		j.tellNow(message{notificationName(kind, names.OfAnyJob+task), task, n.asExample(), j.Stored.PutAt})
 	}
-	if firstLine, _, _ := strings.Cut(r.Error, "\n"); firstLine != "" {
-		n.Text += ": " + chatMarkup.Replace(Clip(firstLine, maxErrorInText))
-	}
-
-	var data bytes.Buffer
-	encoder := json.NewEncoder(&data)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(n) // a tick that JSON cannot hold is in no ledger
-	return strings.TrimSpace(data.String())
+	s.Drop(j.name)
+	s.affect(j)
+	return true
 }

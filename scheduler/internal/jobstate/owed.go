@@ -43,6 +43,8 @@ type Owed struct {
 	Deleted   bool `json:"deleted,omitempty"`
 	// HandedOn says that the job has left the role with this item. Another role may have served it since.
 	HandedOn bool `json:"handedOn,omitempty"`
+	// ToldStuck says that a notification has told of the run as stuck.
+	ToldStuck bool `json:"toldStuck,omitempty"`
 	// Counted says that the run has had a final result, and was kept.
 	Counted bool `json:"counted,omitempty"`
 
@@ -229,12 +231,4 @@ func (o *Owed) result(job string, outcome jobtype.Outcome) Result {
 		r.ID = o.RunID(job)
 	}
 	return Result{Result: r}
-}
-
-// bytes is the size of what the item holds for its run.
-func (o *Owed) bytes() int {
-	if o.Work == nil {
-		return len(o.Checkpoint)
-	}
-	return len(o.Checkpoint) + len(o.Work.Payload)
 }

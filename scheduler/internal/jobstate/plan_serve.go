@@ -230,7 +230,7 @@ func (p *planner) isBlocked(o *Owed) bool {
 		return false
 	case j.countItems(isFailed) >= maxFailed:
 		p.blocked = "it keeps as much failed work as a job can: retry or discard that"
-	case j.owner.isCrowded() && j.has(func(o *Owed) bool { return o.Failure != nil && !o.Going() }):
+	case j.owner.isFullerThan(crowdedPercent) && j.has(func(o *Owed) bool { return o.Failure != nil && !o.Going() }):
 		p.blocked = "the ledger is nearly full, and the job has failed work or a retry in it: retry or discard failed work"
 	default:
 		return false
@@ -238,8 +238,6 @@ func (p *planner) isBlocked(o *Owed) bool {
 	p.wakeBy(p.Now.Add(blockedPoll))
 	return true
 }
-
-func (s *State) isCrowded() bool { return s.byteLimit > 0 && s.size() > s.byteLimit/100*crowdedPercent }
 
 // noteWhatWaits records that the runs which are left have waited for this leader, so that
 // the next does not take them for missed. Neighbours that are alike become one stretch.

@@ -31,9 +31,9 @@ func (s *State) SaveProgress(job *Job, claim *Owed, progress Progress, limits Li
 	}
 	c := &j.Owed[i]
 	growth := len(progress.Checkpoint) - len(c.Checkpoint)
-	room := min(limits.Record/checkpointShare-s.claimBytes, (limits.Bytes-s.size())/2)
+	room := min(limits.Record/checkpointShare-s.checkpointBytes, (limits.Bytes-s.size())/2)
 	if growth > max(room, 0) {
-		return fmt.Errorf("the ledger has no room for it: the checkpoints of all runs take %d bytes", s.claimBytes)
+		return fmt.Errorf("the ledger has no room for it: the checkpoints of all runs take %d bytes", s.checkpointBytes)
 	}
 	if job.Resume && !bytes.Equal(progress.Checkpoint, c.Checkpoint) {
 		c.Reruns = 0

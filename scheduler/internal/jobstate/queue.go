@@ -50,13 +50,13 @@ func (j *JobState) push(o Owed) { j.insert(len(j.Owed), o) }
 
 func (j *JobState) insert(i int, o Owed) {
 	j.Owed = slices.Insert(j.Owed, i, o)
-	j.owner.claimBytes += o.bytes()
+	j.owner.checkpointBytes += len(o.Checkpoint)
 	j.touch()
 }
 
 func (j *JobState) remove(i int) {
 	j.touchEndOfRun(i)
-	j.owner.claimBytes -= j.Owed[i].bytes()
+	j.owner.checkpointBytes -= len(j.Owed[i].Checkpoint)
 	j.Owed = slices.Delete(j.Owed, i, i+1)
 	if len(j.Owed) == 0 && !j.owner.inMemory {
 		j.Owed = nil // an idle job keeps no room for a queue
@@ -124,16 +124,13 @@ func (j *JobState) setStanding(i int, standing Standing) {
 }
 
 func (j *JobState) setWork(i int, work *Work) {
-	o := &j.Owed[i]
-	j.owner.claimBytes -= o.bytes()
-	o.Work = work
-	j.owner.claimBytes += o.bytes()
+	j.Owed[i].Work = work
 	j.touch()
 }
 
 func (j *JobState) setCheckpoint(i int, checkpoint []byte, at time.Time) {
 	o := &j.Owed[i]
-	j.owner.claimBytes += len(checkpoint) - len(o.Checkpoint)
+	j.owner.checkpointBytes += len(checkpoint) - len(o.Checkpoint)
 	o.Checkpoint, o.CheckpointedAt = checkpoint, at
 	j.touch()
 }
@@ -221,9 +218,9 @@ func (j *JobState) touchEndOfRun(i int) {
 	}
 }
 
-func (j *JobState) claimBytes() (size int) {
+func (j *JobState) checkpointBytes() (size int) {
 	for i := range j.Owed {
-		size += j.Owed[i].bytes()
+		size += len(j.Owed[i].Checkpoint)
 	}
 	return size
 }

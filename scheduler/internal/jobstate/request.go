@@ -182,6 +182,8 @@ type Applier struct {
 	state   *State
 	now     time.Time
 	limits  Limits
+	// usage is empty until a put is refused for lack of room.
+	usage string
 	// pendingTriggers is negative until they are counted.
 	pendingTriggers int
 }
@@ -279,9 +281,11 @@ func (a *Applier) Apply(r Request) Answer {
 		return a.forgetUnknown(r)
 	case r.Kind == RequestEach:
 		return a.each(r)
-	case a.overflows(r):
-		return Answer{Refusal: whyNoRoom(r), Cause: CauseFull}
-	case r.Kind == RequestPut:
+	}
+	if why := a.whyNoRoom(r); why != "" {
+		return Answer{Refusal: why, Cause: CauseFull}
+	}
+	if r.Kind == RequestPut {
 		return a.put(r)
 	}
 	j := a.state.Jobs[r.Job]

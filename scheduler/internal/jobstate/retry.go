@@ -24,6 +24,8 @@ type Retries struct {
 	Delays              []time.Duration
 	Limit               int
 	Backoff, BackoffMax time.Duration
+	// Spread is the span of a retry's jitter, if that is longer than half of the wait.
+	Spread time.Duration
 	// OfInterrupted says that an attempt which was cut off, and is not rerun, counts as failed.
 	OfInterrupted bool
 }
@@ -63,12 +65,12 @@ func (j *Job) JudgeFailure(r *Result, o *Owed, advice Advice, now time.Time) {
 		wait = max(wait, j.Retries.wait(retry))
 	}
 	wait = min(wait, maxRetryWait)
-	r.RetryAt = now.Add(wait + retryJitter(r.ID, o.Failures, wait))
+	r.RetryAt = now.Add(wait + retryJitter(r.ID, o.Failures, max(wait/2, j.Retries.Spread)))
 }
 
 // retryJitter keeps runs that have failed together from being retried together.
-func retryJitter(id string, failures int, wait time.Duration) time.Duration {
-	span := min(wait/2, maxRetryJitter)
+func retryJitter(id string, failures int, span time.Duration) time.Duration {
+	span = min(span, maxRetryJitter)
 	if span <= 0 {
 		return 0
 	}

@@ -85,7 +85,7 @@ func (j *JobState) conclude(i int, job *Job, r *Result, now time.Time) {
 	}
 	// A cancelled run can have another outcome, as when it had timed out or been cut off already.
 	if !o.Cancelled || r.Outcome == jobtype.Succeeded {
-		j.notify(job.Notify, r, now)
+		j.notify(job, &o, r, now)
 	}
 }
 

@@ -1,77 +1,43 @@
 package jobstate
 
 import (
+	"bytes"
 	"slices"
-	"strings"
+	"time"
 
+	"github.com/leadcron/leadcron/internal/jsonext"
 	"github.com/leadcron/leadcron/internal/names"
 )
 
-// sacrifices lists what a full ledger gives up, the least valuable first. The
-// mark and the claims of a job that the leader knows are not among them.
-var sacrifices = []func(s *State, j *JobState){
-	func(s *State, j *JobState) {
-		if j.Unknown() && !j.isOwedWork() {
-			s.Drop(j.name)
-		}
-	},
-	dropErrorTexts,
-	func(_ *State, j *JobState) {
-		if j.Last != nil {
-			j.dropLast()
-		}
-	},
-	func(_ *State, j *JobState) {
-		if j.Skips != nil {
-			j.dropSkips()
-		}
-	},
-	func(_ *State, j *JobState) {
-		if j.Excluded != nil {
-			j.setExcluded(nil)
-		}
-	},
+// A sacrifice gives up a part of a job's entry, and reports whether there was any.
+type sacrifice func(s *State, j *JobState) (shrunk bool)
+
+// sacrifices lists what a full ledger gives up, the least valuable first. Neither the mark of
+// a job that the leader knows is among them, nor any run that is owed or kept as failed work.
+var sacrifices = []sacrifice{
+	dropUnknownJob, dropErrorTexts, dropSentNotification, dropLastResult, dropSkipCounts, dropExclusion, (*State).shareNotification, dropTallies,
 }
 
 // lastResorts follow the sacrifices where the ledger could otherwise not be written at all.
-var lastResorts = []func(s *State, j *JobState){dropPauseReason, dropSentNotification, dropWaitingNotification}
+var lastResorts = []sacrifice{dropPauseReason}
 
-func dropPauseReason(_ *State, j *JobState) {
-	if j.Pause != nil && j.Pause.Reason != "" {
-		pause := *j.Pause
-		pause.Reason = ""
-		j.setPause(&pause)
+func dropUnknownJob(s *State, j *JobState) bool {
+	if !j.Unknown() || j.isOwedWork() {
+		return false
 	}
+	s.Drop(j.name)
+	return true
 }
 
-func dropSentNotification(s *State, j *JobState) {
-	if j.isIdleNotification() && !j.Stored.EndedAt.IsZero() {
-		s.Drop(j.name)
-		s.affect(j)
-	}
-}
-
-func dropWaitingNotification(s *State, j *JobState) {
-	if j.isIdleNotification() && s.size() > s.byteLimit { // it is worth more than room to spare
-		_, job, _ := strings.Cut(j.name, ".")
-		s.Unnotified = append(s.Unnotified, job)
-		s.Drop(j.name)
-		s.affect(j)
-	}
-}
-
-func (j *JobState) isIdleNotification() bool {
-	return j.Stored != nil && names.IsNotification(j.name) && !j.isRunning()
-}
-
-func dropErrorTexts(_ *State, j *JobState) {
-	if last, ok := j.lastResult(); ok && last.Error != "" {
-		last.Error = ""
+func dropErrorTexts(_ *State, j *JobState) (shrunk bool) {
+	if last, ok := j.lastResultWithError(); ok {
+		last.Error, shrunk = "", true
 		j.setLast(last)
 	}
 	for i := range j.Owed {
 		if o := &j.Owed[i]; o.Failure != nil && o.Failure.Error != "" {
 			o.Failure = &Failure{Outcome: o.Failure.Outcome, At: o.Failure.At}
+			shrunk = true
 			j.touch()
 		}
 	}
@@ -81,8 +47,78 @@ func dropErrorTexts(_ *State, j *JobState) {
 		if trouble.ScheduleError != "" {
 			trouble.ScheduleError = "?"
 		}
-		j.setTrouble(&trouble)
+		if trouble != *j.Trouble {
+			j.setTrouble(&trouble)
+			shrunk = true
+		}
 	}
+	return shrunk
+}
+
+// lastResultWithError decodes no result that has none, since a ledger that stays full is searched at each write.
+func (j *JobState) lastResultWithError() (_ Result, found bool) {
+	if !bytes.Contains(j.Last, []byte(`"error":`)) {
+		return Result{}, false
+	}
+	last, found := j.lastResult()
+	return last, found && last.Error != ""
+}
+
+// dropSentNotification leaves the few that jobs share, since their entries space out the next ones.
+func dropSentNotification(s *State, j *JobState) bool {
+	if !j.Gone() || len(j.Owed) > 0 || !names.IsNotification(j.name) {
+		return false
+	}
+	if _, isShared := splitNotificationName(j.name); isShared {
+		return false
+	}
+	s.Drop(j.name)
+	s.affect(j)
+	return true
+}
+
+func dropLastResult(_ *State, j *JobState) bool {
+	if j.Last == nil {
+		return false
+	}
+	j.dropLast()
+	return true
+}
+
+func dropSkipCounts(_ *State, j *JobState) bool {
+	if j.Skips == nil {
+		return false
+	}
+	j.dropSkips()
+	return true
+}
+
+func dropExclusion(_ *State, j *JobState) bool {
+	if j.Excluded == nil {
+		return false
+	}
+	j.setExcluded(nil)
+	return true
+}
+
+// dropTallies leaves a stored job its counts, which say whether a one-off has had its tick.
+func dropTallies(_ *State, j *JobState) bool {
+	if j.Stored != nil || j.Counts == nil && j.LastSuccess.IsZero() {
+		return false
+	}
+	j.Counts, j.LastSuccess = nil, time.Time{}
+	j.touch()
+	return true
+}
+
+func dropPauseReason(_ *State, j *JobState) bool {
+	if j.Pause == nil || j.Pause.Reason == "" {
+		return false
+	}
+	pause := *j.Pause
+	pause.Reason = ""
+	j.setPause(&pause)
+	return true
 }
 
 // shrink gives up what matters least, until the entries take at most limits.Bytes.
@@ -97,21 +133,32 @@ func (s *State) shrink(limits Limits) {
 	if limits.inOneRecord() {
 		steps = slices.Concat(sacrifices, lastResorts)
 	}
-	var scratch JobState
-	for _, sacrifice := range steps {
+	for _, giveUp := range steps {
 		for _, name := range s.Names() {
 			if s.size() <= target {
 				return
 			}
 			j := s.Jobs[name]
-			sizeBefore := j.size
-			sacrifice(s, j)
-			if j.change != unchanged && s.Jobs[name] != nil {
-				_, _ = j.encode(&scratch) // for its size; an error comes again when it is taken
+			if shrunk := giveUp(s, j); !shrunk {
+				continue
 			}
-			if limits.inOneRecord() && j.size < sizeBefore {
+			if s.Jobs[name] != nil {
+				j.measure()
+			}
+			if limits.inOneRecord() {
 				j.change = changedUrgently // the room is there only in a write that has this change
 			}
+		}
+	}
+	s.dropErrorTextsOfFinished()
+}
+
+func (s *State) dropErrorTextsOfFinished() {
+	for i := range s.Finished {
+		if r := s.Finished[i].Value; r.Error != "" {
+			r.Error = ""
+			s.Finished[i] = jsonext.NewVerbatim(r)
+			s.roleChanged = true
 		}
 	}
 }

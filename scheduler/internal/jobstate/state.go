@@ -57,6 +57,8 @@ type State struct {
 	Calendars []string       `json:"calendars,omitempty"`
 	Full      bool           `json:"full,omitempty"`
 	Groups    map[string]int `json:"groups,omitempty"`
+	// WhyFull says what holds the room, while Full is set.
+	WhyFull string `json:"whyFull,omitempty"`
 	// BusyTasks has the limit of each task whose stored jobs wait for room.
 	BusyTasks map[string]int `json:"busyTasks,omitempty"`
 	// TasksElsewhere is that of the leader's [Offer].
@@ -67,8 +69,6 @@ type State struct {
 	Jobs map[string]*JobState `json:"-"`
 	// Answers has the requests that were applied lately, by ID.
 	Answers map[string]Answer `json:"-"`
-	// Unnotified names the jobs whose notification could not be stored. The caller empties it.
-	Unnotified []string `json:"-"`
 
 	// affected has the jobs that need a plan because of a change to another job, or to their spec.
 	affected []*JobState
@@ -77,6 +77,11 @@ type State struct {
 	// departures has, by schedule, the unknown job that has got furthest.
 	departures map[string]departure
 	stored     storedTotals
+	// keptBytes adds up the jobs' kept work, and fullnessNoted is when WhyFull was worked out.
+	keptBytes     int
+	fullnessNoted time.Time
+	// unposted has the messages of the entries that the write which is being made has taken.
+	unposted []message
 	// consumed has the requests whose letters the next write removes, in place of an answer.
 	consumed []string
 
@@ -89,8 +94,8 @@ type State struct {
 	roleChanged, answersChanged bool
 	// roleBytes and jobBytes are the sizes of the entries as they were last encoded.
 	roleBytes, jobBytes int
-	// claimBytes is what claims hold for their runs, and urgentBulk the payloads that the next write must take.
-	claimBytes, urgentBulk int
+	// checkpointBytes is what all checkpoints take, and urgentBulk the payloads that the next write must take.
+	checkpointBytes, urgentBulk int
 	// byteLimit is the [Limits.Bytes] of the last write, or 0.
 	byteLimit int
 	// inMemory says that the State is never stored. Its idle jobs keep room for a claim, which saves time.
@@ -157,12 +162,13 @@ func (s *State) Drop(name string) {
 		if j.isUsedOneOff() {
 			s.raiseHorizon(j.Mark)
 		}
-		s.claimBytes -= j.claimBytes()
+		s.checkpointBytes -= j.checkpointBytes()
 		j.countStored(-1)
 		j.setAfter("")
 		delete(s.Jobs, name)
 		s.sorted = nil
 		j.setSize(0)
+		j.setKeptBytes(0)
 		j.touch()
 	}
 }

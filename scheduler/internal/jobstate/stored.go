@@ -37,8 +37,7 @@ type Stored struct {
 	// Done is the digest of a one-off that has succeeded. Its Spec then has no payload.
 	Done string `json:"done,omitempty"`
 
-	// A notification stands for Count results, and is the Repeat'th in a row for its job.
-	Count  int `json:"count,omitempty"`
+	// Repeat counts the notifications of this name that came in a row before this one, as far as there are quiet times.
 	Repeat int `json:"repeat,omitempty"`
 }
 
@@ -101,7 +100,7 @@ func (j *JobState) countStored(sign int) {
 	}
 	totals := &j.owner.stored
 	totals.jobs += sign
-	totals.bytes += sign * (storedEntryBytes + j.bulk() + len(j.Stored.Traceparent))
+	totals.bytes += sign * j.storedBytes()
 	if j.Gone() {
 		totals.gone += sign
 	}
@@ -113,19 +112,6 @@ func (j *JobState) setStored(stored *Stored) {
 	j.countStored(+1)
 	j.touch()
 	j.owner.affect(j)
-}
-
-// NoteFullness records for senders whether a further job could be stored.
-func (s *State) NoteFullness(limits Limits) {
-	full := s.stored.gone == 0 && !s.hasRoom(limits, 1, storedEntryBytes+jobtype.MaxPayload)
-	if full != s.Full {
-		s.Full = full
-		s.roleChanged = true
-	}
-}
-
-func (s *State) hasRoom(limits Limits, moreJobs, moreBytes int) bool {
-	return (moreJobs == 0 || s.stored.jobs+moreJobs <= limits.StoredJobs) && (moreBytes <= 0 || s.stored.bytes+moreBytes <= limits.StoredBytes)
 }
 
 // put stores a job, or replaces it.
@@ -156,8 +142,8 @@ func (a *Applier) put(r Request) Answer {
 		return Answer{Refusal: fmt.Sprintf("the task's group is in role %q: put the job there", s.TasksElsewhere[r.Spec.Task]), Cause: CauseBadSpec}
 	case !s.HasTask(r.Spec.Task) && !r.TaskKnown && !r.Promised:
 		return Answer{Refusal: Clip(fmt.Sprintf("the latest leader's tasks are %q", s.Tasks), maxErrorText), Cause: CauseUnknownTask}
-	case !r.Promised && !a.makeRoom(j, r.Spec):
-		return Answer{Refusal: a.limits.whyFull(), Cause: CauseFull}
+	case !r.Promised && !a.makeRoom(j, r):
+		return Answer{Refusal: a.whyFull(), Cause: CauseFull}
 	}
 	if j != nil {
 		return Answer{Put: a.replace(j, stored, a.timeOf(r))}
@@ -211,13 +197,13 @@ func (j *JobState) keepsItsTicks(spec jobtype.EncodedSpec) bool {
 	return j.isAlready(spec)
 }
 
-// makeRoom reports whether spec fits in the place of old, which may be nil. If that is needed, it
+// makeRoom reports whether a put fits in the place of old, which may be nil. If that is needed, it
 // first gives up some of the jobs that are gone: few, and the oldest, so that the horizon stays far behind.
-func (a *Applier) makeRoom(old *JobState, spec jobtype.EncodedSpec) bool {
-	s := a.state
+func (a *Applier) makeRoom(old *JobState, put Request) bool {
+	s, spec := a.state, put.Spec
 	moreJobs, moreBytes := 1, storedEntryBytes+Bulk(spec)
 	if old != nil && old.Stored != nil {
-		moreJobs, moreBytes = 0, Bulk(spec)-old.bulk()
+		moreJobs, moreBytes = 0, Bulk(spec)-old.bulk()+old.payloadCopies(put)
 	}
 	if s.hasRoom(a.limits, moreJobs, moreBytes) || s.stored.gone == 0 {
 		return s.hasRoom(a.limits, moreJobs, moreBytes)

@@ -1,0 +1,87 @@
+package scheduler_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/leadcron/leadcron/internal/testkit/awkward"
+	"github.com/leadcron/leadcron/scheduler"
+	"github.com/leadcron/leadcron/scheduler/schedule"
+)
+
+// These tests are about a store that kept work fills.
+
+// noise is text that does not compress.
+func noise(seed, size int) string {
+	const alphabet = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789!#$%()*+,-./:;=?@[]^_{|}~"
+	return awkward.Text(rand.New(rand.NewPCG(1, uint64(seed))), alphabet, size)
+}
+
+func TestRefusalOfAPutSaysThatFailedWorkHoldsTheRoom(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.WriteBudget, w.replicaLog = 1<<30, slog.New(slog.DiscardHandler)
+		w.Control = scheduler.NewControl(w.Connect().Backend()) // with the small records of a backend that has a budget
+		w.tasks = []scheduler.Task{{Name: "invoice", Func: w.failsUntil(time.Hour)}}
+		specs := customers(1451, schedule.At(w.began.Add(10*time.Minute)))
+		for i := range specs {
+			specs[i].Payload = strings.Repeat("x", scheduler.MaxPayload)
+		}
+		a := w.start("a")
+		w.putAll(specs[1:], a.control) // one more would fit, until they have failed
+		w.until("20m")
+		if room := w.role().Room; room.Failed.Jobs != 1450 || room.Ratio(room.Failed) < 1 || room.Other != (scheduler.RoomShare{}) {
+			t.Errorf("the room is %+v", room)
+		}
+		wantRefusal := func(when string) {
+			if err := w.Put(w.Context(), specs[0]); !errors.Is(err, scheduler.ErrFull) || !strings.Contains(err.Error(), "failed work holds 1450 jobs") {
+				t.Errorf("%s: %v", when, err)
+			}
+		}
+		wantRefusal("with a leader")
+		a.stop()
+		wantRefusal("with no leader")
+		w.start("b")
+		wantRefusal("with the next leader")
+		for _, spec := range specs[1:100] {
+			w.must(w.Delete(w.Context(), spec.Name))
+		}
+		w.until("21m")
+		w.must(w.Put(w.Context(), specs[0]))
+	})
+}
+
+func TestFullLedgerWhoseJobsAllFailStaysWritable(t *testing.T) {
+	for name, test := range map[string]struct{ jobs, payload int }{
+		"many jobs":      {10_000, 100},
+		"large payloads": {1490, scheduler.MaxPayload},
+	} {
+		if testing.Short() && test.jobs > 2000 {
+			continue
+		}
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				wantAllWell, inbox := w.likeKubernetes(), w.newInbox(nil)
+				w.WriteBudget = 1 << 30 // the records stay small, and each write is as large as it may be
+				w.tasks = append(w.tasks, scheduler.Task{Name: "invoice", Delivery: scheduler.AtLeastOnce, RetryDelays: []time.Duration{time.Minute}, OnFailure: "tell"})
+				specs, seeds := customers(test.jobs, schedule.MustParse("30 0 * * *")), map[string]int{}
+				for i := range specs {
+					specs[i].Name, specs[i].Payload = fmt.Sprintf("%063d", i), noise(i, test.payload)
+					seeds[specs[i].Name] = -i
+				}
+				w.tasks[1].Func = func(_ context.Context, run scheduler.Run) error { return errors.New(noise(seeds[run.Job], 2000)) }
+				w.putAll(specs, w.start("a", w.job("* * * * *", 0)).control)
+				w.until("90m")
+				if kept, told := w.role().Room.Failed.Jobs, inbox.total("failure"); kept != test.jobs || told != test.jobs {
+					t.Errorf("of %d failures, %d are kept and %d told of", test.jobs, kept, told)
+				}
+				wantAllWell()
+			})
+		})
+	}
+}
