@@ -60,6 +60,8 @@ type knowledge struct {
 type lastPlan struct {
 	job          *jobSpec
 	waitsInGroup bool
+	// waitsOutsideQueue says that the next tick was due, and was left where it is for lack of room.
+	waitsOutsideQueue bool
 	// waitingSince is when the wait in the group began, and wake the latest time for the next plan, or zero.
 	waitingSince, wake time.Time
 }
@@ -249,6 +251,7 @@ func (v *version) storedJob(name string, spec jobtype.EncodedSpec) *jobSpec {
 		return nil
 	}
 	j := *task
+	j.task = spec.Task
 	j.Name, j.ticks, j.NotBefore, j.NotAfter = name, timetableOf(spec.Schedule), spec.NotBefore, spec.NotAfter
 	if spec.Except != "" {
 		j.closure = v.closure
@@ -308,6 +311,7 @@ func (l *loop) trueSituation(job *jobSpec, stored *jobstate.Stored) jobstate.Sit
 	if job.Group != "" && runs.inGroup < k.config.groupSize {
 		in.GroupRoom = 1
 	}
+	in.TaskRoom = max(job.MaxConcurrent-runs.ofTask[job.task], 0)
 	return in
 }
 
@@ -328,5 +332,6 @@ func (l *loop) judgeSituation(job string, said, truth jobstate.Situation, onlyEn
 		require(said.ExtraRoom == truth.ExtraRoom, "room for extra runs")
 		require(said.ProcessRoom == truth.ProcessRoom, "room for processes")
 		require(said.GroupRoom <= truth.GroupRoom, "room in the group")
+		require(said.TaskRoom <= truth.TaskRoom || l.known.jobs[job] != nil, "room in the task")
 	}
 }

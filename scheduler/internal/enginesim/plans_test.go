@@ -74,7 +74,7 @@ func (l *loop) judgePlan(plan *engine.Plan) {
 		s.judgeNewTicks()
 		s.judgeStarts()
 		if !onlyEnters && s.owns() && s.after.Move.Stage == jobstate.Owned {
-			last.wake = s.judgeWhatIsLeft()
+			last.wake, last.waitsOutsideQueue = s.judgeWhatIsLeft(), s.waitsOutsideQueue()
 		}
 	}
 	l.noteMarks(s)
@@ -125,17 +125,21 @@ func (s *step) explain() {
 		clockText(s.Now), clockText(s.AttendedSince), s.Runs, deeds, s.decision.WaitsFor, clockText(s.decision.Wake), s.answer.Refusal)
 }
 
-// judgeTurnInGroup requires that the job which a group admits is the one that has waited longest.
+// judgeTurnInGroup requires that the job which a group admits is the one that has waited longest, of those whose task has room.
 func (l *loop) judgeTurnInGroup(admitted string) {
 	since := l.known.lastPlans[admitted].waitingSince
 	for name, last := range l.known.lastPlans {
 		if !last.waitsInGroup || !last.waitingSince.Before(since) || l.isAboutToStop(name) || l.wall().Before(l.known.heldUntil) {
 			continue
 		}
-		if job, _ := l.specOf(name, l.state().Jobs[name]); job == last.job {
+		if job, _ := l.specOf(name, l.state().Jobs[name]); job == last.job && !l.taskIsFull(job) {
 			l.fail("policy", "the group admits %s, though %s has waited longer", admitted, name)
 		}
 	}
+}
+
+func (l *loop) taskIsFull(job *jobSpec) bool {
+	return job.task != "" && l.table.runs.ofTask[job.task] >= job.MaxConcurrent
 }
 
 // isAboutToStop reports whether a request that stops the job waits for room in a write.
@@ -221,6 +225,9 @@ func (l *loop) judgeThatJobIsIdle(name string, entry *jobstate.JobState, effects
 	case last.wake.IsZero():
 	case !last.wake.After(now), effects.Write == nil && l.known.nextTurn.After(last.wake):
 		l.fail("timeliness", "%s needs a plan at %s. It is %s, and the next turn is at %s", name, clockText(last.wake), clockText(now), clockText(l.known.nextTurn))
+	}
+	if last.waitsOutsideQueue && !l.taskIsFull(job) && l.trueSituation(job, stored).ProcessRoom > 0 {
+		l.fail("timeliness", "%s has room for its next tick, and is not planned", name)
 	}
 	if entry == nil || entry.Move.Stage != jobstate.Owned || len(entry.Owed) == 0 || l.twinned[name] {
 		return
@@ -360,7 +367,8 @@ var (
 	reachedSkips = prefixed("skipped: ", "missed", "catch-up-window", "overlap", "paused", "disabled", "schedule-changed", "calendar", "foreign-leader",
 		"renamed", "may-have-run")
 	reachedWaits = map[jobstate.Room]string{
-		jobstate.RoomInGroup: "wait: in a group", jobstate.RoomForProcess: "wait: for a process", jobstate.RoomForExtraRun: "wait: at the cap on all extra runs",
+		jobstate.RoomInGroup: "wait: in a group", jobstate.RoomInTask: "wait: in a task",
+		jobstate.RoomForProcess: "wait: for a process", jobstate.RoomForExtraRun: "wait: at the cap on all extra runs",
 	}
 	reachedCatchUps = prefixed("a missed tick meets catch-up: ", jobtype.CatchUpAll, jobtype.CatchUpLatest, jobtype.CatchUpNone)
 	reachedOverlaps = prefixed("a tick meets overlap: ", jobtype.OverlapSkip, jobtype.OverlapQueue, jobtype.OverlapReplace, jobtype.OverlapAllow)

@@ -327,6 +327,7 @@ func (s *step) judgeStarts() {
 		room.Runs++
 		room.ProcessRoom--
 		room.GroupRoom--
+		room.TaskRoom--
 		s.noteStart(*run, start)
 	}
 }
@@ -350,7 +351,7 @@ func (s *step) whyNoStart(run owedRun, start *jobstate.Start, room *jobstate.Sit
 		return "it is due at " + clockText(s.dueOf(run))
 	case !s.overlapAllows(others, room) || others > 0 && run.Source == jobstate.FromSchedule && s.inBacklog() && isFirstStart:
 		return "the job has other runs"
-	case s.job.Group != "" && room.GroupRoom <= 0 || room.ProcessRoom <= 0:
+	case s.job.Group != "" && room.GroupRoom <= 0 || s.job.task != "" && room.TaskRoom <= 0 || room.ProcessRoom <= 0:
 		return "it has no room"
 	case s.getsNoFurtherAttempt(run.Owed) || !run.InterruptedAt.IsZero() && !s.mayRerun(run.Owed) && start.Failures == run.Failures:
 		return "it has no attempt left"
@@ -406,7 +407,7 @@ func (v *leftovers) wakeBy(t time.Time) {
 func (s *step) whatIsLeft() (v leftovers) {
 	room := s.Situation
 	starts := len(s.decision.Starts)
-	room.Runs, room.GroupRoom = s.going(), room.GroupRoom-starts
+	room.Runs, room.GroupRoom, room.TaskRoom = s.going(), room.GroupRoom-starts, room.TaskRoom-starts
 	room.ExtraRoom -= min(starts, max(room.Runs-1, 0))
 	if room.ProcessRoom != math.MaxInt {
 		room.ProcessRoom -= starts
@@ -434,6 +435,8 @@ func (s *step) whatIsLeft() (v leftovers) {
 		case isFirstStart && run.Source == jobstate.FromBackfill && s.backfillWaits(), s.waitsForItsChain():
 		case s.job.Group != "" && room.GroupRoom <= 0:
 			v.waitsFor = append(v.waitsFor, jobstate.RoomInGroup)
+		case s.job.task != "" && room.TaskRoom <= 0:
+			v.waitsFor = append(v.waitsFor, jobstate.RoomInTask)
 		case room.ProcessRoom <= 0:
 			v.waitsFor = append(v.waitsFor, jobstate.RoomForProcess)
 		default:
@@ -536,9 +539,24 @@ func (s *step) waitForNextTick(v *leftovers) {
 	case job.ticks.kind != oneOff && s.Now.Before(job.NotBefore):
 		v.wakeBy(job.NotBefore)
 	case job.ticks.kind != oneOff && job.hasEndedBy(next), waitsInLine:
+	case s.waitsOutsideQueue():
+		s.l.reach("wait: with no change to the entry")
+		v.waitsFor = append(v.waitsFor, jobstate.RoomInTask, jobstate.RoomForProcess)
+		if after := job.ticks.after(next); !after.IsZero() {
+			v.wakeBy(s.dueOfNext(after))
+		}
 	default:
 		v.wakeBy(s.dueOfNext(next))
 	}
+}
+
+// waitsOutsideQueue reports whether a stored job's due tick lacks room, and a later leader would run it even if it were missed.
+func (s *step) waitsOutsideQueue() bool {
+	job, next := s.job, s.after.Next
+	isDue := !next.IsZero() && !s.dueOfNext(next).After(s.Now)
+	lacksRoom := job.task != "" && job.Group == "" && (s.TaskRoom <= 0 || s.ProcessRoom <= 0)
+	wouldRun := job.CatchUp == jobtype.CatchUpAll || job.CatchUp == jobtype.CatchUpLatest && (job.ticks.kind == oneOff || job.Overlap == jobtype.OverlapSkip)
+	return isDue && lacksRoom && wouldRun && !hasItem(s.after, isActive) && s.decision.WaitsFor != jobstate.NoRoomNeeded
 }
 
 func (s *step) noteStart(run owedRun, start *jobstate.Start) {

@@ -192,6 +192,8 @@ func (l *loop) judgeStart(r *run) {
 		l.fail("limits", "there are %d extra runs", runs.extra)
 	case r.job.Group != "" && runs.inGroup > l.known.config.groupSize:
 		l.fail("limits", "%d runs are in a group of %d", runs.inGroup, l.known.config.groupSize)
+	case r.job.task != "" && runs.ofTask[r.job.task] > r.job.MaxConcurrent:
+		l.fail("limits", "task %s has %d runs, with a limit of %d", r.job.task, runs.ofTask[r.job.task], r.job.MaxConcurrent)
 	case r.job.StartsProcess && l.limit.taken > l.maxProcesses:
 		l.fail("limits", "%d processes run, with a limit of %d", l.limit.taken, l.maxProcesses)
 	}

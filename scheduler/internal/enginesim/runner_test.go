@@ -66,11 +66,12 @@ type runBook struct {
 	list           []*run
 	byJob          map[string][]*run
 	extra, inGroup int
+	ofTask         map[string]int
 }
 
 func (b *runBook) add(r *run) {
 	if b.byJob == nil {
-		b.byJob = map[string][]*run{}
+		b.byJob, b.ofTask = map[string][]*run{}, map[string]int{}
 	}
 	b.count(r, +1)
 	b.list, b.byJob[r.key.job] = append(b.list, r), append(b.byJob[r.key.job], r)
@@ -90,6 +91,7 @@ func (b *runBook) count(r *run, n int) {
 	if r.job.Group != "" {
 		b.inGroup += n
 	}
+	b.ofTask[r.job.task] += n
 }
 
 func (l *loop) start(started *engine.Run) {

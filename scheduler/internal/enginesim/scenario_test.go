@@ -66,6 +66,8 @@ type jobSpec struct {
 	jobtype.Job
 	ticks   *timetable
 	closure *closure
+	// task is empty unless the job is a stored one.
+	task string
 }
 
 // baseName is a job's name before any renaming.
@@ -154,7 +156,11 @@ func (w *world) drawVersion() *version {
 }
 
 func (w *world) drawTasks() []*jobSpec {
-	return []*jobSpec{w.drawPolicies(workTask), w.drawPolicies(otherTask), w.drawPolicies(alertTask)}
+	tasks := []*jobSpec{w.drawPolicies(workTask), w.drawPolicies(otherTask), w.drawPolicies(alertTask)}
+	for _, task := range tasks {
+		task.MaxConcurrent = pick(w.dice, 1, 2, 1000)
+	}
+	return tasks
 }
 
 // keepChainsTogether gives each job the role of the one that it comes after, as a config must.

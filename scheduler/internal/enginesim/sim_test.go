@@ -146,7 +146,7 @@ func toReach() []string {
 			"start: adopts remote work", "start: again after an interruption", "start: from a checkpoint", "start: of a backfill's second tick",
 			"start: of a fixed delay", "start: of a follow-up", "start: of a notification", "start: of a one-off", "start: of a stored job",
 			"start: of a trigger", "start: on every replica", "start: with jitter", "start: within bounds",
-			"wait: at the cap on a job's runs", "wait: behind a backfill",
+			"wait: at the cap on a job's runs", "wait: behind a backfill", "wait: with no change to the entry",
 		},
 	)
 }
