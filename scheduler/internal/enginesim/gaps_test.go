@@ -33,7 +33,7 @@ func givesNameBack(entry *jobstate.JobState) bool { return entry.Stored != nil &
 // knowsTicksWithoutTask reports whether a put or a delete settles a stored job's ticks, though the leader lacks the job's
 // task or calendar. Otherwise it cannot tell them: a put leaves them to the new spec, and a delete records none.
 func knowsTicksWithoutTask(spec jobtype.EncodedSpec, scheduleOfEntry string) bool {
-	return spec.IsOneOff() || spec.Except == "" && spec.Schedule == scheduleOfEntry
+	return spec.IsOneOff() || spec.Except == "" && (spec.Schedule == scheduleOfEntry || timetableOf(spec.Schedule).kind != cron)
 }
 
 // waitsForItsName reports whether a one-off's tick is skipped as a configured job takes its name. Its spec is set aside, and runs later.

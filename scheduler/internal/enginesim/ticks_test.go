@@ -65,11 +65,13 @@ func (s *step) ticksThatFellDue() []owedRun {
 func (w *walk) takeRequest() {
 	replacesSpec := w.stored != nil && w.after.Stored != w.stored && (w.is(jobstate.RequestPut) || w.is(jobstate.RequestDelete))
 	switch {
+	case w.stored == nil && !w.before.UnknownSince.IsZero() && (w.after == noEntry || w.after.Stored != nil):
+		w.passThrough(earlier(w.before.UnknownSince, w.Now)) // a job that was removed is owed its ticks until then
 	case w.stored == nil:
 	case w.job != nil && (replacesSpec || w.after.Schedule != w.text):
 		w.takeDefinition()
-	case replacesSpec && w.text != w.stored.Spec.Schedule && w.stored.Spec.IsOneOff():
-		w.takeSchedule(withoutTask(w.name, w.stored.Spec))
+	case w.job == nil && (replacesSpec || w.after.Schedule != w.text):
+		w.takeSpec()
 	}
 	if replacesSpec && (w.job != nil || knowsTicksWithoutTask(w.stored.Spec, w.text)) {
 		w.passThrough(w.timeOfRequest())
@@ -77,6 +79,13 @@ func (w *walk) takeRequest() {
 	hasEnded := isGone(w.after) || w.after.Schedule == ""
 	if hasEnded || w.is(jobstate.RequestRewind) && w.after.Mark.Before(w.before.Mark) {
 		w.text, w.next = w.after.Schedule, time.Time{}
+	}
+}
+
+// takeSpec is takeDefinition for a stored job whose task the leader lacks.
+func (w *walk) takeSpec() {
+	if spec := w.stored.Spec; w.text != spec.Schedule && knowsTicksWithoutTask(spec, w.text) {
+		w.takeSchedule(withoutTask(w.name, spec))
 	}
 }
 
@@ -129,6 +138,11 @@ func (w *walk) takeDefinition() {
 			w.text, w.next = "", time.Time{}
 		}
 		if w.text != w.job.ticks.text {
+			w.stored = w.before.Stored
+			if !isGone(w.before) {
+				w.takeSpec()
+			}
+			w.stored = nil
 			w.passThrough(w.Now)
 		}
 	}
@@ -180,13 +194,13 @@ func (w *walk) takeSchedule(job *jobSpec) {
 
 // beginningOfNewJob is after the ticks of any job that it may have been.
 func (w *walk) beginningOfNewJob() time.Time {
+	if w.stored != nil { // a put is dated after those
+		return w.stored.PutAt
+	}
 	if w.forgottenUntil.After(w.Now) {
 		return w.forgottenUntil.Add(ms)
 	}
 	from := earlier(later(w.DefinedSince, w.forgottenUntil), w.Now)
-	if w.stored != nil {
-		return from
-	}
 	if handled := w.l.known.departed[w.job.ticks.text]; !handled.Before(from) {
 		w.l.reach("outcome: a new job goes on from one that has left")
 		return handled.Add(ms)

@@ -21,6 +21,9 @@ func (a *Applier) cancel(r Request, j *JobState) Answer {
 	var answer Answer
 	p := a.plannerFor(j)
 	p.settleFirst(a.timeOf(r), stopAtPause)
+	if p.job.isStoredOneOff() || p.job.AtLeastOnce && p.job.isDefined() { // it is also owed the ticks of a pause
+		p.settleFirst(a.timeOf(r), leaveNothing)
+	}
 	wholeBackfill := j.Backfilling() && r.cancels(j.Backfill.ID(j.name))
 	if wholeBackfill {
 		j.stopBackfill(cancelledText, a.now)

@@ -73,20 +73,25 @@ func (j *JobState) revive(i int, now time.Time) {
 	o := &j.Owed[i]
 	o.State, o.Standing, o.From = Waiting, Insisted, now
 	o.Failure, o.Forgiven, o.Reruns, o.ToldStuck = nil, o.Failures, 0, false
-	if o.Work != nil && o.Work.Task != j.task() { // only the present task can run it
-		j.setWork(i, nil)
+	if j.isOfEarlierTask(o) { // only the present task can run it
+		j.setWork(i, j.presentWork())
 		j.setCheckpoint(i, nil, time.Time{})
 	}
 	j.touchUrgently()
 }
+
+func (j *JobState) isOfEarlierTask(o *Owed) bool { return o.Work != nil && o.Work.Task != j.task() }
 
 // retry starts the job's failed work again, or the one run that the request names. That may also be one that waits for a retry.
 func (a *Applier) retry(r Request, j *JobState) (answer Answer) {
 	if j.Shadowed != nil && j.has(func(o *Owed) bool { return o.State == Failed && o.Work != nil }) {
 		return refusal("job %q has failed work of the stored job that is set aside: rename the configured job first", j.name)
 	}
+	lacksPayload := false
 	for _, i := range a.plannerFor(j).pick(r.RunID) {
 		switch o := &j.Owed[i]; {
+		case o.State == Failed && j.Gone() && j.isOfEarlierTask(o):
+			lacksPayload = true
 		case o.State == Failed:
 			answer.Retried += int(o.Count())
 			j.revive(i, a.now)
@@ -98,6 +103,8 @@ func (a *Applier) retry(r Request, j *JobState) (answer Answer) {
 	switch {
 	case answer.Retried > 0 || r.Promised:
 		return answer
+	case lacksPayload:
+		return refusal("job %q has ended, and its failed work is for another task than its last: put it again with the task that is to run that", j.name)
 	case r.RunID != "":
 		return refusal("job %q has no run %.160q that has failed or waits for a retry", j.name, r.RunID)
 	}

@@ -39,7 +39,7 @@ func (j *JobState) queueFollowUps(success *Owed, job *Job, now time.Time) {
 			o.Variant = variantOf(success.RunID(j.name))
 		}
 		before := follower.lastBefore(len(follower.Owed), (*Owed).isUnstartedFollowUp)
-		mayJoin := before != nil && before.Standing == Backlog && !before.HandedOn && !job.Custom
+		mayJoin := before != nil && (before.Standing == Backlog || follower.Unknown()) && !before.HandedOn && !job.Custom
 		if !mayJoin || !before.absorb(&o, job.Schedule) {
 			follower.push(o)
 		}
@@ -68,10 +68,38 @@ func (j *JobState) limitUnplanned() {
 	}
 }
 
+// placesAsFollowUp is what the item counts toward maxFollowUps.
+func (o *Owed) placesAsFollowUp() int64 {
+	switch {
+	case !o.isUnstartedFollowUp():
+		return 0
+	case o.Standing == Backlog:
+		return 1
+	}
+	return o.Count()
+}
+
+func (j *JobState) excessFollowUps() int64 {
+	places := int64(0)
+	for i := range j.Owed {
+		places += j.Owed[i].placesAsFollowUp()
+	}
+	return places - maxFollowUps
+}
+
 // trimFollowUps skips the oldest of too many.
 func (p *planner) trimFollowUps() {
-	for j := p.state; !p.job.AtLeastOnce && j.countItems((*Owed).isUnstartedFollowUp) > maxFollowUps; {
-		p.skip(j.first((*Owed).isUnstartedFollowUp), skipOverlap)
+	for j := p.state; !p.job.AtLeastOnce && j.excessFollowUps() > 0; {
+		i := j.first((*Owed).isUnstartedFollowUp)
+		if o, excess := &j.Owed[i], j.excessFollowUps(); o.placesAsFollowUp() > excess {
+			s, _ := p.scheduleOf(o)
+			last := o.Tick
+			for range excess - 1 {
+				last = s.Next(last)
+			}
+			j.cut(i, last, s)
+		}
+		p.skip(i, skipOverlap)
 	}
 	for j := p.state; j.Disabled && j.has((*Owed).isUnplanned); {
 		p.skip(j.first((*Owed).isUnplanned), skipDisabled)

@@ -58,6 +58,8 @@ type JobState struct {
 	Disabled bool   `json:"disabled,omitempty"`
 	// UnknownSince is when a leader first did not know the job.
 	UnknownSince time.Time `json:"unknownSince,omitzero"`
+	// CameAt is when the job was last new or came back, if a job with its schedule was unknown then.
+	CameAt time.Time `json:"came,omitzero"`
 	// Move is zero unless the job has had another role, or is to have one.
 	Move Move `json:"move,omitzero"`
 	// Trouble is nil if there is none.
@@ -119,7 +121,7 @@ func (j *JobState) nextState(job *Job) nextState {
 
 // hasActiveTick reports whether a tick's run is waiting or going.
 func (j *JobState) hasActiveTick() bool {
-	return j.has(func(o *Owed) bool { return o.Source == FromSchedule && o.Active() })
+	return j.has(func(o *Owed) bool { return o.Source == FromSchedule && o.Active() && !j.isSetAside(o) })
 }
 
 // task returns that of a stored job, and "" for any other.
@@ -149,6 +151,9 @@ func (j *JobState) advance(mark, next time.Time) {
 
 // rewind lowers the mark, which only an operator may ask for. The ticks after it will fall due again.
 func (j *JobState) rewind(to time.Time) {
+	if j.Stored != nil && j.Stored.Spec.IsOneOff() && j.hasTicksLeft() { // nothing else would give it a tick again
+		j.beginAnew()
+	}
 	j.Mark, j.Next, j.QueuedInFormat2 = to, time.Time{}, time.Time{}
 	j.setPause(new(Pause{Since: to}.endedAt(to, false)))
 }
@@ -211,6 +216,12 @@ func (j *JobState) setGroupWait(group string, since time.Time) {
 		j.WaitsForGroup, j.WaitingSince = group, since
 		j.touch()
 	}
+}
+
+// stopWaiting is for a job that gets no further plan, which would do that.
+func (j *JobState) stopWaiting() {
+	j.setGroupWait("", time.Time{})
+	j.setBlocked("")
 }
 
 func (j *JobState) countSkipped(reason string, ticks int64) {

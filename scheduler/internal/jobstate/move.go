@@ -76,8 +76,7 @@ func (j *JobState) setMove(move Move) {
 
 // hold takes the job from the entry.
 func (j *JobState) hold(move Move) {
-	j.setGroupWait("", time.Time{})
-	j.setBlocked("")
+	j.stopWaiting()
 	j.setMove(move)
 }
 
@@ -331,18 +330,34 @@ func (j *JobState) takeOver(from *JobState) {
 	j.LongSchedule, j.Zone, j.Begins, j.QueuedInFormat2 = from.LongSchedule, from.Zone, from.Begins, from.QueuedInFormat2
 	j.Last, j.LastSuccess, j.Failures = from.Last, from.LastSuccess, from.Failures
 	j.Pause, j.Disabled = from.Pause, from.Disabled
-	j.Keys, j.Backfill = slices.Clone(from.Keys), nil
-	if from.Backfill != nil {
-		j.Backfill = new(*from.Backfill)
-	}
-	// What this entry once handed on is out of date. Follow-ups that have come during the arrival stay.
+	j.Keys = slices.Clone(from.Keys)
+	// What this entry once handed on is out of date. Follow-ups that have come during the arrival
+	// stay, and so does what it was owed when its role was removed. Of that, from has at most a copy.
 	j.removeAll(func(o *Owed) bool { return o.HandedOn })
+	j.takeOverBackfill(from)
+	own := slices.Clone(j.Owed)
 	for _, o := range slices.Backward(from.Owed) {
-		if o.HandedOn {
+		if o.HandedOn && !slices.ContainsFunc(own, o.sharesRunWith) {
 			j.insert(0, o)
 		}
 	}
 	j.touch()
+}
+
+// takeOverBackfill lets one go on that the removal of this role has cut off, unless a later one is going.
+func (j *JobState) takeOverBackfill(from *JobState) {
+	if j.Backfilling() && !from.Backfilling() {
+		return
+	}
+	j.removeAll((*Owed).isUnstartedBackfill)
+	j.Backfill = nil
+	if from.Backfill != nil {
+		j.Backfill = new(*from.Backfill)
+	}
+}
+
+func (o *Owed) sharesRunWith(other Owed) bool {
+	return o.Request == other.Request && o.Variant == other.Variant && !o.Tick.After(other.LastTick()) && !other.Tick.After(o.LastTick())
 }
 
 // beginAfterForgotten keeps a new job from catching up on what another role has run and then forgotten.

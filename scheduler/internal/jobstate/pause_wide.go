@@ -66,6 +66,13 @@ func (a *Applier) pauseAll(r Request) Answer {
 	if holding >= maxWidePauses && r.Task != "" && !r.Promised {
 		return refusal("%d tasks are paused already", holding)
 	}
+	for i := range s.Pauses {
+		if w := &s.Pauses[i]; w.Holds(at) && w.Task == r.Task && !s.hasLetOut(w) { // it stays one pause, for a resume that catches up
+			w.Pause = newPause(r.Pause, w.Since)
+			s.noteChangeOf(w)
+			return Answer{}
+		}
+	}
 	s.endWidePauses(at, false, func(w *WidePause) bool { return w.Task == r.Task })
 	s.PauseCount++
 	s.Pauses = append(s.Pauses, WidePause{Pause: newPause(r.Pause, at), Task: r.Task, Number: s.PauseCount})
@@ -73,17 +80,22 @@ func (a *Applier) pauseAll(r Request) Answer {
 	return Answer{}
 }
 
+// hasLetOut reports whether a task or a job may have been resumed by itself during the pause.
+func (s *State) hasLetOut(w *WidePause) bool {
+	return len(w.OfTasks) > 0 || len(s.jobsThat(func(j *JobState) bool { return j.Exempt >= w.Number })) > 0
+}
+
 // endWidePauses also has the jobs planned that they have held.
 func (s *State) endWidePauses(at time.Time, catchUp bool, matches func(*WidePause) bool) {
 	for i := range s.Pauses {
 		if w := &s.Pauses[i]; w.Holds(at) && matches(w) {
 			w.Pause = w.endedAt(at, catchUp)
-			s.noteEndOf(w)
+			s.noteChangeOf(w)
 		}
 	}
 }
 
-func (s *State) noteEndOf(w *WidePause) {
+func (s *State) noteChangeOf(w *WidePause) {
 	s.roleChanged = true
 	isCovered := func(j *JobState) bool {
 		_, applies := w.of(j)
@@ -109,7 +121,7 @@ func (a *Applier) resumeAll(r Request) Answer {
 		ofTasks := map[string]Pause{r.Task: w.endedAt(at, r.CatchUp)}
 		maps.Copy(ofTasks, w.OfTasks)
 		w.OfTasks = ofTasks
-		s.noteEndOf(w)
+		s.noteChangeOf(w)
 	}
 
 	// An entry that does not own its job passes its pause on to the next that does.

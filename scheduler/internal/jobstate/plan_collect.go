@@ -19,7 +19,7 @@ const (
 	// stopAtPause leaves the ticks that a later plan can still deal with: those of a pause
 	// that holds, those beyond the job's bounds, and those that a long queue has no room for.
 	stopAtPause reach = iota
-	// leaveNothing is for a definition that is about to be replaced.
+	// leaveNothing is for a definition that is about to be replaced or disabled, and for ticks that are to be cancelled.
 	leaveNothing
 )
 

@@ -22,11 +22,14 @@ func (p *planner) adoptDefinition() {
 	if state.Stored != nil && job.Stored == nil {
 		p.shadowStoredJob()
 	}
+	if state.Schedule == "" || !state.UnknownSince.IsZero() {
+		p.noteComing()
+	}
 	if !state.UnknownSince.IsZero() {
 		p.skipTicksOfOtherName()
 		state.setUnknownSince(time.Time{})
 	}
-	followsAnother := state.After != "" && job.After != "" && state.After != job.After
+	followsAnother := job.After != "" && state.After != job.After
 	if state.After != job.After {
 		state.setAfter(job.After)
 	}
@@ -49,6 +52,11 @@ func (p *planner) adoptDefinition() {
 
 // shadowStoredJob keeps the stored job's ticks from becoming runs of the configured one.
 func (p *planner) shadowStoredJob() {
+	if p.state.Schedule != p.job.ScheduleText {
+		before := *p
+		before.job = p.state.jobOfEntry()
+		before.settleFirst(earlier(p.Now, p.DefinedSince), leaveNothing)
+	}
 	p.state.shadow(p.Now)
 	if p.state.Schedule != p.job.ScheduleText {
 		p.skipThrough(p.storedSchedule(), p.Now, skipChanged)
@@ -60,7 +68,7 @@ func (p *planner) adoptDisabled() {
 	switch {
 	case p.job.isStoredOneOff(): // it has no later tick to make up for this one
 	case p.job.Disabled:
-		p.collect(earlier(p.Now, p.DefinedSince.Add(-time.Millisecond)), stopAtPause)
+		p.collect(earlier(p.Now, p.DefinedSince.Add(-time.Millisecond)), leaveNothing)
 	default:
 		p.skipThrough(p.job.Schedule, p.Now, skipDisabled)
 		if p.job.Custom && state.nextState(p.job) == nextNone {
@@ -176,6 +184,12 @@ func (p *planner) timeOfChange() time.Time {
 // beginningOfNewJob is after all that a forgotten job of the same name may have run.
 // That can be ahead of now, if the clock of the leader that ran it was.
 func (p *planner) beginningOfNewJob() time.Time {
+	if stored := p.job.Stored; stored != nil { // its put has seen to that
+		if stored.PutAt.Sub(p.Now) > maxForgottenAhead {
+			return p.Now
+		}
+		return stored.PutAt
+	}
 	forgottenUntil := p.state.owner.ForgottenUntil
 	if ahead := forgottenUntil.Sub(p.Now); ahead > 0 && ahead <= maxForgottenAhead {
 		return forgottenUntil.Add(time.Millisecond)

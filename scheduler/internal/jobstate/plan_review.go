@@ -65,7 +65,7 @@ func (p *planner) endOtherWork(i int) {
 		p.state.stopBackfill("the job was given other work", p.Now)
 	default:
 		r := o.skipped(p.job.Name, skipChanged)
-		r.Kept = o.Work.Task != "" && p.job.Stored != nil
+		r.Kept = p.job.Stored != nil && (o.Work.Task != "" || p.job.AtLeastOnce)
 		p.end(i, r, "")
 	}
 }

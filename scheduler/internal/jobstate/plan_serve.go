@@ -220,7 +220,7 @@ func (p *planner) isBlocked(o *Owed) bool {
 		p.wakeBy(p.Now.Add(movePoll))
 		return true
 	}
-	if !o.isUnstarted() {
+	if hasOwnPlace := o.hasBegun() || o.Counted && o.Stretch == nil; hasOwnPlace { // it is a retry, or was failed work
 		return false
 	}
 	switch full := j.fullFollower(); {

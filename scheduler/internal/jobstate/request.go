@@ -223,17 +223,17 @@ func (p *planner) settleFirst(at time.Time, how reach) {
 	if j.Gone() || j.Stage() != Owned {
 		return
 	}
-	isOneOff := j.Stored != nil && j.Stored.Spec.IsOneOff()
+	knowsAllTicks := p.job.isDefined()
 	switch { // a stored job may have had no plan since it was put
-	case j.Stored != nil && p.job.isDefined():
+	case j.Stored == nil:
+	case p.job.isDefined():
 		p.adoptDefinition()
-	case isOneOff && how == leaveNothing && j.Schedule != j.Stored.Spec.Schedule: // its time needs no task
-		p.job.ScheduleText, p.job.Custom = j.Stored.Spec.Schedule, false
-		p.job.Schedule, _ = parseSchedule(p.job.ScheduleText)
-		p.adoptSchedule()
+	default:
+		knowsAllTicks = p.adoptSpec(how)
 	}
-	knowsAllTicks := p.job.isDefined() || j.Stored != nil && j.Stored.Spec.Except == "" || isOneOff && how == leaveNothing
 	switch {
+	case j.Unknown() && how == leaveNothing: // it has had no tick since it was removed
+		p.collectAll(earlier(at, j.UnknownSince))
 	case !knowsAllTicks || j.Schedule != p.job.ScheduleText || j.Unknown():
 	case how == leaveNothing:
 		p.collectAll(at)
@@ -299,6 +299,9 @@ func (a *Applier) Apply(r Request) Answer {
 		return Answer{UnknownJob: true, Refusal: "the ledger does not have it"}
 	}
 	answer := a.applyToJob(r, j)
+	if j.Gone() && j.NeedsTask() == nil {
+		j.stopWaiting()
+	}
 	if answer.Refusal == "" {
 		j.touchUrgently()
 		a.state.affect(j)
@@ -355,7 +358,9 @@ func (a *Applier) forget(j *JobState) Answer {
 	case j.isRunning():
 		return refusal("a run of job %q is still going", j.name)
 	}
-	a.plannerFor(j).cancelOwed(forgottenText)
+	p := a.plannerFor(j)
+	p.settleFirst(a.now, leaveNothing)
+	p.cancelOwed(forgottenText)
 	a.state.Drop(j.name)
 	j.touchUrgently()
 	return Answer{Forgotten: 1}

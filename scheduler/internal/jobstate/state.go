@@ -74,8 +74,8 @@ type State struct {
 	affected []*JobState
 	// followers has the jobs by their After.
 	followers map[string][]*JobState
-	// departures has, by schedule, the unknown job that has got furthest.
-	departures map[string]departure
+	// departures has, by schedule, those of the unknown jobs that no other covers.
+	departures map[string][]departure
 	stored     storedTotals
 	// keptBytes adds up the jobs' kept work, and fullnessNoted is when WhyFull was worked out.
 	keptBytes     int
@@ -104,7 +104,7 @@ type State struct {
 
 // NewState returns a State with no jobs.
 func NewState() *State {
-	return &State{Jobs: map[string]*JobState{}, Answers: map[string]Answer{}, followers: map[string][]*JobState{}, departures: map[string]departure{}}
+	return &State{Jobs: map[string]*JobState{}, Answers: map[string]Answer{}, followers: map[string][]*JobState{}, departures: map[string][]departure{}}
 }
 
 // NewStateInMemory is NewState for a State that is never stored.

@@ -142,11 +142,17 @@ func (a *Applier) put(r Request) Answer {
 		return Answer{Refusal: fmt.Sprintf("the task's group is in role %q: put the job there", s.TasksElsewhere[r.Spec.Task]), Cause: CauseBadSpec}
 	case !s.HasTask(r.Spec.Task) && !r.TaskKnown && !r.Promised:
 		return Answer{Refusal: Clip(fmt.Sprintf("the latest leader's tasks are %q", s.Tasks), maxErrorText), Cause: CauseUnknownTask}
+	case j != nil && j.task() == r.Spec.Task && !j.keepsItsTicks(r.Spec) && a.hasTicksInDoubt(r, j):
+		return j.refusalForTicksInDoubt()
 	case !r.Promised && !a.makeRoom(j, r):
 		return Answer{Refusal: a.whyFull(), Cause: CauseFull}
 	}
 	if j != nil {
 		return Answer{Put: a.replace(j, stored, a.timeOf(r))}
+	}
+	// A forgotten job of the same name may have had ticks since the put was made.
+	if !r.Spec.IsOneOff() && !s.ForgottenUntil.Before(stored.PutAt) && s.ForgottenUntil.Sub(a.now) < maxForgottenAhead {
+		stored.PutAt = s.ForgottenUntil.Truncate(time.Millisecond).Add(time.Millisecond)
 	}
 	j = s.store(r.Job, stored)
 	j.touchUrgently()
@@ -158,9 +164,7 @@ func (a *Applier) put(r Request) Answer {
 
 // replace is a put for a name that has an entry.
 func (a *Applier) replace(j *JobState, stored *Stored, at time.Time) PutEffect {
-	if j.Stored != nil {
-		a.plannerFor(j).settleFirst(at, leaveNothing)
-	}
+	a.plannerFor(j).settleFirst(at, leaveNothing)
 	if j.keepsItsTicks(stored.Spec) {
 		stored.PutAt = j.Stored.PutAt
 	}
@@ -266,13 +270,17 @@ func (j *JobState) beginAnew() {
 	j.advance(j.Mark, time.Time{})
 }
 
+func (j *JobState) presentWork() *Work {
+	if j.Stored == nil {
+		return &Work{}
+	}
+	return &Work{Task: j.Stored.Spec.Task, Payload: j.Stored.Spec.Payload}
+}
+
 // keepWork comes before the job's spec is replaced by next, which is nil for a configured job. The runs that
 // are owed keep their task and their payload. But those of a recurring job that have not begun go to a new task.
 func (j *JobState) keepWork(next *Stored) {
-	work := &Work{}
-	if j.Stored != nil {
-		work = &Work{Task: j.Stored.Spec.Task, Payload: j.Stored.Spec.Payload}
-	}
+	work := j.presentWork()
 	isEdit := j.Stored != nil && next != nil && next.EndedAt.IsZero()
 	for i := range j.Owed {
 		switch o := &j.Owed[i]; {
@@ -295,6 +303,8 @@ func (a *Applier) delete(r Request, j *JobState) Answer {
 		return Answer{}
 	case j.Stored == nil:
 		return Answer{Refusal: fmt.Sprintf("job %q is not a stored one: remove it from the config or the code", j.name)}
+	case r.AfterDue && a.hasTicksInDoubt(r, j):
+		return j.refusalForTicksInDoubt()
 	}
 	p := a.plannerFor(j)
 	p.settleFirst(a.timeOf(r), leaveNothing)
@@ -311,11 +321,8 @@ func (a *Applier) delete(r Request, j *JobState) Answer {
 func (j *JobState) end(now time.Time) {
 	deleted := *j.Stored
 	deleted.EndedAt, deleted.Deleted, deleted.Spec.Payload = now, true, ""
-	j.stopBackfill(deletedText, now)
 	j.keepWork(&deleted)
 	j.advance(j.Mark, time.Time{})
-	j.setGroupWait("", time.Time{})
-	j.setBlocked("")
 	j.setStored(&deleted)
 }
 
