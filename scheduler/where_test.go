@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync"
@@ -84,12 +85,18 @@ func (w *world) counting(want int) func(int, error) {
 	}
 }
 
-// manyJobs is more than one write takes, and more than one request can name.
+// manyJobs is more than one request can name, and more than one write takes after [world.withSmallWrites].
 const manyJobs = 1500
+
+// withSmallWrites gives the world the records and the write budget of Kubernetes.
+func (w *world) withSmallWrites() {
+	w.WriteBudget, w.replicaLog = 100<<10, slog.New(slog.DiscardHandler)
+}
 
 func TestRetryOfASelectorStartsEachFailedRunOnceEvenIfItFailsAgainAtOnce(t *testing.T) {
 	for _, where := range []scheduler.Where{{Task: "charge"}, {Task: "charge", State: "failed"}} {
 		withEachBase(t, func(w *world) {
+			w.withSmallWrites()
 			p := w.withProvider()
 			w.start("a")
 			w.putOfTask("charge", manyJobs, schedule.At(w.began))
@@ -111,6 +118,7 @@ func TestRetryOfASelectorStartsEachFailedRunOnceEvenIfItFailsAgainAtOnce(t *test
 
 func TestRequestForASelectorWaitsForALeaderAndShowsAtOnce(t *testing.T) {
 	withEachBase(t, func(w *world) {
+		w.withSmallWrites()
 		p := w.withProvider()
 		a := w.start("a")
 		w.putOfTask("charge", manyJobs, schedule.At(w.began))
@@ -129,6 +137,7 @@ func TestRequestForASelectorWaitsForALeaderAndShowsAtOnce(t *testing.T) {
 
 func TestDeleteOfATaskLetsNoneOfItsJobsStartWhileItTakesSeveralWrites(t *testing.T) {
 	withEachBase(t, func(w *world) {
+		w.withSmallWrites()
 		p := w.withProvider()
 		a := w.start("a")
 		w.putOfTask("charge", manyJobs, schedule.MustParse("10 * * * *"))

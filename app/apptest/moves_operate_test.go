@@ -47,7 +47,11 @@ func TestWaitForATriggerFollowsItsJobToAnotherRole(t *testing.T) {
 			}
 		})
 		time.Sleep(time.Minute)
-		replace(fleet, inRole("b"))
+		old := fleet.Leader()
+		fleet.Add(inRole("b"))
+		old.YieldRole("a") // the job leaves, and cannot arrive until role b has a leader that knows it
+		time.Sleep(time.Minute)
+		old.Stop()
 		waits.Wait()
 	})
 }

@@ -99,7 +99,7 @@ tasks:
   report: {command: "true"}
 jobs:
   sync: {schedule: "* * * * * *", command: "true"}
-  export: {schedule: "* * * * * *", command: "false", role: reports}
+  export: {schedule: "* * * * * *", command: "false", role: reports, delivery: at-least-once}
   hung: {schedule: "* * * * * *", command: "sleep 1000", stuck-after: 1s, group: database}
   also-hung: {schedule: "* * * * * *", command: "sleep 1000", stuck-after: 1s, group: database}
 `
