@@ -60,6 +60,33 @@ groups:
           summary: "{{ $labels.instance }} cannot read the lock or the ledger of role {{ $labels.role }}"
           description: It reports nothing of leader-only jobs meanwhile. Its /api/v1/status names the cause.
 
+      - alert: LeadcronLedgerDamaged
+        expr: max by (namespace, job, role) (leadcron_ledger_damaged) == 1
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: The ledger of role {{ $labels.role }} was damaged, so stored jobs and pauses may be lost or out of date
+          description: What could be read goes on. leadcron status names the damage. Put the jobs right, and then run leadcron forget --lost.
+
+      - alert: LeadcronJobDamaged
+        expr: max by (namespace, job, role) (leadcron_jobs{state="damaged"}) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Jobs of role {{ $labels.role }} do not run, because their entries in the ledger are damaged
+          description: leadcron status --state damaged lists them, and leadcron forget drops an entry.
+
+      - alert: LeadcronRemovedRoleHasJobs
+        expr: group by (namespace, job, role, removed_role) (leadcron_removed_role_stored_jobs)
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: The role {{ $labels.removed_role }} was removed, and nobody runs its stored jobs
+          description: Put the role back in leader.roles, or run leadcron forget --lost to give its jobs up.
+
       # The window is shorter than "for", so one bad moment is no alert.
       - alert: LeadcronLedgerUnwritable
         expr: sum by (namespace, job, role) (increase(leadcron_backend_errors_total{record=~"ledger|base", operation="write"}[3m])) > 0

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -205,49 +204,6 @@ func TestLeaderWritesADamagedShardAgain(t *testing.T) {
 		w.wantLedger(withBase, 151)
 		w.wantEachSecond()
 		w.log.Want(w, 1, "base is damaged")
-	})
-}
-
-func TestNoJobStartsOnADamagedBaseUntilTheHeadIsDeleted(t *testing.T) {
-	inWorld(t, func(w *world) {
-		jobs := w.beside(150)
-		a := w.start("a", jobs...)
-		w.until("10.5s")
-		a.stop()
-		w.damageShard(0)
-		w.start("b", jobs...)
-		w.until("1m")
-		if _, err := w.Status(w.Context()); len(w.runs) != 10 || err == nil || !strings.Contains(err.Error(), "part 00 of its base") {
-			w.Fatalf("%d ticks ran, and the status is: %v", len(w.runs), err)
-		}
-		w.DeleteLedger()
-		w.until("2m")
-		w.wantLedger(withBase, 151)
-		if len(w.runs) < 40 || w.runs[10].Tick.Before(w.began.Add(time.Minute)) {
-			w.Errorf("started %q", w.starts)
-		}
-	})
-}
-
-func TestBaseThatIsOlderThanItsHeadIsRefused(t *testing.T) {
-	inWorld(t, func(w *world) {
-		jobs := w.manyJobs(200, "* * * * *")
-		for i := range jobs {
-			jobs[i].Jitter = time.Minute
-		}
-		w.start("a", jobs...)
-		w.until("5s")
-		shard := backend.Unwrap(w.Backend()).Shards[0]
-		old, err := shard.Load(w.Context())
-		w.must(err)
-		w.until("3m")
-		latest, err := shard.Load(w.Context())
-		w.must(err)
-		_, err = shard.Swap(w.Context(), latest.Version, old.Value)
-		w.must(err)
-		if _, err := w.Status(w.Context()); err == nil || !strings.Contains(err.Error(), "older than the head says") {
-			w.Errorf("the status is: %v", err)
-		}
 	})
 }
 

@@ -110,6 +110,8 @@ func (c *Control) TriggerWith(ctx context.Context, job string, o TriggerOptions)
 // Forget drops what the ledger keeps of a job that was removed: its mark, counts,
 // pause and waiting triggers. It refuses a job that the latest leader has. If the job
 // is set again, it is a new one, and catches up on no tick that the old one had reached.
+//
+// It also drops a damaged entry. A configured job then begins anew, and a stored one must be put again.
 func (c *Control) Forget(ctx context.Context, job string) error {
 	if _, err := c.send(ctx, c.newRequest(jobstate.RequestForget, job)); err != nil || !c.hasSeveralRoles() {
 		return err

@@ -18,13 +18,14 @@ import (
 type roleClient struct {
 	backend *backend.Store
 	store   store.Store
+	removed *removedRoles
 	// label is the Role of what it returns, which is empty in a service with one role.
 	label string
 }
 
 func newRoleClient(b *leader.Backend) *roleClient {
 	guest := asGuest(backend.Unwrap(b))
-	return &roleClient{backend: guest, store: open.Store(guest)}
+	return &roleClient{backend: guest, store: open.Store(guest), removed: newRemovedRoles(guest)}
 }
 
 var errorsByCause = map[jobstate.Cause]error{

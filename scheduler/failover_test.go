@@ -183,15 +183,15 @@ func TestClockThatJumpsAheadAndBackRunsNoTickTwiceUntilRewound(t *testing.T) {
 
 func TestDamagedJobEntryRunsNothingAndIsKept(t *testing.T) {
 	inWorld(t, func(w *world) {
-		const body = `{"jobs":{"job":{"schedule":"@fixed-rate 1s","mark":"yesterday"}}}`
+		const entry = `"job":{"schedule":"@fixed-rate 1s","mark":"yesterday"}`
 		record := backend.Unwrap(w.Backend()).Ledger
-		_, err := record.Swap(w.Context(), backend.Missing, []byte(`{"format":1,"term":1,"released":true,"body":`+body+`}`))
+		_, err := record.Swap(w.Context(), backend.Missing, []byte(`{"format":1,"term":1,"released":true,"body":{"jobs":{`+entry+`}}}`))
 		w.must(err)
 		w.start("a", w.job("@fixed-rate 1s", 0))
 		w.until("1m")
 		w.want()
-		w.log.Want(w, 1, "ERROR", "no leader-only job runs", "yesterday")
-		if now, _ := record.Load(w.Context()); !strings.Contains(string(now.Value), body) {
+		w.log.Want(w, 1, "ERROR", "entry is damaged", "yesterday")
+		if now, _ := record.Load(w.Context()); !strings.Contains(string(now.Value), entry) {
 			w.Errorf("the ledger became %s", now.Value)
 		}
 	})

@@ -56,6 +56,8 @@ type RoleStatus struct {
 	MissingRight string `json:"missingRight,omitempty"`
 	// Room says how full the role's store is.
 	Room Room `json:"room,omitzero"`
+	// Lost is nil unless stored jobs may be missing from the status. Only [Control.Status] sets it.
+	Lost *LostJobs `json:"lost,omitempty"`
 	// Error says why the role could not be read, while another could. Its jobs are then left out.
 	Error string `json:"error,omitempty"`
 }
@@ -84,6 +86,9 @@ type JobStatus struct {
 	Disabled   bool   `json:"disabled,omitempty"`
 	// Unknown says that the latest leader has no such job.
 	Unknown bool `json:"unknown,omitempty"`
+
+	// Damaged says why the job's entry cannot be read. Nothing else is then known of the job, and it does not run. See [Control.Forget].
+	Damaged string `json:"damaged,omitempty"`
 
 	// Moving says why the job has yet to arrive in this role from another. Until then this role does not run it.
 	Moving string `json:"moving,omitempty"`
@@ -147,7 +152,7 @@ func (c *roleClient) status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	role.LedgerFormat = contents.Ledger.Format
+	role.LedgerFormat, role.Lost = contents.Ledger.Format, c.lostJobs(ctx, contents.State)
 	role.Room = contents.State.Usage(c.store.Limits())
 	if missing := c.backend.Rights.Missing(); missing != nil {
 		role.MissingRight = missing.Error()
@@ -235,6 +240,9 @@ func (c *roleClient) role(ctx context.Context, l ledger.Head) (RoleStatus, error
 // describe returns a job's status to a reader of the ledger, which is at the given term.
 func (c *roleClient) describe(name string, state *jobstate.State, term uint64, now time.Time) JobStatus {
 	j := state.Jobs[name]
+	if j.Damage() != "" {
+		return JobStatus{Name: name, Role: c.backend.Role, Damaged: j.Damage()}
+	}
 	trouble := j.TroubleIn(term)
 	s := JobStatus{
 		Name: name, Role: c.backend.Role, Schedule: j.Schedule, Zone: j.TimeZone(),

@@ -26,6 +26,7 @@ var jobStates = []jobState{
 	{"overdue", func(j *JobStatus) bool { return j.Overdue }},
 	{"stuck", func(j *JobStatus) bool { return j.Stuck }},
 	{"schedule-broken", func(j *JobStatus) bool { return j.ScheduleError != "" }},
+	{"damaged", func(j *JobStatus) bool { return j.Damaged != "" }},
 	{"task-missing", func(j *JobStatus) bool { return j.TaskMissing }},
 	{"moving", func(j *JobStatus) bool { return j.Moving != "" }},
 	{"blocked", func(j *JobStatus) bool { return j.Blocked != "" }},
@@ -72,7 +73,7 @@ func (j *JobStatus) failing() bool {
 }
 
 func (j *JobStatus) needsAttention() bool {
-	return j.Overdue || j.Stuck || j.ScheduleError != "" || j.Behind > 0 || j.MarkInFuture || j.TaskMissing || j.Moving != "" ||
+	return j.Damaged != "" || j.Overdue || j.Stuck || j.ScheduleError != "" || j.Behind > 0 || j.MarkInFuture || j.TaskMissing || j.Moving != "" ||
 		j.Blocked != "" || len(j.Failed) > 0 && !j.Unknown || j.failing() && !j.Paused && !j.Disabled
 }
 
@@ -85,7 +86,7 @@ type StatusQuery struct {
 	// Task picks the stored jobs of one task.
 	Task string
 	// State is "all", "stored", "deleted", "unknown-to-leader", "disabled", "paused", "excluded", "running",
-	// "waiting", "retrying", "backfilling" or "queued"; "overdue", "stuck", "schedule-broken", "task-missing",
+	// "waiting", "retrying", "backfilling" or "queued"; "overdue", "stuck", "schedule-broken", "damaged", "task-missing",
 	// "moving", "behind", "mark-in-future", "blocked", "failed", which says that the job keeps failed work, or
 	// "failing", which says that the last run failed, timed out or was interrupted, or that a one-off
 	// was skipped; or "attention" for any of those ten, but for "failing" in a job that is paused or disabled.

@@ -51,6 +51,18 @@ func Start(t testing.TB, replicas int, options ...fx.Option) *Fleet {
 	return f
 }
 
+func (f *Fleet) addServer(role string) {
+	server := faulty.NewServer(role)
+	server.SetOtherRoles(func(other string) *faulty.Server {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		return f.servers[other]
+	})
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.roles, f.servers[role] = append(f.roles, role), server
+}
+
 func (f *Fleet) close() {
 	for _, r := range f.replicas {
 		r.Kill()

@@ -79,7 +79,7 @@ func (f *Fleet) logger(identity string) *slog.Logger {
 func (r *Replica) connect(role string) *leader.Backend {
 	f := r.fleet
 	if f.servers[role] == nil {
-		f.roles, f.servers[role] = append(f.roles, role), faulty.NewServer(role)
+		f.addServer(role)
 	}
 	s := &seat{role: role, process: f.servers[role].Connect()}
 	*r.seats = append(*r.seats, s)

@@ -197,10 +197,18 @@ func (s apiService) Forget(ctx context.Context, job string) error {
 	return s.send(ctx, s.aboutJob(http.MethodPost, job, "forget", nil))
 }
 
-func (s apiService) ForgetUnknown(ctx context.Context) (forgotten int, _ error) {
+func (s apiService) ForgetUnknown(ctx context.Context) (int, error) {
+	return s.forgetInEachRole(ctx, "forget-unknown")
+}
+
+func (s apiService) ForgetLost(ctx context.Context) (int, error) {
+	return s.forgetInEachRole(ctx, "forget-lost")
+}
+
+func (s apiService) forgetInEachRole(ctx context.Context, route string) (forgotten int, _ error) {
 	var errs []error
 	for _, role := range s.roles {
-		answer, err := call[apitype.Forgotten](ctx, s, apiRequest{method: http.MethodPost, path: []string{"roles", role, "forget-unknown"}})
+		answer, err := call[apitype.Forgotten](ctx, s, apiRequest{method: http.MethodPost, path: []string{"roles", role, route}})
 		forgotten += answer.Count
 		errs = append(errs, err)
 	}

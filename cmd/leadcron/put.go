@@ -179,6 +179,11 @@ func newListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if q.After == "" {
+			if err := r.warnOfUnlisted(ctx); err != nil {
+				return err
+			}
+		}
 		offerNextPage(r.cmd, next)
 		if r.output.isJSON() {
 			return printJSON(r.cmd, apitype.PageOf(specs, next))

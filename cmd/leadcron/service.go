@@ -29,12 +29,15 @@ type service interface {
 	Rewind(ctx context.Context, job string) error
 	Forget(ctx context.Context, job string) error
 	ForgetUnknown(context.Context) (int, error)
+	ForgetLost(context.Context) (int, error)
 	Yield(context.Context) (scheduler.RoleStatus, error)
 
 	Get(ctx context.Context, name string) (scheduler.Spec, error)
 	List(context.Context, scheduler.ListQuery) (specs []scheduler.Spec, next string, _ error)
 	DeleteWhere(context.Context, scheduler.Where, scheduler.DeleteOptions) (int, error)
 	put(context.Context, apitype.Job, *remote) (apitype.Stored, error)
+	// roleStatuses returns the Roles of Status.
+	roleStatuses(context.Context) ([]scheduler.RoleStatus, error)
 	// timeZone returns the config's.
 	timeZone(context.Context, *remote) (*time.Location, error)
 

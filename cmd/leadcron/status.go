@@ -93,6 +93,9 @@ func (r *remote) warnOfStatus(status scheduler.Status, page scheduler.StatusPage
 		if j.ScheduleError != "" {
 			warn(r.cmd, fmt.Sprintf("the schedule of job %q is broken: %s", j.Name, inert(j.ScheduleError)))
 		}
+		if j.Damaged != "" {
+			warn(r.cmd, fmt.Sprintf("job %q does not run until its entry is mended, or dropped with `leadcron forget`: %s", j.Name, inert(j.Damaged)))
+		}
 		if j.Moving != "" {
 			warn(r.cmd, fmt.Sprintf("job %q has yet to arrive in role %q: %s", j.Name, j.Role, inert(j.Moving)))
 		}
@@ -107,6 +110,7 @@ func (r *remote) warnOfRole(role scheduler.RoleStatus, status scheduler.Status) 
 	if role.MissingRight != "" {
 		warn(r.cmd, r.describeMissingRight(role))
 	}
+	r.warnOfLost(role)
 	if why := r.leaderless(role); why != "" {
 		warn(r.cmd, why)
 	}

@@ -126,7 +126,7 @@ func (r *remote) problemsOfRole(role scheduler.RoleStatus) (problems []string) {
 	if why := r.lackOfRoom(role); why != "" {
 		problems = append(problems, why)
 	}
-	return problems
+	return append(problems, r.describeLost(role)...)
 }
 
 // lackOfRoom is empty unless the role's store is nearly full.
@@ -163,7 +163,7 @@ func describeTrouble(j scheduler.JobStatus) string {
 	if state(j) == "idle" {
 		text = fmt.Sprintf("job %q is failing", j.Name)
 	}
-	if why := cmp.Or(j.StuckReason, j.ScheduleError, j.Moving, j.Blocked); why != "" {
+	if why := cmp.Or(j.Damaged, j.StuckReason, j.ScheduleError, j.Moving, j.Blocked); why != "" {
 		text += ": " + why
 	}
 	if isIn(j, "failing") {

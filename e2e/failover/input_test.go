@@ -157,10 +157,10 @@ func TestDamagedLedgerIsNamedAndLeftAlone(t *testing.T) {
 			}
 		}
 
-		// The election goes on if only the jobs are damaged, so the term around them changes.
-		damaged := strings.Replace(whole, `"mark":"`, `"mark":"x`, 1)
+		// The election goes on if only the body is damaged, so the term around them changes.
+		damaged := strings.Replace(whole, `"recent":`, `"packed":`, 1)
 		put(damaged)
-		wantRefusal(t, r, "ledger is unreadable", "parsing time").Terminate()
+		wantRefusal(t, r, "ledger is unreadable", "cannot unmarshal").Terminate()
 		if _, jobs, found := strings.Cut(damaged, `"body":`); !found || !strings.Contains(string(stored()), jobs) {
 			t.Errorf("the ledger went from\n%s\nto\n%s", damaged, stored())
 		}

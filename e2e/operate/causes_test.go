@@ -54,15 +54,19 @@ var causes = map[string][]scenario{
 	})},
 	"A Spring or client-go elector holds the role":                  {springLeads, clientGoLeads},
 	"A Ready pod has a crashed leader's name and does not campaign": {podInheritsName},
-	"The backend is away":                         {backendIsAway},
-	"The ledger is damaged":                       {ledgerEdited(`"term":1`, `"term":"one"`)},
-	"The ledger is of a newer format":             {ledgerEdited(`"format":\d+`, `"format":99`)},
-	"One job's entry is damaged, which stops all": {ledgerEdited(`"mark":"[^"]*"`, `"mark":"0001-01-01T00:00:00Z"`)},
+	"The backend is away":             {backendIsAway},
+	"The ledger's head is damaged":    {ledgerEdited(`"term":1`, `"term":"one"`)},
+	"The ledger is of a newer format": {ledgerEdited(`"format":\d+`, `"format":99`)},
+	"One job's entry is damaged":      {ledgerEdited(`"mark":"[^"]*"`, `"mark":"0001-01-01T00:00:00Z"`)},
 	"A part of the ledger's base is lost while no replica leads": {faked(func(f *fleet) {
 		f.startTwo(healthy, manyJobs(100, "-", takes(0)))
 		f.stopAll()
 		f.edit(backend.Unwrap(f.server.Backend()).Shards[3], `"packed":"`, `"packed":"AAAA`)
 		f.startTwo(healthy)
+	})},
+	"The head of a ledger with a base is deleted": {faked(func(f *fleet) {
+		f.startTwo(healthy, manyJobs(100, "-", takes(0)))
+		f.server.DeleteHead()
 	})},
 	"A replica lacks a right, and does not campaign": {faked(func(f *fleet) {
 		f.start(healthy)
@@ -92,6 +96,7 @@ var causes = map[string][]scenario{
 
 	"A job changes its role, and a leader of the old role does not know that": {faked(moveStalls)},
 	"A job's old role was removed before the job had moved":                   {faked(roleIsDroppedWithItsJobsMove)},
+	"A role that has stored jobs is removed":                                  {faked(roleIsDroppedWithAStoredJob)},
 	"One of several roles cannot be read":                                     {faked(furtherRolesLedgerIsDamaged)},
 
 	"A run hangs": {running(report(hangs))},

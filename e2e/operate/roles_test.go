@@ -6,8 +6,10 @@ import (
 
 	"go.uber.org/fx"
 
+	"github.com/leadcron/leadcron/app"
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/scheduler"
+	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
 func reportIn(role string) fx.Option {
@@ -30,6 +32,18 @@ func roleIsDroppedWithItsJobsMove(f *fleet) {
 	f.stopAll()
 	f.roles = nil
 	f.startTwo(reportIn(name))
+}
+
+func roleIsDroppedWithAStoredJob(f *fleet) {
+	task := app.TaskFunc("task", takes(0))
+	f.roles = &[]string{"reports"}
+	f.startTwo(healthy, task)
+	further, err := f.server.Backend().ForRole("reports")
+	must(f.t, err)
+	must(f.t, scheduler.NewControl(further).Put(f.t.Context(), scheduler.Spec{Name: "c42", Task: "task", Schedule: schedule.MustParse("* * * * *")}))
+	f.stopAll()
+	f.roles = nil
+	f.startTwo(healthy, task)
 }
 
 func furtherRolesLedgerIsDamaged(f *fleet) {

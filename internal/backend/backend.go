@@ -178,6 +178,8 @@ type Store struct {
 
 	// Each of the fields below may be nil.
 
+	// ForReading is ForRole for a role that is only read, where ForRole changes how this Store works.
+	ForReading    func(role string) (*Store, error)
 	Rights        *Rights
 	DeathDetector DeathDetector
 	Readiness     Readiness
@@ -201,3 +203,11 @@ type Store struct {
 
 // SmallLedgerJobs is SmallLedger, with its default.
 func (s *Store) SmallLedgerJobs() int { return cmp.Or(s.SmallLedger, DefaultSmallLedger) }
+
+// ToRead returns the Store of another role, for a caller that does not campaign there. It may be called at any time.
+func (s *Store) ToRead(role string) (*Store, error) {
+	if s.ForReading != nil {
+		return s.ForReading(role)
+	}
+	return s.ForRole(role)
+}

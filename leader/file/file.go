@@ -62,7 +62,9 @@ func New(c Config) (*leader.Backend, error) {
 	ledger, mailbox := durable("ledger"), durable("mailbox")
 	shards := make([]backend.Record[[]byte], backend.ShardCount)
 	for i := range shards {
-		shards[i] = durable(fmt.Sprintf("base-%02d", i))
+		shard := durable(fmt.Sprintf("base-%02d", i))
+		shard.replaceable = true
+		shards[i] = shard
 	}
 	locks := jsonlock.New(lock, lock.path)
 	deathDetector := &deathDetector{dir: dir, lock: locks}

@@ -26,6 +26,8 @@ type record struct {
 	dir, name, path string
 	// durable says that a write must outlive a power cut once Swap has returned.
 	durable bool
+	// replaceable says that a damaged file reads as a record with no bytes, which its user can tell from any that it writes.
+	replaceable bool
 	// persisted is the last backend.Version that this process has made durable.
 	persisted atomic.Value
 	// sent is the last backend.Version that this process has set out to write.
@@ -52,6 +54,9 @@ func (r *record) Load(ctx context.Context) (snapshot, error) {
 			return snapshot{}, err
 		}
 		value, err := decode(data, r.sent.Load() == version)
+		if err != nil && r.replaceable {
+			return snapshot{Version: version}, nil
+		}
 		if err != nil {
 			return snapshot{}, fmt.Errorf("%s is damaged: %w; repair it, or remove it to start afresh", r.path, err)
 		}

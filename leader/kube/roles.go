@@ -70,6 +70,15 @@ func (k *cluster) holds(lease *object[*coordinationv1.Lease]) bool {
 
 // furtherRole makes all roles share their watches from now on.
 func (k *cluster) furtherRole(role string) (*backend.Store, error) {
+	store, err := k.otherRole(role)
+	if err == nil {
+		k.election.sharesWatches.Store(true)
+		k.bulk.sharesWatches.Store(true)
+	}
+	return store, err
+}
+
+func (k *cluster) otherRole(role string) (*backend.Store, error) {
 	c := k.first
 	c.Role, c.SpringRole, c.LeaseName = role, "", ""
 	if k.ownLeaseName != "" {
@@ -79,8 +88,6 @@ func (k *cluster) furtherRole(role string) (*backend.Store, error) {
 	if err := c.check(); err != nil {
 		return nil, err
 	}
-	k.election.sharesWatches.Store(true)
-	k.bulk.sharesWatches.Store(true)
 	return k.store(c), nil
 }
 
@@ -126,6 +133,7 @@ func (k *cluster) store(c Config) *backend.Store {
 		Announce:      events{k.bulk, k.pods, lease}.create,
 		AsGuest:       asGuest,
 		ForRole:       k.furtherRole,
+		ForReading:    k.otherRole,
 	}
 	if !c.IgnoreReadiness {
 		holder := func() string { return readLease(lease.remembered()).Incarnation }

@@ -19,3 +19,63 @@ var ofRollouts = []mutant{
 		edits: replace("scheduler/loop.go", "if heldUp == 0 {", "if heldUp >= 0 {"),
 	},
 }
+
+// ofDamage are the safeguards of a ledger that someone has damaged, and of a role that was removed.
+var ofDamage = []mutant{
+	{
+		name: "damage: shards outlive their head", tests: unit("scheduler", "StoredJobsOutliveTheirLedgersHead"),
+		edits: replace(store+"/records/writer.go", "if len(l.Body) == 0 && !l.HasBase {", "if false {"),
+	},
+	{
+		name: "damage: rows outlive their head", tests: unit("scheduler", "StoredJobsOutliveTheirLedgersHead"),
+		edits: replace(store+"/rows/writer.go", "isNew := len(l.Body) == 0 && !l.HasBase", "isNew := false"),
+	},
+	{
+		name: "damage: a request reaches its shard", tests: unit("scheduler", "IdleStoredJobsOutliveTheirLedgersHead"),
+		edits: replace(store+"/records/writer.go", "w.quiet.Reset(quietTime)", ""),
+	},
+	{
+		name: "damage: shards that were given up are emptied", tests: unit("scheduler", "ShardsThatALedgerGaveUpDoNotComeBack"),
+		edits: replace(store+"/records/copier.go", "return c.retireShards(ctx)", "return nil"),
+	},
+	{
+		name: "damage: a shard is not replaced before the loss is recorded", tests: unit(store, "RecordsLeaveADamagedShardUntilAWriteHasRecordedThat"),
+		edits: replace(store+"/records/writer.go", "l.Format == ledger.Format && w.damage == nil", "l.Format == ledger.Format"),
+	},
+	{
+		name: "damage: a row that was put back is noticed", tests: unit("scheduler", "RowThatIsLostOrPutBackRepeatsNoTick"),
+		edits: replace(store+"/rows/checksums.go", "case c.total.Sum != want.Sum && c.total.Damaged <= want.Damaged:", "case false:"),
+	},
+	{
+		name: "damage: one bad row puts no other in doubt", tests: unit("scheduler", "DamagedEntryStopsOnlyItsOwnJob"),
+		edits: replace(store+"/rows/checksums.go", " && c.total.Damaged <= want.Damaged", ""),
+	},
+	{
+		name: "damage: runs in doubt do not start", tests: unit("scheduler", "WorkInDoubtIsKeptForAnOperator"),
+		edits: replace(jobstate+"/plan.go", "p.endDoubtedRuns()", ""),
+	},
+	{
+		name: "damage: the next leader finishes the marks", tests: unit("scheduler", "LeaderThatDiesWhileItMendsLeavesNoTickToRepeat"),
+		edits: replace(jobstate+"/damage.go", "Marking: len(s.unmarked) > 0", "Marking: false"),
+	},
+	{
+		name: "damage: a job that arrives again is in doubt", tests: unit("scheduler", "JobThatHadMovedRepeatsNoTickWhenItsEntryIsLost"),
+		edits: replace(jobstate+"/move.go", "j.doubtIfFromBeforeLoss()", ""),
+	},
+	{
+		name: "damage: a damaged entry is not planned", tests: unit("scheduler", "DamagedEntryStopsOnlyItsOwnJob"),
+		edits: replace(jobstate+"/move.go", `if entry.Damage() != "" {`, "if false {"),
+	},
+	{
+		name: "damage: a damaged entry is not written", tests: unit("scheduler", "NotificationDoesNotOverwriteItsDamagedEntry"),
+		edits: replace(jobstate+"/changes.go", `if s.Jobs[j.name].Damage() != "" {`, "if false {"),
+	},
+	{
+		name: "damage: a forgotten entry's job does not catch up", tests: unit("scheduler", "DamagedEntryShowsAndRefusesRequestsUntilItIsForgotten"),
+		edits: replace(jobstate+"/damage.go", "a.state.NoteLoss(a.now)", ""),
+	},
+	{
+		name: "a removed role is remembered", tests: unit("cmd/leadcron", "StoredJobsOfARemovedRoleAreReported"),
+		edits: replace(jobstate+"/roles.go", "slices.Concat(s.RemovedRoles, s.FurtherRoles)", "slices.Clone(s.RemovedRoles)"),
+	},
+}

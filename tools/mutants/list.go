@@ -27,7 +27,7 @@ const (
 )
 
 // mutants are the safeguards, each with the tests that show it gone.
-var mutants = slices.Concat(ofOwedRuns, ofHeldWork, ofTheElection, ofRollouts, ofTheStore, ofEarlierFormats, ofRequests, ofOperating, ofLongRuns, ofSequels, ofPolicies, ofLimits, ofBursts, ofRoles, ofHealth)
+var mutants = slices.Concat(ofOwedRuns, ofHeldWork, ofTheElection, ofRollouts, ofDamage, ofTheStore, ofEarlierFormats, ofRequests, ofOperating, ofLongRuns, ofSequels, ofPolicies, ofLimits, ofBursts, ofRoles, ofHealth)
 
 var ofTheElection = []mutant{
 	{
@@ -79,8 +79,8 @@ var ofTheStore = []mutant{
 		edits: replace(store+"/records/shards.go", "return !at.Before(changed)", "return true"),
 	},
 	{
-		name: "a base that is older than its head is refused", tests: unit("scheduler", "BaseThatIsOlderThanItsHeadIsRefused"),
-		edits: replace(store+"/records/shards.go", "case stored.Stamp.Before(atLeast):", "case false:"),
+		name: "a base that is older than its head is noticed", tests: unit("scheduler", "ShardThatIsOlderThanItsHeadRepeatsNoTick"),
+		edits: replace(store+"/records/shards.go", "if stored.Stamp.Before(atLeast) {", "if false {"),
 	},
 	{
 		name: "a result that will start again is stored as such", tests: unit(jobstate, "AStoredResultIsFinalUnlessItSaysRerun"),

@@ -209,6 +209,20 @@ func (a *api) forget(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
+func (a *api) forgetLost(w http.ResponseWriter, r *http.Request) error {
+	control, err := a.controlOf(r.PathValue("role"))
+	if err != nil {
+		return err
+	}
+	n, err := control.ForgetLost(r.Context())
+	if err != nil {
+		return err
+	}
+	a.changed(r, "forget-lost", "causes", n)
+	reply(w, http.StatusOK, apitype.Forgotten{Count: n})
+	return nil
+}
+
 func (a *api) forgetUnknown(w http.ResponseWriter, r *http.Request) error {
 	control, err := a.controlOf(r.PathValue("role"))
 	if err != nil {

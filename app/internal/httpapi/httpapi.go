@@ -88,6 +88,7 @@ func New(c Config) http.Handler {
 	mux.Handle("POST /api/v1/jobs/{name}/resume", a.writer(a.change(a.resume, "catch-up", "rewind", "role")))
 	mux.Handle("POST /api/v1/jobs/{name}/forget", a.writer(a.change(a.forget, "role")))
 	mux.Handle("POST /api/v1/roles/{role}/forget-unknown", a.writer(a.change(a.forgetUnknown)))
+	mux.Handle("POST /api/v1/roles/{role}/forget-lost", a.writer(a.change(a.forgetLost)))
 	mux.Handle("POST /api/v1/roles/{role}/pause", a.writer(a.change(a.pauseSelected, "reason", "until")))
 	mux.Handle("POST /api/v1/roles/{role}/resume", a.writer(a.change(a.resumeSelected, "catch-up")))
 	mux.Handle("POST /api/v1/roles/{role}/yield", a.writer(a.change(a.yield)))

@@ -158,6 +158,7 @@ func (c *collector) collectElection(out sink) (_ scheduler.Status, ok bool) {
 	var role scheduler.RoleStatus
 	if err == nil {
 		role = status.Roles[0]
+		collectLost(out, role.Lost)
 		page, _ := status.Page(scheduler.StatusQuery{Limit: 1}) // the query is a good one
 		for state, n := range page.Totals {
 			out.gauge(jobsDesc, float64(n), state)

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -48,6 +49,21 @@ func (c *collector) collectStored(out sink, status scheduler.Status) {
 		collectOwed(out, taskPrefix+task, jobs...)
 	}
 	c.taskTicks = ticks
+}
+
+// collectLost takes nil if no job is lost.
+func collectLost(out sink, lost *scheduler.LostJobs) {
+	out.flag(ledgerDamagedDesc, lost != nil && lost.Damage != "")
+	if lost == nil {
+		return
+	}
+	for _, removed := range lost.RemovedRoles {
+		jobs := float64(removed.StoredJobs)
+		if removed.Error != "" {
+			jobs = math.NaN()
+		}
+		out.gauge(removedRoleDesc, jobs, removed.Role)
+	}
 }
 
 // tickCounts is how many ticks were dropped, and how many ran.

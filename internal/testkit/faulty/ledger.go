@@ -14,8 +14,19 @@ import (
 // errNoReply makes a link drop the reply to a write that has landed.
 var errNoReply = errors.New("the write is not acknowledged")
 
-// DeleteLedger removes the ledger's head.
+// DeleteLedger removes the ledger's head and its base.
 func (s *Server) DeleteLedger() {
+	state, _ := s.ledger.read()
+	state.head, state.entries = backend.Snapshot[[]byte]{}, nil
+	s.ledger.replace(state, func() {
+		for _, shard := range s.store.Shards {
+			shard.(*ledgerRecord).replace(ledgerState{}, func() {})
+		}
+	})
+}
+
+// DeleteHead removes the ledger's head, and leaves its base.
+func (s *Server) DeleteHead() {
 	state, _ := s.ledger.read()
 	state.head = backend.Snapshot[[]byte]{}
 	s.ledger.replace(state, func() {})

@@ -56,6 +56,11 @@ func NewServerWithRows(role string) *Server {
 // Backend gives access with no faults.
 func (s *Server) Backend() *backend.Handle { return backend.Wrap(&s.store) }
 
+// SetOtherRoles makes the Server's backends read another role from the Server that find returns. Call it before the first Connect.
+func (s *Server) SetOtherRoles(find func(role string) *Server) {
+	s.store.ForReading = func(role string) (*backend.Store, error) { return &find(role).store, nil }
+}
+
 // Wait returns once no request is on its way. Call it after the replicas have stopped.
 func (s *Server) Wait() { s.underway.Wait() }
 

@@ -83,6 +83,8 @@ func (e *Engine) adoptState() {
 	if e.config.Beginning == Lost {
 		e.state.NoteLoss(e.time.began)
 	}
+	e.takeInDamage()
+	e.state.SetRoles(e.config.Placement)
 	e.defineStoredJobs()
 	slots := e.agenda.inOrder()
 	for _, s := range slots {

@@ -124,6 +124,9 @@ func (s *State) takeEntry(j *JobState, entries map[string][]byte, scratch *JobSt
 	partners := j.partners
 	s.unposted = append(s.unposted, j.unposted...)
 	j.change, j.partners, j.unposted = unchanged, nil, nil
+	if s.Jobs[j.name].Damage() != "" { // it stays as it is stored
+		return nil
+	}
 	entries[j.name] = nil
 	// A job that was dropped may have been added again.
 	if current := s.Jobs[j.name]; current != nil {

@@ -62,6 +62,8 @@ type JobState struct {
 	CameAt time.Time `json:"came,omitzero"`
 	// Move is zero unless the job has had another role, or is to have one.
 	Move Move `json:"move,omitzero"`
+	// InDoubtUntil is zero unless the entry may be out of date, so that what it was owed up to that time may have run.
+	InDoubtUntil time.Time `json:"inDoubtUntil,omitzero"`
 	// Trouble is nil if there is none.
 	Trouble *Trouble `json:"trouble,omitempty"`
 
@@ -74,6 +76,8 @@ type JobState struct {
 
 	name  string
 	owner *State
+	// damage is empty unless the entry cannot be decoded. The fields above then say nothing.
+	damage string
 	// size is that of the entry as it was last read or encoded.
 	size int32
 	// kept is its keptBytes at that time.

@@ -94,6 +94,10 @@ type Placement struct {
 // whether the entry owns the job, so that the plan goes on.
 func (s *State) planPlace(job *Job, in Situation, out *Decision) (owned bool) {
 	entry := s.Jobs[job.Name]
+	if entry.Damage() != "" {
+		*out = Decision{Starts: out.Starts[:0], Results: out.Results[:0]}
+		return false
+	}
 	// A configured job is new to the entry also if that is a stored job's.
 	isNew := entry == nil || entry.Stored != nil && in.Placement.Belongs == ""
 	needsNoCheck := len(in.Placement.Others) == 0 || job.Stored != nil
@@ -262,6 +266,7 @@ func (s *State) Arrive(name, role string, others []OtherRole) (arrived, movedIn 
 	switch {
 	case latest != j:
 		j.takeOver(latest)
+		j.doubtIfFromBeforeLoss()
 	case move.Count == 0:
 		j.beginAfterForgotten(others)
 	}
@@ -279,6 +284,8 @@ func (j *JobState) latestAmong(others []OtherRole) (latest *JobState, obstacle s
 		}
 		switch entry := other.State.Jobs[j.name]; {
 		case entry == nil, entry.Gone() && len(entry.Owed) == 0:
+		case entry.damage != "":
+			return j, fmt.Sprintf("its entry in role %q is damaged: drop that with `leadcron forget --role %s %s`", other.Role, other.Role, j.name)
 		case entry.Stage() != Left:
 			return j, fmt.Sprintf("role %q has not given it up. That takes a leader there which has the job in its new role, "+
 				"and the end of the job's runs", other.Role)

@@ -122,6 +122,7 @@ func (s *State) Plan(job *Job, in Situation, out *Decision) {
 		}
 		p.collectDueTicks()
 	}
+	p.endDoubtedRuns()
 	p.followPauses()
 	p.review()
 	p.serve()

@@ -30,7 +30,8 @@ const (
 	RequestResumeAll     RequestKind = "resume-all"
 	RequestForgetUnknown RequestKind = "forget-unknown"
 	// RequestEach stands for [Request.Each] about each of many jobs.
-	RequestEach RequestKind = "each"
+	RequestEach       RequestKind = "each"
+	RequestForgetLost RequestKind = "forget-lost"
 	// RequestYield changes no entry. Whoever applies it must end the term.
 	RequestYield RequestKind = "yield"
 	// RequestVerdict changes no entry. It carries [Request.Verdicts].
@@ -97,7 +98,7 @@ func (r *Request) IsPutOrDelete() bool { return r.Kind == RequestPut || r.Kind =
 
 // NamesJob reports whether the request is of a kind that is about one job.
 func (r *Request) NamesJob() bool {
-	return !slices.Contains([]RequestKind{RequestPauseAll, RequestResumeAll, RequestForgetUnknown, RequestEach, RequestYield, RequestVerdict}, r.Kind)
+	return !slices.Contains([]RequestKind{RequestPauseAll, RequestResumeAll, RequestForgetUnknown, RequestForgetLost, RequestEach, RequestYield, RequestVerdict}, r.Kind)
 }
 
 // Stops reports whether no new claim for the request's Job may come before it.
@@ -281,6 +282,10 @@ func (a *Applier) Apply(r Request) Answer {
 		return a.forgetUnknown(r)
 	case r.Kind == RequestEach:
 		return a.each(r)
+	case r.Kind == RequestForgetLost:
+		return a.forgetLost()
+	case a.state.Jobs[r.Job].Damage() != "":
+		return a.applyToDamaged(r, a.state.Jobs[r.Job])
 	}
 	if why := a.whyNoRoom(r); why != "" {
 		return Answer{Refusal: why, Cause: CauseFull}

@@ -65,8 +65,15 @@ type State struct {
 	TasksElsewhere map[string]string `json:"tasksElsewhere,omitempty"`
 	// Sweep is nil unless a request about many jobs is unfinished.
 	Sweep *Sweep `json:"sweep,omitempty"`
+	// FurtherRoles are those of the main role's latest leader, and RemovedRoles those that only an earlier one had.
+	FurtherRoles []string `json:"furtherRoles,omitempty"`
+	RemovedRoles []string `json:"removedRoles,omitempty"`
+	// Loss is nil unless a leader has found the ledger damaged.
+	Loss *Loss `json:"loss,omitempty"`
 
-	Jobs map[string]*JobState `json:"-"`
+	// Damage is nil unless the read has found some, and no leader has taken it in.
+	Damage *Damage              `json:"-"`
+	Jobs   map[string]*JobState `json:"-"`
 	// Answers has the requests that were applied lately, by ID.
 	Answers map[string]Answer `json:"-"`
 
@@ -84,6 +91,9 @@ type State struct {
 	unposted []message
 	// consumed has the requests whose letters the next write removes, in place of an answer.
 	consumed []string
+
+	// unmarked has the jobs whose InDoubtUntil may not be written yet.
+	unmarked []*JobState
 
 	// sorted caches Names. It is nil after a job was added or dropped.
 	sorted []string
@@ -213,7 +223,7 @@ func (s *State) setForgottenUntil(t time.Time) {
 // service may have it, so its state is dropped only after 30 days, and not while it is owed work.
 func (s *State) MarkUnknown(name string, now time.Time) {
 	switch j := s.Jobs[name]; {
-	case j == nil || j.Stored != nil:
+	case j == nil || j.Stored != nil || j.damage != "":
 	case j.Shadowed != nil:
 		j.unshadow()
 	case !j.Unknown():

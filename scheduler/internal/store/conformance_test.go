@@ -92,18 +92,20 @@ func TestALeaderPutsBackASmallLedger(t *testing.T) {
 	})
 }
 
-func TestALargeLedgerWhoseHeadIsDeletedEndsItsTermAndBeginsEmpty(t *testing.T) {
+func TestALargeLedgerWhoseHeadIsDeletedEndsItsTermAndKeepsItsBase(t *testing.T) {
 	onEachStore(t, func(w *world) {
 		a := w.lead()
 		a.commit(jobsAt(10*small, 2001).batch())
 		a.commit(jobstate.Batch{})
-		w.server.DeleteLedger()
+		w.server.DeleteHead()
 		if _, err := a.Commit(&jobstate.Batch{}); err == nil {
 			w.Error("the term goes on")
 		}
 		w.want(nil)
 		w.lead().commit(marks{"new": 2002}.batch())
-		w.want(marks{"new": 2002})
+		kept := jobsAt(10*small, 2001)
+		kept["new"] = 2002
+		w.want(kept)
 	})
 }
 

@@ -1,14 +1,12 @@
 package store_test
 
 import (
-	"errors"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/leadcron/leadcron/internal/backend"
-	"github.com/leadcron/leadcron/internal/ledger"
 	"github.com/leadcron/leadcron/internal/testkit/faulty"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/jobtype"
@@ -18,12 +16,12 @@ import (
 
 func TestRecordsUseNoShardForASmallLedger(t *testing.T) {
 	onRecords(t, func(w *world) {
-		for range 2 {
+		for _, looks := range []int{backend.ShardCount, 0} { // the first term looks for what a deleted head has left
 			a := w.lead()
 			a.commit(jobsAt(small, 2001).batch())
 			time.Sleep(time.Hour)
 			a.end()
-			if n := a.sent(faulty.Base); n > 0 || w.head().HasBase {
+			if n := a.sent(faulty.Base); n != looks || w.head().HasBase {
 				w.Errorf("%d requests went to shards", n)
 			}
 		}
@@ -90,8 +88,32 @@ func TestRecordsReadAgainWithoutTheShards(t *testing.T) {
 		a.commit(jobsAt(10*small, 2001).batch())
 		w.put(w.backend.Shards[3], "{}")
 		w.wantState(a.read(), jobsAt(10*small, 2001))
-		if _, _, err := w.fence().Read(); !errors.Is(err, ledger.ErrUnreadable) {
-			w.Errorf("the next term's Read returned %v", err)
+		if state, _, err := w.fence().Read(); err != nil || state.Damage == nil {
+			w.Errorf("the next term's Read found no damage, and returned %v", err)
+		}
+	})
+}
+
+func TestRecordsLeaveADamagedShardUntilAWriteHasRecordedThat(t *testing.T) {
+	onRecords(t, func(w *world) {
+		a := w.lead()
+		a.commit(jobsAt(10*small, 2001).batch())
+		a.commit(jobstate.Batch{})
+		a.end()
+		w.put(w.backend.Shards[3], "{}")
+		isReplaced := func() bool {
+			time.Sleep(time.Second)
+			shard, err := w.backend.Shards[3].Load(w.Context())
+			w.must(err)
+			return string(shard.Value) != "{}"
+		}
+		b := w.lead()
+		if isReplaced() {
+			w.Error("a crash now would leave no trace of the loss")
+		}
+		b.commit(jobstate.Batch{})
+		if !isReplaced() {
+			w.Error("the shard stays damaged")
 		}
 	})
 }
@@ -114,7 +136,7 @@ func TestRecordsMakeRoomInACrowdedHeadOfAnEarlierFormatBeforeItGrows(t *testing.
 	})
 }
 
-func TestRowsThatAreNotAsTheHeadSaysAreRefused(t *testing.T) {
+func TestRowsThatAreNotAsTheHeadSaysMayBeOutdated(t *testing.T) {
 	for _, change := range []marks{{"job0": 0}, {"job0": 1999}} {
 		onRows(t, func(w *world) {
 			w.lead().commit(jobsAt(2, 2001).batch())
@@ -122,8 +144,8 @@ func TestRowsThatAreNotAsTheHeadSaysAreRefused(t *testing.T) {
 			w.must(err)
 			_, err = w.backend.Rows.Swap(w.Context(), head.Version, head.Value, &backend.RowChanges{Entries: change.entries()})
 			w.must(err)
-			if _, _, err := w.fence().Read(); !errors.Is(err, ledger.ErrUnreadable) {
-				w.Errorf("after %v, Read returned %v", change, err)
+			if state, _, err := w.fence().Read(); err != nil || state.Damage == nil || !state.Damage.MayBeOutdated("job1") {
+				w.Errorf("after %v, Read found no damage, and returned %v", change, err)
 			}
 		})
 	}

@@ -26,7 +26,8 @@ import (
 )
 
 // Store is one role's entries, requests and results. It is safe for concurrent use, and making one does no I/O.
-// If the ledger is damaged or of a later format, errors match [ledger.ErrUnreadable].
+// If the head is damaged or the ledger is of a later format, errors match [ledger.ErrUnreadable]. After
+// other damage, a read of all entries returns what is left, with a [jobstate.State.Damage].
 type Store interface {
 	// Committed reads the entries of some jobs, or of all if jobs is nil, as leaders have written them.
 	Committed(ctx context.Context, jobs []string) (*head.Contents, error)

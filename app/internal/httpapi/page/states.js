@@ -50,6 +50,7 @@ export function backfillCounts({ done, total, failed }) {
 // jobStates lists all that holds of a job, with what needs attention first.
 export function jobStates(job) {
   const states = [
+    job.damaged && state("warning", "damaged", plain(job.damaged)),
     job.stuck && state("warning", "stuck", plain(job.stuckReason ?? "")),
     job.overdue && state("warning", "overdue", "a tick should have started over 30s ago"),
     job.scheduleError && state("warning", "schedule broken", plain(job.scheduleError)),

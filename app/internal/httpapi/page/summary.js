@@ -75,6 +75,10 @@ function notices(data) {
     : `No leader knows these jobs of ${identity}, so they do not run`;
   return [
     role.error && notice("role", "This role's lock or ledger cannot be read.", fullError(role.error)),
+    role.lost?.damage && notice("damage", "The ledger has been damaged, so stored jobs and pauses may be lost or out of date.", fullError(role.lost.damage)),
+    (role.lost?.removedRoles ?? []).map(removed => removed.error
+      ? notice(`removed ${removed.role}`, `The role ${removed.role} was removed, and may have stored jobs that do not run.`, fullError(removed.error))
+      : notice(`removed ${removed.role}`, `The role ${removed.role} was removed, and nobody runs its ${count(removed.storedJobs, "stored job")}.`)),
     role.missingRight && notice("right", `${identity} lacks a right, and does not campaign until it is granted.`, fullError(role.missingRight)),
     writeFault && notice("write", `The writes of ${identity} to the ledger keep failing, and no tick starts without one.`, fullError(writeFault)),
     data.pauses?.map(pauseNotice),

@@ -2,7 +2,7 @@
 // point: an entry has changed once a write of the head says so.
 //
 // Only the current format is written, and earlier ones are read as they are. An error
-// in decoding a body or a state matches [ledger.ErrUnreadable].
+// in decoding a body matches [ledger.ErrUnreadable].
 package head
 
 import (
@@ -67,6 +67,8 @@ type RowSum struct {
 	Count int `json:"count"`
 	// Sum adds up the checksums of all rows.
 	Sum uint32 `json:"sum"`
+	// Damaged counts the rows that the leader could not decode, and has left as they are.
+	Damaged int `json:"damaged,omitempty"`
 }
 
 // Body is that of a ledger's head.

@@ -1,6 +1,7 @@
 package head
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/leadcron/leadcron/internal/backend"
@@ -27,17 +28,28 @@ func EntriesOf(jobs []string) []string {
 }
 
 // Join lays the entries of a head's body over those of its base, which it changes, and
-// decodes them. Unless only is nil, it keeps just the entries with those names.
-func Join(l ledger.Head, body *Body, base backend.Entries, only []string) (*Contents, error) {
+// decodes them. damage is what is wrong with the base, or nil.
+//
+// Unless only is nil, it keeps just the entries with those names. Damage is then an
+// error, since the caller would take a job that is lost for one that does not exist.
+func Join(l ledger.Head, body *Body, base backend.Entries, only []string, damage *jobstate.Damage) (*Contents, error) {
 	Apply(base, body.Entries)
 	if only != nil {
 		base = pick(base, only)
 	}
-	state, err := DecodeState(base, body.Answers)
-	if err != nil {
-		return nil, err
+	state := DecodeState(base, body.Answers, damage)
+	if only != nil && state.Damage != nil {
+		return nil, fmt.Errorf("the ledger is damaged, and no leader has mended it yet: %s", state.Damage.Cause)
 	}
 	return &Contents{Ledger: l, Body: body, Entries: base, State: state}, nil
+}
+
+// Orphaned is the damage of a base that has no head. Nothing says how old its entries are.
+func Orphaned() *jobstate.Damage { return AllOutdated("its head was deleted") }
+
+// AllOutdated is damage after which no entry is known to be the latest.
+func AllOutdated(cause string) *jobstate.Damage {
+	return &jobstate.Damage{Cause: cause, MayBeOutdated: func(string) bool { return true }}
 }
 
 func pick(entries backend.Entries, names []string) backend.Entries {

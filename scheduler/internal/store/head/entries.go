@@ -114,8 +114,8 @@ func Unpack(packed []byte) (backend.Entries, error) {
 // jobsPerWorker is how many entries are worth a goroutine of their own.
 const jobsPerWorker = 500
 
-// DecodeState uses all cores, since no job starts until it has returned.
-func DecodeState(entries backend.Entries, answers map[string]jobstate.Answer) (*jobstate.State, error) {
+// DecodeState uses all cores, since no job starts until it has returned. damage is what is wrong with the base, or nil.
+func DecodeState(entries backend.Entries, answers map[string]jobstate.Answer, damage *jobstate.Damage) *jobstate.State {
 	names := make([]string, 0, len(entries))
 	for name := range entries {
 		if name != jobstate.RoleEntry {
@@ -123,21 +123,15 @@ func DecodeState(entries backend.Entries, answers map[string]jobstate.Answer) (*
 		}
 	}
 	jobs := make([]*jobstate.JobState, len(names))
-	errs := make([]error, min(1+len(names)/jobsPerWorker, runtime.GOMAXPROCS(0)))
+	workerCount := min(1+len(names)/jobsPerWorker, runtime.GOMAXPROCS(0))
 	var workers sync.WaitGroup
-	for worker := range errs {
+	for worker := range workerCount {
 		workers.Go(func() {
-			for i := worker; i < len(names) && errs[worker] == nil; i += len(errs) {
-				jobs[i], errs[worker] = jobstate.DecodeJob(names[i], entries[names[i]])
+			for i := worker; i < len(names); i += workerCount {
+				jobs[i] = jobstate.DecodeOrSetAside(names[i], entries[names[i]])
 			}
 		})
 	}
 	workers.Wait()
-	for _, err := range errs {
-		if err != nil {
-			return nil, Unreadable(err)
-		}
-	}
-	state, err := jobstate.Decode(entries[jobstate.RoleEntry], jobs, answers)
-	return state, Unreadable(err)
+	return jobstate.DecodeWhatIsLeft(entries[jobstate.RoleEntry], jobs, answers, damage)
 }

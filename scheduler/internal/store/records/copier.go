@@ -21,6 +21,9 @@ const (
 	giveUpAfter = 10 * time.Second
 	// checkPeriod is how often the shards are read, to replace those that someone has deleted or put back.
 	checkPeriod = 5 * time.Minute
+	// quietTime is how long after the last request its effect is copied, since the shards are all
+	// that is left if the head is deleted. If requests keep coming, that is done with each check.
+	quietTime = 10 * time.Second
 )
 
 func (w *writer) wakeCopier() {
@@ -38,11 +41,15 @@ func (w *writer) Run(ctx context.Context) {
 	var failingSince time.Time
 	checks := time.NewTicker(checkPeriod)
 	defer checks.Stop()
+	defer w.quiet.Stop()
 	for {
 		select {
 		case <-w.work:
+		case <-w.quiet.C:
+			c.askForRequested()
 		case <-checks.C:
 			c.mustCheck = w.session.LastSeen().HasBase
+			c.askForRequested()
 		case <-ctx.Done():
 			return
 		}
@@ -89,7 +96,7 @@ func (c *copier) catchUp(ctx context.Context) error {
 		}
 		due := c.dueShards()
 		if len(due) == 0 {
-			return nil
+			return c.retireShards(ctx)
 		}
 		if err := c.learnVersions(ctx, due); err != nil {
 			return err
@@ -115,6 +122,14 @@ func (c *copier) checkShards(ctx context.Context) error {
 	err := c.learnVersions(ctx, all)
 	c.mustCheck = err != nil
 	return err
+}
+
+func (c *copier) askForRequested() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.shards != nil {
+		c.shards.askForRequested()
+	}
 }
 
 func (c *copier) dueShards() []int {
@@ -168,7 +183,7 @@ func (c *copier) learnVersions(ctx context.Context, shards []int) error {
 }
 
 // noteIfDamaged makes a shard due if it is not as its last copy left it. This leader
-// still has its entries, and the next one could not start without them.
+// still has its entries, and the next one would have to go on without them.
 func (c *copier) noteIfDamaged(i int, found backend.Snapshot[[]byte]) {
 	c.mu.Lock()
 	base := c.shards
@@ -180,11 +195,11 @@ func (c *copier) noteIfDamaged(i int, found backend.Snapshot[[]byte]) {
 	if copied == (head.Stamp{}) {
 		return
 	}
-	if _, err := decodeShard(found, i, copied); err != nil {
+	if err := decodeShard(found, i, copied).fault; err != nil {
 		c.config.Log.Warn("a part of the ledger's base is damaged, and is written again", "part", i, "err", err)
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		base[i].damaged = true
+		base[i].mustCopy = true
 	}
 }
 
@@ -202,10 +217,23 @@ func (c *copier) copyShard(ctx context.Context, i int) error {
 		return nil // the ledger was read again meanwhile
 	}
 
-	data := encodeShard(i, at, entries)
+	c.session.BeginCopy()
+	if err := c.writeShard(ctx, i, encodeShard(i, at, entries)); err != nil {
+		return err
+	}
+
+	c.mu.Lock()
+	base[i].copied(at)
+	c.afterChange()
+	c.mu.Unlock()
+	c.config.OnNews()
+	return nil
+}
+
+// writeShard needs the shard's version to be known.
+func (c *copier) writeShard(ctx context.Context, i int, data []byte) error {
 	ctx, cancel := c.session.WithDeadline(ctx)
 	defer cancel()
-	c.session.BeginCopy()
 	version, err := c.backend.Shards[i].Swap(ctx, c.versions[i], data)
 	if !errors.Is(err, backend.ErrConflict) && !backend.IsDenied(err) {
 		c.basePacer.Spend(len(data)+c.backend.WriteOverhead, budget.BaseShare)
@@ -215,11 +243,5 @@ func (c *copier) copyShard(ctx context.Context, i int) error {
 		return err
 	}
 	c.versions[i] = version
-
-	c.mu.Lock()
-	base[i].copied(at)
-	c.afterChange()
-	c.mu.Unlock()
-	c.config.OnNews()
 	return nil
 }

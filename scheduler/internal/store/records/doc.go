@@ -28,4 +28,7 @@
 // A shard may thus be newer than the head says, but never older.
 //
 // tools/model checks these rules exhaustively.
+//
+// A shard that is lost or older all the same, or that has no head, is damage (salvage.go). The
+// leader goes on with what it can read, and replaces no shard before the head records the loss.
 package records

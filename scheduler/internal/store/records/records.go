@@ -2,6 +2,7 @@ package records
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/leadcron/leadcron/internal/backend"
@@ -41,21 +42,30 @@ func (s *recordStore) Committed(ctx context.Context, jobs []string) (*head.Conte
 	return readEntries(ctx, s.backend, l, jobs)
 }
 
-// readEntries reads the shards that a head names, as far as they have the jobs.
 func readEntries(ctx context.Context, b *backend.Store, l ledger.Head, jobs []string) (*head.Contents, error) {
+	contents, _, err := readLedger(ctx, b, l, jobs)
+	return contents, err
+}
+
+// readLedger reads the shards that a head names, as far as they have the jobs.
+func readLedger(ctx context.Context, b *backend.Store, l ledger.Head, jobs []string) (*head.Contents, *foundBase, error) {
 	body, err := head.Decode(l)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if body.Rows != nil {
-		return nil, head.ErrOtherBase
+		return nil, nil, head.ErrOtherBase
 	}
 	only := head.EntriesOf(jobs)
-	base, err := readShards(ctx, b, body.Shards, only)
+	found, err := readShards(ctx, b, body.Shards, func(i int) bool {
+		hasJob := only == nil || slices.ContainsFunc(only, func(name string) bool { return shardOf(name) == i })
+		return hasJob && body.Shards[i] != head.Stamp{}
+	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return head.Join(l, body, base, only)
+	contents, err := head.Join(l, body, found.entries(), only, found.damage(body.Entries))
+	return contents, found, err
 }
 
 func (s *recordStore) Results(ctx context.Context, q history.Query) (history.Past, error) {
@@ -104,5 +114,7 @@ func (s *recordStore) NewLeader(c store.LeaderConfig) store.Leader {
 
 func (l *leader) Begin(session *ledger.Session) *store.Session {
 	inbox := mailbox.NewInbox(letters{l.backend}, session, l.config.OnNews, l.config.Log)
-	return store.NewSession(session, &writer{leader: l, session: session, work: make(chan struct{}, 1)}, inbox)
+	w := &writer{leader: l, session: session, work: make(chan struct{}, 1), quiet: time.NewTimer(quietTime)}
+	w.quiet.Stop()
+	return store.NewSession(session, w, inbox)
 }

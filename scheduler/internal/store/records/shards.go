@@ -28,56 +28,60 @@ type storedShard struct {
 // shardOf is a stored format.
 func shardOf(name string) int { return int(crc32.ChecksumIEEE([]byte(name)) % backend.ShardCount) }
 
-// readShards reads all shards or, if only is not nil, those with these entries.
-func readShards(ctx context.Context, b *backend.Store, stamps []head.Stamp, only []string) (backend.Entries, error) {
+// readShards reads the wanted shards, each of which should be at least as new as its stamp.
+// Damage is no error, but a shard of a later format is.
+func readShards(ctx context.Context, b *backend.Store, stamps []head.Stamp, isWanted func(shard int) bool) (*foundBase, error) {
 	var (
-		found   [backend.ShardCount]backend.Entries
+		found   foundBase
 		errs    [backend.ShardCount]error
 		readers sync.WaitGroup
 	)
 	for i, atLeast := range stamps {
-		wanted := only == nil || slices.ContainsFunc(only, func(name string) bool { return shardOf(name) == i })
-		if wanted && atLeast != (head.Stamp{}) {
+		if isWanted(i) {
 			readers.Go(func() { found[i], errs[i] = readShard(ctx, b, i, atLeast) })
 		}
 	}
 	readers.Wait()
-	entries := backend.Entries{}
-	for _, part := range found {
-		head.Apply(entries, part)
-	}
-	return entries, cmp.Or(errs[:]...)
+	return &found, cmp.Or(errs[:]...)
 }
 
-func readShard(ctx context.Context, b *backend.Store, i int, atLeast head.Stamp) (backend.Entries, error) {
+func readShard(ctx context.Context, b *backend.Store, i int, atLeast head.Stamp) (foundShard, error) {
 	snapshot, err := b.Shards[i].Load(ctx)
 	if err != nil {
-		return nil, err
+		return foundShard{}, err
 	}
-	entries, err := decodeShard(snapshot, i, atLeast)
-	if err != nil {
-		return nil, head.Unreadable(fmt.Errorf("part %02d of its base: %w", i, err))
+	found := decodeShard(snapshot, i, atLeast)
+	if errors.Is(found.fault, errLaterFormat) {
+		return foundShard{}, head.Unreadable(fmt.Errorf("part %02d of its base: %w", i, found.fault))
 	}
-	return entries, nil
+	return found, nil
 }
 
-func decodeShard(snapshot backend.Snapshot[[]byte], i int, atLeast head.Stamp) (backend.Entries, error) {
+var errLaterFormat = errors.New("a later release wrote it")
+
+func decodeShard(snapshot backend.Snapshot[[]byte], i int, atLeast head.Stamp) foundShard {
 	if snapshot.Version == backend.Missing {
-		return nil, errors.New("it is missing")
+		return foundShard{fault: errors.New("it is missing")}
 	}
 	var stored storedShard
 	err := json.Unmarshal(snapshot.Value, &stored)
 	switch {
 	case stored.Format > ledger.Format:
-		return nil, fmt.Errorf("a later release wrote it in format %d", stored.Format)
+		return foundShard{fault: fmt.Errorf("%w in format %d", errLaterFormat, stored.Format)}
 	case err != nil:
-		return nil, err
+		return foundShard{fault: err}
 	case stored.Shard != i:
-		return nil, fmt.Errorf("it holds part %02d", stored.Shard)
-	case stored.Stamp.Before(atLeast):
-		return nil, fmt.Errorf("it is of term %d, write %d, and older than the head says", stored.Stamp[0], stored.Stamp[1])
+		return foundShard{fault: fmt.Errorf("it holds part %02d", stored.Shard)}
 	}
-	return head.Unpack(stored.Packed)
+	entries, err := head.Unpack(stored.Packed)
+	if err != nil {
+		return foundShard{fault: err}
+	}
+	found := foundShard{stamp: stored.Stamp, entries: entries}
+	if stored.Stamp.Before(atLeast) {
+		found.fault = fmt.Errorf("it is of term %d, write %d, and older than the head says", stored.Stamp[0], stored.Stamp[1])
+	}
+	return found
 }
 
 func encodeShard(i int, at head.Stamp, entries backend.Entries) []byte {
@@ -98,8 +102,10 @@ type shard struct {
 	// have spared it. A copy is made when that has cost as much as the copy will,
 	// which is never more than twice the best that hindsight could do.
 	waste int
-	// damaged says that the stored copy was deleted or changed by someone else.
-	damaged bool
+	// lacksRequest says that a put, a delete or another request may have changed an entry since the copy.
+	lacksRequest bool
+	// mustCopy asks for a copy whatever it costs, as when someone has deleted or changed the stored one.
+	mustCopy bool
 }
 
 // newShardBase begins with the stamps that a head names, if any, and the entries that it holds.
@@ -169,11 +175,25 @@ func (b *shardBase) commit(changes, committed backend.Entries, at head.Stamp) {
 	}
 }
 
+// noteRequested takes in the changes of a write that has applied a request.
+func (b *shardBase) noteRequested(changes backend.Entries) {
+	for name := range changes {
+		b[shardOf(name)].lacksRequest = true
+	}
+}
+
+// askForRequested makes the shards due that lack the effect of a request.
+func (b *shardBase) askForRequested() {
+	for i := range b {
+		b[i].mustCopy = b[i].mustCopy || b[i].lacksRequest
+	}
+}
+
 // due returns the shards that are worth a copy, the most wasteful first. With
 // hurry, that is every shard that would take anything out of the head.
 func (b *shardBase) due(cost int, hurry bool) (due []int) {
 	for i, s := range b {
-		if s.stamp == (head.Stamp{}) || s.damaged || len(s.recent) > 0 && (hurry || s.waste >= cost) {
+		if s.stamp == (head.Stamp{}) || s.mustCopy || len(s.recent) > 0 && (hurry || s.waste >= cost) {
 			due = append(due, i)
 		}
 	}
@@ -183,6 +203,7 @@ func (b *shardBase) due(cost int, hurry bool) (due []int) {
 
 // copied takes in an acknowledged copy.
 func (s *shard) copied(at head.Stamp) {
-	s.stamp, s.waste, s.damaged = at, 0, false
+	s.stamp, s.waste, s.mustCopy = at, 0, false
 	maps.DeleteFunc(s.recent, func(_ string, changed head.Stamp) bool { return !at.Before(changed) })
+	s.lacksRequest = s.lacksRequest && len(s.recent) > 0
 }

@@ -30,8 +30,9 @@ const (
 type writer struct {
 	*leader
 	session *ledger.Session
-	// work wakes Run.
-	work chan struct{}
+	// work wakes Run, and so does quiet once no request has been applied for a while.
+	work  chan struct{}
+	quiet *time.Timer
 
 	mu sync.Mutex
 	// last is the head as it was last read or written.
@@ -44,6 +45,12 @@ type writer struct {
 
 	// shards is nil in a small ledger. The head names them once each has its first copy.
 	shards *shardBase
+	// tookOverShards says that they were there before. The head then names them even if one is lost.
+	tookOverShards bool
+	// mustRetire says that the ledger has given up shards that are not empty yet.
+	mustRetire bool
+	// damage is what the last read has found, until a write has recorded it. No copy may wipe it out before.
+	damage *jobstate.Damage
 	// recentBytes is the size of the entries that the next head must hold, with shards.
 	recentBytes int
 }
@@ -61,6 +68,15 @@ func knownHeadOf(body *head.Body, encoded []byte) knownHead {
 	return knownHead{body: encoded, answers: body.Answers, hasBase: body.HasBase(), entryBytes: head.SizeOf(body.Entries)}
 }
 
+func (h knownHead) hasAnswerBeyond(earlier knownHead) bool {
+	for id := range h.answers {
+		if _, known := earlier.answers[id]; !known {
+			return true
+		}
+	}
+	return false
+}
+
 // Close has nothing to do, since no result is left to a Commit.
 func (w *writer) Close(func() []*jobstate.Result) {}
 
@@ -73,7 +89,7 @@ func (w *writer) Status() store.WriterStatus {
 		s.Limits.Bytes = w.backend.MaxBytes - reservedBytes
 	}
 	// Copies wait for an acknowledged write, so that write must not wait for them.
-	s.MustConfirm = w.isCrowded() && !w.isDurable()
+	s.MustConfirm = w.isCrowded() && !w.isDurable() && w.damage == nil
 	s.Delay = w.headPacer.Pause()
 	if w.waitsForCopies() {
 		s.Delay = crowdedDelay
@@ -87,7 +103,9 @@ func (w *writer) Status() store.WriterStatus {
 
 func (w *writer) isDurable() bool { return w.durableAt != head.Stamp{} }
 
-func (w *writer) usesShards() bool { return w.shards != nil && w.shards.complete() }
+func (w *writer) usesShards() bool {
+	return w.shards != nil && (w.tookOverShards || w.shards.complete())
+}
 
 func (w *writer) waitsForCopies() bool { return w.isCrowded() && w.isDurable() }
 
@@ -97,7 +115,7 @@ func (w *writer) isCrowded() bool {
 	switch {
 	case w.shards == nil:
 		return false
-	case !w.shards.complete():
+	case !w.usesShards():
 		return len(w.last.body) > limit
 	case w.backend.WriteBudget > 0:
 		// A head that takes seconds of the budget would leave nothing for new claims.
@@ -123,9 +141,9 @@ func (w *writer) afterChange() {
 func (w *writer) Read(ctx context.Context, l ledger.Head, isDurable bool) (*jobstate.State, error) {
 	// Only Read and Write change these fields, so they can read them without the mutex.
 	if w.entries != nil && bytes.Equal(l.Body, w.last.body) {
-		return head.DecodeState(w.entries, w.last.answers)
+		return head.DecodeState(w.entries, w.last.answers, w.damage), nil
 	}
-	contents, err := readEntries(ctx, w.backend, l, nil)
+	contents, found, err := w.readAll(ctx, l)
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -136,16 +154,26 @@ func (w *writer) Read(ctx context.Context, l ledger.Head, isDurable bool) (*jobs
 	w.last, w.entries = knownHeadOf(contents.Body, l.Body), contents.Entries
 	// A ledger that has shrunk to half of what is small gives up its shards.
 	keepsShards := head.CountJobs(w.entries) > w.backend.SmallLedgerJobs()/2 || head.SizeOf(w.entries) > head.SmallLedgerBytes/2
-	if l.HasBase && keepsShards {
-		w.shards = newShardBase(contents.Body.Shards, contents.Body.Entries)
+	w.damage = contents.State.Damage
+	hadShards := l.HasBase || len(l.Body) == 0 && w.damage != nil
+	w.tookOverShards, w.mustRetire = hadShards && keepsShards, hadShards && !keepsShards
+	if w.tookOverShards {
+		w.shards = found.shardBase(contents.Body)
 	}
 	// An earlier release could not read a new shard, so the head must turn it away first.
-	if isDurable && l.Format == ledger.Format {
+	if isDurable && l.Format == ledger.Format && w.damage == nil {
 		w.durableAt = head.StampOf(l)
 	}
 	w.afterChange()
 	w.wakeCopier()
 	return contents.State, nil
+}
+
+func (w *writer) readAll(ctx context.Context, l ledger.Head) (*head.Contents, *foundBase, error) {
+	if len(l.Body) == 0 && !l.HasBase {
+		return readOrphans(ctx, w.backend, l)
+	}
+	return readLedger(ctx, w.backend, l, nil)
 }
 
 func (w *writer) Write(batch *jobstate.Batch, u ledger.Update) ([]byte, ledger.Effort, error) {
@@ -187,9 +215,14 @@ func (w *writer) commit(changes backend.Entries, written knownHead) {
 	at := head.StampOf(w.session.LastSeen())
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.last, w.durableAt = written, at
+	hasRequest := written.hasAnswerBeyond(w.last)
+	w.last, w.durableAt, w.damage = written, at, nil
 	if w.shards != nil {
 		w.shards.commit(changes, w.entries, at)
+		if hasRequest {
+			w.shards.noteRequested(changes)
+			w.quiet.Reset(quietTime)
+		}
 	}
 	head.Apply(w.entries, changes)
 	w.afterChange()

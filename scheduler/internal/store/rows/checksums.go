@@ -5,6 +5,7 @@ import (
 	"hash/crc32"
 
 	"github.com/leadcron/leadcron/internal/backend"
+	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/internal/store/head"
 )
 
@@ -12,25 +13,38 @@ import (
 type checksums struct {
 	total head.RowSum
 	ofRow map[string]uint32
+	// damaged names the rows that cannot be decoded.
+	damaged map[string]bool
 }
 
-func newChecksums(rows int) *checksums { return &checksums{ofRow: make(map[string]uint32, rows)} }
+func checksumsOf(rows backend.Entries) *checksums {
+	c := &checksums{ofRow: make(map[string]uint32, len(rows)), damaged: map[string]bool{}}
+	c.commit(rows)
+	return c
+}
 
 func checksum(name string, entry []byte) uint32 {
 	return crc32.Update(crc32.ChecksumIEEE([]byte(name)), crc32.IEEETable, entry)
 }
 
-// check fails unless rows are all that the head says.
-func check(rows backend.Entries, want head.RowSum) (*checksums, error) {
-	c := newChecksums(len(rows))
-	c.commit(rows)
+// noteDamaged takes the jobs whose rows cannot be decoded.
+func (c *checksums) noteDamaged(jobs []string) {
+	for _, job := range jobs {
+		c.damaged[job] = true
+	}
+	c.total.Damaged = len(c.damaged)
+}
+
+// compare returns nil if the rows are all that the head says. The sum cannot tell which row
+// differs, but one that could be decoded before and now cannot accounts for it.
+func (c *checksums) compare(want head.RowSum) *jobstate.Damage {
 	switch {
 	case c.total.Count != want.Count:
-		return nil, head.Unreadable(fmt.Errorf("its base has %d rows, and its head says %d", c.total.Count, want.Count))
-	case c.total != want:
-		return nil, head.Unreadable(fmt.Errorf("one of the %d rows of its base is not as its leader wrote it", want.Count))
+		return head.AllOutdated(fmt.Sprintf("its base has %d rows, and its head says %d", c.total.Count, want.Count))
+	case c.total.Sum != want.Sum && c.total.Damaged <= want.Damaged:
+		return head.AllOutdated(fmt.Sprintf("one of the %d rows of its base is not as its leader wrote it", want.Count))
 	}
-	return c, nil
+	return nil
 }
 
 func (c *checksums) totalAfter(changes backend.Entries) head.RowSum {
@@ -39,6 +53,9 @@ func (c *checksums) totalAfter(changes backend.Entries) head.RowSum {
 		if old, found := c.ofRow[name]; found {
 			total.Count--
 			total.Sum -= old
+		}
+		if c.damaged[name] {
+			total.Damaged--
 		}
 		if entry != nil {
 			total.Count++
@@ -52,6 +69,7 @@ func (c *checksums) totalAfter(changes backend.Entries) head.RowSum {
 func (c *checksums) commit(changes backend.Entries) {
 	c.total = c.totalAfter(changes)
 	for name, entry := range changes {
+		delete(c.damaged, name)
 		if entry == nil {
 			delete(c.ofRow, name)
 		} else {

@@ -66,11 +66,32 @@ func join(l ledger.Head, rows backend.Entries, only []string) (_ *head.Contents,
 	case body.Rows == nil:
 		rows = backend.Entries{}
 	case only == nil:
-		sums, err = check(rows, *body.Rows)
+		sums = checksumsOf(rows)
 	}
 	if err != nil {
 		return nil, nil, err
 	}
-	contents, err := head.Join(l, body, rows, only)
-	return contents, sums, err
+	contents, err := head.Join(l, body, rows, only, nil)
+	if err != nil || sums == nil {
+		return contents, nil, err
+	}
+	sums.noteDamaged(contents.State.DamagedJobs())
+	if damage := sums.compare(*body.Rows); damage != nil {
+		contents.State.Damage = damage
+	}
+	return contents, sums, nil
+}
+
+// joinOrphans is join for a head that no Scheduler has written. Any rows are those of a ledger whose head was deleted.
+func joinOrphans(l ledger.Head, rows backend.Entries) (*head.Contents, *checksums, error) {
+	if len(rows) == 0 {
+		return join(l, rows, nil)
+	}
+	contents, err := head.Join(l, &head.Body{}, rows, nil, head.Orphaned())
+	if err != nil {
+		return nil, nil, err
+	}
+	sums := checksumsOf(rows)
+	sums.noteDamaged(contents.State.DamagedJobs())
+	return contents, sums, nil
 }

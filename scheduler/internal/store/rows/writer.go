@@ -38,7 +38,8 @@ func (w *writer) Read(ctx context.Context, l ledger.Head, _ bool) (*jobstate.Sta
 		return nil, err
 	}
 	rows := backend.Entries{}
-	if l.HasBase {
+	isNew := len(l.Body) == 0 && !l.HasBase
+	if l.HasBase || isNew {
 		snapshot, entries, err := w.backend.Rows.Load(ctx, nil)
 		if err != nil {
 			return nil, err
@@ -53,7 +54,16 @@ func (w *writer) Read(ctx context.Context, l ledger.Head, _ bool) (*jobstate.Sta
 		}
 		rows = entries
 	}
-	contents, sums, err := join(l, rows, nil)
+	var (
+		contents *head.Contents
+		sums     *checksums
+		err      error
+	)
+	if isNew {
+		contents, sums, err = joinOrphans(l, rows)
+	} else {
+		contents, sums, err = join(l, rows, nil)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -76,8 +86,8 @@ func (w *writer) Write(batch *jobstate.Batch, u ledger.Update) ([]byte, ledger.E
 		maps.Copy(changes.Entries, batch.Entries)
 	}
 	sums := w.sums
-	if sums == nil { // any rows are those of a ledger that was deleted
-		changes.Reset, sums = true, newChecksums(0)
+	if sums == nil { // the head holds all entries, and any rows are left from another ledger
+		changes.Reset, sums = true, checksumsOf(nil)
 	}
 	u.HasBase, u.Swap = true, w.swapWith(changes)
 	all := maps.Clone(w.all)
