@@ -131,6 +131,21 @@ func (b *Balancer) endTry(e *Elector, won *leadership, err error) {
 	wake(b.news)
 }
 
+// leadsAny reports whether this replica leads one of its roles.
+func (b *Balancer) leadsAny() bool {
+	if b == nil {
+		return false
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, s := range b.seats {
+		if s.term != nil && s.term.leading.Load() {
+			return true
+		}
+	}
+	return false
+}
+
 // termEnded takes the reason why e's term is over.
 func (b *Balancer) termEnded(e *Elector, reason error) {
 	if b == nil {

@@ -39,6 +39,9 @@ func (c *campaign) waitForSuccessor(o observed, prior ledger.Head) time.Duration
 	if prior.Successor == "" || prior.Successor == c.self.Incarnation || c.isNew {
 		return 0
 	}
+	if c.config.Balancer.leadsAny() { // it waits for balance, so a successor with no role is ahead of it anyway
+		return 0
+	}
 	return successorsLead - time.Since(o.lockSeen)
 }
 
