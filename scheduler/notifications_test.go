@@ -48,16 +48,13 @@ func (w *world) failsUntil(end time.Duration) func(context.Context, scheduler.Ru
 }
 
 func TestStoredJobsThatFailTogetherGiveAHandfulOfNotifications(t *testing.T) {
-	jobs := 20_000
-	if testing.Short() {
-		jobs = 500
-	}
+	const jobs = 20_000
 	inWorldOf(t, faulty.NewServerWithRows, func(w *world) {
 		w.replicaLog = slog.New(slog.DiscardHandler)
 		inbox := w.newInbox(nil)
 		w.tasks = append(w.tasks, scheduler.Task{Name: "invoice", Func: w.failsUntil(20 * time.Minute), OnFailure: "tell", OnRecovery: "tell"})
 		a := w.start("a")
-		w.putAll(customers(jobs, schedule.MustParse("10,30 0 * * *")), a.control)
+		w.putMany(customers(jobs, schedule.MustParse("10,30 0 * * *")), a.control)
 		w.until("45m")
 		if failures, recovered := inbox.total("failure"), inbox.total("recovery"); len(inbox.lines) > 6 || failures != jobs || recovered != jobs {
 			t.Errorf("%d notifications tell of %d failures, and of recoveries from %d", len(inbox.lines), failures, recovered)

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -23,6 +25,15 @@ func noise(seed, size int) string {
 	return awkward.Text(rand.New(rand.NewPCG(1, uint64(seed))), alphabet, size)
 }
 
+// putMany is putAll with more callers, whose puts share fewer writes.
+func (w *world) putMany(specs []scheduler.Spec, control *scheduler.Control) {
+	var callers sync.WaitGroup
+	for part := range slices.Chunk(specs, len(specs)/8) {
+		callers.Go(func() { w.putAll(part, control) })
+	}
+	callers.Wait()
+}
+
 func TestRefusalOfAPutSaysThatFailedWorkHoldsTheRoom(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.WriteBudget, w.replicaLog = 1<<30, slog.New(slog.DiscardHandler)
@@ -33,7 +44,7 @@ func TestRefusalOfAPutSaysThatFailedWorkHoldsTheRoom(t *testing.T) {
 			specs[i].Payload = strings.Repeat("x", scheduler.MaxPayload)
 		}
 		a := w.start("a")
-		w.putAll(specs[1:], a.control) // one more would fit, until they have failed
+		w.putMany(specs[1:], a.control) // one more would fit, until they have failed
 		w.until("20m")
 		if room := w.role().Room; room.Failed.Jobs != 1450 || room.Ratio(room.Failed) < 1 || room.Other != (scheduler.RoomShare{}) {
 			t.Errorf("the room is %+v", room)
@@ -48,7 +59,7 @@ func TestRefusalOfAPutSaysThatFailedWorkHoldsTheRoom(t *testing.T) {
 		wantRefusal("with no leader")
 		w.start("b")
 		wantRefusal("with the next leader")
-		for _, spec := range specs[1:100] {
+		for _, spec := range specs[1:50] {
 			w.must(w.Delete(w.Context(), spec.Name))
 		}
 		w.until("21m")
@@ -61,9 +72,6 @@ func TestFullLedgerWhoseJobsAllFailStaysWritable(t *testing.T) {
 		"many jobs":      {10_000, 100},
 		"large payloads": {1490, scheduler.MaxPayload},
 	} {
-		if testing.Short() && test.jobs > 2000 {
-			continue
-		}
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
 				wantAllWell, inbox := w.likeKubernetes(), w.newInbox(nil)
@@ -75,7 +83,7 @@ func TestFullLedgerWhoseJobsAllFailStaysWritable(t *testing.T) {
 					seeds[specs[i].Name] = -i
 				}
 				w.tasks[1].Func = func(_ context.Context, run scheduler.Run) error { return errors.New(noise(seeds[run.Job], 2000)) }
-				w.putAll(specs, w.start("a", w.job("* * * * *", 0)).control)
+				w.putMany(specs, w.start("a", w.job("* * * * *", 0)).control)
 				w.until("90m")
 				if kept, told := w.role().Room.Failed.Jobs, inbox.total("failure"); kept != test.jobs || told != test.jobs {
 					t.Errorf("of %d failures, %d are kept and %d told of", test.jobs, kept, told)
