@@ -90,7 +90,8 @@ type Job struct {
 	// interrupted for good. OnSuccess is told of each success, and OnRecovery of the
 	// first after such a failure. The task's run has a JSON object as its [Run.Payload].
 	OnFailure, OnSuccess, OnRecovery string
-	// OnStuck names the task that is told when a run has become stuck.
+	// OnStuck names the task that is told, once for each run, when that has become stuck.
+	// The stored jobs of a task share their notifications of each kind, which count the runs.
 	OnStuck string
 }
 
