@@ -29,8 +29,8 @@ const (
 // Call is one call of a [scheduler.Control].
 type Call struct {
 	Ask Ask
-	// Job is empty for a pause, a resume or a retry of all jobs.
-	Job             string
+	// Job is empty for a pause or a resume of all jobs, or of all of Task's.
+	Job, Task       string
 	Began, Returned time.Time
 	Err             error
 	// MailboxOnly says that the caller may not write the ledger's head.
@@ -38,6 +38,8 @@ type Call struct {
 
 	// Until is when a pause ends by itself, or zero.
 	Until time.Time
+	// AfterDue says that a delete lets what is owed run.
+	AfterDue bool
 	// Spec is what was put. Its payload is its own: only a repeat of a one-off's put has the same.
 	Spec scheduler.Spec
 	// ID is that of the run or the backfill that was begun or cancelled. It is empty for a cancellation of all.
@@ -46,6 +48,12 @@ type Call struct {
 
 func (c *Call) String() string {
 	text := fmt.Sprint(c.Ask, " ", cmp.Or(c.ID, c.Job, "all"))
+	if c.Task != "" {
+		text += " of task " + c.Task
+	}
+	if c.AfterDue {
+		text += " after what is due"
+	}
 	if c.Ask == Put {
 		text += fmt.Sprintf(" task %s %s %q", c.Spec.Task, c.Spec.Payload, c.Spec.Schedule)
 	}
@@ -150,11 +158,18 @@ func (j *judge) rulesOut(c *Call, claim newClaim) bool {
 		isMeant := c.ID == claim.ID || isBackfill(c.ID) && requestOf(c.ID) == requestOf(claim.ID)
 		return isMeant && !j.mayBeRetriedOneOff(claim.job)
 	case c.is(Delete, claim.job):
-		return claim.stored && claim.at.Before(j.firstToFollow(c, isPut))
+		mayBeOwed := c.AfterDue && (claim.Triggered || !claim.Tick.After(c.Returned.Add(j.maxSkew)))
+		return claim.stored && !mayBeOwed && claim.at.Before(j.firstToFollow(c, isPut))
+	case c.Task != "" && !j.isAlwaysOfTask(claim.job, c.Task):
+		return false
 	case c.is(Pause, claim.job):
 		return (!claim.Triggered || j.isOfBackfill(claim.job, claim.ID)) && claim.at.Before(j.endOfPause(c, claim.job))
 	}
 	return false
+}
+
+func (j *judge) isAlwaysOfTask(job, task string) bool {
+	return j.everAsked(Put, job) && !j.hasHadSeveralTasks(job) && j.policiesOf(job)[0].Name == task
 }
 
 // endOfPause returns the earliest time at which something may have lifted a pause from a job.
@@ -167,7 +182,7 @@ func (j *judge) endOfPause(pause *Call, job string) time.Time {
 		end = earlier(end, j.endOfJob(pause))
 	}
 	for _, other := range j.calls {
-		if other.Ask == Pause && other.Job == pause.Job && !other.Until.IsZero() && (j.mayFollow(other, pause) || other.Until.Add(j.maxSkew).After(pause.Began)) {
+		if other.Ask == Pause && other.Job == pause.Job && other.Task == pause.Task && !other.Until.IsZero() && (j.mayFollow(other, pause) || other.Until.Add(j.maxSkew).After(pause.Began)) {
 			end = earlier(end, other.Until.Add(-j.maxSkew-rounding))
 		}
 	}

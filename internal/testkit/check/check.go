@@ -25,7 +25,7 @@ const (
 
 	// Those of a [Mix].
 	Requests      Promise = "requests"      // an accepted request takes effect, and a pause or a delete at once
-	Groups        Promise = "groups"        // a group's limit holds
+	Groups        Promise = "groups"        // the limits of groups and tasks hold
 	Chains        Promise = "chains"        // each success has one follow-up, and nothing else has
 	Notifications Promise = "notifications" // each final result is told of once
 	Calendars     Promise = "calendars"     // bounds and calendars exclude their ticks, and no others

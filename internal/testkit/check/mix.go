@@ -38,6 +38,7 @@ func (j *judge) judgeMix() {
 	j.mixedTicksAreBooked()
 	j.countsAreOfRuns()
 	j.groupsHold()
+	j.taskLimitsHold()
 	j.followUpsFollowSuccesses()
 	j.triggeredSuccessesAreFollowed()
 	j.filtersHold()
@@ -88,6 +89,26 @@ func (j *judge) groupsHold() {
 		going[in]++
 		if going[in] > j.Mix.Groups[in.group] {
 			j.fail(Groups, e.At, "%s has %d runs in group %s", e.Process, going[in], in.group)
+		}
+	}
+}
+
+// taskLimitsHold counts the attempts that go on in a term.
+func (j *judge) taskLimitsHold() {
+	type place struct {
+		task string
+		term uint64
+	}
+	going := map[place]int{}
+	for _, e := range j.Events {
+		in, limit := place{e.Run.Task, e.Run.Term}, j.Mix.Tasks[e.Run.Task].MaxConcurrent
+		if e.Kind == Ended {
+			going[in]--
+		} else if e.Kind == Started {
+			going[in]++
+			if limit > 0 && going[in] > limit {
+				j.fail(Groups, e.At, "%s has %d runs of task %s", e.Process, going[in], in.task)
+			}
 		}
 	}
 }

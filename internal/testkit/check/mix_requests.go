@@ -27,7 +27,8 @@ func (j *judge) requestsTakeEffect() {
 		case Resume:
 			j.judgeResume(c)
 		case Pause: // see stopsHold
-		case Retry, Discard: // see failedWorkStays
+		case Retry, Discard:
+			j.judgeActOnFailed(c)
 		}
 	}
 	for _, a := range j.mixedAttempts(func(a *attempt) bool { return a.Task != "" && !isNotification(a.Job) }) {
@@ -104,8 +105,19 @@ func (j *judge) judgeResume(c *Call) {
 	l := j.lastLedger()
 	for _, s := range l.Status.Jobs {
 		pausedAgain := j.firstToFollow(c, func(other *Call) bool { return other.is(Pause, s.Name) })
-		if s.Paused && c.is(Resume, s.Name) && pausedAgain.Equal(never) {
+		if s.Paused && c.is(Resume, s.Name) && (c.Task == "" || j.isAlwaysOfTask(s.Name, c.Task)) && pausedAgain.Equal(never) {
 			j.fail(Requests, l.At, "job %s is still paused after: %v", s.Name, c)
+		}
+	}
+}
+
+// judgeActOnFailed checks that a retry or a discard has left none of the failed work that there was.
+func (j *judge) judgeActOnFailed(c *Call) {
+	l := j.lastLedger()
+	for _, old := range jobIn(j.ledgerAt(c.Began), c.Job).Failed {
+		isSame := func(f scheduler.FailedWork) bool { return f.ID == old.ID && f.Ended.Equal(old.Ended) }
+		if slices.ContainsFunc(jobIn(l.Status, c.Job).Failed, isSame) {
+			j.fail(Requests, l.At, "%s is still failed work after: %v", old.ID, c)
 		}
 	}
 }

@@ -16,6 +16,7 @@ func (j *judge) nothingOwedIsLost() {
 	}
 	j.skipsHaveACause()
 	j.failedWorkStays()
+	j.ticksInLineAreClaimed()
 	j.runsSucceedOrAreKept()
 }
 
@@ -102,8 +103,13 @@ func (j *judge) mayHaveHadOtherName(job string) bool {
 func (j *judge) mayBeDismissed(job, id string, then time.Time) bool {
 	return j.anyCall(func(c *Call) bool {
 		cancels := c.is(Cancel, job) && (c.ID == "" || c.ID == id || isBackfill(c.ID) && requestOf(c.ID) == requestOf(id))
-		return (cancels || c.is(Delete, job) || c.is(Discard, job)) && !c.Began.After(then)
+		return (cancels || j.deletesOwed(c, job) || c.is(Discard, job)) && !c.Began.After(then)
 	})
+}
+
+// deletesOwed reports whether a call cancels what a job is owed. A stored job that is set aside cannot run that first.
+func (j *judge) deletesOwed(c *Call, job string) bool {
+	return c.is(Delete, job) && (!c.AfterDue || len(j.allVersions(job)) > 0)
 }
 
 // mayBeDiscarded reports whether an operator may have discarded a job's failed work, which deletes a one-off.
@@ -127,12 +133,39 @@ func (j *judge) failedWorkStays() {
 			}
 			s := jobIn(l.Status, old.Name)
 			acted := j.anyCall(func(c *Call) bool {
-				mayAct := c.is(Retry, old.Name) || c.is(Discard, old.Name) || c.is(Delete, old.Name) || c.is(Cancel, old.Name) && c.ID != ""
+				mayAct := c.is(Retry, old.Name) || c.is(Discard, old.Name) || j.deletesOwed(c, old.Name) || c.is(Cancel, old.Name) && c.ID != ""
 				isOfOneOff := (c.is(Put, old.Name) || c.is(Trigger, old.Name)) && j.hasBeenOneOff(old.Name)
 				return (mayAct || isOfOneOff) && !c.Began.After(l.At)
 			})
 			if s.FailedRuns() < old.FailedRuns() && !acted {
 				j.fail(P9, l.At, "job %s kept %d failed runs, and now keeps %d", old.Name, old.FailedRuns(), s.FailedRuns())
+			}
+		}
+	}
+}
+
+// ticksInLineAreClaimed follows each tick of an at-least-once job that the storm has seen wait, through whatever came then.
+func (j *judge) ticksInLineAreClaimed() {
+	type tick struct {
+		job string
+		at  int64
+	}
+	settled := map[tick]bool{}
+	for _, c := range j.claimed {
+		settled[tick{c.job, c.Tick.UnixNano()}] = true
+	}
+	end := j.lastLedger()
+	for _, l := range j.ledgers {
+		for _, s := range l.Status.Jobs {
+			if s.Next == nil || s.Next.After(s.Mark) || settled[tick{s.Name, s.Next.UnixNano()}] || l.At.After(j.calm) {
+				continue
+			}
+			settled[tick{s.Name, s.Next.UnixNano()}] = true
+			last := jobIn(end.Status, s.Name)
+			isThere := last.Waiting > 0 && (last.Next == nil || !last.Next.After(*s.Next) || HidesStoredJob(last))
+			mayBeEnded := j.everAsked(Cancel, s.Name) || j.mayBeDismissed(s.Name, "", end.At) || j.maySkip(s.Name, "schedule-changed")
+			if j.isAtLeastOnce(s.Name) && !isThere && !mayBeEnded && !j.unsettled.meet(span{l.At, never}) {
+				j.fail(P9, end.At, "tick %s of %s has waited, and was never claimed", clock(*s.Next), s.Name)
 			}
 		}
 	}

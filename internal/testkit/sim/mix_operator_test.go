@@ -17,7 +17,7 @@ type errand func(m *mix, r *replica)
 
 var errands = []errand{
 	(*mix).putRecurring, (*mix).putOneOff, (*mix).putAgain, (*mix).delete, (*mix).trigger,
-	(*mix).backfill, (*mix).cancel, (*mix).pause, (*mix).pauseUntil, (*mix).pauseAll, (*mix).retry, (*mix).discard,
+	(*mix).backfill, (*mix).cancel, (*mix).pause, (*mix).pauseUntil, (*mix).pauseAll, (*mix).pauseTask, (*mix).retry, (*mix).discard,
 }
 
 // operate runs errands until the storm ends. Each seed leaves some kinds out, since
@@ -99,7 +99,11 @@ func (m *mix) delete(r *replica) {
 		return
 	}
 	job := pick(m.choices, m.specs...).Name
-	r.ask(check.Call{Ask: check.Delete, Job: job}, func(ctx context.Context, _ *check.Call) error { return r.control.Delete(ctx, job) })
+	afterDue := m.choices.chance(0.3)
+	r.ask(check.Call{Ask: check.Delete, Job: job, AfterDue: afterDue}, func(ctx context.Context, _ *check.Call) error {
+		_, err := r.control.DeleteWhere(ctx, scheduler.Where{Job: job}, scheduler.DeleteOptions{AfterDue: afterDue})
+		return err
+	})
 }
 
 func (m *mix) trigger(r *replica) {
@@ -217,10 +221,25 @@ func (m *mix) pauseAll(r *replica) {
 	})
 }
 
+func (m *mix) pauseTask(r *replica) {
+	task, catchUp := pick(m.choices, "bill", "mail"), m.choices.chance(0.5)
+	r.ask(check.Call{Ask: check.Pause, Task: task}, func(ctx context.Context, _ *check.Call) error {
+		_, err := r.control.PauseWhere(ctx, scheduler.Where{Task: task}, scheduler.PauseOptions{})
+		return err
+	})
+	r.after(m.choices.upTo(lease), func() {
+		r.ask(check.Call{Ask: check.Resume, Task: task}, func(ctx context.Context, _ *check.Call) error {
+			_, err := r.control.ResumeWhere(ctx, scheduler.Where{Task: task}, scheduler.ResumeOptions{CatchUp: catchUp})
+			return err
+		})
+	})
+}
+
 // features are what 100 seeds must reach, by the names that featuresIn gives.
 var features = []string{
 	"accepted: put", "accepted: delete", "accepted: backfill", "accepted: cancel", "accepted: trigger", "accepted: retry", "accepted: discard",
 	"accepted: pause", "accepted: pause until", "accepted: pause all", "accepted: pause of a stored job", "accepted: pause through the mailbox alone",
+	"accepted: pause of a task", "accepted: delete after what is due", "readings with a queue for a task",
 	"runs of stored jobs", "runs of one-offs", "runs that follow another", "triggered runs that follow another",
 	"runs of on-failure", "runs of on-success", "runs of on-recovery", "runs from a checkpoint", "retries in a mix",
 	"readings with a queue in a group", "readings with a backfill under way", "readings with a cancelled run",
@@ -241,7 +260,9 @@ func featuresIn(e *check.Event) (found []string) {
 		note("accepted: "+string(c.Ask), inMix(c.Job))
 		note("accepted: pause until", !c.Until.IsZero())
 		note("accepted: pause through the mailbox alone", c.Ask == check.Pause && c.MailboxOnly)
-		note("accepted: pause all", c.Ask == check.Pause && c.Job == "")
+		note("accepted: pause all", c.Ask == check.Pause && c.Job == "" && c.Task == "")
+		note("accepted: pause of a task", c.Ask == check.Pause && c.Task != "")
+		note("accepted: delete after what is due", c.AfterDue)
 		note("accepted: pause of a stored job", c.Ask == check.Pause && strings.HasPrefix(c.Job, "m-tenant"))
 	case e.Kind == check.Started && inMix(run.Job):
 		kind, _, _ := strings.Cut(run.Job, ".")
@@ -254,6 +275,7 @@ func featuresIn(e *check.Event) (found []string) {
 		note("runs of at-least-once jobs", e.Job.Delivery == scheduler.AtLeastOnce)
 		note("retries in a mix", run.Attempt > 1)
 	case e.Kind == check.Ledger:
+		note("readings with a queue for a task", slices.ContainsFunc(e.Status.Groups, func(g scheduler.GroupStatus) bool { return g.Task != "" }))
 		for _, job := range e.Status.Jobs {
 			note("readings with a queue in a group", job.QueuedIn != "")
 			note("readings with a backfill under way", job.Backfill != nil && job.Backfill.Done > 0 && !job.Backfill.Ended)
@@ -262,7 +284,7 @@ func featuresIn(e *check.Event) (found []string) {
 			note("readings with a missing task", job.TaskMissing)
 			note("readings with a waiting retry", len(job.Retrying) > 0)
 			note("readings with failed work", len(job.Failed) > 0)
-			note("readings with a one-off that a pause holds", job.Paused && strings.HasPrefix(job.Name, "m-once") && job.Mark.Before(e.At))
+			note("readings with a one-off that a pause holds", job.Paused && strings.HasPrefix(job.Name, "m-once") && job.Waiting > 0)
 			note("readings with a paused follower", job.Paused && job.After != "")
 		}
 	}

@@ -85,6 +85,7 @@ func newMix(w *world, d *dice) *mix {
 	bill, mail := newPolicies(d, "bill"), newPolicies(d, "mail")
 	mail.OnFailure, mail.OnSuccess, mail.OnRecovery = bill.OnFailure, bill.OnSuccess, bill.OnRecovery
 	tell := scheduler.Task{Name: "tell", OnInterrupt: scheduler.OnInterruptRerun, Retries: d.n(2), Group: pick(d, "", group)}
+	bill.MaxConcurrent = d.n(3)
 	m.current.tasks = []scheduler.Task{bill, mail, tell}
 	m.shadow = mail
 	m.shadow.Name, m.shadow.Schedule = "m-tenant-0", pick(d, mixedSchedules...)

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -55,7 +56,7 @@ func reviewServices(t *testing.T, reached map[string]int) {
 	if reached["seeds"] < 25 {
 		return
 	}
-	for _, what := range []string{"moves for balance", "changes of the mover's role", "fault: crash", "fault: freeze", "fault: rollout", "fault: yield"} {
+	for _, what := range []string{"moves for balance", "changes of the mover's role", "retries in the mover's next role", "fault: crash", "fault: freeze", "fault: rollout", "fault: yield"} {
 		if reached[what] == 0 {
 			t.Errorf("no seed reached %q", what)
 		}
@@ -77,33 +78,47 @@ func withoutMover(h check.History) check.History {
 	return h
 }
 
-// checkMover holds that job to P1 and P2 across all roles.
+// checkMover holds that job to P1, P2 and P9 across all roles.
 func (s *service) checkMover() (problems []string) {
 	type start struct {
 		check.Event
 		role string
 	}
 	var starts []start
+	succeeded, leftToForeigner := map[string]bool{}, false
 	for _, w := range s.roles {
 		for _, e := range w.history.Events {
 			if e.Kind == check.Started && e.Run.Job == mover {
 				starts = append(starts, start{e, w.server.Backend().Role()})
 			}
+			if e.Kind == check.Ended && e.Run.Job == mover && !e.Failed {
+				succeeded[e.Run.ID] = true
+			}
+			leftToForeigner = leftToForeigner || e.Kind == check.Foreign
 		}
 	}
 	if len(starts) == 0 {
 		return []string{"the mover never ran"}
 	}
-	slices.SortStableFunc(starts, func(a, b start) int { return a.Run.Tick.Compare(b.Run.Tick) })
+	slices.SortStableFunc(starts, func(a, b start) int { return cmp.Or(a.Run.Tick.Compare(b.Run.Tick), a.At.Compare(b.At)) })
 	for i, next := range starts[1:] {
 		previous := starts[i]
 		if next.role != previous.role {
 			s.roles[0].count("changes of the mover's role")
 		}
+		if next.role != previous.role && next.Run.Attempt > 1 {
+			s.roles[0].count("retries in the mover's next role")
+		}
+		// A harsh fault may interrupt a tick before its start, or lose its result.
+		mayRepeat := s.losesNothing && (!s.gentle || next.Run.Attempt == previous.Run.Attempt+1)
+		mayLeaveOut := !s.gentle && (!s.losesNothing || leftToForeigner)
 		switch gap := next.Run.Tick.Sub(previous.Run.Tick); {
+		case gap > 0 && s.losesNothing && !succeeded[previous.Run.ID]:
+			problems = append(problems, fmt.Sprintf("P9 across roles: %v in %s never succeeded", previous.Event, previous.role))
+		case gap == 0 && mayRepeat:
 		case gap == 0:
 			problems = append(problems, fmt.Sprintf("P1 across roles: %v in %s, and %v in %s", previous.Event, previous.role, next.Event, next.role))
-		case gap != moverPeriod && s.gentle: // a harsh fault may interrupt a tick before its start
+		case gap != moverPeriod && !mayLeaveOut:
 			problems = append(problems, fmt.Sprintf("P2 across roles: %v in %s, and next %v in %s", previous.Event, previous.role, next.Event, next.role))
 		}
 	}

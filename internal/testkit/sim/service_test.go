@@ -35,6 +35,8 @@ type service struct {
 	roles  []*world
 	plan   *dice
 	gentle bool
+	// losesNothing says that the mover is at-least-once, and has attempts that fail.
+	losesNothing bool
 	// processes has each replica's latest.
 	processes []atomic.Pointer[process]
 	// moverRole is that of the latest release.
@@ -52,7 +54,7 @@ type process struct {
 // simulateService lives through a storm, and then waits for the balance. It must be called in a bubble.
 func simulateService(seed uint64) *service {
 	d := newDice(seed, 3)
-	s := &service{plan: d, gentle: d.chance(0.3), processes: make([]atomic.Pointer[process], 2+d.n(3))}
+	s := &service{plan: d, gentle: d.chance(0.3), losesNothing: seed%2 == 1, processes: make([]atomic.Pointer[process], 2+d.n(3))}
 	time.Sleep(d.upTo(time.Minute))
 	s.addRoles(seed, 2+d.n(5))
 	s.moverRole.Store(new(pick(d, s.roles...).server.Backend().Role()))
@@ -192,16 +194,7 @@ func (p *process) crash(why string, proof bool) {
 
 // load gives the scheduler the latest release's jobs.
 func (p *process) load() {
-	jobs := []scheduler.Job{{
-		Name: mover, Role: *p.service.moverRole.Load(), Schedule: schedule.FixedRate(moverPeriod),
-		CatchUp: scheduler.CatchUpAll, Overlap: scheduler.OverlapQueue,
-		Func: func(ctx context.Context, run scheduler.Run) error {
-			r := p.partIn(leader.FromContext(ctx).Role())
-			r.observe(check.Event{Kind: check.Started, Run: run})
-			r.sleep(r.luck.upTo(heed / 2))
-			return nil
-		},
-	}}
+	jobs := []scheduler.Job{p.mover()}
 	for _, r := range p.parts {
 		job := (*r.release.Load())[0]
 		job.Func = func(ctx context.Context, run scheduler.Run) error {
@@ -214,6 +207,30 @@ func (p *process) load() {
 		jobs = append(jobs, job)
 	}
 	p.parts[0].must(p.scheduler.Set(jobs...))
+}
+
+func (p *process) mover() scheduler.Job {
+	s := p.service
+	job := scheduler.Job{
+		Name: mover, Role: *s.moverRole.Load(), Schedule: schedule.FixedRate(moverPeriod),
+		CatchUp: scheduler.CatchUpAll, Overlap: scheduler.OverlapQueue,
+	}
+	if s.losesNothing {
+		job = atLeastOnce(job)
+		job.RetryDelays = []time.Duration{moverPeriod} // so that a move finds a retry, and a tick behind it
+	}
+	job.Func = func(ctx context.Context, run scheduler.Run) error {
+		r := p.partIn(leader.FromContext(ctx).Role())
+		r.observe(check.Event{Kind: check.Started, Run: run})
+		r.sleep(r.luck.upTo(heed / 2))
+		fails := s.losesNothing && run.Attempt == 1 && r.stormy.Load() && r.luck.chance(0.4)
+		r.observe(check.Event{Kind: check.Ended, Run: run, Failed: fails})
+		if fails {
+			return errors.New("the mover failed")
+		}
+		return nil
+	}
+	return job
 }
 
 func (p *process) leads() (n int) {
