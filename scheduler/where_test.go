@@ -293,6 +293,19 @@ func TestLogsShowAnAttemptThatHasOnlyJustFailed(t *testing.T) {
 	})
 }
 
+func TestHistoryHasMoreOfTheLastRunsErrorThanTheLedger(t *testing.T) {
+	withEachBase(t, func(w *world) {
+		job, text := w.job("1 * * * *", 0), strings.Repeat("frame ", 200)
+		job.Func = func(context.Context, scheduler.Run) error { return errors.New(text) }
+		w.start("a", job)
+		w.until("2m")
+		history, err := w.HistoryPage(w.Context(), scheduler.HistoryQuery{Job: "job"})
+		if err != nil || len(history.Results) != 1 || history.Results[0].Error != text {
+			t.Errorf("got %+v and %v", history.Results, err)
+		}
+	})
+}
+
 func TestDiscardLeavesARunThatIsNotFailedWork(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.start("a", w.job("1 * * * *", time.Hour))

@@ -148,7 +148,7 @@ func wantLiveTicksFirst(t *testing.T, oldestFirst []scheduler.Result) {
 		switch {
 		case r.Triggered && r.Started.Sub(due) > claimToStart:
 			t.Errorf("%s started at %v, before the tick %v", r.ID, r.Started, due)
-		case r.Triggered:
+		case r.Triggered, r.Attempt > 1 && r.Tick.Equal(live):
 		case r.Outcome == scheduler.Skipped || !live.IsZero() && !r.Tick.Equal(due):
 			t.Errorf("after the tick %v came %+v", live, r)
 		default:

@@ -133,7 +133,7 @@ func followIncident(b *tab, activate activator, look func(step string)) {
 
 	// The night's tick is run again.
 	activate("#outcomes [data-value=Failed]")
-	b.awaitTrue(`document.querySelectorAll("#runs tbody tr").length === 1`)
+	b.awaitTrue(`document.querySelectorAll("#runs tbody tr").length === 2`) // one for each attempt
 	activate("#runs [data-run]")
 	b.await("#output-card", "failed", "the password has expired")
 	b.act(activate, "#output-buttons [data-action=run]")

@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"go.uber.org/fx"
+
 	"github.com/leadcron/leadcron/app"
 	"github.com/leadcron/leadcron/scheduler"
 	"github.com/leadcron/leadcron/scheduler/schedule"
@@ -12,8 +14,9 @@ import (
 
 func TestARetryIsBroughtForwardAndFailedWorkIsRetriedAndDiscarded(t *testing.T) {
 	b := newTab(t)
-	s := b.open("a", app.JobFunc("digest", "-", returning(nil)),
-		app.TaskFunc("charge", returning(errors.New("<b>declined</b>")), func(t *scheduler.Task) { t.RetryDelays = []time.Duration{time.Hour} }))
+	// One option for each job in the ledger is what open waits for.
+	s := b.open("a", fx.Options(app.JobFunc("digest", "-", returning(nil)),
+		app.TaskFunc("charge", returning(errors.New("<b>declined</b>")), func(t *scheduler.Task) { t.RetryDelays = []time.Duration{time.Hour} })))
 	charge := scheduler.Where{Task: "charge"}
 	_, err := s.Control.PauseWhere(t.Context(), charge, scheduler.PauseOptions{Reason: "<i>audit</i>"})
 	must(t, err)

@@ -104,7 +104,8 @@ func Distinct(reports []jobstate.Result) (results []jobstate.Result) {
 		case !known:
 			index[keyOf(&r)] = len(results)
 			results = append(results, r)
-		case !r.IsGuess() && (results[i].IsGuess() || r.Final): // the run's own report beats a later leader's guess
+		case !r.IsGuess() && (results[i].IsGuess() || r.Final && !results[i].Final):
+			// The run's own report beats a later leader's guess. Of two alike the first stays, since the ledger's has less of a long error.
 			results[i] = r
 		}
 	}
