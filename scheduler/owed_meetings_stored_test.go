@@ -262,3 +262,19 @@ func TestTicksBehindARetryWaitWhileAConfiguredJobHasTheirJobsName(t *testing.T) 
 		s.wantSucceeded(w, 4)
 	})
 }
+
+func TestStoredJobCatchesUpAfterADisabledJobHasHadItsName(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.tasks = []scheduler.Task{w.atLeastOnceTask("task")}
+		a := w.start("a")
+		w.must(w.Put(w.Context(), everyMinute("job", "42")))
+		w.until("30s")
+		disabled := w.job("* * * * *", 0)
+		disabled.Disabled = true
+		w.must(a.Set(disabled))
+		w.until("2m30s")
+		a.Remove("job")
+		w.until("2m40s")
+		w.wantPayloads("1m0s 42", "2m0s 42")
+	})
+}

@@ -258,3 +258,20 @@ func TestForgetRecordsEachTickThatWaitedBehindARetry(t *testing.T) {
 		w.wantRecorded("job", scheduler.Cancelled, 4)
 	})
 }
+
+func TestTicksBehindARetryAreShownAndSurviveANewBound(t *testing.T) {
+	inWorld(t, func(w *world) {
+		s := &service{downUntil: w.at("1m30s")}
+		job := s.invoices()
+		job.RetryDelays = []time.Duration{5 * time.Minute}
+		a := w.start("a", job)
+		w.until("4m30s")
+		if waiting := w.status().Waiting; waiting != 4 {
+			w.Errorf("%d runs wait, want 4", waiting)
+		}
+		job.NotBefore = w.at("1h")
+		w.must(a.Set(job))
+		w.until("8m")
+		s.wantSucceeded(w, 4)
+	})
+}
