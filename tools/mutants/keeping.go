@@ -60,7 +60,7 @@ var ofDamage = []mutant{
 	},
 	{
 		name: "damage: a job that arrives again is in doubt", tests: unit("scheduler", "JobThatHadMovedRepeatsNoTickWhenItsEntryIsLost"),
-		edits: replace(jobstate+"/move.go", "j.doubtIfFromBeforeLoss()", ""),
+		edits: replace(jobstate+"/move.go", "j.doubtIfFromBeforeLoss(latest, others)", ""),
 	},
 	{
 		name: "damage: a damaged entry is not planned", tests: unit("scheduler", "DamagedEntryStopsOnlyItsOwnJob"),
@@ -72,7 +72,31 @@ var ofDamage = []mutant{
 	},
 	{
 		name: "damage: a forgotten entry's job does not catch up", tests: unit("scheduler", "DamagedEntryShowsAndRefusesRequestsUntilItIsForgotten"),
-		edits: replace(jobstate+"/damage.go", "a.state.NoteLoss(a.now)", ""),
+		edits: replace(jobstate+"/damage.go", "a.state.noteLostEntries(a.now)", ""),
+	},
+	{
+		name: "damage: another role's loss puts an arrival in doubt", tests: unit("scheduler", "JobThatMovesBackFromADamagedEntryRepeatsNoTick"),
+		edits: replace(jobstate+"/damage.go", "ledgers = append(ledgers, other.State)", "_ = other"),
+	},
+	{
+		name: "damage: a backfill in doubt stops", tests: unit("scheduler", "BackfillInAnOutdatedEntryRepeatsNoTick"),
+		edits: replace(jobstate+"/damage.go", "!o.AskedAt.After(until)", "!j.Backfill.ChangedAt.After(until)"),
+	},
+	{
+		name: "damage: the last mark's write ends the marking", tests: unit("scheduler", "CrashRightAfterAMendingPutsNothingInDoubt"),
+		edits: replace(jobstate+"/changes.go", "s.noteMarksTaken()", ""),
+	},
+	{
+		name: "damage: no job is exempt from a later pause", tests: unit("scheduler", "PauseOfAllJobsHoldsAfterTheRolesEntryWasLost"),
+		edits: replace(jobstate+"/codec.go", "max(s.PauseCount, j.Exempt)", "max(s.PauseCount, 0)"),
+	},
+	{
+		name: "damage: a one-off that is put again is in doubt", tests: unit("scheduler", "OneOffThatIsPutAgainOverItsOutdatedEntryDoesNotRunTwice"),
+		edits: replace(jobstate+"/stored.go", "j.doubtIfPutBeforeLoss(stored.Spec)", ""),
+	},
+	{
+		name: "damage: doubt outlasts a failing schedule", tests: unit("scheduler", "CustomScheduleThatFailsDuringAMendingRepeatsNoTick"),
+		edits: replace(jobstate+"/damage.go", "p.job.Custom && j.Next.IsZero() && j.Mark.Before(until)", "false"),
 	},
 	{
 		name: "a removed role is remembered", tests: unit("cmd/leadcron", "StoredJobsOfARemovedRoleAreReported"),

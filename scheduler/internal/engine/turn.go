@@ -48,7 +48,6 @@ func (e *Engine) takeLeadersTurn(turn *Turn) {
 	e.planning = turn.MayClaim
 	e.state.SetOffer(e.catalog.Offers[e.config.Role])
 	e.state.SetCalendars(e.catalog.CalendarNames)
-	e.state.NoteMarksWritten()
 	e.applyRequests(turn.Requests)
 	if e.reminders.expiry.take(e.time.Now) {
 		e.state.Expire(e.time.Wall, func(job string) bool { return e.agenda.find(job) != nil })

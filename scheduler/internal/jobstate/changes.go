@@ -107,6 +107,7 @@ func (s *State) take(entries map[string][]byte, room *writeRoom) error {
 	}
 	s.unposted = nil
 	s.changedJobs = slices.DeleteFunc(s.changedJobs, func(j *JobState) bool { return j.change == unchanged })
+	s.noteMarksTaken()
 
 	if s.roleChanged {
 		data, err := json.Marshal(s)

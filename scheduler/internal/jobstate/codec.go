@@ -58,6 +58,7 @@ func Decode(roleEntry []byte, jobs []*JobState, answers map[string]Answer) (*Sta
 		j.setKeptBytes(j.keptBytes())
 		j.addToFollowers()
 		j.noteDeparture()
+		s.PauseCount = max(s.PauseCount, j.Exempt) // if the role's entry was lost, the next pause must still cover the job
 	}
 	return s, nil
 }

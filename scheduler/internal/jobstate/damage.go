@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
 // This file is how a leader goes on with a ledger that someone else has damaged. An entry that
@@ -40,7 +42,7 @@ func (a *Applier) applyToDamaged(r Request, j *JobState) Answer {
 	if r.Kind != RequestForget && r.Kind != RequestDelete {
 		return refusal("the entry of job %q is damaged: drop it with `leadcron forget %s`", j.name, j.name)
 	}
-	a.state.NoteLoss(a.now)
+	a.state.noteLostEntries(a.now)
 	a.state.Drop(j.name)
 	j.touchUrgently()
 	if r.Kind == RequestDelete {
@@ -93,14 +95,14 @@ func (s *State) TakeInDamage(now time.Time) (found bool) {
 	for _, j := range s.unmarked {
 		j.setInDoubtUntil(now)
 	}
-	s.NoteLoss(now)
+	s.noteLostEntries(now)
 	s.Damage = nil
 	s.setLoss(&Loss{Cause: Clip(damage.Cause, maxErrorText), At: now, Marking: len(s.unmarked) > 0})
 	return true
 }
 
-// NoteMarksWritten ends [Loss.Marking] once each marked entry has been written. No write may be in flight.
-func (s *State) NoteMarksWritten() {
+// noteMarksTaken ends [Loss.Marking] in the write that takes the last marked entry.
+func (s *State) noteMarksTaken() {
 	if s.Loss == nil || !s.Loss.Marking {
 		return
 	}
@@ -108,6 +110,12 @@ func (s *State) NoteMarksWritten() {
 	if len(s.unmarked) == 0 {
 		s.setLoss(&Loss{Cause: s.Loss.Cause, At: s.Loss.At})
 	}
+}
+
+func (s *State) noteLostEntries(now time.Time) {
+	s.NoteLoss(now)
+	s.LostUntil = later(s.LostUntil, now)
+	s.roleChanged = true
 }
 
 func (s *State) setLoss(loss *Loss) {
@@ -120,11 +128,27 @@ func (j *JobState) setInDoubtUntil(t time.Time) {
 	j.touch()
 }
 
-// doubtIfFromBeforeLoss is for an entry that has taken over another role's. If that role gave
-// the job up before this ledger's loss, the job may have arrived and run here once already.
-func (j *JobState) doubtIfFromBeforeLoss() {
-	if loss := j.owner.Loss; loss != nil && j.Mark.Before(loss.At) {
-		j.setInDoubtUntil(loss.At)
+// doubtIfFromBeforeLoss is for an entry that arrives, and goes on from latest. If that gave the job
+// up before another role's ledger lost an entry, the job may have run in that role since.
+func (j *JobState) doubtIfFromBeforeLoss(latest *JobState, others []OtherRole) {
+	ledgers := []*State{j.owner}
+	for _, other := range others {
+		ledgers = append(ledgers, other.State)
+	}
+	for _, s := range ledgers {
+		if s != latest.owner && j.Mark.Before(s.LostUntil) {
+			j.setInDoubtUntil(later(j.InDoubtUntil, s.LostUntil))
+		}
+	}
+}
+
+// doubtIfPutBeforeLoss comes before a put replaces the job. The entry may lack an earlier
+// put of the same one-off, and its run, if that was due between the mark and a loss.
+func (j *JobState) doubtIfPutBeforeLoss(spec jobtype.EncodedSpec) {
+	once, lostUntil := timeOfOneOff(spec), j.owner.LostUntil
+	isOtherTime := j.Stored == nil || j.Stored.Spec.Schedule != spec.Schedule
+	if isOtherTime && once.After(j.Mark) && !once.After(lostUntil) {
+		j.setInDoubtUntil(lostUntil)
 	}
 }
 
@@ -138,7 +162,7 @@ func (p *planner) endDoubtedRuns() {
 	if !j.Gone() {
 		p.collectAll(until)
 	}
-	if j.Backfilling() && !j.Backfill.ChangedAt.After(until) {
+	if j.has(func(o *Owed) bool { return o.isUnstartedBackfill() && !o.AskedAt.After(until) }) {
 		j.stopBackfill("the ledger was damaged", p.Now)
 	}
 	isInDoubt := func(o *Owed) bool {
@@ -156,7 +180,11 @@ func (p *planner) endDoubtedRuns() {
 		r.Kept = p.job.AtLeastOnce || o.Source != FromSchedule || o.hasBegun()
 		p.end(i, r, "")
 	}
-	j.setInDoubtUntil(time.Time{})
+	// A custom schedule that gives no tick may be failing. Those that it gives when it recovers are in doubt too.
+	mayHaveTicksLeft := p.job.Custom && j.Next.IsZero() && j.Mark.Before(until)
+	if !mayHaveTicksLeft {
+		j.setInDoubtUntil(time.Time{})
+	}
 }
 
 // forgetLost is an operator's word that the loss and the removed roles need no more attention.

@@ -266,9 +266,11 @@ func (s *State) Arrive(name, role string, others []OtherRole) (arrived, movedIn 
 	switch {
 	case latest != j:
 		j.takeOver(latest)
-		j.doubtIfFromBeforeLoss()
 	case move.Count == 0:
 		j.beginAfterForgotten(others)
+	}
+	if latest.Move.Count > 0 {
+		j.doubtIfFromBeforeLoss(latest, others)
 	}
 	j.setHandedOn(false)
 	j.setMove(Move{Count: latest.Move.Count, LastTakenOver: latest != j || j.Move.LastTakenOver})

@@ -46,6 +46,8 @@ type State struct {
 	Finished []jsonext.Verbatim[Result] `json:"finished,omitempty"`
 	// ForgottenUntil says that a job with no entry may have run up to this time.
 	ForgottenUntil time.Time `json:"forgottenUntil,omitzero"`
+	// LostUntil is when an entry was last found to be lost or damaged. Unlike Loss, it is never cleared.
+	LostUntil time.Time `json:"lostUntil,omitzero"`
 	// Horizon is the latest tick of a one-off that has been forgotten.
 	Horizon time.Time `json:"horizon"`
 	// Pauses has those of many jobs, oldest first. PauseCount is how many there have been.

@@ -164,6 +164,7 @@ func (a *Applier) put(r Request) Answer {
 
 // replace is a put for a name that has an entry.
 func (a *Applier) replace(j *JobState, stored *Stored, at time.Time) PutEffect {
+	j.doubtIfPutBeforeLoss(stored.Spec)
 	a.plannerFor(j).settleFirst(at, leaveNothing)
 	if j.keepsItsTicks(stored.Spec) {
 		stored.PutAt = j.Stored.PutAt
