@@ -58,7 +58,11 @@ func TestTriggerObeysOverlapButNotAPause(t *testing.T) {
 		w.must(w.Pause(w.Context(), "job"))
 		for _, want := range []scheduler.Outcome{scheduler.Skipped, scheduler.Succeeded} {
 			id, err := w.Trigger(w.Context(), "job")
-			w.must(err)
+			if want == scheduler.Succeeded {
+				w.must(err)
+			} else if !errors.Is(err, scheduler.ErrSkipped) {
+				w.Errorf("a trigger during a run gives %v", err)
+			}
 			if result, err := w.Control.Wait(w.Context(), id); err != nil || result.Outcome != want {
 				w.Errorf("got %+v, %v; want %s", result, err, want)
 			}

@@ -278,3 +278,65 @@ func TestStoredJobCatchesUpAfterADisabledJobHasHadItsName(t *testing.T) {
 		w.wantPayloads("1m0s 42", "2m0s 42")
 	})
 }
+
+func TestTickThatFailsAfterItsJobHasGotAnotherTaskIsKept(t *testing.T) {
+	inWorld(t, func(w *world) {
+		task := (&service{takes: 20 * time.Second, downUntil: w.at("1h")}).task()
+		task.Delivery = scheduler.AtLeastOnce
+		other := w.task()
+		other.Name = "other"
+		w.tasks = []scheduler.Task{task, other}
+		w.start("a")
+		spec := scheduler.Spec{Name: "job", Task: "task", Schedule: schedule.MustParse("1 0 * * *"), Payload: "42"}
+		w.must(w.Put(w.Context(), spec))
+		w.until("1m10s")
+		spec.Task, spec.Payload = "other", "43"
+		w.must(w.Put(w.Context(), spec))
+		w.until("2m")
+		w.wantRetried(scheduler.Where{Job: "job"}, 1)
+		w.until("3m")
+		w.wantPayloads("1m0s 43")
+	})
+}
+
+func TestPutDoesNotStartAFailedOneOffThatIsOutOfItsBounds(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.tasks = []scheduler.Task{w.task()}
+		w.start("a")
+		w.must(w.Put(w.Context(), w.oneOff(time.Minute, "fail")))
+		w.until("2m")
+		spec := w.oneOff(time.Minute, "mended")
+		spec.NotBefore = w.at("1h")
+		effect, err := w.PutWithEffect(w.Context(), spec)
+		w.must(err)
+		if effect != scheduler.PutFailed {
+			w.Errorf("the put's effect is %q", effect)
+		}
+		w.until("3m")
+		w.wantPayloads("1m0s fail")
+		w.wantRetried(scheduler.Where{Job: "job"}, 1)
+		w.until("4m")
+		w.wantPayloads("1m0s fail", "1m0s mended")
+	})
+}
+
+func TestTriggerBehindARetryStartsOnceAPauseOfAllHoldsThat(t *testing.T) {
+	inWorld(t, func(w *world) {
+		s := &service{downUntil: w.at("1m30s")}
+		task := s.task()
+		task.RetryDelays = []time.Duration{time.Hour}
+		w.tasks = []scheduler.Task{task}
+		w.start("a")
+		w.must(w.Put(w.Context(), scheduler.Spec{Name: "job", Task: "task", Schedule: schedule.MustParse("1 0 * * *")}))
+		w.until("2m")
+		id, err := w.TriggerWith(w.Context(), "job", scheduler.TriggerOptions{Queue: true})
+		w.must(err)
+		w.until("3m")
+		_, err = w.PauseAll(w.Context(), scheduler.PauseOptions{})
+		w.must(err)
+		w.until("3m10s")
+		if calls := s.calls[id]; len(calls) != 1 || calls[0].at.Before(w.at("3m")) {
+			w.Errorf("the trigger's calls are %v", calls)
+		}
+	})
+}

@@ -110,6 +110,30 @@ var ofOwedRuns = []mutant{
 		edits: replace(jobstate+"/plan_definition.go", "!handled.Before(from) &&", "false &&"),
 	},
 	{
+		name: "a job that is renamed during a read does so too", tests: script("rename-during-a-read"),
+		edits: replace(engine+"/commit.go", "s == nil || s.configured == nil {", "s == nil {"),
+	},
+	{
+		name: "a tick behind a retry joins the queue at its time", tests: unit("scheduler", "TicksBehindARetryAreShownAndSurviveANewBound"),
+		edits: replace(jobstate+"/plan_collect.go", "case len(j.Owed) >= maxStretches && !j.Next.After(p.Now):", "case j.has(j.isTickInLine):"),
+	},
+	{
+		name: "a stored job is not disabled with the one that had its name", tests: unit("scheduler", "StoredJobCatchesUpAfterADisabledJobHasHadItsName"),
+		edits: replace(jobstate+"/stored.go", "j.setDisabled(false)", ""),
+	},
+	{
+		name: "a tick that has lost its task is kept", tests: unit("scheduler", "TickThatFailsAfterItsJobHasGotAnotherTaskIsKept"),
+		edits: replace(jobstate+"/failed.go", "o.Counted || hasLostItsTask", "o.Counted || hasLostItsTask && false"),
+	},
+	{
+		name: "a put starts no one-off out of its bounds", tests: unit("scheduler", "PutDoesNotStartAFailedOneOffThatIsOutOfItsBounds"),
+		edits: replace(jobstate+"/stored.go", "a.plannerFor(j).job.excludes(j.Owed[mended].Tick)", "false"),
+	},
+	{
+		name: "a pause of all jobs lets a trigger past a retry", tests: unit("scheduler", "TriggerBehindARetryStartsOnceAPauseOfAllHoldsThat"),
+		edits: replace(jobstate+"/pause_wide.go", "o.Source == FromTrigger && o.State == Waiting", "false"),
+	},
+	{
 		name: "a name that comes back does so too", tests: unit("scheduler", "RenamedJobRunsNoTickUnderBothNames"),
 		edits: replace(jobstate+"/plan_definition.go", "p.skipTicksOfOtherName()", ""),
 	},

@@ -102,7 +102,7 @@ func (e *Engine) adoptState() {
 	}
 	e.batch.decided = append(e.batch.decided, e.state.EndOrphans(leaderView{e}, e.time.Wall)...)
 	for _, name := range e.state.Names() {
-		if e.agenda.find(name) == nil {
+		if s := e.agenda.find(name); s == nil || s.configured == nil { // a job that was removed during the read still has its slot
 			e.state.MarkUnknown(name, e.time.Wall)
 		}
 	}

@@ -132,6 +132,8 @@ func (s *stage) do(c *command) {
 		s.setJob(c.job(), c.take("only", ""))
 	case "remove-job": // remove-job NAME: the next leader does not have it
 		delete(s.jobs, c.words[0])
+	case "unset-job": // unset-job NAME: removes it on every replica
+		s.unsetJob(c.words[0])
 	case "task": // task NAME OPTIONS
 		task := c.job()
 		task.MaxConcurrent = must(strconv.Atoi(c.take("max-concurrent", "1000")))

@@ -124,6 +124,13 @@ func (s *stage) setJob(job jobtype.Job, onlyInRole string) {
 	}
 }
 
+func (s *stage) unsetJob(name string) {
+	delete(s.jobs, name)
+	for _, t := range s.terms() {
+		t.news = append(t.news, engine.JobChanged{Name: name})
+	}
+}
+
 func (s *stage) changeCatalog() {
 	for _, t := range s.terms() {
 		t.news = append(t.news, s.catalogEvent())

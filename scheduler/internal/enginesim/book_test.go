@@ -49,10 +49,11 @@ const (
 type deed struct {
 	kind deedKind
 	run  owedRun
-	at   time.Time
 	// result is for the kind ends, and job is the definition that has led to it, or nil.
 	result *jobstate.Result
 	job    *jobSpec
+	// hasDefinition says that the leader had the job or its task, and so knew whom to tell.
+	hasDefinition bool
 }
 
 type deedKind int
@@ -63,7 +64,9 @@ const (
 	isWithdrawn
 	isCancelled
 	isDeleted
+	awaitsRetry
 	isHurried
+	getsNewWork
 	isRevived
 	isDiscarded
 	isForgottenOnItsWay
@@ -186,6 +189,8 @@ func (r *role) judgeRecord(c *change, record *record, present *owedRun) {
 		r.fail("P9", "%v is in the state %q, which its results do not explain", record.key, present.State)
 	case record.mayBeLost, record.state == concluded && !record.mustBeKept, record.state != owed && isMadeUpFor(c, record):
 		record.state = ended
+	case record.state == owed && r.isStoppedByNameGivenBack(c, record):
+		record.state = ended
 	case record.state == owed:
 		r.fail("P9", "%v was owed, and has gone with no result", record.key)
 	default:
@@ -237,6 +242,9 @@ func (r *role) takeDeed(c *change, d deed) {
 	key := d.run.key
 	switch d.kind {
 	case becomesOwed:
+		if takesIDOfForgottenOneOff(c, d) {
+			delete(r.promises.records, key)
+		}
 		r.owe(key, d.run.OneOff)
 	case ends:
 		r.takeEnd(c, d)
@@ -247,6 +255,12 @@ func (r *role) takeDeed(c *change, d deed) {
 		r.requireRecord(key, owed).isCancelled = true
 	case isDeleted:
 		r.requireRecord(key, owed, concluded, kept).isDeleted = true
+	case awaitsRetry:
+		record := r.requireRecord(key, owed)
+		record.useAttempt()
+		record.isInterrupted, record.retryAt = false, d.run.From
+	case getsNewWork:
+		r.requireRecord(key, owed, concluded, kept).checkpoint = 0
 	case isHurried:
 		r.requireRecord(key, owed).retryAt = time.Time{}
 		r.reach("owed: an operator brings a retry forward")
@@ -276,9 +290,8 @@ func (r *role) takeEnd(c *change, d deed) {
 	r.conclude(c, record, d.run.Owed, d.result, d.job.isAtLeastOnce())
 	record.mustBeKept = record.mustBeKept && !waitsForItsName(c, d)
 	r.reachIf(record.isDeleted, "owed: a delete cancels a run that waits")
-	byOperator := d.result.Outcome == jobtype.Cancelled && (record.isCancelled || record.isDeleted || d.run.Cancelled || d.job == nil)
-	isKept := record.mustBeKept || d.run.Cancelled
-	if d.job.losesNothing() && !byOperator && !isKept && !isNotMeantToRun(d.result) {
+	byOperator := record.isCancelled || record.isDeleted || d.run.Cancelled
+	if d.job.losesNothing() && !byOperator && !record.mustBeKept && !isNotMeantToRun(d.result) {
 		r.fail("P9", "%v is to run at least once, and ends as %s %s", record.key, d.result.Outcome, d.result.Reason)
 	}
 }
@@ -316,6 +329,7 @@ func (r *role) judgeClaim(claim *run) {
 	case claim.ClaimedAt.Before(record.retryAt):
 		r.fail("attempts", "%v is retried at %s, and not at %s", claim.key, clockText(claim.ClaimedAt), clockText(record.retryAt))
 	}
+	r.reachIf(!record.retryAt.IsZero(), "start: of a retry")
 	r.reachIf(record.isInterrupted, "start: again after an interruption")
 	r.reachIf(!record.retryAt.IsZero() && record.run.loop.process != claim.loop.process, "start: of a retry, in another process")
 	if isNewAttempt && record.used > 0 || record.isInterrupted {
@@ -325,9 +339,32 @@ func (r *role) judgeClaim(claim *run) {
 	claim.retriesUsed = record.used
 
 	checkpoint, _ := strconv.Atoi(string(claim.Checkpoint))
-	if claim.job.OnInterrupt == jobtype.OnInterruptResume && checkpoint < record.checkpoint && !record.oneOff {
+	if claim.job.OnInterrupt == jobtype.OnInterruptResume && checkpoint < record.checkpoint {
 		r.fail("checkpoints", "%v goes on from checkpoint %d, and had saved %d", claim.key, checkpoint, record.checkpoint)
 	}
 	r.reachIf(checkpoint > 0, "start: from a checkpoint")
 	record.checkpoint = checkpoint
+}
+
+// judgeBookAtTheEnd requires that no run is left between two roles, unless its job has been removed.
+func (w *world) judgeBookAtTheEnd() {
+	for _, job := range w.latest().jobs {
+		for _, record := range w.promises.open[job.Name] {
+			if record.role == nil && !w.twinned[job.Name] {
+				w.fail("P9", "%v has left its role, and has arrived in no other", record.key)
+			}
+		}
+	}
+}
+
+const allTogether = "feature: edits, pauses, deletes, moves, deploys, crashes and retries in one seed"
+
+// hasAllTogether reports whether each of those has had its effect in the seed.
+func (w *world) hasAllTogether() bool {
+	hasAny := func(list ...string) bool {
+		return slices.ContainsFunc(list, func(what string) bool { return w.reached[what] })
+	}
+	return hasAny("rollout: edits a job", "owed: a tick falls due before an edit of its schedule", "owed: a run keeps a payload that is replaced") &&
+		hasAny("accepted: pause", "accepted: pause-all") && hasAny("accepted: delete") && hasAny("outcome: a job moves to another role") &&
+		hasAny("rollout: a deploy") && hasAny("fault: a crash") && hasAny("start: of a retry")
 }

@@ -28,12 +28,14 @@ func (f field[T]) in(owner *T) reflect.Value { return reflect.ValueOf(owner).Ele
 
 var (
 	stateOfEngine      = fieldOf[engine.Engine]("state")
-	claimBytesOfState  = fieldOf[jobstate.State]("claimBytes")
+	checkpointsOfState = fieldOf[jobstate.State]("checkpointBytes")
+	keptBytesOfState   = fieldOf[jobstate.State]("keptBytes")
 	jobBytesOfState    = fieldOf[jobstate.State]("jobBytes")
 	storedOfState      = fieldOf[jobstate.State]("stored")
 	followersOfState   = fieldOf[jobstate.State]("followers")
 	changedJobsOfState = fieldOf[jobstate.State]("changedJobs")
 	sizeOfEntry        = fieldOf[jobstate.JobState]("size")
+	keptBytesOfEntry   = fieldOf[jobstate.JobState]("kept")
 )
 
 // state returns the engine's copy of the ledger, or nil if it has none. The judges only read it.
@@ -42,7 +44,7 @@ func (l *loop) state() *jobstate.State {
 }
 
 // totals is what a State keeps in step with its entries.
-type totals struct{ claimBytes, jobBytes, storedJobs, storedBytes, gone, followers int64 }
+type totals struct{ checkpointBytes, keptBytes, jobBytes, storedJobs, storedBytes, gone, followers int64 }
 
 // checkState requires sound entries, and totals that equal their sums.
 func checkState(s *jobstate.State) error {
@@ -59,7 +61,7 @@ func checkState(s *jobstate.State) error {
 	}
 	stored := storedOfState.in(s)
 	kept := totals{
-		claimBytes: claimBytesOfState.in(s).Int(), jobBytes: jobBytesOfState.in(s).Int(),
+		checkpointBytes: checkpointsOfState.in(s).Int(), keptBytes: keptBytesOfState.in(s).Int(), jobBytes: jobBytesOfState.in(s).Int(),
 		storedJobs: stored.Field(0).Int(), storedBytes: stored.Field(1).Int(), gone: stored.Field(2).Int(),
 	}
 	if followers := followersOfState.in(s); followers.Len() > 0 {
@@ -78,11 +80,9 @@ func checkState(s *jobstate.State) error {
 
 func (t *totals) add(name string, entry *jobstate.JobState) {
 	t.jobBytes += sizeOfEntry.in(entry).Int()
+	t.keptBytes += keptBytesOfEntry.in(entry).Int()
 	for i := range entry.Owed {
-		t.claimBytes += int64(len(entry.Owed[i].Checkpoint))
-		if work := entry.Owed[i].Work; work != nil {
-			t.claimBytes += int64(len(work.Payload))
-		}
+		t.checkpointBytes += int64(len(entry.Owed[i].Checkpoint))
 	}
 	if entry.After != "" {
 		t.followers++

@@ -17,6 +17,10 @@ func (w *world) planFaults() {
 	if w.hasTwoRoles {
 		rollouts++
 	}
+	if w.isMixed {
+		rollouts += 3
+		w.after(w.between(0, w.stormLength), w.crashLeader)
+	}
 	for range rollouts {
 		w.after(w.between(0, w.stormLength), w.rollOut)
 	}
@@ -99,6 +103,13 @@ func (r *role) strikeProcess() {
 	}
 }
 
+func (w *world) crashLeader() {
+	if l := pick(w.dice, w.roles...).leader; l != nil {
+		w.reach("fault: a crash")
+		l.die()
+	}
+}
+
 func (p *process) freeze(length time.Duration) {
 	p.note(p.name, "freezes for ms", "", int64(length/ms))
 	p.reach("fault: a freeze")
@@ -134,6 +145,7 @@ func (p *process) upgrade(restarts bool) {
 		switch v := p.latest(); {
 		case p.stopping || p.config == v:
 		case restarts || p.mustRestartFor(v):
+			p.reach("rollout: a deploy")
 			p.shutDown()
 		default:
 			p.reach("rollout: a reload")

@@ -40,3 +40,24 @@ func knowsTicksWithoutTask(spec jobtype.EncodedSpec, scheduleOfEntry string) boo
 func waitsForItsName(c *change, d deed) bool {
 	return d.run.isNew && d.result.Reason == "schedule-changed" && c.new.Shadowed != nil
 }
+
+// isStoppedByNameGivenBack reports whether a run is a tick of a configured job's backfill, whose status says that it has ended there.
+func (r *role) isStoppedByNameGivenBack(c *change, record *record) bool {
+	b := c.new.Backfill
+	return b != nil && b.Request == record.key.request && b.Stopped != "" && c.new.Stored != nil && c.old.Stored == nil
+}
+
+// waitsForPausedFollower reports whether a backfill waits until a job that comes after its own is resumed.
+func (l *loop) waitsForPausedFollower(job string) bool {
+	for name, e := range l.role.store.entries {
+		if e.job != nil && e.job.After == job && (l.isPaused(name, e.job) || l.waitsForPausedFollower(name)) {
+			return true
+		}
+	}
+	return false
+}
+
+// takesIDOfForgottenOneOff reports whether a put is kept as "may-have-run". It has the ID of the run that it may be, and starts only if an operator says so.
+func takesIDOfForgottenOneOff(c *change, d deed) bool {
+	return slices.ContainsFunc(c.results, func(r *jobstate.Result) bool { return r.Reason == "may-have-run" && r.Tick.Equal(d.run.tick) })
+}

@@ -23,11 +23,15 @@ func (w *world) planRequests() {
 	if w.isCrowd {
 		return
 	}
-	for range w.IntN(7*w.size + 2) {
+	requests := w.IntN(7*w.size + 2)
+	if w.isMixed {
+		requests += 8
+	}
+	for range requests {
 		w.after(w.between(0, w.stormLength), w.operate)
 	}
 	if w.hasStoredJobs {
-		for range 1 + w.IntN(6*w.size) {
+		for range w.size*w.size + w.IntN(6*w.size) {
 			w.after(w.between(0, w.stormLength), w.changeStoredJobs)
 		}
 	}
@@ -127,9 +131,12 @@ func (w *world) drawRunID(job string, entry *jobstate.JobState) string {
 	return ""
 }
 
+// storedSuffixes follow the name of its role in that of a stored job.
+var storedSuffixes = []string{"-x", "-x", "-y", "-z"}
+
 func (w *world) changeStoredJobs() {
 	r := pick(w.dice, w.roles...)
-	name := r.name + pick(w.dice, "-x", "-x", "-y", "-z")
+	name := r.name + pick(w.dice, storedSuffixes...)
 	if !w.hasTwoRoles && w.chance(12) {
 		name = rival
 	}

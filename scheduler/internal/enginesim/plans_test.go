@@ -220,6 +220,8 @@ func (l *loop) judgeThatJobIsIdle(name string, entry *jobstate.JobState, effects
 	switch {
 	case job == nil, effects.Write != nil && l.isAboutToStop(name):
 		return
+	case effects.Write != nil && isSharedNotification(name): // the write has posted it, after the turn's plans
+		return
 	case last.job != job:
 		l.fail("timeliness", "%s has had no plan since it was changed", name)
 	case last.wake.IsZero():

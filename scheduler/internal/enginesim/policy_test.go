@@ -16,6 +16,8 @@ const (
 	onTime       = time.Second
 	maxRunsOfJob = 100
 	maxExtraRuns = 500
+	// spreadOfNotifications is the least span of the jitter of their retries.
+	spreadOfNotifications = 30 * time.Second
 )
 
 func (j *jobSpec) reruns() bool {
@@ -381,7 +383,11 @@ func (s *step) judgeNewTicks() {
 		}
 		isForeign := s.stored == nil && !run.tick.After(s.ForeignUntil)
 		isPaused := !run.OneOff && !s.job.isAtLeastOnce() && s.mustBeSkippedByPause(run.tick)
-		if isForeign || isPaused || s.job.excludes(run.tick) || run.tick.After(s.Now) || s.before.Disabled && !run.OneOff {
+		isExcluded := s.job.excludes(run.tick)
+		if s.isSetAside(findRun(s.left, run.key).Owed) { // the tick is the stored job's, whose name this one has taken
+			isExcluded = withoutTask(s.name, s.after.Shadowed.Spec).excludes(run.tick)
+		}
+		if isForeign || isPaused || isExcluded || run.tick.After(s.Now) || s.before.Disabled && !run.OneOff {
 			s.fail("policy", "%v joins the queue, and is not meant to run", run.key)
 		}
 	}
@@ -530,15 +536,14 @@ func (s *step) whyNoWait(run owedRun) string {
 	return ""
 }
 
-// waitForNextTick is for the first tick that is not in the queue. One that falls due behind others in a line needs no plan.
+// waitForNextTick is for the first tick that is not in the queue.
 func (s *step) waitForNextTick(v *leftovers) {
 	job, next := s.job, s.after.Next
-	waitsInLine := job.CatchUp == jobtype.CatchUpAll && (s.inBacklog() || job.Overlap == jobtype.OverlapQueue) && hasItem(s.after, isUnstartedTick)
 	switch {
 	case next.IsZero() || s.isPaused() || s.after.Disabled || s.Placement.Belongs != "":
 	case job.ticks.kind != oneOff && s.Now.Before(job.NotBefore):
 		v.wakeBy(job.NotBefore)
-	case job.ticks.kind != oneOff && job.hasEndedBy(next), waitsInLine:
+	case job.ticks.kind != oneOff && job.hasEndedBy(next):
 	case s.waitsOutsideQueue():
 		s.l.reach("wait: with no change to the entry")
 		v.waitsFor = append(v.waitsFor, jobstate.RoomInTask, jobstate.RoomForProcess)

@@ -57,15 +57,15 @@ func (r *role) whatLacks() string {
 	}
 	var lack string
 	for name, e := range r.store.entries {
-		if job, _ := l.specOf(name, e.job); job != nil && e.job.Move.Stage == jobstate.Owned && !l.isHeld(name, e.job) {
+		if job, _ := l.specOf(name, e.job); job != nil && e.job.Move.Stage == jobstate.Owned && !e.job.Disabled && !l.isPaused(name, e.job) {
 			lack = max(lack, l.whatJobLacks(job, e.job))
 		}
 	}
 	return lack
 }
 
-func (l *loop) isHeld(name string, entry *jobstate.JobState) bool {
-	return entry.Disabled || isPausedAt(l.wall(), pausesOf(name, entry, l.role.store.widePauses))
+func (l *loop) isPaused(name string, entry *jobstate.JobState) bool {
+	return isPausedAt(l.wall(), pausesOf(name, entry, l.role.store.widePauses))
 }
 
 func (l *loop) whatJobLacks(job *jobSpec, entry *jobstate.JobState) (lack string) {
@@ -74,8 +74,8 @@ func (l *loop) whatJobLacks(job *jobSpec, entry *jobstate.JobState) (lack string
 		if isGoing(o) {
 			return o.Term != l.setup.Term || o.ClaimedAt.Before(calmSince)
 		}
-		isSetAside := entry.Shadowed != nil && o.Work != nil
-		return isActive(o) && !isSetAside && (o.Tick.Before(calmSince) || !isUnstartedTick(o))
+		isHeld := entry.Shadowed != nil && o.Work != nil || o.Source == jobstate.FromBackfill && l.waitsForPausedFollower(job.Name)
+		return isActive(o) && !isHeld && (o.Tick.Before(calmSince) || !isUnstartedTick(o))
 	}
 	isOutOfBounds := job.hasEndedBy(entry.Next) || l.wall().Before(job.NotBefore)
 	switch {

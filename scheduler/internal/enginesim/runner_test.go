@@ -309,7 +309,7 @@ func (w *world) drawAdvice() jobstate.Advice {
 	return jobstate.Advice{Permanent: w.chance(30), Wait: w.between(0, 3*time.Second), Replaces: w.chance(50)}
 }
 
-// judgeRetry requires a retry if one is left, after its wait and up to half as long again. job and task are the latest.
+// judgeRetry requires a retry if one is left, after its wait and within its jitter. job and task are the latest.
 func (r *run) judgeRetry(job *jobSpec, task string, advice jobstate.Advice) {
 	l := r.loop
 	if l.twinned[r.key.job] {
@@ -326,7 +326,11 @@ func (r *run) judgeRetry(job *jobSpec, task string, advice jobstate.Advice) {
 	if !advice.Replaces {
 		wait = max(wait, job.waitBefore(r.retriesUsed+1))
 	}
-	if got := r.result.RetryAt.Sub(l.wall()); got < wait || got > wait+wait/2 {
+	jitter := wait / 2
+	if isNotification(r.key.job) {
+		jitter = max(jitter, spreadOfNotifications)
+	}
+	if got := r.result.RetryAt.Sub(l.wall()); got < wait || got > wait+jitter {
 		l.fail("attempts", "%s is to be retried after %v, and its wait is %v", r.id, got, wait)
 	}
 }

@@ -37,6 +37,8 @@ type scenario struct {
 	size int
 	// isCrowd says that hung runs pile up until they reach the caps of "overlap: allow".
 	isCrowd bool
+	// isMixed says that the seed has each kind of event that could cost a job its owed runs.
+	isMixed bool
 
 	hasTwoRoles, hasGroup, hasStoredJobs bool
 	// resumesAtTheEnd says that, once the faults stop, an operator resumes all jobs and retries all failed work.
@@ -96,6 +98,9 @@ func (w *world) drawScenario() {
 		hasTwoRoles: w.chance(20), hasGroup: w.chance(35), hasStoredJobs: w.chance(55), resumesAtTheEnd: w.chance(50),
 		grace: pick(w.dice, 0, 500*ms, 2*time.Second), limits: roomyLimits, consumesRequests: w.chance(50),
 	}
+	if w.chance(15) {
+		w.isMixed, w.hasTwoRoles, w.hasStoredJobs, w.size = true, true, true, 2
+	}
 	if w.chance(2) {
 		w.size, w.stormLength = 3, w.between(20*time.Second, 70*time.Second)
 		w.reach("feature: a large seed")
@@ -122,9 +127,9 @@ func (w *world) drawScenario() {
 // drawCrowd has a slow write budget, so that many ticks share each write and the seed stays quick.
 func (w *world) drawCrowd() {
 	w.scenario = scenario{replicas: 1, stormLength: 16 * time.Second, size: 1, isCrowd: true, limits: roomyLimits, budget: 4 * time.Second}
-	w.limits.Jobs = pick(w.dice, 100, 1000, 1000)
+	w.limits.Jobs = pick(w.dice, 100, 1000, 1000, 1000)
 	crowd := &version{}
-	for i := range pick(w.dice, 1, 6) {
+	for i := range pick(w.dice, 1, 6, 6) {
 		j := w.drawPolicies(fmt.Sprint("crowd", i))
 		j.Overlap, j.CatchUpWindow, j.Remote, j.Delivery = jobtype.OverlapAllow, 24*time.Hour, nil, jobtype.AtMostOnce
 		j.CatchUp = pick(w.dice, jobtype.CatchUpLatest, jobtype.CatchUpNone) // a backlog would make the seed slow
@@ -283,7 +288,7 @@ func (w *world) drawNextVersion() *version {
 	}
 	v := *w.latest()
 	v.jobs = slices.Clone(v.jobs)
-	switch choice := w.IntN(11); {
+	switch choice := w.IntN(12); {
 	case w.hasTwoRoles && choice < 6:
 		w.move(&v, pick(w.dice, mover, leadJob))
 	case choice < 3 || len(v.jobs) == 0:
@@ -291,7 +296,7 @@ func (w *world) drawNextVersion() *version {
 	case choice < 8:
 		i := w.IntN(len(v.jobs))
 		v.jobs[i] = w.edited(*v.jobs[i])
-	case choice == 8:
+	case choice < 10:
 		w.rename(&v)
 	default:
 		v.groupSize, v.closure = 1+w.IntN(2), pick(w.dice, nil, closures[0], closures[2], v.closure)

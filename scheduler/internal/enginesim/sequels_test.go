@@ -2,10 +2,7 @@ package enginesim
 
 import (
 	"slices"
-	"strconv"
-	"strings"
 
-	"github.com/leadcron/leadcron/internal/names"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
@@ -14,19 +11,8 @@ import (
 
 func (r *role) judgeSequels(w *write, all changes) {
 	r.judgeFollowUps(w, all)
-	if r.notify.OnFailure == "" {
-		return
-	}
-	for _, c := range all {
-		if isNotification(c.job) {
-			_, job, _ := strings.Cut(c.job, ".")
-			c = all.of(r, job)
-		}
-		r.judgeNotifications(w, c, all.of(r, names.OnFailure+c.job), jobtype.Failed, jobtype.TimedOut, jobtype.Interrupted)
-		if r.notify.OnSuccess != "" {
-			r.judgeNotifications(w, c, all.of(r, names.OnSuccess+c.job), jobtype.Succeeded)
-		}
-		r.judgeRecovery(c, all.of(r, names.OnRecovery+c.job))
+	if r.notify.OnFailure != "" {
+		r.judgeNotifications(w, all)
 	}
 }
 
@@ -104,86 +90,4 @@ func (r *role) newFollowUps(c *change) (keys []runKey) {
 		}
 	}
 	return keys
-}
-
-// pendingCount is how many results the notifications stand for that have yet to be claimed.
-func pendingCount(entry *jobstate.JobState) (n int) {
-	if entry.Stored != nil && !isGone(entry) && (entry.Schedule != entry.Stored.Spec.Schedule || !entry.Next.IsZero()) {
-		n = countIn(entry.Stored.Spec.Payload)
-	}
-	for i := range entry.Owed {
-		if o := &entry.Owed[i]; isUnstarted(o) {
-			n += countIn(workOfRun(o, entry).Payload)
-		}
-	}
-	return n
-}
-
-// pendingBefore is the pendingCount before the write, with that of the claims which it gives back.
-func (c *change) pendingBefore() int {
-	n := pendingCount(c.old)
-	for i := range c.old.Owed {
-		o := &c.old.Owed[i]
-		if now := findItem(c.new, keyOf(c.job, o)); isGoing(o) && now != nil && isUnstarted(now) {
-			n += countIn(workOfRun(o, c.old).Payload)
-		}
-	}
-	return n
-}
-
-func countIn(payload string) int {
-	_, rest, _ := strings.Cut(payload, `"count":`)
-	digits, _, _ := strings.Cut(rest, ",")
-	count, _ := strconv.Atoi(digits)
-	return count
-}
-
-// judgeNotifications requires that each final result with one of the outcomes is counted in exactly one notification.
-func (r *role) judgeNotifications(w *write, c, notification *change, outcomes ...jobtype.Outcome) {
-	owed := notification.pendingBefore()
-	for _, result := range c.results {
-		if !result.Final || !slices.Contains(outcomes, result.Outcome) {
-			continue
-		}
-		key := keyOfResult(result)
-		wasCancelled := hasItem(c.old, func(o *jobstate.Owed) bool { return o.Cancelled && keyOf(c.job, o) == key }) || slices.Contains(w.loop.known.endedAsCancelled, key)
-		if !wasCancelled || result.Outcome == jobtype.Succeeded {
-			owed++
-		}
-	}
-	told := pendingCount(notification.new)
-	for _, claim := range notification.claims {
-		if before := findItem(notification.old, claim.key); before != nil && !isUnstarted(before) {
-			continue
-		}
-		payload := workOfRun(&claim.Owed, notification.new).Payload
-		told += countIn(payload)
-		r.reach("start: of a notification")
-		r.reachIf(countIn(payload) > 1, "outcome: notifications are merged")
-	}
-	mayBeWithdrawn := outcomes[0] == jobtype.Failed && r.notify.OnRecovery != "" && c.hasOutcome(jobtype.Succeeded)
-	if r.twinned[c.job] || told < owed && mayBeWithdrawn {
-		return
-	}
-	if told != owed {
-		r.fail("sequels", "%s should tell of %d results, and tells of %d", notification.job, owed, told)
-	}
-}
-
-func (c *change) hasOutcome(outcome jobtype.Outcome) bool {
-	return slices.ContainsFunc(c.results, func(r *jobstate.Result) bool { return r.Outcome == outcome })
-}
-
-// judgeRecovery requires a notification for a success that follows a failure, and none without a success.
-func (r *role) judgeRecovery(c, notification *change) {
-	isPosted := pendingCount(notification.new) > notification.pendingBefore() || len(notification.claims) > 0
-	succeeded := c.hasOutcome(jobtype.Succeeded)
-	if pendingCount(notification.new) > notification.pendingBefore() && !succeeded {
-		r.fail("sequels", "%s tells of a recovery with no success", notification.job)
-	}
-	onlySucceeded := succeeded && len(c.results) == 1
-	if onlySucceeded && c.old.Failures > 0 && !isPosted {
-		r.fail("sequels", "%s has succeeded after %d failures, and nobody is told", c.job, c.old.Failures)
-	}
-	r.reachIf(isPosted, "outcome: a recovery is told of")
 }

@@ -14,14 +14,14 @@ import (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 0, "how many seeds to play; the default is 1,000, or 200 with -short")
+	seeds     = flag.Uint64("seeds", 0, "how many seeds to play; the default is 3,000, or 200 with -short")
 	firstSeed = flag.Uint64("first", 1, "the first seed to play")
 	seed      = flag.Uint64("seed", 1, "the one seed that TestReplay plays, with its whole trace")
 )
 
 const (
 	// seedsToReachAll is how many seeds must come to every feature, fault and outcome.
-	seedsToReachAll = 1000
+	seedsToReachAll = 3000
 	// maxFailures is how many seeds a run reports, and linesShown how much of the trace of each.
 	maxFailures = 3
 	linesShown  = 60
@@ -134,7 +134,7 @@ func toReach() []string {
 			"outcome: a term begins with results of an earlier one", "outcome: a term begins with runs of an earlier one",
 			"outcome: a trigger's key is known", "outcome: a write leaves changes for the next", "outcome: an entry is dropped",
 			"outcome: an operator cancels a run", "outcome: notifications are merged", "outcome: remote work is detached",
-			"rollout: a reload", "rollout: adds a job", "rollout: edits a job", "rollout: edits tasks, groups and calendars", "rollout: goes back",
+			"rollout: a deploy", "rollout: a reload", "rollout: adds a job", "rollout: edits a job", "rollout: edits tasks, groups and calendars", "rollout: goes back",
 			"rollout: removes a job", "rollout: changes what a job comes after", "rollout: moves a chain", "rollout: renames a job",
 			"accepted: a pause of a task", "outcome: a new job goes on from one that has left", "outcome: a run is replaced between its attempts",
 			"owed: a delete cancels a run that waits", "owed: a follow-up needs an ID of its own", "owed: a one-off is kept",
@@ -147,6 +147,7 @@ func toReach() []string {
 			"start: of a fixed delay", "start: of a follow-up", "start: of a notification", "start: of a one-off", "start: of a stored job",
 			"start: of a trigger", "start: on every replica", "start: with jitter", "start: within bounds",
 			"wait: at the cap on a job's runs", "wait: behind a backfill", "wait: with no change to the entry",
+			"start: of a notification that a task's jobs share", "start: of a retry", allTogether,
 		},
 	)
 }

@@ -123,6 +123,7 @@ func (s *step) judgeRuns() (isClear bool) {
 		}
 		if left != nil {
 			s.judgeWork(run, left)
+			s.judgeRetryOfInterrupted(run, left)
 		}
 	}
 	for i := range s.decision.Results {
@@ -207,13 +208,18 @@ func (s *step) takeResult(r *jobstate.Result, ended []owedRun) []owedRun {
 		for _, run := range ended {
 			if standsFor(run) {
 				s.judgeEnd(run, r)
-				s.note(deed{kind: ends, run: run, result: r, job: s.job})
+				s.note(deed{kind: ends, run: run, result: r, job: s.job, hasDefinition: s.hasDefinition()})
 			}
 		}
 		return others
 	}
 	s.fail("P9", "%s has the result %s for %d runs of %s..%s, and those have not ended", s.name, r.Outcome, r.Count, clockText(r.Tick), clockText(r.LastTick))
 	return nil
+}
+
+// hasDefinition also holds for the put of a new job whose task the leader has.
+func (s *step) hasDefinition() bool {
+	return s.job != nil || s.before == noEntry && s.is(jobstate.RequestPut) && s.l.known.config.storedJob(s.name, s.request.Spec) != nil
 }
 
 func (s *step) judgeEndWithNoResult(run owedRun) {
@@ -297,6 +303,9 @@ func (s *step) judgeRevival(run owedRun) {
 	if !s.mends(run) && !(s.is(jobstate.RequestRetry) && (s.names(run) || s.request.RunID == "")) {
 		s.fail("P1", "%v has failed for good, and starts again though no operator has retried it", run.key)
 	}
+	if s.mends(run) && withoutTask(s.name, s.request.Spec).excludes(run.tick) {
+		s.fail("policy", "%v is out of its bounds, and a put starts it", run.key)
+	}
 	s.note(deed{kind: isRevived, run: run})
 }
 
@@ -305,9 +314,23 @@ func (s *step) mends(run owedRun) bool {
 	return s.is(jobstate.RequestPut) && run.OneOff && !isGoing(run.Owed) && s.stored != nil && s.request.Spec.Schedule == s.stored.Spec.Schedule
 }
 
+// judgeRetryOfInterrupted is for an attempt that has waited to start again, and that this leader's definition counts as failed.
+func (s *step) judgeRetryOfInterrupted(run owedRun, left *owedRun) {
+	if run.InterruptedAt.IsZero() || !waitsForRetry(left.Owed) {
+		return
+	}
+	if s.mayRerun(run.Owed) || !s.job.retriesInterrupted(run.Owed) || left.From.Before(run.InterruptedAt.Add(s.job.waitBefore(run.Failures-run.Forgiven+1))) {
+		s.fail("attempts", "%v was interrupted, and is to be retried at %s", run.key, clockText(left.From))
+	}
+	s.note(deed{kind: awaitsRetry, run: *left})
+}
+
 // judgeWork requires that a run keeps its task and its payload.
 func (s *step) judgeWork(run owedRun, left *owedRun) {
 	was, is := workOfRun(run.Owed, s.before), workOfRun(left.Owed, s.after)
+	if was != is || s.mends(run) && s.after.Stored != s.stored {
+		s.note(deed{kind: getsNewWork, run: run})
+	}
 	if was == is {
 		s.l.reachIf(left.Work != nil && left.State == jobstate.Waiting && s.is(jobstate.RequestPut), "owed: a run keeps a payload that is replaced")
 		return
@@ -323,7 +346,6 @@ func (s *step) judgeWork(run owedRun, left *owedRun) {
 // note keeps what the step has done to a run until the write that has the job's entry.
 func (s *step) note(d deed) {
 	if s.l.role != nil {
-		d.at = s.Now
 		s.l.known.deeds[s.name] = append(s.l.known.deeds[s.name], d)
 	}
 }

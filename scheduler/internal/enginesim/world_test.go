@@ -3,6 +3,7 @@ package enginesim
 import (
 	"fmt"
 	"hash/crc32"
+	"maps"
 	"math/rand/v2"
 	"runtime/debug"
 	"time"
@@ -30,7 +31,7 @@ type world struct {
 	now    time.Duration
 	events eventHeap
 	trace  trace
-	// reached has the features, faults and outcomes that this seed and earlier ones have come to.
+	// reached has the features, faults and outcomes that the seed has come to.
 	reached map[string]bool
 
 	processes []*process
@@ -65,7 +66,7 @@ type outcome struct {
 // play plays a seed, and adds to reached.
 func play(seed uint64, reached map[string]bool, keepsLines bool) (result outcome) {
 	w := &world{
-		dice: dice{rand.New(rand.NewPCG(seed, 0))}, trace: trace{keepsLines: keepsLines}, reached: reached,
+		dice: dice{rand.New(rand.NewPCG(seed, 0))}, trace: trace{keepsLines: keepsLines}, reached: map[string]bool{},
 		requests: map[string]*request{}, promises: newPromises(), rewound: map[string]time.Time{}, twinned: map[string]bool{},
 		runOfResult: map[*jobstate.Result]*run{}, saves: map[*engine.Save]*save{}, remoteWork: map[remoteAttempt]*remoteWork{},
 	}
@@ -85,6 +86,9 @@ func play(seed uint64, reached map[string]bool, keepsLines bool) (result outcome
 	w.planRequests()
 	w.after(w.stormLength, w.calmDown)
 	w.run()
+	w.judgeBookAtTheEnd()
+	w.reachIf(w.hasAllTogether(), allTogether)
+	maps.Copy(reached, w.reached)
 	return result
 }
 

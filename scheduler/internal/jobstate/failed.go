@@ -27,7 +27,8 @@ func (j *Job) keeps(o *Owed, r *Result) bool {
 		isReplacedByLaterPut := r.Outcome == jobtype.Cancelled && !o.Cancelled && !o.isLatestPut()
 		return !isReplacedByLaterPut
 	}
-	return (j.AtLeastOnce || o.Counted) && r.Outcome.IsFailure() && !o.Cancelled
+	hasLostItsTask := j.Stored != nil && o.IsForOtherWork(j) && o.Work.Task != "" // and with that its retries and its delivery
+	return (j.AtLeastOnce || o.Counted || hasLostItsTask) && r.Outcome.IsFailure() && !o.Cancelled
 }
 
 // keep moves the i'th item to Failed. A row of ticks that have failed alike takes one item.

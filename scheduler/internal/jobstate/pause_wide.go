@@ -77,7 +77,15 @@ func (a *Applier) pauseAll(r Request) Answer {
 	s.PauseCount++
 	s.Pauses = append(s.Pauses, WidePause{Pause: newPause(r.Pause, at), Task: r.Task, Number: s.PauseCount})
 	s.roleChanged = true
+	// A trigger runs in a pause, and no longer waits behind a retry that the pause holds.
+	for _, j := range s.jobsThat((*JobState).hasWaitingTrigger) {
+		s.affect(j)
+	}
 	return Answer{}
+}
+
+func (j *JobState) hasWaitingTrigger() bool {
+	return j.has(func(o *Owed) bool { return o.Source == FromTrigger && o.State == Waiting })
 }
 
 // hasLetOut reports whether a task or a job may have been resumed by itself during the pause.

@@ -137,17 +137,16 @@ func (p *planner) takeBackTicksAfter(t time.Time) {
 	j.removeAll(func(o *Owed) bool { return isTick(o) && o.Tick.After(t) })
 }
 
-// wakeForNextTick ends a plan. A tick that falls due behind a backlog joins it whenever it is collected.
+// wakeForNextTick ends a plan. Even a tick that must wait behind others joins the queue
+// at its time, so that readers see it and a later edit of the job's bounds leaves it alone.
 func (p *planner) wakeForNextTick() {
 	j := p.state
-	waitsInLine := p.job.CatchUp == jobtype.CatchUpAll && (p.inBacklog || p.job.Overlap == jobtype.OverlapQueue)
 	switch {
 	case p.paused, j.Disabled, j.Next.IsZero(), p.Placement.Belongs != "":
 	case p.isOutOfBounds():
 		if p.Now.Before(p.job.Filter.NotBefore) {
 			p.wakeBy(p.job.Filter.NotBefore)
 		}
-	case waitsInLine && j.has(j.isTickInLine):
 	case len(j.Owed) >= maxStretches && !j.Next.After(p.Now): // the end of a run makes room
 	default:
 		due := p.job.due(j.Next)

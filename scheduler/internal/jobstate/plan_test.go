@@ -102,7 +102,7 @@ func TestWhatBecomesOfDueTicks(t *testing.T) {
 		{"a longer one does", "1m1.001s", "1m1.001s", catchUp(jobtype.CatchUpNone), "skip 1 from 1m0s (missed), wake 2m0s"},
 		{"a leader that was waiting misses nothing", "1m20s", "0s", catchUp(jobtype.CatchUpNone), "start 1m0s, wake 2m0s"},
 		{"catch up on the latest", "3m30s", "3m30s", nil, "skip 2 from 1m0s (missed), start 3m0s, wake 4m0s"},
-		{"catch up on all", "3m30s", "3m30s", catchUp(jobtype.CatchUpAll), "start 1m0s, backlog"},
+		{"catch up on all", "3m30s", "3m30s", catchUp(jobtype.CatchUpAll), "start 1m0s, backlog, wake 4m0s"},
 		{"catch up on none", "3m30s", "3m30s", catchUp(jobtype.CatchUpNone), "skip 3 from 1m0s (missed), wake 4m0s"},
 		{"every replica catches up on none", "1m30s", "1m30s", func(j *Job, _ *JobState, _ *Situation) { j.EveryReplica = true }, "skip 1 from 1m0s (missed), wake 2m0s"},
 		{"the window beats all", "3m30s", "3m30s", func(j *Job, _ *JobState, _ *Situation) {
@@ -188,7 +188,7 @@ func TestWhatTheNextLeaderDoesWithAClaim(t *testing.T) {
 		{"no rerun outside the window", Job{Rerun: true, CatchUpWindow: 10 * time.Second}, false, 0, "1m30s", "interrupted 1m0s, wake 2m0s", "map[interrupted:1]"},
 		{"unstarted, and still the latest", Job{}, true, 0, "1m30s", "start 1m0s, wake 2m0s", "map[]"},
 		{"unstarted, and no longer the latest", Job{}, true, 0, "2m30s", "skip 1 from 1m0s (missed), start 2m0s, wake 3m0s", "map[skipped:1]"},
-		{"unstarted, with all", Job{CatchUp: jobtype.CatchUpAll}, true, 0, "2m30s", "start 1m0s, backlog", "map[]"},
+		{"unstarted, with all", Job{CatchUp: jobtype.CatchUpAll}, true, 0, "2m30s", "start 1m0s, backlog, wake 3m0s", "map[]"},
 		{"unstarted, with none", Job{CatchUp: jobtype.CatchUpNone}, true, 0, "1m30s", "skip 1 from 1m0s (missed), wake 2m0s", "map[skipped:1]"},
 		{"unstarted, outside the window", Job{CatchUpWindow: 2 * time.Second}, true, 0, "1m30s", "skip 1 from 1m0s (catch-up-window), wake 2m0s", "map[skipped:1]"},
 	} {

@@ -173,6 +173,8 @@ func (a *Applier) replace(j *JobState, stored *Stored, at time.Time) PutEffect {
 	a.state.store(j.name, stored)
 	j.touchUrgently()
 	switch {
+	case mended >= 0 && j.Owed[mended].State == Failed && a.plannerFor(j).job.excludes(j.Owed[mended].Tick):
+		return PutFailed
 	case mended >= 0 && j.Owed[mended].State == Failed:
 		j.revive(mended, a.now)
 		return PutRetried
@@ -253,6 +255,7 @@ func (s *State) store(name string, stored *Stored) *JobState {
 	}
 	if old == nil {
 		j.setAfter("")
+		j.setDisabled(false)
 		j.stopBackfill("a stored job has taken the job's name", stored.PutAt)
 	}
 	if old == nil || j.Gone() || old.Spec.IsOneOff() && j.Next.IsZero() {
