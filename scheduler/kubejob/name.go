@@ -69,7 +69,9 @@ func (f *follower) owns(job *batchv1.Job) bool {
 	if !marked {
 		return f.attempt.Adopted
 	}
-	return f.site.isOurs(job) && claim == claimOf(f.attempt)
+	// A damaged ledger may have lost its origin, and kept the claim's note that the Job exists.
+	isNoted := f.attempt.Place != ""
+	return (isNoted || f.site.isOurs(job)) && claim == claimOf(f.attempt)
 }
 
 // mayTakeOver reports whether a Job of another claim is this service's, and still at work on the same

@@ -99,6 +99,10 @@ var ofDamage = []mutant{
 		edits: replace(jobstate+"/damage.go", "p.job.Custom && j.Next.IsZero() && j.Mark.Before(until)", "false"),
 	},
 	{
+		name: "damage: a run keeps its Kubernetes Job under a new origin", tests: unit("scheduler/kubejob", "RunKeepsItsJobWhenTheLedgerLosesItsOrigin"),
+		edits: replace("scheduler/kubejob/name.go", `isNoted := f.attempt.Place != ""`, "isNoted := false"),
+	},
+	{
 		name: "a removed role is remembered", tests: unit("cmd/leadcron", "StoredJobsOfARemovedRoleAreReported"),
 		edits: replace(jobstate+"/roles.go", "slices.Concat(s.RemovedRoles, s.FurtherRoles)", "slices.Clone(s.RemovedRoles)"),
 	},
