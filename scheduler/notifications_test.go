@@ -274,3 +274,19 @@ func TestStuckNotificationNotifiesNobody(t *testing.T) {
 		inbox.want()
 	})
 }
+
+func TestRecoveriesCountEachFailureOfAJobThatFailsEveryOtherTime(t *testing.T) {
+	inWorld(t, func(w *world) {
+		var failing []int
+		for minute := 1; minute < 100; minute += 2 {
+			failing = append(failing, minute)
+		}
+		inbox, job := w.newInbox(nil), w.export(failing...)
+		job.OnFailure, job.OnRecovery = "tell", "tell"
+		w.start("a", job)
+		w.until("3h")
+		if told := inbox.total("recovery"); told != len(failing) || len(inbox.lines) > 12 {
+			t.Errorf("told %q, of %d failures", inbox.lines, len(failing))
+		}
+	})
+}

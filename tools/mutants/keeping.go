@@ -20,6 +20,30 @@ var ofRollouts = []mutant{
 	},
 }
 
+// ofFullStores are the safeguards that keep notifications and owed runs when room or time is short.
+var ofFullStores = []mutant{
+	{
+		name: "keeping: the failures of a withdrawn recovery", tests: unit("scheduler", "RecoveriesCountEachFailureOfAJobThatFailsEveryOtherTime"),
+		edits: replace(jobstate+"/notify.go", "count = noticeIn(other.Stored.Spec.Payload).Count", ""),
+	},
+	{
+		name: "keeping: a full ledger blocks no notification", tests: unit(jobstate, "FullLedgerStartsANotificationBehindOneThatHasFailed"),
+		edits: replace(jobstate+"/plan_serve.go", "case names.IsNotification(j.name):", "case false && names.IsNotification(j.name):"),
+	},
+	{
+		name: "keeping: a removed job's queue in a full ledger", tests: unit(jobstate, "FullLedgerKeepsWhatARemovedJobIsOwed"),
+		edits: replace(jobstate+"/shrink.go", "len(j.Owed) == 0 && !hasTicksOutsideQueue", "!hasTicksOutsideQueue"),
+	},
+	{
+		name: "keeping: a removed job's paused ticks in a full ledger", tests: unit(jobstate, "FullLedgerKeepsWhatARemovedJobIsOwed"),
+		edits: replace(jobstate+"/shrink.go", "!j.Next.After(j.UnknownSince)", "false"),
+	},
+	{
+		name: "keeping: a store is full also with a job that is gone", tests: unit(jobstate, "JobsThatAreGoneDoNotHideThatTheStoreIsFull"),
+		edits: replace(jobstate+"/room.go", "full := !s.hasRoom(", "full := s.stored.gone == 0 && !s.hasRoom("),
+	},
+}
+
 // ofDamage are the safeguards of a ledger that someone has damaged, and of a role that was removed.
 var ofDamage = []mutant{
 	{

@@ -46,7 +46,7 @@ type JobState struct {
 
 	// After names the job whose successes this one follows.
 	After string `json:"after,omitempty"`
-	// Failures counts the runs that have failed since the last success, if the job tells of a recovery.
+	// Failures counts the failed runs that no recovery has counted yet, if the job tells of recoveries.
 	Failures int `json:"failures,omitempty"`
 
 	// Backfill is the latest, or nil.

@@ -52,8 +52,8 @@ func (j *JobState) notify(job *Job, o *Owed, r *Result, now time.Time) {
 	switch {
 	case r.Outcome.IsFailure(), r.Outcome == jobtype.Skipped && o.OneOff: // no further tick makes up for a one-off's
 		if to.OnRecovery != "" {
-			j.Failures++
-			j.withdrawHeldBack(names.OnRecovery, now)
+			// The next recovery counts the failures of one that is withdrawn, since nothing else may have told of them.
+			j.Failures += 1 + j.withdrawHeldBack(names.OnRecovery, now)
 		}
 		j.tell(job, names.OnFailure, to.OnFailure, n, now)
 	case r.Outcome == jobtype.Succeeded:
@@ -212,12 +212,15 @@ func (j *JobState) isPending() bool {
 }
 
 // withdrawHeldBack drops the job's own notification if that waits out a quiet time, and is no longer true.
-func (j *JobState) withdrawHeldBack(kind string, now time.Time) {
+// It returns the count that is dropped with it.
+func (j *JobState) withdrawHeldBack(kind string, now time.Time) (count int) {
 	other := j.owner.Jobs[notificationName(kind, j.name)]
 	if other.isPending() && other.hasTicksLeft() && timeOfOneOff(other.Stored.Spec).After(now) {
+		count = noticeIn(other.Stored.Spec.Payload).Count
 		other.end(now)
 		j.writeTogetherWith(other)
 	}
+	return count
 }
 
 // shareNotification moves what a job's own notification has yet to tell into the one that

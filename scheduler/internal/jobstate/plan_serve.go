@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/leadcron/leadcron/internal/names"
 	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
 
@@ -227,6 +228,8 @@ func (p *planner) isBlocked(o *Owed) bool {
 	case full != nil:
 		p.blocked = fmt.Sprintf("job %q, which comes after it, is owed as many runs as it can hold", full.name)
 	case len(j.Owed) == 1:
+		return false
+	case names.IsNotification(j.name): // those that fail do not pile up, since the next one takes them over
 		return false
 	case j.countItems(isFailed) >= maxFailed:
 		p.blocked = "it keeps as much failed work as a job can: retry or discard that"

@@ -80,7 +80,9 @@ func (s *State) Usage(limits Limits) jobtype.Room {
 
 // NoteFullness records for senders whether a further job could be stored, and why not.
 func (s *State) NoteFullness(limits Limits, now time.Time) {
-	full := s.stored.gone == 0 && !s.hasRoom(limits, 1, storedEntryBytes+jobtype.MaxPayload)
+	// The jobs that are gone make room when it is needed, but no more than they take.
+	limitsWithGone := Limits{StoredJobs: limits.StoredJobs + s.stored.gone, StoredBytes: limits.StoredBytes + s.stored.goneBytes}
+	full := !s.hasRoom(limitsWithGone, 1, storedEntryBytes+jobtype.MaxPayload)
 	if full == s.Full && (!full || now.Sub(s.fullnessNoted) < fullnessAge) {
 		return
 	}

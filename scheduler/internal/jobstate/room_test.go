@@ -131,3 +131,92 @@ func TestReplacedPayloadsTakeRoomOfTheStoreAndNoneOfTheCheckpoints(t *testing.T)
 		t.Errorf("with no room for a copy, the answer is %+v", answer)
 	}
 }
+
+func TestFullLedgerStartsANotificationBehindOneThatHasFailed(t *testing.T) {
+	job := newJob("* * * * *")
+	job.Notify.OnFailure = "tell"
+	s := entered(job)
+	// run starts a job's next run, and returns what fails it.
+	run := func(job *Job, clock string) (fail func()) {
+		t.Helper()
+		var d Decision
+		if s.Plan(job, situation(clock, "0s"), &d); len(d.Starts) != 1 {
+			t.Fatalf("at %s, %s starts %d runs: %s", clock, job.Name, len(d.Starts), s.Jobs[job.Name].Blocked)
+		}
+		return func() {
+			s.Settle(job, &d.Starts[0].Owed, &Result{Result: jobtype.Result{Job: job.Name, Outcome: jobtype.Failed, Final: true}}, at(clock))
+		}
+	}
+	notification := func() *Job {
+		stored := s.Jobs["on-failure.job"].Stored
+		n := newJob(stored.Spec.Schedule)
+		n.Name, n.Stored, n.Overlap = "on-failure.job", stored, jobtype.OverlapQueue
+		return n
+	}
+
+	run(job, "1m")()
+	failFirstNotification := run(notification(), "1m")
+	run(job, "2m")()
+	failFirstNotification()
+	takeAll(t, s, noLimits)
+	s.byteLimit = s.size()
+	run(notification(), "3m")
+}
+
+func TestFullLedgerKeepsWhatARemovedJobIsOwed(t *testing.T) {
+	for name, owe := range map[string]func(s *State, upstream *Job){
+		"the ticks of a pause": func(s *State, _ *Job) {
+			s.NewApplier(at("1s"), noLimits).Apply(Request{Kind: RequestPause, Job: "job", At: at("1s")})
+			s.MarkUnknown("job", at("1h"))
+		},
+		"a follow-up": func(s *State, upstream *Job) {
+			s.MarkUnknown("job", at("1s"))
+			s.Jobs["job"].setAfter(upstream.Name)
+			s.Settle(upstream, claimFirstTick(s, upstream), &Result{Result: jobtype.Result{Outcome: jobtype.Succeeded, Final: true}}, at("1m"))
+		},
+		"a run that its next role has yet to take": func(s *State, _ *Job) {
+			s.Jobs["job"].push(Owed{Source: FromTrigger, Tick: at("1s"), Request: "r", HandedOn: true})
+			s.MarkUnknown("job", at("1s"))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			job, upstream := newJob("* * * * *"), newJob("* * * * *")
+			job.AtLeastOnce, upstream.Name = true, "upstream"
+			s, _ := withSmallWrites(job, upstream)
+			owe(s, upstream)
+			takeAll(t, s, Limits{Jobs: 1000, Bytes: 1, Record: 1})
+			if s.Jobs["job"] == nil {
+				t.Fatal("a ledger with a base has dropped the job")
+			}
+			s.SetIdentity("next")
+			takeAll(t, s, Limits{Jobs: 1000, Bytes: 1, Record: 2})
+			if s.Jobs["job"] != nil {
+				t.Error("a head that cannot be written has kept the job")
+			}
+		})
+	}
+}
+
+func TestJobsThatAreGoneDoNotHideThatTheStoreIsFull(t *testing.T) {
+	for name, limits := range map[string]Limits{
+		"of jobs":  {StoredJobs: 3, StoredBytes: 1 << 20},
+		"of bytes": {StoredJobs: 100, StoredBytes: 3*storedEntryBytes + jobtype.MaxPayload},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := NewState()
+			// These are promised, as those of a transaction are, so only the note of fullness holds them back.
+			apply := func(kind RequestKind, job string) {
+				spec := jobtype.EncodedSpec{Task: "task", Schedule: "-"}
+				s.NewApplier(at("1m"), limits).Apply(Request{Kind: kind, Job: job, At: at("1m"), Spec: spec, Promised: true})
+				s.NoteFullness(limits, at("1m"))
+			}
+			apply(RequestPut, "gone")
+			apply(RequestDelete, "gone")
+			for jobs := 1; jobs <= 3; jobs++ {
+				if apply(RequestPut, fmt.Sprint("job-", jobs)); s.Full != (jobs == 3) {
+					t.Errorf("with %d jobs, full is %t", jobs, s.Full)
+				}
+			}
+		})
+	}
+}

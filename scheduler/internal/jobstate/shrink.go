@@ -15,11 +15,17 @@ type sacrifice func(s *State, j *JobState) (shrunk bool)
 // sacrifices lists what a full ledger gives up, the least valuable first. Neither the mark of
 // a job that the leader knows is among them, nor any run that is owed or kept as failed work.
 var sacrifices = []sacrifice{
-	dropUnknownJob, dropErrorTexts, dropSentNotification, dropLastResult, dropSkipCounts, dropExclusion, (*State).shareNotification, dropTallies,
+	dropIdleUnknownJob, dropErrorTexts, dropSentNotification, dropLastResult, dropSkipCounts, dropExclusion, (*State).shareNotification, dropTallies,
 }
 
 // lastResorts follow the sacrifices where the ledger could otherwise not be written at all.
-var lastResorts = []sacrifice{dropPauseReason}
+var lastResorts = []sacrifice{dropPauseReason, dropUnknownJob}
+
+// dropIdleUnknownJob leaves a job that may have runs to make up if it comes back, as after a rollback.
+func dropIdleUnknownJob(s *State, j *JobState) bool {
+	hasTicksOutsideQueue := !j.Disabled && !j.Next.IsZero() && !j.Next.After(j.UnknownSince) // a pause keeps them there
+	return len(j.Owed) == 0 && !hasTicksOutsideQueue && dropUnknownJob(s, j)
+}
 
 func dropUnknownJob(s *State, j *JobState) bool {
 	if !j.Unknown() || j.isOwedWork() {

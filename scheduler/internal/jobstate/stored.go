@@ -90,8 +90,8 @@ func (s *State) SetCalendars(names []string) {
 	}
 }
 
-// storedTotals adds up the jobs that users have stored.
-type storedTotals struct{ jobs, bytes, gone int }
+// storedTotals adds up the jobs that users have stored. gone and goneBytes are the part of those that are gone.
+type storedTotals struct{ jobs, bytes, gone, goneBytes int }
 
 // countStored adds a job to the totals, or with -1 takes it out.
 func (j *JobState) countStored(sign int) {
@@ -103,6 +103,7 @@ func (j *JobState) countStored(sign int) {
 	totals.bytes += sign * j.storedBytes()
 	if j.Gone() {
 		totals.gone += sign
+		totals.goneBytes += sign * j.storedBytes()
 	}
 }
 
