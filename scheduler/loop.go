@@ -115,7 +115,7 @@ func (l *loop) warnOfCostlyDrain(last []*engine.Run, took time.Duration) {
 	}
 	run := slices.MinFunc(last, func(a, b *engine.Run) int { return a.Due.Compare(b.Due) })
 	l.reporter.Log.Warn("a run has held up the handover, and other jobs have missed ticks: give its job a role of its own to avoid that",
-		"job", run.Job.Name, "run", run.Owed.RunID(run.Job.Name), "term", l.term.Number, "waited", took.Round(time.Millisecond), "runs", len(last), "jobs_held_up", heldUp)
+		"job", run.Job.Name, "run", run.RunID(run.Job.Name), "term", l.term.Number, "waited", took.Round(time.Millisecond), "runs", len(last), "jobs_held_up", heldUp)
 }
 
 func (l *loop) writeLastResults() {
