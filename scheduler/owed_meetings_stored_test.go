@@ -340,3 +340,53 @@ func TestTriggerBehindARetryStartsOnceAPauseOfAllHoldsThat(t *testing.T) {
 		}
 	})
 }
+
+func TestOneOffThatIsPutAgainAfterAnotherOrADeleteRunsOnce(t *testing.T) {
+	wantEffect := func(w *world, spec scheduler.Spec, want scheduler.PutEffect) {
+		w.Helper()
+		if effect, err := w.PutWithEffect(w.Context(), spec); err != nil || effect != want {
+			w.Errorf("the put of %v gives %q, %v; want %q", spec.Payload, effect, err, want)
+		}
+	}
+	withEachBase(t, func(w *world) {
+		w.tasks = []scheduler.Task{w.slowTask(30 * time.Second)}
+		a := w.start("a")
+		first, second, third := w.oneOff(time.Minute, "first"), w.oneOff(2*time.Minute, "second"), w.oneOff(3*time.Minute, "third")
+		w.must(w.Put(w.Context(), first))
+		w.until("1m10s")
+		w.deleteAfterDue("job")
+		wantEffect(w, first, scheduler.PutUnchanged)
+		w.until("1m40s")
+		wantEffect(w, first, scheduler.PutDone)
+		w.must(w.Put(w.Context(), second))
+		w.until("2m40s")
+		w.must(w.Put(w.Context(), third))
+		a.stop()
+		w.start("b")
+		wantEffect(w, first, scheduler.PutDone)
+		wantEffect(w, second, scheduler.PutDone)
+		w.until("5m")
+		w.wantPayloads("1m0s first", "2m0s second", "3m0s third")
+	})
+}
+
+func TestDeleteAfterDueIsRefusedWhileOwedRunsAreSetAside(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.tasks = []scheduler.Task{w.atLeastOnceTask("task")}
+		a := w.start("a")
+		w.must(w.Put(w.Context(), everyMinute("job", "42")))
+		w.must(w.Pause(w.Context(), "job"))
+		w.until("2m10s")
+		w.must(a.Set(w.job("* * * * *", 0)))
+		w.until("2m20s")
+		_, err := w.DeleteWhere(w.Context(), scheduler.Where{Job: "job"}, scheduler.DeleteOptions{AfterDue: true})
+		if err == nil || !strings.Contains(err.Error(), "is owed runs") {
+			w.Errorf("the delete gives %v", err)
+		}
+		w.must(w.Resume(w.Context(), "job"))
+		w.until("2m30s")
+		a.Remove("job")
+		w.until("2m40s")
+		w.wantPayloads("1m0s 42", "2m0s 42")
+	})
+}

@@ -275,3 +275,24 @@ func TestTicksBehindARetryAreShownAndSurviveANewBound(t *testing.T) {
 		s.wantSucceeded(w, 4)
 	})
 }
+
+func TestTicksOfAPauseAreShownAndSurviveADeployWithANewBound(t *testing.T) {
+	inWorld(t, func(w *world) {
+		s := &service{}
+		job := s.invoices()
+		a := w.start("a", job)
+		w.until("10s")
+		w.must(w.Pause(w.Context(), "job"))
+		w.until("4m30s")
+		if waiting := w.status().Waiting; waiting != 4 {
+			w.Errorf("%d runs wait, want 4", waiting)
+		}
+		a.stop()
+		job.NotBefore = w.at("1h")
+		w.start("b", job)
+		w.until("5m30s")
+		w.must(w.Resume(w.Context(), "job"))
+		w.until("8m")
+		s.wantSucceeded(w, 4)
+	})
+}

@@ -122,6 +122,22 @@ var ofOwedRuns = []mutant{
 		edits: replace(jobstate+"/stored.go", "j.setDisabled(false)", ""),
 	},
 	{
+		name: "a tick that is owed in a pause does so too", tests: unit("scheduler", "TicksOfAPauseAreShownAndSurviveADeployWithANewBound"),
+		edits: replace(jobstate+"/plan_collect.go", "return j.AtLeastOnce && !j.isStoredOneOff()", "return false"),
+	},
+	{
+		name: "a one-off is remembered under a name that was put again", tests: unit("scheduler", "OneOffThatIsPutAgainAfterAnotherOrADeleteRunsOnce"),
+		edits: replace(jobstate+"/stored.go", "j.noteDone(old.Done)", ""),
+	},
+	{
+		name: "a one-off is remembered that ran after its delete", tests: unit("scheduler", "OneOffThatIsPutAgainAfterAnotherOrADeleteRunsOnce"),
+		edits: replace(jobstate+"/settle.go", "j.noteDone(o.digestOfPut())", ""),
+	},
+	{
+		name: "a delete after what is due spares runs that are set aside", tests: unit("scheduler", "DeleteAfterDueIsRefusedWhileOwedRunsAreSetAside"),
+		edits: replace(jobstate+"/stored.go", "case r.AfterDue && !r.Promised && j.has(j.isSetAside):", "case false:"),
+	},
+	{
 		name: "a tick that has lost its task is kept", tests: unit("scheduler", "TickThatFailsAfterItsJobHasGotAnotherTaskIsKept"),
 		edits: replace(jobstate+"/failed.go", "o.Counted || hasLostItsTask", "o.Counted || hasLostItsTask && false"),
 	},

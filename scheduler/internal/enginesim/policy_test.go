@@ -539,8 +539,9 @@ func (s *step) whyNoWait(run owedRun) string {
 // waitForNextTick is for the first tick that is not in the queue.
 func (s *step) waitForNextTick(v *leftovers) {
 	job, next := s.job, s.after.Next
+	waitsForResume := s.isPaused() && (!job.isAtLeastOnce() || job.task != "" && job.ticks.kind == oneOff)
 	switch {
-	case next.IsZero() || s.isPaused() || s.after.Disabled || s.Placement.Belongs != "":
+	case next.IsZero() || waitsForResume || s.after.Disabled || s.Placement.Belongs != "":
 	case job.ticks.kind != oneOff && s.Now.Before(job.NotBefore):
 		v.wakeBy(job.NotBefore)
 	case job.ticks.kind != oneOff && job.hasEndedBy(next):

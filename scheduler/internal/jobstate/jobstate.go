@@ -43,6 +43,8 @@ type JobState struct {
 	// Stored is nil for a configured job. Shadowed is a stored job of a configured one's name, or nil.
 	Stored   *Stored `json:"stored,omitempty"`
 	Shadowed *Stored `json:"shadowed,omitempty"`
+	// DoneBefore has the digests of the last one-offs of this name that have succeeded and are no longer the stored one.
+	DoneBefore []string `json:"doneBefore,omitempty"`
 
 	// After names the job whose successes this one follows.
 	After string `json:"after,omitempty"`

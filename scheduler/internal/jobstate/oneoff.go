@@ -1,13 +1,18 @@
 package jobstate
 
 import (
+	"slices"
 	"time"
 
 	"github.com/leadcron/leadcron/internal/names"
 	"github.com/leadcron/leadcron/scheduler/jobtype"
+	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
 // This file is what makes a one-off run once, however often it is put.
+
+// maxDoneBefore is how many earlier one-offs of its name an entry remembers.
+const maxDoneBefore = 8
 
 // timeOfOneOff returns zero for any other job.
 func timeOfOneOff(spec jobtype.EncodedSpec) time.Time {
@@ -48,6 +53,42 @@ func (j *JobState) effectOfSamePut() PutEffect {
 		return PutFailed
 	}
 	return PutUnchanged
+}
+
+// noteDone remembers a one-off that has succeeded, and whose name has passed to another put.
+func (j *JobState) noteDone(digest string) {
+	if names.IsNotification(j.name) {
+		return
+	}
+	done := slices.Concat(j.DoneBefore, []string{digest})
+	j.DoneBefore = done[max(0, len(done)-maxDoneBefore):]
+	j.touch()
+}
+
+// digestOfPut is that of the one-off, with no bounds and calendars, whose run the item is. The item must have a Work.
+func (o *Owed) digestOfPut() string {
+	return jobtype.EncodedSpec{Task: o.Work.Task, Schedule: schedule.At(o.Tick).String(), Payload: o.Work.Payload}.Digest()
+}
+
+// effectOfEarlierPut reports whether spec is a one-off that has had its tick, and was then replaced
+// or deleted with its run left to go on. A sender may repeat a put after it has made the next.
+func (j *JobState) effectOfEarlierPut(spec jobtype.EncodedSpec) (_ PutEffect, isEarlier bool) {
+	if j == nil || !spec.IsOneOff() {
+		return PutStored, false
+	}
+	digest := spec.Digest()
+	i := j.first(func(o *Owed) bool {
+		return o.OneOff && o.Work != nil && !o.Cancelled && !o.Deleted && !o.HandedOn && o.digestOfPut() == digest
+	})
+	switch {
+	case slices.Contains(j.DoneBefore, digest):
+		return PutDone, true
+	case i < 0:
+		return PutStored, false
+	case j.Owed[i].State == Failed:
+		return PutFailed, true
+	}
+	return PutUnchanged, true
 }
 
 // isUsedOneOff reports whether the job is a one-off that has had a tick, which a put must not bring back.

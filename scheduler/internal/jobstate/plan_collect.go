@@ -39,6 +39,10 @@ func (p *planner) collectDueTicks() {
 	}
 }
 
+// isOwedTicksOfPauses reports whether the job's ticks join the queue in a pause too. Those of
+// any other recurring job are left until its end, when the operator says whether they are owed.
+func (j *Job) isOwedTicksOfPauses() bool { return j.AtLeastOnce && !j.isStoredOneOff() }
+
 // collectAll leaves no tick up to limit to the definition that is about to be replaced.
 func (p *planner) collectAll(limit time.Time) {
 	if p.state.Disabled && !p.job.isStoredOneOff() {
@@ -60,7 +64,7 @@ func (p *planner) collect(limit time.Time, how reach) {
 		mayStop, isOneOff := how == stopAtPause, p.job.isStoredOneOff()
 		isLong := mayStop && len(j.Owed) >= maxStretches && !isOneOff
 		switch {
-		case inPause && pause.Holds(p.Now) && mayStop:
+		case inPause && pause.Holds(p.Now) && mayStop && !p.job.isOwedTicksOfPauses():
 			return
 		case isOneOff:
 			p.collectOneOff(inPause)
@@ -142,7 +146,7 @@ func (p *planner) takeBackTicksAfter(t time.Time) {
 func (p *planner) wakeForNextTick() {
 	j := p.state
 	switch {
-	case p.paused, j.Disabled, j.Next.IsZero(), p.Placement.Belongs != "":
+	case p.paused && !p.job.isOwedTicksOfPauses(), j.Disabled, j.Next.IsZero(), p.Placement.Belongs != "":
 	case p.isOutOfBounds():
 		if p.Now.Before(p.job.Filter.NotBefore) {
 			p.wakeBy(p.job.Filter.NotBefore)

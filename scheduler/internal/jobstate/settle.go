@@ -77,6 +77,9 @@ func (j *JobState) conclude(i int, job *Job, r *Result, now time.Time) {
 	switch {
 	case r.Outcome == jobtype.Succeeded:
 		j.queueFollowUps(&o, job, now)
+		if o.OneOff && o.Work != nil {
+			j.noteDone(o.digestOfPut())
+		}
 		if o.Source == FromTrigger && o.Work == nil { // it has done the one-off's work
 			j.removeAll((*Owed).isFailedLatestPut)
 		}

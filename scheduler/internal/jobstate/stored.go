@@ -124,6 +124,7 @@ func (a *Applier) put(r Request) Answer {
 	lacking := r.Spec.CheckCalendars(s.Calendars)
 	stored := &Stored{Spec: r.Spec, PutAt: earlier(r.At, a.now).Truncate(time.Millisecond), Traceparent: r.Traceparent}
 	isConfigured := j != nil && j.Stored == nil && !j.Unknown()
+	effectOfEarlier, isEarlier := j.effectOfEarlierPut(r.Spec)
 	switch {
 	case isConfigured && r.Promised: // its sender would not hear of a refusal
 		j.Shadowed = stored
@@ -134,6 +135,9 @@ func (a *Applier) put(r Request) Answer {
 	case j != nil && j.isAlready(r.Spec):
 		j.touchUrgently() // the entry was read back, but may not be durable before it is written again
 		return Answer{Put: j.effectOfSamePut()}
+	case isEarlier:
+		j.touchUrgently()
+		return Answer{Put: effectOfEarlier}
 	case j == nil && !r.Promised && a.mayHaveRun(r.Spec):
 		why := "one-offs up to %s have run and been forgotten, and this may be one of them: give it a later time to run it"
 		return Answer{Refusal: fmt.Sprintf(why, s.Horizon.UTC().Format(time.RFC3339)), Cause: CauseMayHaveRun}
@@ -247,6 +251,9 @@ func (s *State) store(name string, stored *Stored) *JobState {
 		return j
 	}
 	j.keepWork(stored)
+	if old != nil && old.Done != "" {
+		j.noteDone(old.Done)
+	}
 	if old == nil || j.Gone() {
 		j.setPause(nil)
 		j.Exempt = 0
@@ -302,6 +309,11 @@ func (j *JobState) keepWork(next *Stored) {
 // delete ends a stored job's ticks, and cancels what it is owed unless that is to run first. A run that is going goes on.
 func (a *Applier) delete(r Request, j *JobState) Answer {
 	switch {
+	case r.AfterDue && !r.Promised && j.has(j.isSetAside):
+		why := "the stored job %q is owed runs, which wait while a configured job has its name: remove that job until they have run, or cancel them with a plain delete"
+		return Answer{Refusal: fmt.Sprintf(why, j.name), Cause: CauseNameTaken}
+	case r.AfterDue && j.has(j.isSetAside): // its sender would not hear of a refusal, and status shows the job
+		return Answer{}
 	case j.Shadowed != nil:
 		j.Shadowed = nil // its next plan ends the runs that were set aside
 		j.removeAll(func(o *Owed) bool { return o.State == Failed && o.Work != nil && o.Work.Task != "" })
