@@ -93,8 +93,11 @@ linters:
             - errors
             - encoding
             - fmt
+            - iter
             - maps
+            - math$
             - slices
+            - strconv
             - strings
             - time
             - github.com/leadcron/leadcron/internal/jsonext

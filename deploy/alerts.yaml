@@ -180,6 +180,15 @@ groups:
           summary: "{{ $labels.job_name }} starts no new run, since there is no room to keep it if it fails"
           description: leadcron status --state blocked gives the cause. Retry or discard failed work, and the runs that are owed go on.
 
+      - alert: LeadcronRunsStranded
+        expr: max by (namespace, job, role) (leadcron_stranded_runs) > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Jobs that were removed or renamed are still owed runs
+          description: leadcron status --check names them. Put a job back until its runs have ended, or cancel them with leadcron forget JOB.
+
       - alert: LeadcronJobStuck
         expr: max by (namespace, job, role, job_name) (leadcron_job_stuck) == 1
         for: 5m

@@ -40,9 +40,9 @@ func (w *world) atLeastOnceTask(name string) scheduler.Task {
 	return task
 }
 
-func (w *world) deleteAfterDue(job string) {
+func (w *world) deleteAfterDue() {
 	w.Helper()
-	_, err := w.DeleteWhere(w.Context(), scheduler.Where{Job: job}, scheduler.DeleteOptions{AfterDue: true})
+	_, err := w.DeleteWhere(w.Context(), scheduler.Where{Job: "job"}, scheduler.DeleteOptions{AfterDue: true})
 	w.must(err)
 }
 
@@ -53,7 +53,7 @@ func TestDueOneOffSurvivesAPutAndADeleteAfterDueWhileTheLeaderLacksItsTask(t *te
 		w.until("1m30s")
 		w.must(next.control.Put(w.Context(), w.oneOff(2*time.Minute, "second")))
 		w.until("2m30s")
-		w.deleteAfterDue("job")
+		w.deleteAfterDue()
 		old.stop()
 		w.until("3m")
 		w.wantPayloads("1m0s first", "2m0s second")
@@ -175,7 +175,7 @@ func TestDeleteAfterDueLetsABackfillFinish(t *testing.T) {
 		w.must(w.Put(w.Context(), everyMinute("job", "42")))
 		w.until("10s")
 		w.backfill("job", "-5m", "-1m")
-		w.deleteAfterDue("job")
+		w.deleteAfterDue()
 		w.until("2m")
 		s.wantSucceeded(w, 5)
 		for id, calls := range s.calls {
@@ -195,7 +195,7 @@ func TestDeletedJobLeavesItsGroupsQueueWithItsLastRun(t *testing.T) {
 		w.putOneOffs(1, "1s")
 		w.must(w.Put(w.Context(), w.oneOff(2*time.Second, "")))
 		w.until("10s")
-		w.deleteAfterDue("job")
+		w.deleteAfterDue()
 		w.until("20s")
 		w.must(w.Delete(w.Context(), "job"))
 		w.until("2m")
@@ -217,7 +217,7 @@ func TestConfiguredJobRunsBesideTheWaitingTicksOfTheStoredJobThatItSetsAside(t *
 			a := w.start("a")
 			w.must(w.Put(w.Context(), everyMinute("job", "42")))
 			w.until("2m30s")
-			w.must(a.Set(w.atLeastOnce(expression, 0)))
+			w.must(a.Set(w.atLeastOnce(expression)))
 			w.until("5m40s")
 			a.Remove("job")
 			w.until("5m50s")
@@ -354,7 +354,7 @@ func TestOneOffThatIsPutAgainAfterAnotherOrADeleteRunsOnce(t *testing.T) {
 		first, second, third := w.oneOff(time.Minute, "first"), w.oneOff(2*time.Minute, "second"), w.oneOff(3*time.Minute, "third")
 		w.must(w.Put(w.Context(), first))
 		w.until("1m10s")
-		w.deleteAfterDue("job")
+		w.deleteAfterDue()
 		wantEffect(w, first, scheduler.PutUnchanged)
 		w.until("1m40s")
 		wantEffect(w, first, scheduler.PutDone)

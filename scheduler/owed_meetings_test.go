@@ -13,16 +13,16 @@ import (
 
 // These tests are about owed work that meets two changes at once.
 
-// atLeastOnce is a job whose runs are noted, and take so long.
-func (w *world) atLeastOnce(expression string, takes time.Duration) scheduler.Job {
-	job := w.job(expression, takes)
+// atLeastOnce is a job whose runs are noted.
+func (w *world) atLeastOnce(expression string) scheduler.Job {
+	job := w.job(expression, 0)
 	job.Delivery = scheduler.AtLeastOnce
 	return job
 }
 
 func TestTicksOfAPauseRunThoughTheJobIsThenDisabled(t *testing.T) {
 	inWorld(t, func(w *world) {
-		job := w.atLeastOnce("* * * * *", 0)
+		job := w.atLeastOnce("* * * * *")
 		a := w.start("a", job)
 		w.until("30s")
 		w.must(w.Pause(w.Context(), "job"))
@@ -42,7 +42,7 @@ func TestTicksOfAPauseRunThoughTheJobIsThenDisabled(t *testing.T) {
 func TestCancelInAPauseReachesWhatWouldRunAfterIt(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.tasks = []scheduler.Task{w.task()}
-		w.start("a", w.atLeastOnce("* * * * *", 0))
+		w.start("a", w.atLeastOnce("* * * * *"))
 		w.putOneOffs(1, "1m")
 		_, err := w.PauseAll(w.Context(), scheduler.PauseOptions{})
 		w.must(err)
@@ -79,7 +79,7 @@ func TestResumeCatchesUpOnAllOfAPauseThatWasProlonged(t *testing.T) {
 
 func TestRetryOfALongStretchStopsWhenTheJobCanKeepNoMoreFailedWork(t *testing.T) {
 	inWorld(t, func(w *world) {
-		job, mended := w.atLeastOnce("* * * * * *", 0), w.at("12m0.5s")
+		job, mended := w.atLeastOnce("* * * * * *"), w.at("12m0.5s")
 		job.Func = func(_ context.Context, run scheduler.Run) error {
 			if time.Now().Before(mended) || run.Tick.Second()%2 == 0 { // no two failures make a stretch
 				return errors.New("no")
@@ -144,7 +144,7 @@ func TestRewindKeepsWhatWasOwedBeforeItsTime(t *testing.T) {
 func TestJobThatComesBackCatchesUpThoughAnotherWithItsScheduleLeftLater(t *testing.T) {
 	for _, bothComeBack := range []bool{false, true} {
 		inWorld(t, func(w *world) {
-			job := w.atLeastOnce("* * * * *", 0)
+			job := w.atLeastOnce("* * * * *")
 			releases := [][]scheduler.Job{{job, w.export()}, {w.export()}, {}, {job}}
 			if bothComeBack {
 				releases[3] = releases[0]
@@ -255,7 +255,7 @@ func TestForgetRecordsEachTickThatWaitedBehindARetry(t *testing.T) {
 		w.until("6m30s")
 		w.must(w.Forget(w.Context(), "job"))
 		w.until("7m")
-		w.wantRecorded("job", scheduler.Cancelled, 4)
+		w.wantCancelled("job", 4)
 	})
 }
 

@@ -72,10 +72,10 @@ func (w *world) putOneOffs(n int, at string) {
 	w.putAll(specs, w.Control)
 }
 
-// wantRecorded fails unless the history's final results for a job cover so many runs with that outcome.
-func (w *world) wantRecorded(job string, outcome scheduler.Outcome, runs int64) {
+// wantCancelled fails unless the history's final results for a job cover so many cancelled runs.
+func (w *world) wantCancelled(job string, runs int64) {
 	w.Helper()
-	history, err := w.HistoryPage(w.Context(), scheduler.HistoryQuery{Job: job, Outcome: outcome})
+	history, err := w.HistoryPage(w.Context(), scheduler.HistoryQuery{Job: job, Outcome: scheduler.Cancelled})
 	w.must(err)
 	var got int64
 	for _, r := range history.Results {
@@ -84,7 +84,7 @@ func (w *world) wantRecorded(job string, outcome scheduler.Outcome, runs int64) 
 		}
 	}
 	if got != runs {
-		w.Errorf("the history has %d runs of %s as %s, want %d", got, job, outcome, runs)
+		w.Errorf("the history has %d runs of %s as cancelled, want %d", got, job, runs)
 	}
 }
 
@@ -254,8 +254,8 @@ func TestDeleteCancelsAndRecordsAWaitingTickAndAWaitingRetry(t *testing.T) {
 		w.must(w.Delete(w.Context(), "first"))
 		w.until("10m")
 
-		w.wantRecorded("first", scheduler.Cancelled, 1)
-		w.wantRecorded("second", scheduler.Cancelled, 1)
+		w.wantCancelled("first", 1)
+		w.wantCancelled("second", 1)
 		if calls := s.calls["first@2000-01-01T00:01:00Z"]; len(s.calls) != 1 || len(calls) != 1 {
 			w.Errorf("the calls were %v", s.calls)
 		}
@@ -279,7 +279,7 @@ func TestWaitingTickAndWaitingFollowUpCanBeCancelled(t *testing.T) {
 			w.until("3m10s")
 			w.want("1m0s on a", "3m0s on a")
 			w.wantCounts(counts{"succeeded": 1, "cancelled": 1})
-			w.wantRecorded("job", scheduler.Cancelled, 1)
+			w.wantCancelled("job", 1)
 		})
 	}
 }

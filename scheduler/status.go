@@ -127,6 +127,8 @@ type JobStatus struct {
 	Failed []FailedWork `json:"failed,omitempty"`
 	// Blocked says why the job starts no further run though one is owed, as when it keeps all the failed work that it can.
 	Blocked string `json:"blocked,omitempty"`
+	// Stranded counts the runs that an Unknown job was owed when it was removed. They wait until it comes back or is forgotten.
+	Stranded int64 `json:"stranded,omitempty"`
 	// Deleted says that a stored job has no further ticks, and stays only for what it is owed.
 	Deleted bool `json:"deleted,omitempty"`
 	// Backfill is one that is going or has ended within a day, or nil.
@@ -246,7 +248,7 @@ func (c *roleClient) describe(name string, state *jobstate.State, term uint64, n
 	trouble := j.TroubleIn(term)
 	s := JobStatus{
 		Name: name, Role: c.backend.Role, Schedule: j.Schedule, Zone: j.TimeZone(),
-		Disabled: j.Disabled, Unknown: j.Unknown(),
+		Disabled: j.Disabled, Unknown: j.Unknown(), Stranded: j.Stranded(),
 		Overdue: j.Overdue(now), Behind: j.Behind(now), Mark: j.Mark, MarkInFuture: j.MarkInFuture(now),
 		Stuck: trouble.Stuck, StuckReason: trouble.StuckReason, ScheduleError: trouble.ScheduleError,
 		LastSuccess: j.LastSuccess, Counts: j.Counts, Skips: j.Skips,

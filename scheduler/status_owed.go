@@ -112,19 +112,19 @@ func failedWork(job string, o *jobstate.Owed) FailedWork {
 }
 
 // FailedRuns counts the runs of the job's failed work.
-func (j *JobStatus) FailedRuns() (n int64) {
-	for _, work := range j.Failed {
+func (s *JobStatus) FailedRuns() (n int64) {
+	for _, work := range s.Failed {
 		n += work.Count
 	}
 	return n
 }
 
 // FailedAttempts is the highest number of attempts that have failed in a run that is going or waits for a retry.
-func (j *JobStatus) FailedAttempts() (most int) {
-	for _, run := range j.Running {
+func (s *JobStatus) FailedAttempts() (most int) {
+	for _, run := range s.Running {
 		most = max(most, run.Attempt-1)
 	}
-	for _, retry := range j.Retrying {
+	for _, retry := range s.Retrying {
 		most = max(most, retry.Attempt)
 	}
 	return most

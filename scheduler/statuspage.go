@@ -74,7 +74,7 @@ func (j *JobStatus) failing() bool {
 
 func (j *JobStatus) needsAttention() bool {
 	return j.Damaged != "" || j.Overdue || j.Stuck || j.ScheduleError != "" || j.Behind > 0 || j.MarkInFuture || j.TaskMissing || j.Moving != "" ||
-		j.Blocked != "" || len(j.Failed) > 0 && !j.Unknown || j.failing() && !j.Paused && !j.Disabled
+		j.Blocked != "" || j.Stranded > 0 || len(j.Failed) > 0 && !j.Unknown || j.failing() && !j.Paused && !j.Disabled
 }
 
 // StatusQuery picks jobs. A field that is zero picks all.

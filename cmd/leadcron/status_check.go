@@ -169,6 +169,9 @@ func describeTrouble(j scheduler.JobStatus) string {
 	if isIn(j, "failing") {
 		text += fmt.Sprintf(": its last run %s: %s", j.Last.Outcome, j.Last.Error+j.Last.Reason)
 	}
+	if j.Stranded > 0 {
+		text += fmt.Sprintf(", and is still owed %s: put the job back until they have run, or forget it", countOf(int(j.Stranded), "run"))
+	}
 	if len(j.Failed) > 0 {
 		text += "; " + describeFailedWork(j)
 	}

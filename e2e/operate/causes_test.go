@@ -220,6 +220,13 @@ var causes = map[string][]scenario{
 			j.RetryDelays = []time.Duration{time.Minute, time.Minute, 24 * time.Hour}
 		})),
 	},
+	"A job is removed or renamed while it is owed runs": {faked(func(f *fleet) {
+		f.startTwo(report(fails, atLeastOnce, func(j *scheduler.Job) { j.RetryDelays = []time.Duration{24 * time.Hour} }))
+		f.pass(3 * time.Minute)
+		f.stopAll()
+		f.config = "leader: {backend: file, role: billing}\n"
+		f.startTwo()
+	})},
 	"A job keeps all the failed work that it can": {
 		// Ticks in a row would take one item.
 		running(app.JobFunc("report", "* * * * * *", func(ctx context.Context, run scheduler.Run) error {
@@ -246,7 +253,7 @@ var causes = map[string][]scenario{
 		}
 		callers.Wait()
 	})},
-	"A group's queue does not get shorter": {faked(func(f *fleet) {
+	"A group's or a task's queue does not get shorter": {faked(func(f *fleet) {
 		f.groups = map[string]settings.Group{"database": {MaxConcurrent: 1}}
 		inGroup := func(j *scheduler.Job) { j.Group, j.StuckAfter = "database", 24*time.Hour }
 		f.startTwo(app.JobFunc("export", "1 0 * * *", hangs, inGroup), app.JobFunc("report", "2 0 * * *", takes(0), inGroup))

@@ -35,6 +35,7 @@ var checkSays = map[string]string{
 	"LeadcronFailedWork":          `keeps \d+ runs? as failed work`,
 	"LeadcronRetriesNotHelping":   `has failed \d+ attempts`,
 	"LeadcronJobBlocked":          `is \S*blocked`,
+	"LeadcronRunsStranded":        `is still owed \d+ runs?`,
 	"LeadcronJobStuck":            `is \S*stuck`,
 	"LeadcronJobUnknownToLeader":  `has not loaded these jobs of .*report`,
 	"LeadcronJobNotArriving":      `is \S*moving`,

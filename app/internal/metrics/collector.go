@@ -81,6 +81,7 @@ func (c *collector) Collect(metrics chan<- prometheus.Metric) {
 		collectRoom(out, status.Roles[0].Room)
 		collectGroups(out, status.Groups)
 		collectPauses(out, status.Pauses)
+		collectStranded(out, status.Jobs)
 		unlistedUnknown = collectUnknown(out, health.UnknownToLeader(own, c.Role, status))
 	}
 	states, hasEntry := c.jobStates(own, inLedger)

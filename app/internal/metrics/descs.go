@@ -56,6 +56,7 @@ var (
 	retryingRunsDesc   = describe("leadcron_job_retrying_runs", "The runs that wait for a retry, if there are any.", jobLabel)
 	failedAttemptsDesc = describe("leadcron_job_failed_attempts", "The most attempts that have failed in a run that is still being retried, if there is one.", jobLabel)
 	blockedDesc        = describe("leadcron_job_blocked", "1, while the job starts no new run for lack of room. For a task, the number of such jobs.", jobLabel)
+	strandedDesc       = describe("leadcron_stranded_runs", "The runs that are owed to jobs which the latest leader does not have, if there are any.")
 
 	// Of what this process did for a job.
 	runsDesc    = describe("leadcron_runs_total", "Runs that this replica reported, by outcome.", jobLabel, "outcome")

@@ -20,6 +20,14 @@ func collectOwed(out sink, name string, jobs ...scheduler.JobStatus) {
 	out.gaugeUnlessZero(blockedDesc, blocked, name)
 }
 
+func collectStranded(out sink, jobs []scheduler.JobStatus) {
+	var runs int64
+	for i := range jobs {
+		runs += jobs[i].Stranded
+	}
+	out.gaugeUnlessZero(strandedDesc, float64(runs))
+}
+
 func collectPauses(out sink, pauses []scheduler.PauseStatus) {
 	for _, pause := range pauses {
 		if pause.Task == "" {

@@ -102,9 +102,10 @@ func (j *judge) taskLimitsHold() {
 	going := map[place]int{}
 	for _, e := range j.Events {
 		in, limit := place{e.Run.Task, e.Run.Term}, j.Mix.Tasks[e.Run.Task].MaxConcurrent
-		if e.Kind == Ended {
+		switch e.Kind {
+		case Ended:
 			going[in]--
-		} else if e.Kind == Started {
+		case Started:
 			going[in]++
 			if limit > 0 && going[in] > limit {
 				j.fail(Groups, e.At, "%s has %d runs of task %s", e.Process, going[in], in.task)

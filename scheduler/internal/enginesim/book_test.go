@@ -97,7 +97,7 @@ func (w *world) requireRewind(key runKey) {
 func (r *role) owe(key runKey, oneOff bool) {
 	book := &r.promises
 	// Each role has notifications of its own.
-	if earlier := book.records[key]; earlier != nil && !(isNotification(key.job) && earlier.role != r) {
+	if earlier := book.records[key]; earlier != nil && (!isNotification(key.job) || earlier.role == r) {
 		r.requireRewind(key)
 		r.twinned[key.job] = r.twinned[key.job] || earlier.state != ended
 	}

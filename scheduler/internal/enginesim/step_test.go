@@ -300,7 +300,8 @@ func (s *step) judgeDiscard(run owedRun) {
 }
 
 func (s *step) judgeRevival(run owedRun) {
-	if !s.mends(run) && !(s.is(jobstate.RequestRetry) && (s.names(run) || s.request.RunID == "")) {
+	isRetried := s.is(jobstate.RequestRetry) && (s.names(run) || s.request.RunID == "")
+	if !s.mends(run) && !isRetried {
 		s.fail("P1", "%v has failed for good, and starts again though no operator has retried it", run.key)
 	}
 	if s.mends(run) && withoutTask(s.name, s.request.Spec).excludes(run.tick) {
@@ -338,7 +339,8 @@ func (s *step) judgeWork(run owedRun, left *owedRun) {
 	takesNewWork := s.is(jobstate.RequestPut) && !run.OneOff && isUnstarted(run.Owed) && (was.Task != is.Task || run.Source == jobstate.FromBackfill)
 	isRetriedByNewTask := isKept(run.Owed) && isActive(left.Owed) && was.Task != is.Task
 	isOfNewJob := run.isNew && s.request == nil || s.before == noEntry
-	if is != workOf(s.after.Stored) || !(s.mends(run) || takesNewWork || isRetriedByNewTask || isOfNewJob) {
+	mayChange := s.mends(run) || takesNewWork || isRetriedByNewTask || isOfNewJob
+	if is != workOf(s.after.Stored) || !mayChange {
 		s.fail("P9", "%v was owed as %+v, and is now %+v", run.key, was, is)
 	}
 }

@@ -87,9 +87,6 @@ func (t *timetable) startsAtOnce() bool { return t.kind == fixedRate || t.kind =
 // countsFromItsStart reports whether the ticks' times depend on when the first one was.
 func (t *timetable) countsFromItsStart() bool { return t.startsAtOnce() || t.kind == every }
 
-// isRegular reports whether the ticks lie a period apart.
-func (t *timetable) isRegular() bool { return t.kind == cron || t.kind == every || t.kind == fixedRate }
-
 // jitterOf is a stored format, since all replicas must agree on it.
 func jitterOf(job string, tick time.Time, span time.Duration) time.Duration {
 	sum := sha256.Sum256(tick.AppendFormat([]byte(job+"@"), time.RFC3339Nano))

@@ -3,6 +3,7 @@ package jobstate
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 
@@ -233,9 +234,7 @@ func TestFullEarlierLedgerStillFitsOnceItIsConverted(t *testing.T) {
 		}
 		size := 0
 		for s.Changed() {
-			for name, entry := range take(t, s, limits) {
-				stored[name] = entry
-			}
+			maps.Copy(stored, take(t, s, limits))
 			size = 0
 			for name, entry := range stored {
 				size += sizeOf(name, entry)

@@ -13,6 +13,19 @@ const overdueAfter = 30 * time.Second
 // unknown, although its entry in a ledger of format 1 may say so.
 func (j *JobState) Unknown() bool { return !j.UnknownSince.IsZero() && j.Stored == nil }
 
+// Stranded counts the runs that wait for a job which the latest leader does not have, and were owed before its removal.
+func (j *JobState) Stranded() (runs int64) {
+	if !j.Unknown() {
+		return 0
+	}
+	for i := range j.Owed {
+		if o := &j.Owed[i]; o.State == Waiting && !o.HandedOn && !o.isUnplanned() {
+			runs += o.Count()
+		}
+	}
+	return runs
+}
+
 // Copy returns the entry as it is now, for reading only. The copy of nil is nil.
 func (j *JobState) Copy() *JobState {
 	if j == nil {

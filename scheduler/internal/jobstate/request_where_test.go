@@ -2,6 +2,7 @@ package jobstate
 
 import (
 	"fmt"
+	"maps"
 	"testing"
 )
 
@@ -19,9 +20,7 @@ func TestRequestForManyJobsGoesOnWhereTheLastWriteLeftIt(t *testing.T) {
 	commit := func() (next *State, written int) {
 		for _, write := range takeAll(t, s, limits) {
 			written = max(written, len(write))
-			for name, entry := range write {
-				ledger[name] = entry
-			}
+			maps.Copy(ledger, write)
 		}
 		var entries []*JobState
 		for _, job := range jobs {
