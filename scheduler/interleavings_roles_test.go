@@ -15,7 +15,13 @@ import (
 
 // otherRole returns the world of a further role.
 func (w *world) otherRole() *world {
-	server := faulty.NewServer("other")
+	other := w.roleNamed("other")
+	w.SetOtherRoles(func(string) *faulty.Server { return other.Server })
+	return other
+}
+
+func (w *world) roleNamed(name string) *world {
+	server := faulty.NewServer(name)
 	w.Cleanup(server.Wait)
 	return &world{T: w.T, Server: server, Control: scheduler.NewControl(server.Backend()), log: w.log, began: w.began, tasks: w.tasks}
 }

@@ -125,7 +125,7 @@ func (s *Scheduler) runTerm(ctx context.Context, r *role, term *leader.Context) 
 	}, engine.Config{
 		Role: r.backend.Role, Placement: place, Beginning: beginningOf(head), ForeignUntil: head.LastSeen().ForeignUntil, Origin: rand.Text(),
 	})
-	l.leading = &leading{term: term, candidate: r.Candidate, session: r.writer.Begin(head), otherRoles: otherRoles}
+	l.leading = &leading{term: term, candidate: r.Candidate, session: r.writer.Begin(head), otherRoles: otherRoles, removed: s.removed}
 
 	span := TermSpan{Term: term.Term(), Identity: s.config.Identity, Start: head.LastSeen().Since}
 	r.writer.AddTerm(span)

@@ -51,6 +51,7 @@ type leading struct {
 	session   *store.Session
 	// otherRoles has a client for each of the process's other roles.
 	otherRoles []*roleClient
+	removed    *removedRoles
 	// unpin is nil unless the loop keeps its role from moving to another replica for balance.
 	unpin func()
 }
@@ -308,6 +309,14 @@ func (l *loop) readOtherRoles(query *engine.OtherRolesQuery) []jobstate.OtherRol
 		})
 	}
 	readers.Wait()
+	for roles := query.RemovedRoles(found); len(roles) > 0; roles = query.RemovedRoles(found) {
+		removed := make([]jobstate.OtherRole, len(roles))
+		for i, role := range roles {
+			readers.Go(func() { removed[i] = l.leading.removed.read(ctx, role, query.Jobs) })
+		}
+		readers.Wait()
+		found = slices.Concat(found, removed)
+	}
 	return found
 }
 

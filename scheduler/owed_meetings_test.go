@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/leadcron/leadcron/internal/testkit/faulty"
 	"github.com/leadcron/leadcron/scheduler"
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
@@ -196,26 +197,42 @@ func TestJobThatFollowsAnotherAfterFollowingNoneSharesNoID(t *testing.T) {
 	})
 }
 
-// resumeInPlaceOfRemovedRole has the main role take the job on an operator's word, and leaves no replica.
-func (w *world) resumeInPlaceOfRemovedRole(job scheduler.Job) {
-	job.Role = ""
-	alone := w.start("alone", job)
-	time.Sleep(5 * time.Second)
-	w.must(w.Resume(w.Context(), "job"))
-	time.Sleep(5 * time.Second)
-	alone.stop()
+// withRemovedRole runs a test in which a removed role can be read, and one in which it cannot. resume
+// has the main role take a job on an operator's word, and leaves no replica.
+func withRemovedRole(t *testing.T, test func(w, other *world, resume func(scheduler.Job))) {
+	for name, isReadable := range map[string]bool{"readable": true, "unreadable": false} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				other, resumes := w.otherRole(), 1
+				if !isReadable {
+					w.SetOtherRoles(func(string) *faulty.Server { return nil })
+					resumes = 2
+				}
+				test(w, other, func(job scheduler.Job) {
+					job.Role = ""
+					alone := w.start("alone", job)
+					for range resumes {
+						time.Sleep(5 * time.Second)
+						w.must(w.Resume(w.Context(), "job"))
+					}
+					time.Sleep(5 * time.Second)
+					alone.stop()
+				})
+			})
+		})
+	}
 }
 
 func TestBackfillOfARemovedRoleGoesOnWhenThatRoleComesBack(t *testing.T) {
-	inWorld(t, func(w *world) {
-		other, job := w.otherRole(), w.job("0 * * * *", 2*time.Second)
+	withRemovedRole(t, func(w, other *world, resume func(scheduler.Job)) {
+		job := w.job("0 * * * *", 2*time.Second)
 		job.Role = "other"
 		stop := w.startInRoles("a", job, w.Connect(), other.Connect())
 		w.until("10s")
 		other.backfill("job", "-20h", "0s")
 		w.until("15s")
 		stop()
-		w.resumeInPlaceOfRemovedRole(job)
+		resume(job)
 		defer w.startInRoles("b", job, w.Connect(), other.Connect())()
 		w.until("3m")
 		if backfill := other.status().Backfill; len(w.runs) != 21 || backfill == nil || backfill.Done != 21 {
@@ -225,8 +242,8 @@ func TestBackfillOfARemovedRoleGoesOnWhenThatRoleComesBack(t *testing.T) {
 }
 
 func TestRunIsOwedOnceWhenARemovedRoleComesBackWithIt(t *testing.T) {
-	inWorld(t, func(w *world) {
-		other, s := w.otherRole(), &service{downUntil: w.at("2m")}
+	withRemovedRole(t, func(w, other *world, resume func(scheduler.Job)) {
+		s := &service{downUntil: w.at("2m")}
 		job := s.invoices()
 		job.Schedule, job.RetryDelays = schedule.MustParse("1 0 * * *"), []time.Duration{5 * time.Minute}
 		first, stop := w.schedulerInRoles("a", []scheduler.Job{job}, w.Connect(), other.Connect())
@@ -235,7 +252,7 @@ func TestRunIsOwedOnceWhenARemovedRoleComesBackWithIt(t *testing.T) {
 		w.must(first.Set(job))
 		w.until("3m")
 		stop()
-		w.resumeInPlaceOfRemovedRole(job)
+		resume(job)
 		defer w.startInRoles("b", job, w.Connect(), other.Connect())()
 		w.until("10m")
 		s.wantSucceeded(w, 1)

@@ -69,6 +69,7 @@ func (s *Scheduler) addRoles() error {
 		r.table.role, r.reporter.History = b.Role, r.writer
 		s.roles = append(s.roles, r)
 	}
+	s.removed = newRemovedRoles(asGuest(s.roles[0].backend))
 	for _, r := range s.roles {
 		r.backend.Rights.Require()
 	}

@@ -73,6 +73,8 @@ type Scheduler struct {
 	tracer trace.Tracer
 	// roles has the main one first. It is empty without an election.
 	roles []*role
+	// removed opens the roles that a job has been in, and that the Scheduler lacks.
+	removed *removedRoles
 
 	// mu makes a change to all tables one step. leaderOnly is the main role's.
 	mu                       sync.Mutex

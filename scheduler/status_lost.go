@@ -90,6 +90,24 @@ func (r *removedRoles) open(role string) (*backend.Store, error) {
 	return r.opened[role], nil
 }
 
+// read returns what a role has of some jobs.
+func (r *removedRoles) read(ctx context.Context, role string, jobs []string) jobstate.OtherRole {
+	b, err := r.open(role)
+	if err != nil {
+		return jobstate.OtherRole{Role: role, Removed: true, Err: err}
+	}
+	lock, err := b.Lock.Load(ctx) // first, so that the ledger has the last write of a leader that has gone
+	if err != nil {
+		return jobstate.OtherRole{Role: role, Removed: true, Err: err}
+	}
+	isLed := lock.Value.IsHeldAt(b.Clock.Now())
+	contents, err := open.Store(b).Committed(ctx, jobs)
+	if err != nil {
+		return jobstate.OtherRole{Role: role, Removed: true, Err: err}
+	}
+	return jobstate.OtherRole{Role: role, Removed: true, Led: isLed, State: contents.State}
+}
+
 // countUnledJobs counts a role's stored jobs, unless it has a leader: a replica from before a rollout, or another service.
 func (r *removedRoles) countUnledJobs(ctx context.Context, role string) (n int, _ error) {
 	b, err := r.open(role)

@@ -4,6 +4,7 @@ package faulty
 
 import (
 	"context"
+	"errors"
 	"sync"
 
 	"github.com/leadcron/leadcron/internal/backend"
@@ -57,8 +58,15 @@ func NewServerWithRows(role string) *Server {
 func (s *Server) Backend() *backend.Handle { return backend.Wrap(&s.store) }
 
 // SetOtherRoles makes the Server's backends read another role from the Server that find returns. Call it before the first Connect.
+// A role for which that is nil cannot be read.
 func (s *Server) SetOtherRoles(find func(role string) *Server) {
-	s.store.ForReading = func(role string) (*backend.Store, error) { return &find(role).store, nil }
+	s.store.ForReading = func(role string) (*backend.Store, error) {
+		other := find(role)
+		if other == nil {
+			return nil, errors.New("the role is out of reach")
+		}
+		return &other.store, nil
+	}
 }
 
 // Wait returns once no request is on its way. Call it after the replicas have stopped.

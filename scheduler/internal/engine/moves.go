@@ -28,10 +28,42 @@ type OtherRolesQuery struct {
 	// Timeout is when a role that has not answered counts as unreadable.
 	Timeout time.Duration
 
+	// role is the one that asks. withRemoved says that it also wants the roles which
+	// its process lacks, and named has those that its own entries name. They never change.
+	role        string
+	withRemoved bool
+	named       []string
+
 	// outdated names those of Jobs that have not been arriving ever since before the query.
 	outdated map[string]bool
 	answered bool
 	found    []jobstate.OtherRole
+}
+
+// RemovedRoles returns, in order, the roles that are still to be read. found has each other role of the
+// process, and the removed ones that were read so far. Any goroutine may call it.
+func (q *OtherRolesQuery) RemovedRoles(found []jobstate.OtherRole) []string {
+	if !q.withRemoved {
+		return nil
+	}
+	named, read := slices.Clone(q.named), []string{q.role}
+	for _, other := range found {
+		read = append(read, other.Role)
+		if other.Err == nil {
+			named = append(named, rolesNamedIn(other.State, q.Jobs)...)
+		}
+	}
+	slices.Sort(named)
+	return slices.DeleteFunc(slices.Compact(named), func(role string) bool { return slices.Contains(read, role) })
+}
+
+func rolesNamedIn(state *jobstate.State, jobs []string) (roles []string) {
+	for _, job := range jobs {
+		if entry := state.Jobs[job]; entry != nil {
+			roles = append(roles, entry.Move.Roles()...)
+		}
+	}
+	return roles
 }
 
 // moves is what the engine knows of the jobs that change their role.
@@ -46,6 +78,8 @@ type moves struct {
 
 	// confirmed names the jobs of a further role for which this process has looked at the other roles.
 	confirmed map[string]bool
+	// mayLeave names the jobs of other roles for which this term has looked, and found their queues to be still its own.
+	mayLeave map[string]bool
 	// confirmation is the query that confirmOwners waits for, or nil.
 	confirmation *OtherRolesQuery
 }
@@ -54,7 +88,7 @@ func newMoves(confirmed map[string]bool) moves {
 	if confirmed == nil {
 		confirmed = map[string]bool{}
 	}
-	return moves{pending: map[string]bool{}, confirmed: confirmed}
+	return moves{pending: map[string]bool{}, confirmed: confirmed, mayLeave: map[string]bool{}}
 }
 
 // noteStage follows a plan. entry may be nil.
@@ -70,6 +104,17 @@ func (m *moves) noteStage(job string, entry *jobstate.JobState) {
 		m.pending[job] = true
 		m.nextRead, m.wait = time.Time{}, firstArrivalWait
 	}
+}
+
+// noteResume comes before a resume is applied. Only a later read shows what a removed role was left with.
+func (m *moves) noteResume(job string, entry *jobstate.JobState) {
+	if entry == nil || !entry.Move.Unchecked {
+		return
+	}
+	if m.arrivals != nil {
+		m.arrivals.outdated[job] = true
+	}
+	m.nextRead, m.wait = time.Time{}, firstArrivalWait
 }
 
 // reset is for a state that was read anew. Its plans find the moves again.
@@ -126,8 +171,11 @@ func (e *Engine) mayRunHere(s *slot) bool {
 	return e.placementOf(s.job).Belongs == "" || entry != nil && entry.Stage() == jobstate.Owned
 }
 
-func (e *Engine) askOtherRoles(jobs []string, timeout time.Duration) *OtherRolesQuery {
-	query := &OtherRolesQuery{Jobs: jobs, Timeout: timeout, outdated: map[string]bool{}}
+func (e *Engine) askOtherRoles(jobs []string, timeout time.Duration, withRemoved bool) *OtherRolesQuery {
+	query := &OtherRolesQuery{
+		Jobs: jobs, Timeout: timeout, outdated: map[string]bool{},
+		role: e.config.Role, withRemoved: withRemoved, named: rolesNamedIn(e.state, jobs),
+	}
 	e.effects.ReadOtherRoles = append(e.effects.ReadOtherRoles, query)
 	return query
 }
@@ -157,7 +205,8 @@ func (e *Engine) advanceMoves() {
 		}
 	}
 	if len(arriving) > 0 && m.arrivals == nil && !e.time.Monotonic.Before(m.nextRead) {
-		m.arrivals = e.askOtherRoles(arriving, arrivalTimeout)
+		wasResumed := func(job string) bool { return e.state.Jobs[job].Move.Vouch != nil }
+		m.arrivals = e.askOtherRoles(arriving, arrivalTimeout, slices.ContainsFunc(arriving, wasResumed))
 	}
 }
 
@@ -171,7 +220,7 @@ func (e *Engine) finishArrivals() {
 			continue
 		}
 		hasWaited := entry.Move.Obstacle != ""
-		arrived, movedIn := e.state.Arrive(name, e.config.Role, query.found)
+		arrived, movedIn := e.arrive(name, query.found)
 		if !arrived {
 			m.putOffNextRead(e.time.Now)
 			if !hasWaited {
@@ -191,6 +240,17 @@ func (e *Engine) finishArrivals() {
 	}
 }
 
+func (e *Engine) arrive(job string, others []jobstate.OtherRole) (arrived, movedIn bool) {
+	if e.state.Jobs[job].Move.Vouch == nil {
+		return e.state.Arrive(job, e.config.Role, others)
+	}
+	applier := e.state.NewApplier(e.time.Wall, e.store.Limits)
+	applier.Leader = leaderView{e}
+	arrived = applier.ArriveAfterResume(job, e.config.Role, others)
+	e.batch.decided = append(e.batch.decided, applier.Results()...)
+	return arrived, arrived
+}
+
 // confirmOwners reports whether the engine may plan. A further role may have been out of the config, and
 // its jobs resumed elsewhere. An operator does that only while no replica has the role, so
 // one look in the life of a process is enough.
@@ -207,15 +267,20 @@ func (e *Engine) confirmOwners() (confirmed bool) {
 	}
 	var unconfirmed []string
 	for _, s := range e.agenda.changed {
-		if s.configured != nil && s.configured.home == e.config.Role && !m.confirmed[s.name] && e.ownsConfigured(s.name) {
+		if s.configured != nil && !m.confirmed[s.name] && e.ownsConfigured(s.name) && (e.isHomeOf(s.name) || !m.mayLeave[s.name]) {
 			unconfirmed = append(unconfirmed, s.name)
 		}
 	}
 	if len(unconfirmed) > 0 {
 		slices.Sort(unconfirmed)
-		m.confirmation = e.askOtherRoles(slices.Compact(unconfirmed), confirmTimeout)
+		m.confirmation = e.askOtherRoles(slices.Compact(unconfirmed), confirmTimeout, true)
 	}
 	return len(unconfirmed) == 0
+}
+
+func (e *Engine) isHomeOf(job string) bool {
+	s := e.agenda.find(job)
+	return s != nil && s.configured != nil && s.configured.home == e.config.Role
 }
 
 func (e *Engine) ownsConfigured(job string) bool {
@@ -227,12 +292,16 @@ func (e *Engine) finishConfirmation() {
 	query := e.moves.confirmation
 	e.moves.confirmation = nil
 	for _, other := range query.found {
-		if other.Err != nil {
+		if other.Err != nil && !other.Removed { // a removed role's rights often go with it
 			e.log(slog.LevelWarn, "another role cannot be read, so this one takes its jobs to be still its own", slog.String("other", other.Role), slog.Any("err", other.Err))
 		}
 	}
 	for _, name := range query.Jobs {
 		if !e.ownsConfigured(name) {
+			continue
+		}
+		if !e.isHomeOf(name) && !e.state.WasTaken(name, query.found) {
+			e.moves.mayLeave[name] = true
 			continue
 		}
 		later := e.state.ArriveAgainIfSuperseded(name, query.found)

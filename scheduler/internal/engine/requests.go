@@ -82,6 +82,8 @@ func (e *Engine) prepareFor(r jobstate.Request) {
 	switch r.Kind {
 	case jobstate.RequestTrigger:
 		e.batch.triggers++
+	case jobstate.RequestResume, jobstate.RequestRewind:
+		e.moves.noteResume(r.Job, e.state.Jobs[r.Job])
 	case jobstate.RequestForgetUnknown:
 		for _, s := range e.agenda.changed {
 			if refreshes && !s.dropped {

@@ -150,7 +150,7 @@ func compareEntries(read, written *jobstate.JobState) error {
 		return errors.New("its backfill is not read as it was written")
 	case !samePointee(read.Stored, written.Stored) || !samePointee(read.Shadowed, written.Shadowed):
 		return errors.New("its spec is not read as it was written")
-	case !samePointee(read.Pause, written.Pause) || read.Exempt != written.Exempt || read.Move != written.Move || read.Failures != written.Failures:
+	case !samePointee(read.Pause, written.Pause) || read.Exempt != written.Exempt || !read.Move.Equal(written.Move) || read.Failures != written.Failures:
 		return errors.New("its pause, its role or its failures are not read as they were written")
 	}
 	return nil

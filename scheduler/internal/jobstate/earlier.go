@@ -49,7 +49,7 @@ type earlierNested struct {
 func (e *anyEntry) convert(data []byte) error {
 	j := e.JobState
 	var nested earlierNested
-	if j.Move != (Move{}) || e.Paused || j.Backfill != nil || j.Gone() && len(e.Claims) > 0 {
+	if !j.Move.Equal(Move{}) || e.Paused || j.Backfill != nil || j.Gone() && len(e.Claims) > 0 {
 		if err := json.Unmarshal(data, &nested); err != nil {
 			return err
 		}

@@ -25,9 +25,7 @@ import (
 // The main role has an entry that has left for every job of a further role. That stops
 // a leader which does not have that role, and so could not read its ledger.
 //
-// If a role is removed while its entry owns a job, an operator can resume the job in another
-// role. The removed role's entry is then out of date, should that role come back. So a
-// process looks for a later owner before it first runs a job in a further role.
+// move_removed.go has the rules for a role that is removed while its entry owns a job.
 
 // MoveStage is a state of the drawing above.
 type MoveStage string
@@ -48,15 +46,29 @@ type Move struct {
 	Stage MoveStage `json:"at,omitempty"`
 	// To is the role that a leader last had the job in, or found it in, other than this one.
 	To string `json:"to,omitempty"`
+	// Also has the roles that a leader has had the job in while it lacked To, the oldest first.
+	Also []string `json:"also,omitempty"`
 	// Count is how often the job had been given up when this entry last owned it, that
 	// time included. The entry with the highest has the job's latest state.
 	// A resume in the place of a removed role raises it to the Unix time.
 	Count int64 `json:"count,omitempty"`
+	// Taken has the Count of each removed role's entry whose queue the job has taken along.
+	Taken []int64 `json:"taken,omitempty"`
 	// LastTakenOver says that the entry's last result is a copy of another role's.
 	LastTakenOver bool `json:"lastTakenOver,omitempty"`
 	// Obstacle says why the job cannot arrive. Unchecked says that an operator must decide.
 	Obstacle  string `json:"obstacle,omitempty"`
 	Unchecked bool   `json:"unchecked,omitempty"`
+	// Vouch is nil unless an operator has decided, and the job is arriving.
+	Vouch *Vouch `json:"vouch,omitempty"`
+}
+
+// Equal reports whether two moves say the same.
+func (m Move) Equal(other Move) bool {
+	isSameVouch := m.Vouch == other.Vouch || m.Vouch != nil && other.Vouch != nil && *m.Vouch == *other.Vouch
+	return m.Stage == other.Stage && m.To == other.To && slices.Equal(m.Also, other.Also) &&
+		m.Count == other.Count && slices.Equal(m.Taken, other.Taken) && m.LastTakenOver == other.LastTakenOver &&
+		m.Obstacle == other.Obstacle && m.Unchecked == other.Unchecked && isSameVouch
 }
 
 // Stage returns where the entry is in a move.
@@ -68,7 +80,7 @@ func (j *JobState) Elsewhere() bool {
 }
 
 func (j *JobState) setMove(move Move) {
-	if move != j.Move {
+	if !move.Equal(j.Move) {
 		j.Move = move
 		j.touchUrgently()
 	}
@@ -125,30 +137,6 @@ func (s *State) planPlace(job *Job, in Situation, out *Decision) (owned bool) {
 	return false
 }
 
-// wasInRemovedRole is why an unchecked owner stops a backfill: the last owner may have run the rest.
-const wasInRemovedRole = "the job has been in a role that was removed"
-
-// ownedUnchecked returns the move of an entry that gets its job on an operator's word.
-// The last owner cannot be read, so the count must pass any that it may have.
-func (m Move) ownedUnchecked(now time.Time) Move { return Move{Count: max(m.Count+1, now.Unix())} }
-
-// ArriveAgainIfSuperseded takes a job from its entry if one of others has owned it
-// since. It returns that role, or "". A role that could not be read is passed over.
-func (s *State) ArriveAgainIfSuperseded(name string, others []OtherRole) (role string) {
-	j := s.Jobs[name]
-	for _, other := range others {
-		if other.Err != nil || other.State.Jobs[name] == nil {
-			continue
-		}
-		entry := other.State.Jobs[name]
-		if entry.Stored == nil && entry.Move.Count > j.Move.Count {
-			j.hold(Move{Stage: Arriving, To: other.Role, Count: j.Move.Count})
-			return other.Role
-		}
-	}
-	return ""
-}
-
 // knows reports whether the leader can read the role that a move names.
 func (p Placement) knows(move Move) bool { return move.To == "" || slices.Contains(p.Others, move.To) }
 
@@ -159,7 +147,7 @@ func (j *JobState) beginArrival(job *Job, place Placement) {
 	case move.Stage == Arriving:
 	case !place.knows(move):
 		// The entry stays as it is, so that the role which it has left for can still take the job.
-		move.Obstacle, move.Unchecked = uncheckedRole(j.name, move.To), true
+		move.Obstacle, move.Unchecked = place.askForResume(j.name, move), true
 	default:
 		move.Stage, move.Obstacle, move.Unchecked = Arriving, "", false
 	}
@@ -172,10 +160,12 @@ func (j *JobState) stayAway(place Placement) {
 	if move.Stage == Arriving {
 		move.Stage = Leaving
 	}
-	if place.knows(move) { // a role that this leader lacks may still run the job
+	if place.knows(move) {
 		move.To = place.Belongs
+	} else { // a role that this leader lacks may still run the job
+		move.Also = including(move.Also, place.Belongs)
 	}
-	move.Obstacle, move.Unchecked = "", false
+	move.Obstacle, move.Unchecked, move.Vouch = "", false, nil
 	j.setMove(move)
 }
 
@@ -197,11 +187,6 @@ func (j *JobState) noteKnown(after string) {
 	}
 }
 
-func uncheckedRole(job, role string) string {
-	return fmt.Sprintf("it was in role %q, which the leader does not have and so cannot check. Put that role back in leader.roles "+
-		"until the job has moved; or, once no replica with that role is left, run `leadcron resume %s`", role, job)
-}
-
 // leave gives the job up once none of its runs is going. What waits goes with it.
 func (p *planner) leave() {
 	j := p.state
@@ -212,12 +197,17 @@ func (p *planner) leave() {
 		p.wakeBy(p.Now.Add(movePoll)) // a run of that job may yet succeed in this role
 		return
 	}
-	if pause, wide, paused := j.PausedBy(p.Now); paused && wide != nil { // the next role may be newer than the pause
+	p.out.Wake, p.out.WaitsFor = time.Time{}, NoRoomNeeded
+	j.handOn(p.Placement.Belongs, p.Now)
+}
+
+// handOn needs an entry that owns its job, and has no run going.
+func (j *JobState) handOn(to string, now time.Time) {
+	if pause, wide, paused := j.PausedBy(now); paused && wide != nil { // the next role may be newer than the pause
 		j.setPause(&pause)
 	}
 	j.setHandedOn(true)
-	p.out.Wake, p.out.WaitsFor = time.Time{}, NoRoomNeeded
-	j.hold(Move{Stage: Leaving, To: p.Placement.Belongs, Count: j.Move.Count + 1, LastTakenOver: j.Move.LastTakenOver})
+	j.hold(Move{Stage: Leaving, To: to, Count: j.Move.Count + 1, Taken: j.Move.Taken, LastTakenOver: j.Move.LastTakenOver})
 	j.noteKnown("")
 }
 
@@ -242,6 +232,8 @@ type OtherRole struct {
 	// State needs only the jobs that are to arrive. It is nil if Err is not.
 	State *State
 	Err   error
+	// Removed says that the process does not have the role, and Led that it has a leader all the same.
+	Removed, Led bool
 }
 
 // Arrive lets the entry own its job if no other role's may, and otherwise records why
@@ -250,13 +242,14 @@ type OtherRole struct {
 func (s *State) Arrive(name, role string, others []OtherRole) (arrived, movedIn bool) {
 	j := s.Jobs[name]
 	move := j.Move
+	others = withoutRemoved(others) // they count only once an operator has vouched for them
 	latest, obstacle := j.latestAmong(others)
 	move.Obstacle, move.Unchecked = obstacle, false
 	if owner := j.ownerAmong(others); owner != "" {
 		move.To = owner // so the wait goes on if that role is removed
 	}
 	if lacking := j.uncheckedAmong(role, others, latest.Move.Count); obstacle == "" && lacking != "" {
-		move.Obstacle, move.Unchecked = uncheckedRole(name, lacking), true
+		move.Obstacle, move.Unchecked = lacking, true
 	}
 	if move.Obstacle != "" {
 		j.setMove(move)
@@ -273,7 +266,7 @@ func (s *State) Arrive(name, role string, others []OtherRole) (arrived, movedIn 
 		j.doubtIfFromBeforeLoss(latest, others)
 	}
 	j.setHandedOn(false)
-	j.setMove(Move{Count: latest.Move.Count, LastTakenOver: latest != j || j.Move.LastTakenOver})
+	j.setMove(Move{Count: latest.Move.Count, Taken: latest.Move.Taken, LastTakenOver: latest != j || j.Move.LastTakenOver})
 	return true, latest.Move.Count > 0
 }
 
@@ -311,7 +304,7 @@ func (j *JobState) ownerAmong(others []OtherRole) string {
 	return ""
 }
 
-// uncheckedAmong returns a role that was not read, or "". It is one that the job's last owner
+// uncheckedAmong returns the obstacle of a role that was not read, or "". It is one that the job's last owner
 // has left it to, or that j has waited for.
 func (j *JobState) uncheckedAmong(role string, others []OtherRole, count int64) string {
 	read := Placement{Others: []string{role}}
@@ -323,11 +316,11 @@ func (j *JobState) uncheckedAmong(role string, others []OtherRole, count int64) 
 		}
 	}
 	if !read.knows(j.Move) {
-		return j.Move.To
+		return read.askForResume(j.name, j.Move)
 	}
 	for _, move := range moves {
 		if move.Count == count && !read.knows(move) {
-			return move.To
+			return read.askForResume(j.name, move)
 		}
 	}
 	return ""
@@ -335,22 +328,36 @@ func (j *JobState) uncheckedAmong(role string, others []OtherRole, count int64) 
 
 // takeOver copies where the job has got to. The counts stay with the role in which the ticks were.
 func (j *JobState) takeOver(from *JobState) {
+	ownMark := j.Mark
 	j.Schedule, j.Mark, j.Next, j.Excluded = from.Schedule, from.Mark, from.Next, from.Excluded
 	j.LongSchedule, j.Zone, j.Begins, j.QueuedInFormat2 = from.LongSchedule, from.Zone, from.Begins, from.QueuedInFormat2
 	j.Last, j.LastSuccess, j.Failures = from.Last, from.LastSuccess, from.Failures
 	j.Pause, j.Disabled = from.Pause, from.Disabled
 	j.Keys = slices.Clone(from.Keys)
 	// What this entry once handed on is out of date. Follow-ups that have come during the arrival
-	// stay, and so does what it was owed when its role was removed. Of that, from has at most a copy.
+	// stay, and so does what it was owed when its role was removed, unless that was read. Of that, from has at most a copy.
 	j.removeAll(func(o *Owed) bool { return o.HandedOn })
 	j.takeOverBackfill(from)
 	own := slices.Clone(j.Owed)
 	for _, o := range slices.Backward(from.Owed) {
-		if o.HandedOn && !slices.ContainsFunc(own, o.sharesRunWith) {
+		switch {
+		case !o.HandedOn:
+		case !slices.ContainsFunc(own, o.sharesRunWith):
 			j.insert(0, o)
+		case o.Source == FromSchedule && o.Stretch != nil && o.LastTick().After(ownMark):
+			j.insertTicksAfter(ownMark, o)
 		}
 	}
 	j.touch()
+}
+
+// insertTicksAfter puts the end of a stretch first in the queue, or all of it if its schedule is not known.
+func (j *JobState) insertTicksAfter(t time.Time, stretch Owed) {
+	j.insert(0, stretch)
+	s, _ := j.jobOfEntry().scheduleNamed(stretch.Stretch.Schedule)
+	if j.cut(0, t, s) {
+		j.remove(0)
+	}
 }
 
 // takeOverBackfill lets one go on that the removal of this role has cut off, unless a later one is going.
@@ -381,32 +388,15 @@ func (j *JobState) beginAfterForgotten(others []OtherRole) {
 
 // applyToMoving answers a request about a job that the entry does not own.
 func (a *Applier) applyToMoving(r Request, j *JobState) Answer {
+	isResume := r.Kind == RequestResume || r.Kind == RequestRewind
 	switch {
-	case j.Move.Unchecked && (r.Kind == RequestResume || r.Kind == RequestRewind):
-		a.takeUnchecked(r, j)
+	case isResume && j.Move.Unchecked:
+		a.vouch(r, j)
+		return Answer{}
+	case isResume && j.Move.Vouch != nil: // it counts as a second one only after an obstacle
 		return Answer{}
 	case j.Elsewhere():
 		return Answer{UnknownJob: true, Refusal: fmt.Sprintf("it is in role %q", j.Move.To)}
 	}
 	return Answer{Refusal: fmt.Sprintf("job %q is moving to this role: try again once it has arrived", j.name)}
-}
-
-// takeUnchecked gives the entry its job, since an operator vouches that no other role runs it. It goes
-// on from now. What it was owed may have run in the removed role, and is kept for the operator to decide.
-func (a *Applier) takeUnchecked(r Request, j *JobState) {
-	p, at := a.plannerFor(j), a.timeOf(r)
-	p.skipThrough(p.storedSchedule(), at, skipPaused)
-	if j.Next.IsZero() {
-		j.advance(at, time.Time{})
-	}
-	j.stopBackfill(wasInRemovedRole, a.now)
-	isInDoubt := func(o *Owed) bool { return o.HandedOn && o.Active() }
-	for i := j.first(isInDoubt); i >= 0; i = j.first(isInDoubt) {
-		result := j.Owed[i].skipped(j.name, skipMayHaveRun)
-		result.Kept = true
-		p.end(i, result, "")
-	}
-	j.setHandedOn(false)
-	j.setMove(j.Move.ownedUnchecked(a.now))
-	a.resume(r, j)
 }
