@@ -31,7 +31,7 @@ var ofOwedRuns = []mutant{
 	},
 	{
 		name: "at-least-once keeps what has failed", tests: unit("scheduler", "FailedTicksAreKeptAsOneStretchAndRetriedWithTheirIDs"),
-		edits: replace(jobstate+"/failed.go", "(j.AtLeastOnce || o.Counted)", "o.Counted"),
+		edits: replace(jobstate+"/failed.go", "(j.AtLeastOnce || o.Counted ||", "(o.Counted ||"),
 	},
 	{
 		name: "a tick that is retried is counted once", tests: unit("scheduler", "FailedTicksAreKeptAsOneStretchAndRetriedWithTheirIDs"),
@@ -75,7 +75,7 @@ var ofOwedRuns = []mutant{
 	},
 	{
 		name: "an owed run keeps its payload", tests: unit("scheduler", "TicksThatWaitInAGroupSurviveAnEditOfTheirJobs"),
-		edits: replace(jobstate+"/stored.go", "j.keepWork(stored)", ""),
+		edits: replace(jobstate+"/stored.go", "j.keepWork(stored)\n\tif old != nil", "if old != nil"),
 	},
 	{
 		name: "the ticks of an old schedule join the queue", tests: unit("scheduler", "TickThatFallsInTheDeployOfAnotherScheduleRuns"),
