@@ -18,6 +18,7 @@ unexport KUBECONFIG KUBERNETES_SERVICE_HOST KUBERNETES_SERVICE_PORT
 test:
 	@mkdir -p bin $(if $(RACE),,&& echo "There is no C compiler, so the race detector is off.")
 	@$(call REPORT,unit) -count=1 $(RACE) -timeout 40m -cpu 1 -short ./...
+	@$(call REPORT,large) -count=1 -run FullLedgerWhoseJobsAllFail ./scheduler
 	@$(call REPORT,simulation) -count=1 ./internal/testkit/sim -seeds 300
 	@$(call REPORT,engines) -count=1 ./scheduler/internal/enginesim -seeds 15000
 	@cd tools && $(call REPORT,tools) -count=1 ./apicheck ./image ./mutants ./purity

@@ -79,12 +79,12 @@ groups:
           description: leadcron status --state damaged lists them, and leadcron forget drops an entry.
 
       - alert: LeadcronRemovedRoleHasJobs
-        expr: group by (namespace, job, role, removed_role) (leadcron_removed_role_stored_jobs)
+        expr: group by (namespace, job, role, removed_role) (leadcron_removed_role_jobs)
         for: 10m
         labels:
           severity: warning
         annotations:
-          summary: The role {{ $labels.removed_role }} was removed, and nobody runs its stored jobs
+          summary: The role {{ $labels.removed_role }} was removed, and nobody runs its stored jobs or the work that it owes
           description: Put the role back in leader.roles, or run leadcron forget --lost to give its jobs up.
 
       # The window is shorter than "for", so one bad moment is no alert.

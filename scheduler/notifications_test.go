@@ -251,8 +251,11 @@ func TestStuckRunIsToldOfOnce(t *testing.T) {
 		w.until("10m")
 		a.crash() // the run starts again, and is stuck again
 		w.until("5h")
-		if want := "role: job job is stuck in its run for 2000-01-01T00:01:00Z: it has outlasted stuck-after"; len(w.runs) != 2 || len(inbox.messages) != 1 || inbox.messages[0].Text != want {
-			w.Fatalf("after %d starts, told %+v", len(w.runs), inbox.messages)
+		inbox.mu.Lock()
+		told := slices.Clone(inbox.messages)
+		inbox.mu.Unlock()
+		if want := "role: job job is stuck in its run for 2000-01-01T00:01:00Z: it has outlasted stuck-after"; w.started() != 2 || len(told) != 1 || told[0].Text != want {
+			w.Fatalf("after %d starts, told %+v", w.started(), told)
 		}
 		w.until("5h10m")
 		if told := inbox.total("stuck"); told != 2 {

@@ -210,3 +210,51 @@ func TestRenamedJobRunsNoTickUnderBothNames(t *testing.T) {
 		})
 	}
 }
+
+func TestAtLeastOnceJobKeepsTheTicksOfAJobThatMayHaveHadItsPlace(t *testing.T) {
+	inWorld(t, func(w *world) {
+		job, unrelated := w.atLeastOnce("* * * * *"), w.job("* * * * *", 0)
+		unrelated.Name = "unrelated"
+		a := w.start("a", job)
+		w.until("1m30s")
+		a.stop()
+		b := w.start("b", unrelated)
+		w.until("3m30s")
+		b.stop()
+		w.start("c", job)
+		w.until("4m30s")
+		w.wantRetried(scheduler.Where{Job: "job"}, 2)
+		w.until("4m40s")
+		w.want("1m0s on a", "2m0s on b", "3m0s on b", "4m0s on c", "2m0s on c at 4m30s", "3m0s on c at 4m30s")
+	})
+}
+
+func TestRenamedAtLeastOnceJobRunsTheTicksOfItsDeploy(t *testing.T) {
+	inWorld(t, func(w *world) {
+		job := w.atLeastOnce("* * * * *")
+		a := w.start("a", job)
+		w.until("1m30s")
+		a.stop()
+		w.until("3m30s")
+		job.Name = "renamed"
+		w.start("b", job)
+		w.until("4m30s")
+		w.want("1m0s on a", "2m0s on b at 3m30s", "3m0s on b at 3m30s", "4m0s on b")
+	})
+}
+
+func TestBackfillSaysThatANewBoundHasLeftOutTicks(t *testing.T) {
+	inWorld(t, func(w *world) {
+		job := w.job("0 * * * *", time.Minute)
+		a := w.start("a", job)
+		w.until("10s")
+		w.backfill("job", "-6h", "-1h")
+		w.until("1m30s")
+		job.NotBefore = w.at("1h")
+		w.must(a.Set(job))
+		w.until("10m")
+		if b := w.status().Backfill; b == nil || b.Total != 6 || b.Done != 2 || b.Stopped != "a new calendar or bound excludes 4 of its ticks" {
+			w.Errorf("the backfill is %+v", b)
+		}
+	})
+}

@@ -36,9 +36,11 @@ type world struct {
 	began time.Time
 
 	// These are for the replicas that start from now on.
-	replicaLog   *slog.Logger // the default is log
-	onResult     func(scheduler.Result)
-	onRequest    func(faulty.Request)
+	replicaLog *slog.Logger // the default is log
+	onResult   func(scheduler.Result)
+	onRequest  func(faulty.Request)
+	// fate is that of the requests of each replica that starts, or nil.
+	fate         func() faulty.Fate
 	maxProcesses int
 	tasks        []scheduler.Task
 	groups       map[string]int
@@ -182,7 +184,7 @@ func (w *world) start(identity string, jobs ...scheduler.Job) *replica {
 	log := slog.New(whileAlive{cmp.Or(w.replicaLog, w.log.Logger).Handler(), process})
 	events := bus.New(log)
 	r := &replica{Process: process, candidate: leader.NewCandidate(events)}
-	r.OnRequest = w.onRequest
+	r.OnRequest, r.Fate = w.onRequest, w.fate
 	elector, err := leader.NewElector(r.Backend(), events, leader.Config{Identity: identity, Log: log})
 	w.must(err)
 	r.Scheduler, err = scheduler.New(scheduler.Config{

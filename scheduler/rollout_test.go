@@ -35,10 +35,10 @@ func TestRoleMovesOnceInARollout(t *testing.T) {
 					old = append(old, w.start(fmt.Sprint("old-", i), w.longAndFrequent()...))
 				}
 				w.until("1m")
+				// A new replica is further from the backend, and would lose every race.
+				w.fate = func() faulty.Fate { return faulty.Fate{There: 10 * time.Millisecond} }
 				for i, r := range slices.Insert(slices.Clone(old[1:]), leaderGoes, old[0]) {
-					// A new replica is further from the backend, and would lose every race.
-					newer := w.start(fmt.Sprint("new-", i), w.longAndFrequent()...)
-					newer.Fate = func() faulty.Fate { return faulty.Fate{There: 10 * time.Millisecond} }
+					w.start(fmt.Sprint("new-", i), w.longAndFrequent()...)
 					time.Sleep(3 * time.Second)
 					r.stop()
 					time.Sleep(3 * time.Second)

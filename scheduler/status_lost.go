@@ -22,11 +22,13 @@ type LostJobs struct {
 	RemovedRoles []RemovedRole `json:"removedRoles,omitempty"`
 }
 
-// RemovedRole is one that the service had and nobody leads, and that has stored jobs or cannot be read.
+// RemovedRole is one that the service had and nobody leads, and that has stored jobs or owed work, or cannot be read.
 type RemovedRole struct {
 	Role       string `json:"role"`
 	StoredJobs int    `json:"storedJobs"`
-	Error      string `json:"error,omitempty"`
+	// OwedJobs counts the configured jobs that were removed with the role, and have runs that wait or failed work.
+	OwedJobs int    `json:"owedJobs,omitempty"`
+	Error    string `json:"error,omitempty"`
 }
 
 // ForgetLost stops each role's report of [LostJobs], and returns how many causes it has forgotten.
@@ -51,12 +53,12 @@ func (c *roleClient) lostJobs(ctx context.Context, state *jobstate.State) *LostJ
 		lost.Damage, lost.Mended = state.Loss.Cause, state.Loss.At
 	}
 	for _, role := range state.RemovedRoles {
-		n, err := c.removed.countUnledJobs(ctx, role)
+		removed, err := c.removed.countUnledJobs(ctx, role)
 		switch {
 		case err != nil:
 			lost.RemovedRoles = append(lost.RemovedRoles, RemovedRole{Role: role, Error: err.Error()})
-		case n > 0:
-			lost.RemovedRoles = append(lost.RemovedRoles, RemovedRole{Role: role, StoredJobs: n})
+		case removed.StoredJobs+removed.OwedJobs > 0:
+			lost.RemovedRoles = append(lost.RemovedRoles, removed)
 		}
 	}
 	if lost.Damage == "" && lost.RemovedRoles == nil {
@@ -108,22 +110,46 @@ func (r *removedRoles) read(ctx context.Context, role string, jobs []string) job
 	return jobstate.OtherRole{Role: role, Removed: true, Led: isLed, State: contents.State}
 }
 
-// countUnledJobs counts a role's stored jobs, unless it has a leader: a replica from before a rollout, or another service.
-func (r *removedRoles) countUnledJobs(ctx context.Context, role string) (n int, _ error) {
+// countUnledJobs counts what a role has left, unless it has a leader: a replica from before a rollout, or another service.
+func (r *removedRoles) countUnledJobs(ctx context.Context, role string) (RemovedRole, error) {
+	removed := RemovedRole{Role: role}
 	b, err := r.open(role)
 	if err != nil {
-		return 0, err
+		return removed, err
 	}
 	lock, err := b.Lock.Load(ctx)
 	if err != nil || lock.Value.IsHeldAt(b.Clock.Now()) {
-		return 0, err
+		return removed, err
 	}
 	view, err := open.Store(b).Get(ctx, nil)
 	if err != nil {
+		return removed, err
+	}
+	var owed []string
+	for name, entry := range view.State.Jobs {
+		switch {
+		case entry.Stored != nil && isShown(entry) || entry.Shadowed != nil:
+			removed.StoredJobs++
+		case entry.Stored == nil && entry.IsOwedWork():
+			owed = append(owed, name)
+		}
+	}
+	removed.OwedJobs, err = r.countUnconfigured(ctx, owed)
+	return removed, err
+}
+
+// countUnconfigured counts the jobs that the main role's leader lacks. It knows those of every role,
+// and a job that it has either shows as moving or has taken its work along.
+func (r *removedRoles) countUnconfigured(ctx context.Context, jobs []string) (n int, _ error) {
+	if len(jobs) == 0 {
+		return 0, nil
+	}
+	view, err := open.Store(r.main).Get(ctx, jobs)
+	if err != nil {
 		return 0, err
 	}
-	for _, entry := range view.State.Jobs {
-		if entry.Stored != nil && isShown(entry) || entry.Shadowed != nil {
+	for _, name := range jobs {
+		if entry := view.State.Jobs[name]; entry == nil || entry.Unknown() {
 			n++
 		}
 	}

@@ -26,8 +26,12 @@ func (r *remote) describeLost(role scheduler.RoleStatus) (problems []string) {
 	for _, removed := range lost.RemovedRoles {
 		if removed.Error != "" {
 			problems = append(problems, fmt.Sprintf("role %q was removed, and may have stored jobs that do not run: %s. %s", removed.Role, removed.Error, remedy))
-		} else {
+		}
+		if removed.StoredJobs > 0 {
 			problems = append(problems, fmt.Sprintf("role %q was removed, and nobody runs its %s. %s", removed.Role, countOf(removed.StoredJobs, "stored job"), remedy))
+		}
+		if removed.OwedJobs > 0 {
+			problems = append(problems, fmt.Sprintf("role %q was removed with work that is owed to %s. %s", removed.Role, countOf(removed.OwedJobs, "removed job"), remedy))
 		}
 	}
 	return problems

@@ -2,8 +2,10 @@ package main
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"testing"
+	"time"
 
 	"go.uber.org/fx"
 	"go.uber.org/fx/fxtest"
@@ -13,9 +15,10 @@ import (
 )
 
 // startWithRoles returns once a replica with a task leads the main role in the given term.
-func (s testService) startWithRoles(further, term string) *fxtest.App {
+func (s testService) startWithRoles(further, term string, options ...fx.Option) *fxtest.App {
 	s.write("leader: {backend: file, role: billing, identity: a, roles: [" + further + "]}\n")
 	replica := fxtest.New(s.t, fx.NopLogger, fx.Supply(slog.New(slog.DiscardHandler)), app.Module, app.ConfigFile(s.path),
+		fx.Options(options...),
 		app.TaskFunc("report", func(context.Context, scheduler.Run) error { return nil }),
 		app.JobFunc("since-"+term, "@yearly", func(context.Context, scheduler.Run) error { return nil }),
 	).RequireStart()
@@ -45,5 +48,28 @@ func TestStoredJobsOfARemovedRoleAreReported(t *testing.T) {
 	s.startWithRoles("", "4")
 	s.want(1, ``, warning, "status", "--check")
 	s.want(0, `^forgot 2 causes of lost jobs\n$`, `^$`, "forget", "--lost")
+	s.want(0, ``, `^$`, "status", "--check")
+}
+
+func TestWorkThatARemovedRoleOwesToARemovedJobIsReported(t *testing.T) {
+	s := newService(t)
+	export := func(role string) fx.Option {
+		return app.JobFunc("export", "@yearly", func(context.Context, scheduler.Run) error { return errors.New("down") }, func(j *scheduler.Job) {
+			j.Role, j.RetryDelays = role, []time.Duration{time.Hour}
+		})
+	}
+	first := s.startWithRoles("reports", "1", export("reports"))
+	s.await(`triggered`, "trigger", "export")
+	s.await(`retrying`, "status")
+	first.RequireStop()
+
+	second := s.startWithRoles("", "2")
+	s.want(1, ``, `role "reports" was removed with work that is owed to 1 removed job`, "status", "--check")
+	second.RequireStop()
+
+	s.startWithRoles("", "3", export(""))
+	s.await(`moving`, "status")
+	s.want(0, ``, `^$`, "resume", "export")
+	s.await(`retrying`, "status")
 	s.want(0, ``, `^$`, "status", "--check")
 }

@@ -58,7 +58,7 @@ var ofNotifications = []mutant{
 var ofRoom = []mutant{
 	{
 		name: "a full store keeps a removed job's failed work", tests: unit(jobstate, "FullLedgerKeepsTheFailedWorkOfAJobThatWasRemoved"),
-		edits: replace(jobstate+"/shrink.go", " || j.isOwedWork()", ""),
+		edits: replace(jobstate+"/shrink.go", " || j.IsOwedWork()", ""),
 	},
 	{
 		name: "a full store gives up its counts", tests: unit(jobstate, "StatedJobLimitAlwaysFits"),

@@ -47,7 +47,7 @@ var ofOwedRuns = []mutant{
 	},
 	{
 		name: "a removed job keeps what it is owed", tests: unit("scheduler", "RemovedJobKeepsItsFailedWorkBeyondThirtyDays"),
-		edits: replace(jobstate+"/state.go", " && !j.isOwedWork():", ":"),
+		edits: replace(jobstate+"/state.go", " && !j.IsOwedWork():", ":"),
 	},
 	{
 		name: "a pause holds what waits", tests: unit("scheduler", "PauseOfAllHoldsWaitingOneOffsAndOneThatFallsDue"),
@@ -148,6 +148,22 @@ var ofOwedRuns = []mutant{
 	{
 		name: "a pause of all jobs lets a trigger past a retry", tests: unit("scheduler", "TriggerBehindARetryStartsOnceAPauseOfAllHoldsThat"),
 		edits: replace(jobstate+"/pause_wide.go", "o.Source == FromTrigger && o.State == Waiting", "false"),
+	},
+	{
+		name: "ticks that another name may have had are kept", tests: unit("scheduler", "AtLeastOnceJobKeepsTheTicksOfAJobThatMayHaveHadItsPlace"),
+		edits: replace(jobstate+"/rename.go", "r.Kept = true", ""),
+	},
+	{
+		name: "a new name takes the ticks of its deploy", tests: unit("scheduler", "RenamedAtLeastOnceJobRunsTheTicksOfItsDeploy"),
+		edits: replace(jobstate+"/plan_definition.go", "from = earlier(from, later(mark, forgottenUntil))", ""),
+	},
+	{
+		name: "a backfill says that it has left out ticks", tests: unit("scheduler", "BackfillSaysThatANewBoundHasLeftOutTicks"),
+		edits: replace(jobstate+"/backfill.go", "started < b.Total", "false"),
+	},
+	{
+		name: "a removed role's owed work is reported", tests: unit("cmd/leadcron", "WorkThatARemovedRoleOwesToARemovedJobIsReported"),
+		edits: replace("scheduler/status_lost.go", "owed = append(owed, name)", "_ = name"),
 	},
 	{
 		name: "a name that comes back does so too", tests: unit("scheduler", "RenamedJobRunsNoTickUnderBothNames"),

@@ -23,7 +23,7 @@ var (
 	droppedLinesDesc    = describe("leadcron_log_dropped_lines_total", "Log lines that were dropped because the log was not being read.")
 	missingRightDesc    = describe("leadcron_missing_right", "1 if this replica lacks a right, and so does not campaign.")
 	ledgerDamagedDesc   = describe("leadcron_ledger_damaged", "1 if the ledger is or was damaged, so that stored jobs may be lost, until an operator forgets that.")
-	removedRoleDesc     = describe("leadcron_removed_role_stored_jobs", "The stored jobs of a removed role, which nobody runs. NaN if that role cannot be read.", "removed_role")
+	removedRoleDesc     = describe("leadcron_removed_role_jobs", "The jobs of a removed role that are stored or are owed work, and that nobody runs. NaN if that role cannot be read.", "removed_role")
 	jobsDesc            = describe("leadcron_jobs", "The jobs in the ledger, by state. A job can be in several.", "state")
 	unlistedDesc        = describe("leadcron_unlisted_troubled_jobs", "Jobs in trouble that have no series of their own, because there are too many.")
 

@@ -58,7 +58,7 @@ func collectLost(out sink, lost *scheduler.LostJobs) {
 		return
 	}
 	for _, removed := range lost.RemovedRoles {
-		jobs := float64(removed.StoredJobs)
+		jobs := float64(removed.StoredJobs + removed.OwedJobs)
 		if removed.Error != "" {
 			jobs = math.NaN()
 		}

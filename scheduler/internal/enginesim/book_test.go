@@ -234,7 +234,7 @@ func (r *role) conclude(c *change, record *record, item *jobstate.Owed, result *
 	case record.oneOff:
 		record.mustBeKept = result.Outcome != jobtype.Cancelled || record.isCancelled || item.Work == nil && record.run == nil
 	case atLeastOnce:
-		record.mustBeKept = hasFailed && !record.isCancelled && !item.Cancelled
+		record.mustBeKept = (hasFailed || result.Reason == "renamed") && !record.isCancelled && !item.Cancelled
 	}
 }
 

@@ -18,7 +18,7 @@ func (w *world) mayRepeatItsTicks(key runKey) bool {
 
 // isNotMeantToRun reports whether ticks are skipped that even at-least-once delivery does not run.
 func isNotMeantToRun(r *jobstate.Result) bool {
-	return slices.Contains([]string{"calendar", "disabled", "foreign-leader", "renamed", "schedule-changed"}, r.Reason)
+	return slices.Contains([]string{"calendar", "disabled", "foreign-leader", "schedule-changed"}, r.Reason)
 }
 
 // isMadeUpFor reports whether a one-off that has failed may go: a trigger has done its work, or a later notification counts it.

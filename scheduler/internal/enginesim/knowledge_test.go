@@ -1,6 +1,7 @@
 package enginesim
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -51,6 +52,8 @@ type knowledge struct {
 	requests  []*step
 	// departed has, by schedule, the furthest mark of a job that the leader has ceased to know.
 	departed map[string]time.Time
+	// lastToLeave has, by schedule, the last such job whose next tick was meant to run.
+	lastToLeave map[string]*jobstate.JobState
 	// atMostOnce names the jobs and tasks that the engine has had with that delivery.
 	atMostOnce map[string]bool
 	// read is the ledger as the last read found it.
@@ -72,6 +75,7 @@ func newKnowledge(l *loop) knowledge {
 		began: now, attendedSince: now, lastWall: now, latestWall: now, nextTurn: now, foreignUntil: l.setup.ForeignUntil, disturbances: l.disturbances,
 		jobs: map[string]*tableJob{}, givenAt: map[string]time.Duration{}, lastPlans: map[string]lastPlan{},
 		positions: map[string]position{}, deeds: map[string][]deed{}, departed: map[string]time.Time{}, atMostOnce: map[string]bool{},
+		lastToLeave: map[string]*jobstate.JobState{},
 	}
 }
 
@@ -103,6 +107,12 @@ func (l *loop) keepsFailuresOf(c *change) bool {
 func (l *loop) noteDeparture(entry *jobstate.JobState) {
 	if entry != nil && !entry.UnknownSince.IsZero() && entry.Stored == nil && entry.Move.Stage == jobstate.Owned && entry.Schedule != noTicks.text {
 		l.known.departed[entry.Schedule] = later(l.known.departed[entry.Schedule], entry.Mark)
+		last := l.known.lastToLeave[entry.Schedule]
+		isLast := last == nil || cmp.Or(entry.UnknownSince.Compare(last.UnknownSince), entry.Next.Compare(last.Next)) > 0
+		isExcluded := entry.Excluded != nil && entry.Excluded.From.Equal(entry.Next)
+		if isLast && !entry.Next.IsZero() && entry.Pause == nil && !entry.Disabled && !isExcluded {
+			l.known.lastToLeave[entry.Schedule] = entry.Copy()
+		}
 	}
 }
 
@@ -154,6 +164,7 @@ func (l *loop) noteAnswer(answer engine.StoreCallEnded, written *write) {
 		clear(k.positions)
 		clear(k.deeds)
 		clear(k.departed)
+		clear(k.lastToLeave)
 		k.requests = nil
 		for name, entry := range answer.State.Jobs {
 			l.notePosition(name, entry)

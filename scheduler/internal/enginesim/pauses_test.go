@@ -70,7 +70,8 @@ func (s *step) mustBeSkippedByPause(tick time.Time) bool {
 func (s *step) releaseOf(run owedRun) time.Time {
 	released := run.Released
 	for _, p := range s.pauses() {
-		isOwnTick := run.Source == jobstate.FromSchedule && !run.OneOff && covers(p, run.tick)
+		// A stretch that begins before the pause and reaches into it was queued in another role, so the pause has held all of it.
+		isOwnTick := run.Source == jobstate.FromSchedule && !run.OneOff && covers(p, run.tick) && (run.isNew || covers(p, run.Tick))
 		if !holds(p, s.Now) && run.tick.Before(p.Until) && !isOwnTick {
 			released = later(released, p.Until)
 		}

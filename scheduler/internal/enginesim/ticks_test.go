@@ -201,6 +201,11 @@ func (w *walk) beginningOfNewJob() time.Time {
 		return w.forgottenUntil.Add(ms)
 	}
 	from := earlier(later(w.DefinedSince, w.forgottenUntil), w.Now)
+	if last := w.l.known.lastToLeave[w.job.ticks.text]; last != nil && w.job.isAtLeastOnce() && !w.job.Disabled {
+		if !last.UnknownSince.Before(w.DefinedSince.Truncate(time.Second)) {
+			from = earlier(from, later(last.Mark, w.forgottenUntil))
+		}
+	}
 	if handled := w.l.known.departed[w.job.ticks.text]; !handled.Before(from) {
 		w.l.reach("outcome: a new job goes on from one that has left")
 		return handled.Add(ms)

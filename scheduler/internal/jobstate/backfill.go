@@ -195,7 +195,11 @@ func (j *JobState) noteBackfillResult(o *Owed, r *Result, now time.Time) {
 // correctBackfillTotal counts the runs once all have started, since an edit of the calendars may have changed their number.
 func (j *JobState) correctBackfillTotal() {
 	if b := j.Backfill; b.Stopped == "" && !j.has((*Owed).isUnstartedBackfill) {
-		b.Total = b.Done + j.countItems(j.isOpenBackfillRun)
+		started := b.Done + j.countItems(j.isOpenBackfillRun)
+		if started < b.Total {
+			b.Stopped = fmt.Sprintf("a new calendar or bound excludes %d of its ticks", b.Total-started)
+		}
+		b.Total = max(b.Total, started)
 	}
 	j.touch()
 }

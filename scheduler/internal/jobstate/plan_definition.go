@@ -195,6 +195,9 @@ func (p *planner) beginningOfNewJob() time.Time {
 		return forgottenUntil.Add(time.Millisecond)
 	}
 	from := earlier(later(p.DefinedSince, forgottenUntil), p.Now)
+	if mark := p.markToTakeOver(); !mark.IsZero() {
+		from = earlier(from, later(mark, forgottenUntil))
+	}
 	if handled := p.handledUnderOtherName(p.job.ScheduleText); !handled.Before(from) && handled.Sub(p.Now) <= maxForgottenAhead {
 		return handled.Add(time.Millisecond)
 	}

@@ -41,8 +41,8 @@ func (j *JobState) countItems(matches func(*Owed) bool) (n int) {
 	return n
 }
 
-// isOwedWork reports whether anything in the queue is worth keeping for a job that no leader has.
-func (j *JobState) isOwedWork() bool {
+// IsOwedWork reports whether anything in the queue is worth keeping for a job that no leader has.
+func (j *JobState) IsOwedWork() bool {
 	return j.has(func(o *Owed) bool { return !o.HandedOn && !o.isUnplanned() })
 }
 

@@ -28,7 +28,7 @@ func dropIdleUnknownJob(s *State, j *JobState) bool {
 }
 
 func dropUnknownJob(s *State, j *JobState) bool {
-	if !j.Unknown() || j.isOwedWork() {
+	if !j.Unknown() || j.IsOwedWork() {
 		return false
 	}
 	s.Drop(j.name)

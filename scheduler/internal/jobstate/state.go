@@ -85,6 +85,8 @@ type State struct {
 	followers map[string][]*JobState
 	// departures has, by schedule, those of the unknown jobs that no other covers.
 	departures map[string][]departure
+	// leftUndone has, by schedule, what the latest job to leave had not come to.
+	leftUndone map[string]undone
 	stored     storedTotals
 	// keptBytes adds up the jobs' kept work, and fullnessNoted is when WhyFull was worked out.
 	keptBytes     int
@@ -116,7 +118,10 @@ type State struct {
 
 // NewState returns a State with no jobs.
 func NewState() *State {
-	return &State{Jobs: map[string]*JobState{}, Answers: map[string]Answer{}, followers: map[string][]*JobState{}, departures: map[string][]departure{}}
+	return &State{
+		Jobs: map[string]*JobState{}, Answers: map[string]Answer{}, followers: map[string][]*JobState{},
+		departures: map[string][]departure{}, leftUndone: map[string]undone{},
+	}
 }
 
 // NewStateInMemory is NewState for a State that is never stored.
@@ -230,7 +235,7 @@ func (s *State) MarkUnknown(name string, now time.Time) {
 		j.unshadow()
 	case !j.Unknown():
 		j.setUnknownSince(now.Truncate(time.Second))
-	case now.Sub(j.UnknownSince) > forgetAfter && !j.isOwedWork():
+	case now.Sub(j.UnknownSince) > forgetAfter && !j.IsOwedWork():
 		s.Drop(name)
 	}
 }

@@ -78,7 +78,8 @@ function notices(data) {
     role.lost?.damage && notice("damage", "The ledger has been damaged, so stored jobs and pauses may be lost or out of date.", fullError(role.lost.damage)),
     (role.lost?.removedRoles ?? []).map(removed => removed.error
       ? notice(`removed ${removed.role}`, `The role ${removed.role} was removed, and may have stored jobs that do not run.`, fullError(removed.error))
-      : notice(`removed ${removed.role}`, `The role ${removed.role} was removed, and nobody runs its ${count(removed.storedJobs, "stored job")}.`)),
+      : notice(`removed ${removed.role}`, `The role ${removed.role} was removed, and nobody runs its ${removed.owedJobs
+        ? count(removed.storedJobs + removed.owedJobs, "job") : count(removed.storedJobs, "stored job")}.`)),
     role.missingRight && notice("right", `${identity} lacks a right, and does not campaign until it is granted.`, fullError(role.missingRight)),
     writeFault && notice("write", `The writes of ${identity} to the ledger keep failing, and no tick starts without one.`, fullError(writeFault)),
     data.pauses?.map(pauseNotice),
