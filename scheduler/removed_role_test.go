@@ -321,3 +321,22 @@ func TestFollowUpsSurviveTheRemovalOfTheirChainsRole(t *testing.T) {
 		})
 	}
 }
+
+func TestJobThatWasForgottenInItsNewRoleRepeatsNoTickWhenItComesBack(t *testing.T) {
+	for _, home := range []string{"", "b"} {
+		inDeployments(t, func(d *deployments) {
+			job := d.atLeastOnce("* * * * *")
+			d.deploy("b", "", job)
+			d.until("1m30s")
+			d.deploy("b", "b", job)
+			d.until("3m30s")
+			d.deploy("b", "b")
+			d.until("3m40s")
+			d.must(d.roles["b"].Forget(d.Context(), "job"))
+			d.until("5m30s")
+			d.deploy("b", home, job)
+			d.until("6m30s")
+			d.wantTicks("1m0s 2m0s 3m0s 6m0s")
+		})
+	}
+}

@@ -166,6 +166,10 @@ var ofOwedRuns = []mutant{
 		edits: replace("scheduler/status_lost.go", "owed = append(owed, name)", "_ = name"),
 	},
 	{
+		name: "a job that was forgotten after a move begins anew", tests: unit("scheduler", "JobThatWasForgottenInItsNewRoleRepeatsNoTickWhenItComesBack"),
+		edits: replace(jobstate+"/state.go", "s.noteForgottenOwner(j)", ""),
+	},
+	{
 		name: "a name that comes back does so too", tests: unit("scheduler", "RenamedJobRunsNoTickUnderBothNames"),
 		edits: replace(jobstate+"/plan_definition.go", "p.skipTicksOfOtherName()", ""),
 	},

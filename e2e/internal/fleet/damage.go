@@ -50,6 +50,12 @@ func WantStoredJobsToOutliveDamage(t *testing.T, b *leader.Backend, damage func(
 
 	damage()
 	control := Lead(t, b, "b", 1, task).Control
+	New(t).Await("the ledger to be mended, since a trigger from before that is in doubt", func() bool {
+		status, err := control.Status(t.Context())
+		must(err)
+		lost := status.Roles[0].Lost
+		return lost == nil || !lost.Mended.IsZero()
+	})
 	specs, _, err := control.List(t.Context(), scheduler.ListQuery{})
 	must(err)
 	if len(specs) < kept {

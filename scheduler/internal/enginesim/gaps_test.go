@@ -61,3 +61,8 @@ func (l *loop) waitsForPausedFollower(job string) bool {
 func takesIDOfForgottenOneOff(c *change, d deed) bool {
 	return slices.ContainsFunc(c.results, func(r *jobstate.Result) bool { return r.Reason == "may-have-run" && r.Tick.Equal(d.run.tick) })
 }
+
+// lacksPayloadFor reports whether failed work stays failed through a retry: it is of an earlier task, and its job has ended and has no payload to give it.
+func (s *step) lacksPayloadFor(run owedRun) bool {
+	return isGone(s.before) && run.Work != nil && run.Work.Task != s.before.Stored.Spec.Task
+}

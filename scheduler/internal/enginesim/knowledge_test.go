@@ -227,7 +227,7 @@ func (l *loop) noteArrivals(plans []engine.Plan) {
 		}
 		k.arrivedAt[name] = l.wall()
 		other := l.otherRole().store.entries[name].job
-		if other == nil || l.role.term != l.setup.Term || other.Move.Count <= before.Count {
+		if other == nil || l.role.term != l.setup.Term || other.Move.Count <= before.Count || l.hasForgottenSince(name, other) {
 			continue
 		}
 		l.reach("outcome: a job moves to another role")
@@ -345,4 +345,9 @@ func (l *loop) judgeSituation(job string, said, truth jobstate.Situation, onlyEn
 		require(said.GroupRoom <= truth.GroupRoom, "room in the group")
 		require(said.TaskRoom <= truth.TaskRoom || l.known.jobs[job] != nil, "room in the task")
 	}
+}
+
+// hasForgottenSince reports whether the role has owned a job and forgotten it, since that left the other role.
+func (l *loop) hasForgottenSince(job string, left *jobstate.JobState) bool {
+	return slices.Contains(l.state().ForgottenOwners, jobstate.ForgottenOwner{Job: job, Count: left.Move.Count})
 }

@@ -1,6 +1,7 @@
 package enginesim
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -164,7 +165,7 @@ func (s *step) newRuns() (runs []owedRun) {
 
 // ticksOfBackfill goes from the first tick of the range that is not excluded to the last.
 func (s *step) ticksOfBackfill() (ticks []time.Time) {
-	timetable, tick := timetableOf(s.before.Schedule), s.before.Next
+	timetable, tick := timetableOf(s.before.Schedule), cmp.Or(s.before.Next, s.before.Mark)
 	if timetable.kind == cron {
 		tick = timetable.after(s.Now)
 	}
@@ -281,7 +282,7 @@ func (s *step) takeRequestFor(run owedRun, left *owedRun) {
 	case s.is(jobstate.RequestRetry) && s.names(run) && waitsForRetry(run.Owed):
 		s.note(deed{kind: isHurried, run: run})
 	case s.is(jobstate.RequestRetry) && isSure && (s.names(run) || s.request.RunID == ""):
-		if left == nil || isKept(left.Owed) {
+		if left == nil || isKept(left.Owed) && !s.lacksPayloadFor(run) {
 			s.fail("requests", "%v is retried, and does not wait to start", run.key)
 		}
 	}

@@ -77,13 +77,13 @@ func (a *Applier) ticksOf(j *JobState) *Job {
 }
 
 // firstTickFrom returns the job's first tick that is not before from, or zero.
-// A fixed rate is counted back from its next tick.
+// A fixed rate is counted back from its next tick, or from its mark while it has none.
 func (j *JobState) firstTickFrom(job *Job, from time.Time) time.Time {
 	period := job.Schedule.Period()
 	if period == 0 {
 		return job.Schedule.Next(from.Add(-time.Nanosecond))
 	}
-	offset := j.Next.Sub(from) % period
+	offset := cmp.Or(j.Next, j.Mark).Sub(from) % period
 	return from.Add((offset + period) % period)
 }
 

@@ -256,6 +256,9 @@ func (s *State) Arrive(name, role string, others []OtherRole) (arrived, movedIn 
 		return false, false
 	}
 
+	if j.arriveIfForgotten(latest, others) {
+		return true, true
+	}
 	switch {
 	case latest != j:
 		j.takeOver(latest)

@@ -36,6 +36,7 @@ func (s *State) Settle(job *Job, claim *Owed, r *Result, now time.Time) *JobStat
 	if job.Schedule.IsFixedDelay() && j.Schedule == job.ScheduleText && j.nextState(job) == nextFromNow && !j.Gone() {
 		mark := later(j.Mark, r.ended().Truncate(time.Millisecond))
 		j.advance(mark, job.Schedule.Next(mark))
+		j.noteDeparture() // the job may have been removed during the run
 	}
 	return j
 }

@@ -70,6 +70,8 @@ type State struct {
 	// FurtherRoles are those of the main role's latest leader, and RemovedRoles those that only an earlier one had.
 	FurtherRoles []string `json:"furtherRoles,omitempty"`
 	RemovedRoles []string `json:"removedRoles,omitempty"`
+	// ForgottenOwners has the latest.
+	ForgottenOwners []ForgottenOwner `json:"forgottenOwners,omitempty"`
 	// Loss is nil unless a leader has found the ledger damaged.
 	Loss *Loss `json:"loss,omitempty"`
 
@@ -176,6 +178,7 @@ func (s *State) Drop(name string) {
 			j.touchUrgently()
 		}
 		s.setForgottenUntil(j.Mark)
+		s.noteForgottenOwner(j)
 		if j.isUsedOneOff() {
 			s.raiseHorizon(j.Mark)
 		}

@@ -170,6 +170,9 @@ func (a *Applier) put(r Request) Answer {
 // replace is a put for a name that has an entry.
 func (a *Applier) replace(j *JobState, stored *Stored, at time.Time) PutEffect {
 	j.doubtIfPutBeforeLoss(stored.Spec)
+	if j.Unknown() { // a put that has waited for a leader takes the name only from the removal on
+		at = later(at, j.UnknownSince)
+	}
 	a.plannerFor(j).settleFirst(at, leaveNothing)
 	if j.keepsItsTicks(stored.Spec) {
 		stored.PutAt = j.Stored.PutAt

@@ -186,6 +186,8 @@ function draw(data) {
     drawProgress(data);
     drawComing(data);
     drawFollowUps(data);
+  } else {
+    show(byId("progress"), []); // its buttons are for runs that are gone
   }
   const shownRun = drawOutput(data);
   drawChoices("outcomes", "outcome", OUTCOMES);
