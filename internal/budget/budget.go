@@ -66,6 +66,15 @@ func (p *Pacer) Pause() time.Duration {
 	return max(0, time.Until(p.paidAt))
 }
 
+// ForfeitSavings is for a term's beginning, since another replica may have spent the time before it.
+func (p *Pacer) ForfeitSavings() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if now := time.Now(); p.paidAt.Before(now) {
+		p.paidAt = now
+	}
+}
+
 // Spend pays for a write out of a share of the budget.
 func (p *Pacer) Spend(bytes, percent int) {
 	if p.total == 0 {

@@ -145,7 +145,7 @@ func compareEntries(read, written *jobstate.JobState) error {
 	case !read.Mark.Equal(written.Mark) || !read.Next.Equal(written.Next):
 		return errors.New("its ticks are not read as they were written")
 	case !slices.EqualFunc(read.Owed, written.Owed, sameItem):
-		return errors.New("its queue is not read as it was written")
+		return fmt.Errorf("its queue is read as %+v, and was written as %+v", read.Owed, written.Owed)
 	case !samePointee(read.Backfill, written.Backfill):
 		return errors.New("its backfill is not read as it was written")
 	case !samePointee(read.Stored, written.Stored) || !samePointee(read.Shadowed, written.Shadowed):

@@ -28,7 +28,13 @@ func isMadeUpFor(c *change, record *record) bool {
 }
 
 // givesNameBack reports whether a stored job may just have got its name back. The configured one's ticks end there.
-func givesNameBack(entry *jobstate.JobState) bool { return entry.Stored != nil && entry.Schedule == "" }
+func givesNameBack(entry *jobstate.JobState) bool {
+	if entry.Stored == nil {
+		return false
+	}
+	isOneOffThatHadItsTick := entry.Stored.Spec.IsOneOff() && entry.Schedule == entry.Stored.Spec.Schedule && hasItem(entry, func(o *jobstate.Owed) bool { return o.OneOff })
+	return entry.Schedule == "" || isOneOffThatHadItsTick
+}
 
 // knowsTicksWithoutTask reports whether a put or a delete settles a stored job's ticks, though the leader lacks the job's
 // task or calendar. Otherwise it cannot tell them: a put leaves them to the new spec, and a delete records none.

@@ -485,7 +485,18 @@ func (s *step) backfillWaits() bool {
 }
 
 // waitsForItsChain reports whether the job has moved here, and one that comes after it may still be on its way.
-func (s *step) waitsForItsChain() bool { return s.after.Move.LastTakenOver && s.l.hasFollowers(s.name) }
+// The store is asked too, since a later plan of the same turn can take that job's link away.
+func (s *step) waitsForItsChain() bool {
+	if !s.after.Move.LastTakenOver {
+		return false
+	}
+	for _, e := range s.l.role.store.entries {
+		if e.job != nil && e.job.After == s.name && e.job.Move.Stage == jobstate.Arriving {
+			return true
+		}
+	}
+	return s.l.hasFollowers(s.name)
+}
 
 // judgeWhatIsLeft follows a whole plan, and returns the latest time for the next.
 func (s *step) judgeWhatIsLeft() (wake time.Time) {

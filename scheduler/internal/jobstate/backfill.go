@@ -201,6 +201,7 @@ func (j *JobState) correctBackfillTotal() {
 		}
 		b.Total = max(b.Total, started)
 	}
+	j.Backfill.Total = max(j.Backfill.Total, j.Backfill.Done)
 	j.touch()
 }
 

@@ -180,7 +180,8 @@ func (e *anyEntry) convertFailedOneOff() {
 // A leader leaves it so if it cuts the run off as it steps down.
 func (e *anyEntry) hasUnnotedFailure() bool {
 	j := e.JobState
-	if j.hasTicksLeft() || j.has((*Owed).isLatestPut) {
+	isOfThisFormat := j.has(func(o *Owed) bool { return o.State == Failed })
+	if isOfThisFormat || j.hasTicksLeft() || j.has((*Owed).isLatestPut) {
 		return false
 	}
 	last, found := j.lastResult()

@@ -17,6 +17,9 @@ func (j *JobState) setAfter(upstream string) {
 	if j.After != "" {
 		s.followers[j.After] = slices.DeleteFunc(s.followers[j.After], func(other *JobState) bool { return other == j })
 	}
+	if before := s.Jobs[j.After]; before != nil && j.Stage() != Owned { // it may have waited for this one to arrive
+		s.affect(before)
+	}
 	j.After = upstream
 	j.addToFollowers()
 	j.touch()
@@ -52,6 +55,9 @@ func (j *JobState) queueFollowUps(success *Owed, job *Job, now time.Time) {
 // mayHaveHad reports whether the job may have had a run with a follow-up's ID: as a tick of its own, or after
 // another job. A job that comes after another has its mark at the time when it began to.
 func (j *JobState) mayHaveHad(o *Owed) bool {
+	if j.Stage() == Arriving { // what it has had is in another role
+		return true
+	}
 	hasRun := len(j.Owed) > 0 || len(j.Counts) > 0 || j.Last != nil || j.Move.Count > 0
 	return hasRun && !later(o.Tick, o.AskedAt).After(j.Mark)
 }

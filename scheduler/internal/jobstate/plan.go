@@ -93,6 +93,8 @@ type planner struct {
 	job   *Job
 	state *JobState
 	out   *Decision
+	// earlierResults is how many results out had before. They are those of other requests.
+	earlierResults int
 
 	// paused says that a pause holds the job.
 	paused bool

@@ -140,7 +140,7 @@ func (p *planner) skipAllowedThrough(limit time.Time, reason string) {
 // plan's latest result if that has the ticks just before, for the same reason.
 func (p *planner) countSkipped(first, last time.Time, n int64, reason string) {
 	p.state.countSkipped(reason, n)
-	if results := p.out.Results; len(results) > 0 && !p.job.Filter.IsZero() {
+	if results := p.out.Results; len(results) > p.earlierResults && !p.job.Filter.IsZero() {
 		if r := &results[len(results)-1]; r.Job == p.job.Name && r.Reason == reason && r.LastTick.Equal(p.state.Mark) {
 			r.LastTick, r.Count = last, r.Count+n
 			return

@@ -207,7 +207,7 @@ func (a *Applier) timeOf(r Request) time.Time {
 
 // plannerFor returns a planner that must start no run.
 func (a *Applier) plannerFor(j *JobState) *planner {
-	p := &planner{Situation: Situation{Now: a.now}, state: j, out: &a.decided, paused: j.Paused(a.now)}
+	p := &planner{Situation: Situation{Now: a.now}, state: j, out: &a.decided, earlierResults: len(a.decided.Results), paused: j.Paused(a.now)}
 	if a.Leader != nil {
 		p.job = a.Leader.Definition(j.name)
 		p.Situation = a.Leader.Situation(j.name)

@@ -113,6 +113,8 @@ func (s *recordStore) NewLeader(c store.LeaderConfig) store.Leader {
 }
 
 func (l *leader) Begin(session *ledger.Session) *store.Session {
+	l.headPacer.ForfeitSavings()
+	l.basePacer.ForfeitSavings()
 	inbox := mailbox.NewInbox(letters{l.backend}, session, l.config.OnNews, l.config.Log)
 	w := &writer{leader: l, session: session, work: make(chan struct{}, 1), quiet: time.NewTimer(quietTime)}
 	w.quiet.Stop()
