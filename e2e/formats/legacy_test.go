@@ -122,6 +122,9 @@ func (l *legacy) fillersOfFirst() int {
 	return 10_000 - others
 }
 
+// jobsInPage is the most that the second release's status shows at once.
+const jobsInPage = 10_000
+
 func leave(t *testing.T, from origin, kind string) *legacy {
 	l := &legacy{origin: from, kind: kind, dir: t.TempDir(), payloads: map[string]string{}, jobs: cluster.Shared(t).Namespace(t)}
 	l.kubeconfig = l.jobs.Kubeconfig(l.jobs.Admin())
@@ -137,6 +140,12 @@ func leave(t *testing.T, from origin, kind string) *legacy {
 	readStatus := func() {
 		l.status = scheduler.Status{}
 		must(t, json.Unmarshal(operate("status", "-o", "json"), &l.status))
+		for page := l.status; !from.isFirst() && len(page.Jobs) == jobsInPage; {
+			last := page.Jobs[len(page.Jobs)-1].Name
+			page = scheduler.Status{}
+			must(t, json.Unmarshal(operate("status", "--after", last, "-o", "json"), &page))
+			l.status.Jobs = append(l.status.Jobs, page.Jobs...)
+		}
 	}
 
 	leader := s.DaemonOf(t, old, writer, l.config(startService(t)))

@@ -26,7 +26,10 @@ type admission struct {
 
 	// processes does its own counting, since other engines share it.
 	processes ProcessLimit
-	launches  launchLimit
+	// ranOutOfProcesses says that a job has found none in this turn. One that is released
+	// meanwhile is left for the next turn, so that it does not go to a job further back.
+	ranOutOfProcesses bool
+	launches          launchLimit
 	// extraRuns counts the runs beside another of their job.
 	extraRuns int
 	// groupRuns counts each group's runs that are claimed or going. groupSizes has how many it may have.
@@ -70,6 +73,7 @@ func (a *admission) count(r *Run, isExtra bool, n int) {
 
 // beginTurn gets the runs whose end no write has yet.
 func (a *admission) beginTurn(ended []*Run) {
+	a.ranOutOfProcesses = false
 	a.launches.beginTurn()
 	for _, task := range a.tasks { // any order: each is reset alike
 		task.claimed, task.ended = 0, task.ended[:0]
@@ -94,7 +98,10 @@ func (a *admission) hasRoomBesideProcess(n needs) bool {
 }
 
 func (a *admission) lacksProcess(n needs) bool {
-	return n.launch && a.launches.room <= 0 || n.process && !a.processes.HasRoom()
+	if n.process && !a.processes.HasRoom() {
+		a.ranOutOfProcesses = true
+	}
+	return n.launch && a.launches.room <= 0 || n.process && a.ranOutOfProcesses
 }
 
 // takeNext returns a contender's next job and the line that it has left, or nil if none can start now.
@@ -123,7 +130,9 @@ func (a *admission) offerRoom(in *jobstate.Situation, job *Definition, admittedB
 	if n.launch {
 		in.ProcessRoom = a.launches.room
 	}
-	if n.process {
+	if n.process && a.ranOutOfProcesses {
+		in.ProcessRoom = 0
+	} else if n.process {
 		in.ProcessRoom = a.processes.Reserve(min(in.ProcessRoom, maxProcessesAtOnce))
 	}
 	switch {
