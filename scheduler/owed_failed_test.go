@@ -50,8 +50,8 @@ func TestAtLeastOnceRunsEveryTickInOrderThroughAPauseAnOutageAndCrashes(t *testi
 		var before time.Time
 		for tick := w.at("1m"); tick.Before(time.Now()); tick = tick.Add(time.Minute) {
 			calls := s.calls["job@"+tick.UTC().Format(time.RFC3339)]
-			if calls[0].at.Before(before) {
-				w.Fatalf("the tick %v began before the one ahead of it", tick)
+			if len(calls) == 0 || calls[0].at.Before(before) {
+				w.Fatalf("the tick %v has not run, or began before the one ahead of it", tick)
 			}
 			before = calls[len(calls)-1].at
 		}

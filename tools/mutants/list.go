@@ -100,7 +100,7 @@ var ofTheStore = []mutant{
 	},
 	{
 		name: "a stale write leaves no stored job's definition", tests: script("stale-put"),
-		edits: replace(engine+"/commit.go", "s.job = s.configured", ""),
+		edits: append(replace(engine+"/commit.go", "s.job = s.configured", ""), replace(engine+"/runs.go", "v.define(s)", "if s.job == nil { v.define(s) }")...),
 	},
 	{
 		name: "the order of orphans is no matter of chance", want: `two plays have the trace hashes`,
@@ -111,7 +111,7 @@ var ofTheStore = []mutant{
 
 var ofRequests = []mutant{
 	{
-		name: "a request with an answer is not applied again", tests: simulation, want: `(requests|P[12]) at `,
+		name: "a request with an answer is not applied again", tests: simulation, want: `(requests|P[129]) at `,
 		edits: replace(engine+"/requests.go", "return answered", "return answered && e.config.Term == 1"),
 	},
 	{
@@ -211,7 +211,7 @@ var ofSequels = []mutant{
 	},
 	{
 		name: "a crash is told of", tests: simulation, want: `sequels at .* should tell of`,
-		edits: replace(jobstate+"/settle.go", "j.conclude(i, job, &r, now)", "j.complete(i, r.Outcome)"),
+		edits: replace(jobstate+"/settle.go", "j.conclude(i, job, &r, now)", "j.Owed[i].Cancelled = true; j.conclude(i, job, &r, now)"),
 	},
 	{
 		name: "a result and what follows it share a write", tests: unit(jobstate, "WriteThatHasAResultHasWhatFollowsFromIt"),
