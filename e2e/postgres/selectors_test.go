@@ -46,7 +46,7 @@ func TestSelectorReachesEachOfTwentyThousandJobsOnce(t *testing.T) {
 		}
 		t.Logf("%s took %v", what, time.Since(began).Round(time.Millisecond))
 	}
-	putAll := func(wanted scheduler.PutEffect) (int, error) {
+	putAll := func(wanted scheduler.PutEffect) int {
 		var (
 			callers sync.WaitGroup
 			n       atomic.Int64
@@ -64,7 +64,7 @@ func TestSelectorReachesEachOfTwentyThousandJobsOnce(t *testing.T) {
 			})
 		}
 		callers.Wait()
-		return int(n.Load()), nil
+		return int(n.Load())
 	}
 	awaitFailures := func(rounds int64) {
 		t.Helper()
@@ -83,9 +83,9 @@ func TestSelectorReachesEachOfTwentyThousandJobsOnce(t *testing.T) {
 	}
 
 	ofTask, failed := scheduler.Where{Task: "charge"}, scheduler.Where{State: "failed"}
-	timed("the puts", jobs, func() (int, error) { return putAll(scheduler.PutStored) })
+	timed("the puts", jobs, func() (int, error) { return putAll(scheduler.PutStored), nil })
 	awaitFailures(1)
-	timed("the same puts", jobs, func() (int, error) { return putAll(scheduler.PutFailed) })
+	timed("the same puts", jobs, func() (int, error) { return putAll(scheduler.PutFailed), nil })
 	timed("a retry by task", jobs, func() (int, error) { return control.Retry(ctx, ofTask) })
 	awaitFailures(2)
 	timed("a retry by state", jobs, func() (int, error) { return control.Retry(ctx, failed) })
