@@ -92,17 +92,25 @@ func (r *removedRoles) open(role string) (*backend.Store, error) {
 	return r.opened[role], nil
 }
 
-// read returns what a role has of some jobs.
-func (r *removedRoles) read(ctx context.Context, role string, jobs []string) jobstate.OtherRole {
+// openAndAskIfLed comes before a read of the role's ledger, so that this has the last write of a leader that has gone.
+func (r *removedRoles) openAndAskIfLed(ctx context.Context, role string) (_ *backend.Store, isLed bool, _ error) {
 	b, err := r.open(role)
 	if err != nil {
-		return jobstate.OtherRole{Role: role, Removed: true, Err: err}
+		return nil, false, err
 	}
-	lock, err := b.Lock.Load(ctx) // first, so that the ledger has the last write of a leader that has gone
+	lock, err := b.Lock.Load(ctx)
+	if err != nil {
+		return nil, false, err
+	}
+	return b, lock.Value.IsHeldAt(b.Clock.Now()), nil
+}
+
+// read returns what a role has of some jobs.
+func (r *removedRoles) read(ctx context.Context, role string, jobs []string) jobstate.OtherRole {
+	b, isLed, err := r.openAndAskIfLed(ctx, role)
 	if err != nil {
 		return jobstate.OtherRole{Role: role, Removed: true, Err: err}
 	}
-	isLed := lock.Value.IsHeldAt(b.Clock.Now())
 	contents, err := open.Store(b).Committed(ctx, jobs)
 	if err != nil {
 		return jobstate.OtherRole{Role: role, Removed: true, Err: err}
@@ -113,12 +121,8 @@ func (r *removedRoles) read(ctx context.Context, role string, jobs []string) job
 // countUnledJobs counts what a role has left, unless it has a leader: a replica from before a rollout, or another service.
 func (r *removedRoles) countUnledJobs(ctx context.Context, role string) (RemovedRole, error) {
 	removed := RemovedRole{Role: role}
-	b, err := r.open(role)
-	if err != nil {
-		return removed, err
-	}
-	lock, err := b.Lock.Load(ctx)
-	if err != nil || lock.Value.IsHeldAt(b.Clock.Now()) {
+	b, isLed, err := r.openAndAskIfLed(ctx, role)
+	if err != nil || isLed {
 		return removed, err
 	}
 	view, err := open.Store(b).Get(ctx, nil)

@@ -84,7 +84,7 @@ var ofDamage = []mutant{
 	},
 	{
 		name: "damage: a job that arrives again is in doubt", tests: unit("scheduler", "JobThatHadMovedRepeatsNoTickWhenItsEntryIsLost"),
-		edits: replace(jobstate+"/move.go", "j.doubtIfFromBeforeLoss(latest, others)", ""),
+		edits: replace(jobstate+"/move_arrival.go", "j.doubtIfFromBeforeLoss(latest, others)", ""),
 	},
 	{
 		name: "damage: a damaged entry is not planned", tests: unit("scheduler", "DamagedEntryStopsOnlyItsOwnJob"),

@@ -164,7 +164,7 @@ var ofRequests = []mutant{
 	},
 	{
 		name: "a promised backfill that cannot run says why", tests: unit("scheduler", "BackfillThatWasAcceptedWithNoLeaderShowsWhyNothingRan"),
-		edits: replace(jobstate+"/request.go", `r.Promised && answer.Refusal != "" && !j.Backfilling()`, "false"),
+		edits: replace(jobstate+"/request_apply.go", `r.Promised && answer.Refusal != "" && !j.Backfilling()`, "false"),
 	},
 	{
 		name: "a cancellation outlasts its leader", tests: script("cancel"),
@@ -309,19 +309,19 @@ var ofLimits = []mutant{
 var ofRoles = []mutant{
 	{
 		name: "roles: the wait for the old role", tests: simulation, want: `P1 at .* both roles own`,
-		edits: replace(jobstate+"/move.go", "case entry.Stage() != Left:", "case false:"),
+		edits: replace(jobstate+"/move_arrival.go", "case entry.Stage() != Left:", "case false:"),
 	},
 	{
 		name: "roles: the mark that a job takes along", tests: simulation, want: `P2 at .* arrives with the mark`,
-		edits: replace(jobstate+"/move.go", "j.takeOver(latest)", "_ = latest"),
+		edits: replace(jobstate+"/move_arrival.go", "j.takeOver(latest)", "_ = latest"),
 	},
 	{
 		name: "roles: the wait for a durable mark", tests: unit(jobstate, "MoveWaitsUntilTheOldRolesMarkIsDurable"),
-		edits: replace(jobstate+"/move.go", "case entry.Stage() != Left:", "case entry.Stage() != Left && entry.Stage() != Leaving:"),
+		edits: replace(jobstate+"/move_arrival.go", "case entry.Stage() != Left:", "case entry.Stage() != Left && entry.Stage() != Leaving:"),
 	},
 	{
 		name: "roles: the start after a forgotten entry", tests: unit(jobstate, "MoveAfterTheOldRoleForgotTheJobRepeatsNoTick"),
-		edits: replace(jobstate+"/move.go", "j.beginAfterForgotten(others)", "_ = others"),
+		edits: replace(jobstate+"/move_arrival.go", "j.beginAfterForgotten(others)", "_ = others"),
 	},
 	{
 		name: "roles: the main role's entry for another role's job", tests: unit(apptest, "AJobWhoseRoleIsDroppedWaitsForAnOperator"), want: `role . says`,
@@ -329,7 +329,7 @@ var ofRoles = []mutant{
 	},
 	{
 		name: "roles: the check for a role that was removed", tests: unit(apptest, "AJobWhoseRoleIsDroppedWaitsForAnOperator"), want: `role c says`,
-		edits: replace(jobstate+"/move.go", `obstacle == "" && lacking != "" {`, "false {"),
+		edits: replace(jobstate+"/move_arrival.go", `obstacle == "" && lacking != "" {`, "false {"),
 	},
 	{
 		name: "roles: the hold for runs", tests: unit(apptest, "BalanceCutsOffNoRun"), want: `roles moved`,

@@ -100,7 +100,7 @@ var ofOperating = []mutant{
 	},
 	{
 		name: "a removed role: ticks that it never had stay failed work", tests: unit("scheduler", "SecondResumeGoesOnWithoutARemovedRoleThatCannotBeRead"),
-		edits: replace(jobstate+"/move.go", "j.insertTicksAfter(ownMark, o)", ""),
+		edits: replace(jobstate+"/move_arrival.go", "j.insertTicksAfter(ownMark, o)", ""),
 	},
 	{
 		name: "a removed role: follow-ups of the new role are not in doubt", tests: unit("scheduler", "FollowUpsSurviveTheRemovalOfTheirChainsRole"),

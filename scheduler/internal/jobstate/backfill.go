@@ -194,14 +194,15 @@ func (j *JobState) noteBackfillResult(o *Owed, r *Result, now time.Time) {
 
 // correctBackfillTotal counts the runs once all have started, since an edit of the calendars may have changed their number.
 func (j *JobState) correctBackfillTotal() {
-	if b := j.Backfill; b.Stopped == "" && !j.has((*Owed).isUnstartedBackfill) {
-		started := b.Done + j.countItems(j.isOpenBackfillRun)
+	b := j.Backfill
+	started := b.Done
+	if b.Stopped == "" && !j.has((*Owed).isUnstartedBackfill) {
+		started += j.countItems(j.isOpenBackfillRun)
 		if started < b.Total {
 			b.Stopped = fmt.Sprintf("a new calendar or bound excludes %d of its ticks", b.Total-started)
 		}
-		b.Total = max(b.Total, started)
 	}
-	j.Backfill.Total = max(j.Backfill.Total, j.Backfill.Done)
+	b.Total = max(b.Total, started)
 	j.touch()
 }
 

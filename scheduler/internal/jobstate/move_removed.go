@@ -42,9 +42,11 @@ func including[T comparable](list []T, item T) []T {
 	if slices.Contains(list, item) {
 		return list
 	}
-	longer := slices.Concat(list, []T{item})
-	return longer[max(0, len(longer)-maxRemovedRoles):]
+	return lastOf(slices.Concat(list, []T{item}), maxRemovedRoles)
 }
+
+// lastOf returns at most n items from the end of a list.
+func lastOf[T any](list []T, n int) []T { return list[max(0, len(list)-n):] }
 
 // ownedUnchecked returns the move of an entry that gets its job on an operator's word. The count
 // must pass any that a removed role may have, or may reach if it comes back and gives the job up.

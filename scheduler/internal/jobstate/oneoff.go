@@ -60,12 +60,14 @@ func (j *JobState) noteDone(digest string) {
 	if names.IsNotification(j.name) {
 		return
 	}
-	done := slices.Concat(j.DoneBefore, []string{digest})
-	j.DoneBefore = done[max(0, len(done)-maxDoneBefore):]
+	j.DoneBefore = lastOf(slices.Concat(j.DoneBefore, []string{digest}), maxDoneBefore)
 	j.touch()
 }
 
-// digestOfPut is that of the one-off, with no bounds and calendars, whose run the item is. The item must have a Work.
+// isEarlierPut reports whether the item is the run of a one-off that has since been replaced or deleted.
+func (o *Owed) isEarlierPut() bool { return o.OneOff && o.Work != nil }
+
+// digestOfPut is that of an earlier put, with no bounds and calendars, whose run the item is.
 func (o *Owed) digestOfPut() string {
 	return jobtype.EncodedSpec{Task: o.Work.Task, Schedule: schedule.At(o.Tick).String(), Payload: o.Work.Payload}.Digest()
 }
@@ -73,12 +75,12 @@ func (o *Owed) digestOfPut() string {
 // effectOfEarlierPut reports whether spec is a one-off that has had its tick, and was then replaced
 // or deleted with its run left to go on. A sender may repeat a put after it has made the next.
 func (j *JobState) effectOfEarlierPut(spec jobtype.EncodedSpec) (_ PutEffect, isEarlier bool) {
-	if j == nil || !spec.IsOneOff() {
+	if j == nil || !spec.IsOneOff() || len(j.DoneBefore) == 0 && !j.has((*Owed).isEarlierPut) {
 		return PutStored, false
 	}
 	digest := spec.Digest()
 	i := j.first(func(o *Owed) bool {
-		return o.OneOff && o.Work != nil && !o.Cancelled && !o.Deleted && !o.HandedOn && o.digestOfPut() == digest
+		return o.isEarlierPut() && !o.Cancelled && !o.Deleted && !o.HandedOn && o.digestOfPut() == digest
 	})
 	switch {
 	case slices.Contains(j.DoneBefore, digest):

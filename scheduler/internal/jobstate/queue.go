@@ -42,9 +42,9 @@ func (j *JobState) countItems(matches func(*Owed) bool) (n int) {
 }
 
 // IsOwedWork reports whether anything in the queue is worth keeping for a job that no leader has.
-func (j *JobState) IsOwedWork() bool {
-	return j.has(func(o *Owed) bool { return !o.HandedOn && !o.isUnplanned() })
-}
+func (j *JobState) IsOwedWork() bool { return j.has((*Owed).outlastsRemoval) }
+
+func (o *Owed) outlastsRemoval() bool { return !o.HandedOn && !o.isUnplanned() }
 
 func (j *JobState) push(o Owed) { j.insert(len(j.Owed), o) }
 

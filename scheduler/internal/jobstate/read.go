@@ -19,7 +19,7 @@ func (j *JobState) Stranded() (runs int64) {
 		return 0
 	}
 	for i := range j.Owed {
-		if o := &j.Owed[i]; o.State == Waiting && !o.HandedOn && !o.isUnplanned() {
+		if o := &j.Owed[i]; o.State == Waiting && o.outlastsRemoval() {
 			runs += o.Count()
 		}
 	}

@@ -13,7 +13,7 @@ func (s *State) SetRoles(place Placement) {
 		further = slices.Sorted(slices.Values(place.Others))
 		isBack := func(role string) bool { return slices.Contains(further, role) }
 		removed = slices.DeleteFunc(slices.Concat(s.RemovedRoles, s.FurtherRoles), isBack)
-		removed = removed[max(0, len(removed)-maxRemovedRoles):]
+		removed = lastOf(removed, maxRemovedRoles)
 	}
 	if !slices.Equal(further, s.FurtherRoles) || !slices.Equal(removed, s.RemovedRoles) {
 		s.FurtherRoles, s.RemovedRoles = further, removed

@@ -78,7 +78,7 @@ func (j *JobState) conclude(i int, job *Job, r *Result, now time.Time) {
 	switch {
 	case r.Outcome == jobtype.Succeeded:
 		j.queueFollowUps(&o, job, now)
-		if o.OneOff && o.Work != nil {
+		if o.isEarlierPut() {
 			j.noteDone(o.digestOfPut())
 		}
 		if o.Source == FromTrigger && o.Work == nil { // it has done the one-off's work

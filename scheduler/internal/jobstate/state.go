@@ -70,7 +70,7 @@ type State struct {
 	// FurtherRoles are those of the main role's latest leader, and RemovedRoles those that only an earlier one had.
 	FurtherRoles []string `json:"furtherRoles,omitempty"`
 	RemovedRoles []string `json:"removedRoles,omitempty"`
-	// ForgottenOwners has the latest.
+	// ForgottenOwners has the last jobs that had moved to this role and were forgotten here.
 	ForgottenOwners []ForgottenOwner `json:"forgottenOwners,omitempty"`
 	// Loss is nil unless a leader has found the ledger damaged.
 	Loss *Loss `json:"loss,omitempty"`
