@@ -69,6 +69,7 @@ mutants:
 # Needs Java 17 and Maven.
 interop:
 	cd e2e && go test -tags interop -count=1 -timeout 20m -bench . -benchtime 1x ./interop/...
+	cd e2e && go test -tags interop -count=1 ./internal/dbscheduler
 
 # Runs pods on a real kubelet and containerd, in an emulated machine. Needs root on Debian 12, and micromamba.
 cluster-test:
