@@ -79,6 +79,7 @@ linters:
             - time
             - github.com/leadcron/leadcron/internal/defaults
             - github.com/leadcron/leadcron/internal/names
+            - github.com/leadcron/leadcron/internal/resting
             - github.com/leadcron/leadcron/scheduler/internal/jobstate
             - github.com/leadcron/leadcron/scheduler/internal/remote
             - github.com/leadcron/leadcron/scheduler/jobtype
@@ -93,6 +94,7 @@ linters:
             - errors
             - encoding
             - fmt
+            - hash/crc32
             - iter
             - maps
             - math$
@@ -100,8 +102,10 @@ linters:
             - strconv
             - strings
             - time
+            - github.com/leadcron/leadcron/internal/dropping
             - github.com/leadcron/leadcron/internal/jsonext
             - github.com/leadcron/leadcron/internal/names
+            - github.com/leadcron/leadcron/internal/resting
             - github.com/leadcron/leadcron/scheduler/jobtype
             - github.com/leadcron/leadcron/scheduler/schedule
         store:

@@ -50,7 +50,7 @@ func newHandler(p handlerParts) (*Handler, error) {
 		if err != nil {
 			return nil, err
 		}
-		status := cache.New(control.Status)
+		status := cache.New(control.Summary)
 		rights := backend.Unwrap(r.backend).Rights
 		of := metrics.Sources{Role: r.name, Further: i > 0, Counters: r.counters, Rights: rights, Scheduler: p.Scheduler, Log: s.log}
 		if s.config.Leader.Enabled {
@@ -59,7 +59,7 @@ func newHandler(p handlerParts) (*Handler, error) {
 		sources = append(sources, of)
 		served = append(served, httpapi.Role{
 			Elector: r.elector, Candidate: r.candidate, Rights: rights,
-			Status: status, First: cache.New(control.FirstJobs), Counters: r.counters,
+			Status: status, Counters: r.counters,
 		})
 	}
 	scrape, err := p.Registries.register(p.Lifecycle, s, metrics.NewCollector(sources...))

@@ -123,7 +123,7 @@ func (s *setup) electorConfig() leader.Config {
 func newScheduler(s *setup, all roles, order *stopOrder, given hooks) (*scheduler.Scheduler, error) {
 	c := scheduler.Config{
 		Identity: all[0].elector.Identity(), ShutdownGrace: zeroIsNone(s.config.ShutdownGrace), Log: s.log,
-		MaxProcesses: s.limits.MaxCommands(), HistoryRetention: s.config.Leader.HistoryRetention,
+		MaxProcesses: s.limits.MaxCommands(), HistoryRetention: s.config.Leader.HistoryRetention, HistoryRows: s.config.Leader.HistoryRows,
 		DiscardOutput: !s.config.KeepOutput, Middleware: given.middleware(), TracerProvider: given.tracerProvider(),
 		OnResult: func(r scheduler.Result) {
 			all.observe(r)

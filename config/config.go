@@ -109,6 +109,8 @@ type Leader struct {
 	Schema string
 	// HistoryRetention is how long the postgres backend keeps results.
 	HistoryRetention time.Duration
+	// HistoryRows is the most that it keeps of each role.
+	HistoryRows int
 }
 
 // HTTP is the "http" section.

@@ -156,6 +156,11 @@ func (l *Leader) keys() []key {
 			field:   period(&l.HistoryRetention, defaults.HistoryRetention),
 			meaning: "How long the `postgres` backend keeps results. Above 0",
 		},
+		{
+			name:    "history-rows",
+			field:   plain(&l.HistoryRows, rowsKind, defaults.HistoryRows),
+			meaning: "The most results that the `postgres` backend keeps of each role. Old successes go first. Above 0",
+		},
 	}
 }
 
@@ -200,6 +205,16 @@ func lineKind(length int) kind[string] {
 		}
 		return s
 	})
+}
+
+var rowsKind = kind[int]{countKind.form, readRows, showItself[int]}
+
+func readRows(v value) *int {
+	n := v.count()
+	if n != nil && *n == 0 {
+		v.fail("must be above 0: leave it out for %d", defaults.HistoryRows)
+	}
+	return n
 }
 
 // period is a field with a duration above 0.

@@ -62,7 +62,7 @@ func TestEveryKeyReachesItsField(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantEqual(t, "leader", c.Leader, Leader{
-		HistoryRetention: 30 * 24 * time.Hour,
+		HistoryRetention: 30 * 24 * time.Hour, HistoryRows: 5000,
 		Role:             "billing", Roles: &[]string{"reports", "mail"}, Backend: "postgres", Identity: "réplica-1", Namespace: "shop",
 		ConfigMapName: "locks", LeaderIDPrefix: "boss.", LeaseName: "billing-lock",
 		LeaseDuration: 30 * time.Second, RenewDeadline: 20 * time.Second, RetryPeriod: 4 * time.Second,

@@ -40,17 +40,22 @@ func (c *roleClient) send(ctx context.Context, r jobstate.Request) (jobstate.Ans
 	}
 	r.Traceparent = traceparent.Of(ctx)
 	answer, err := c.store.Send(ctx, r)
+	return answer, c.errorOf(r.Job, answer, err)
+}
+
+// errorOf takes what a Store has returned for a request about a job.
+func (c *roleClient) errorOf(job string, answer jobstate.Answer, err error) error {
 	switch {
 	case answer.UnknownJob:
-		return answer, fmt.Errorf("%w: %s", c.unknownJob(r.Job), answer.Refusal)
+		return fmt.Errorf("%w: %s", c.unknownJob(job), answer.Refusal)
 	case errorsByCause[answer.Cause] != nil:
-		return answer, fmt.Errorf("%w: %w: %s", ErrRefused, errorsByCause[answer.Cause], answer.Refusal)
+		return fmt.Errorf("%w: %w: %s", ErrRefused, errorsByCause[answer.Cause], answer.Refusal)
 	case answer.Refusal != "":
-		return answer, fmt.Errorf("%w: %s", ErrRefused, answer.Refusal)
+		return fmt.Errorf("%w: %s", ErrRefused, answer.Refusal)
 	case isDenial(err):
-		return answer, fmt.Errorf("%w: %w", ErrRefused, err)
+		return fmt.Errorf("%w: %w", ErrRefused, err)
 	}
-	return answer, err
+	return err
 }
 
 func (c *roleClient) unknownJob(job string) error {

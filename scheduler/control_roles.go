@@ -194,17 +194,27 @@ func (c *Control) clientForJob(ctx context.Context, job string) (*roleClient, er
 	return best.client, nil
 }
 
-// targetOf returns the client of the role in which to put a job. With no role of its own, that is the
-// one of its task's group, or else the main one. It refuses a name that another role has, since a tick would then run in both.
-func (c *Control) targetOf(ctx context.Context, spec Spec) (*roleClient, error) {
-	var replies []reply[mailbox.View]
-	if c.hasSeveralRoles() {
-		replies = askEach(ctx, c, func(client *roleClient, ctx context.Context) (mailbox.View, error) {
-			return client.store.Get(ctx, []string{spec.Name})
-		}, nil)
-		if main := replies[0]; spec.Role == "" && main.err == nil {
-			spec.Role = main.value.State.TasksElsewhere[spec.Task]
+// readInAllRoles returns what each role has under the names of some specs, or nil if there is only one role.
+func (c *Control) readInAllRoles(ctx context.Context, specs ...Spec) []reply[mailbox.View] {
+	if !c.hasSeveralRoles() {
+		return nil
+	}
+	jobs := []string{}
+	for _, spec := range specs {
+		if names.CheckJob(spec.Name) == nil {
+			jobs = append(jobs, spec.Name)
 		}
+	}
+	return askEach(ctx, c, func(client *roleClient, ctx context.Context) (mailbox.View, error) {
+		return client.store.Get(ctx, jobs)
+	}, nil)
+}
+
+// targetOf returns the client of the role in which to put a job. With no role of its own, that is the one of its task's group, or
+// else the main one. It refuses a name that another role has, since a tick would then run in both. replies is from readInAllRoles.
+func (c *Control) targetOf(spec Spec, replies []reply[mailbox.View]) (*roleClient, error) {
+	if len(replies) > 0 && spec.Role == "" && replies[0].err == nil {
+		spec.Role = replies[0].value.State.TasksElsewhere[spec.Task]
 	}
 	target, err := c.clientOf(spec.Role)
 	if err != nil {
@@ -235,45 +245,14 @@ func (c *Control) targetOf(ctx context.Context, spec Spec) (*roleClient, error) 
 		case entry.Stored.Done != "":
 			err = fmt.Errorf("%w: the one-off %q has succeeded in role %q within the last hour: put it there, or choose another name", ErrRefused, spec.Name, role)
 		default:
-			err = fmt.Errorf("%w: job %q is stored in role %q. To move it, delete it, wait for its run to end, and put it again", ErrRefused, spec.Name, role)
+			err = errStoredElsewhere(spec.Name, role)
 		}
 	}
 	return target, cmp.Or(err, unread)
 }
 
-// Status reads the lock and the whole ledger. [Status.Page] filters and counts the jobs.
-// Of several roles, one that cannot be read has a [RoleStatus.Error], and Status fails only if none can be.
-func (c *Control) Status(ctx context.Context) (Status, error) {
-	if !c.hasSeveralRoles() {
-		return c.main().status(ctx)
-	}
-	if deadline, bounded := ctx.Deadline(); bounded { // time is left to show the roles that have answered
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)*9/10)
-		defer cancel()
-	}
-	var (
-		all  Status
-		errs []error
-	)
-	replies := askEach(ctx, c, (*roleClient).status, nil)
-	for _, r := range replies {
-		if r.err != nil {
-			errs = append(errs, r.err)
-			r.value.Roles = []RoleStatus{{Role: r.client.backend.Role, Backend: r.client.backend.Kind, Error: errors.Unwrap(r.err).Error()}}
-		}
-		all.Roles = append(all.Roles, r.value.Roles...)
-		all.Jobs = append(all.Jobs, r.value.Jobs...)
-		all.Groups = append(all.Groups, r.value.Groups...)
-		all.Pauses = append(all.Pauses, r.value.Pauses...)
-	}
-	if len(errs) == len(replies) {
-		return Status{}, errs[0]
-	}
-	slices.SortStableFunc(all.Jobs, func(a, b JobStatus) int { return cmp.Compare(a.Name, b.Name) })
-	slices.SortStableFunc(all.Groups, func(a, b GroupStatus) int { return cmp.Compare(a.Name, b.Name) })
-	all.Jobs = append([]JobStatus{}, all.Jobs...)
-	return all, nil
+func errStoredElsewhere(job, role string) error {
+	return fmt.Errorf("%w: job %q is stored in role %q. To move it, delete it, wait for its run to end, and put it again", ErrRefused, job, role)
 }
 
 // mergeHistories puts the roles' together. A role that cannot be read is a gap, unless none can.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/leadcron/leadcron/internal/backend"
+	"github.com/leadcron/leadcron/internal/resting"
 	"github.com/leadcron/leadcron/scheduler"
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
@@ -13,9 +14,9 @@ import (
 
 // keepRow returns a function that puts a job's row back as it is now.
 func (w *world) keepRow(job string) (restore func()) {
-	_, rows, err := backend.Unwrap(w.Backend()).Rows.Load(w.Context(), nil)
+	_, rows, err := backend.Unwrap(w.Backend()).Rows.Load(w.Context(), resting.Selection{Held: true})
 	w.must(err)
-	return func() { w.setRow(job, rows[job]) }
+	return func() { w.setRow(job, rows.Held[job]) }
 }
 
 func TestJobThatHadMovedRepeatsNoTickWhenItsDamagedEntryIsForgotten(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/ledger"
+	"github.com/leadcron/leadcron/internal/resting"
 	"github.com/leadcron/leadcron/internal/testkit/faulty"
 	"github.com/leadcron/leadcron/scheduler"
 )
@@ -98,9 +99,9 @@ func (w *world) damageEntry(job string) {
 func (w *world) hasDamagedEntry(job string) bool {
 	store := backend.Unwrap(w.Backend())
 	if store.Rows != nil {
-		_, rows, err := store.Rows.Load(w.Context(), nil)
+		_, rows, err := store.Rows.Load(w.Context(), resting.Selection{Held: true})
 		w.must(err)
-		return string(rows[job]) == damagedEntry
+		return string(rows.Held[job]) == damagedEntry
 	}
 	l, _, err := ledger.Load(w.Context(), store)
 	w.must(err)
@@ -197,14 +198,14 @@ func TestRowThatIsLostOrPutBackRepeatsNoTick(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			withRows(t, func(w *world) {
 				a := w.startCustomers(3)
-				_, rows, err := backend.Unwrap(w.Backend()).Rows.Load(w.Context(), nil)
+				_, rows, err := backend.Unwrap(w.Backend()).Rows.Load(w.Context(), resting.Selection{Held: true})
 				w.must(err)
 				w.until("3m30s")
 				a.stop()
 				if name == "lost" {
-					clear(rows)
+					clear(rows.Held)
 				}
-				w.setRow(customer(1), rows[customer(1)])
+				w.setRow(customer(1), rows.Held[customer(1)])
 				w.start("b")
 				w.until("4m")
 				w.wantRunsAt(4*time.Minute, left)

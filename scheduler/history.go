@@ -30,7 +30,7 @@ type HistoryQuery struct {
 	Job string
 	// Task picks the results of that task's stored jobs, also of those that are gone.
 	Task string
-	// State picks the results of the jobs that are in a [StatusQuery.State] now. It costs a read of the whole ledger.
+	// State picks the results of the jobs that are in a [StatusQuery.State] now. Those may be up to 100,000.
 	State   string
 	Outcome Outcome
 	// Since and Until are included. A run's time is its start, and that of skipped ticks the last of them.
@@ -64,7 +64,7 @@ func (q HistoryQuery) check() (history.Query, error) {
 }
 
 // History reads the terms and the recent results: on PostgreSQL, about the newest
-// 20,000. Each job's last run is always among them, since that comes from the ledger.
+// 20,000. The last run of up to 100,000 jobs is among them too, since that comes from the ledger.
 func (c *Control) History(ctx context.Context) (History, error) {
 	if c.hasSeveralRoles() {
 		return c.HistoryPage(ctx, HistoryQuery{})

@@ -265,9 +265,9 @@ func (l *loop) informRemoteActions(effects *engine.RemoteEffects) {
 
 // askStores begins the reads and the write, each in a goroutine that ends with an event.
 func (l *loop) askStores(effects *engine.Effects) {
-	if effects.Read {
+	if jobs := effects.ReadNames; effects.Read {
 		l.storeCalls.Go(func() {
-			state, outage, err := l.leading.session.Read()
+			state, outage, err := l.leading.session.Read(jobs)
 			l.storeCallEnded <- engine.StoreCallEnded{Ending: endingOf(err), Err: err, Outage: outage, State: state}
 		})
 	}
@@ -275,6 +275,12 @@ func (l *loop) askStores(effects *engine.Effects) {
 		l.storeCalls.Go(func() {
 			outage, err := l.leading.session.Commit(batch)
 			l.storeCallEnded <- engine.StoreCallEnded{Ending: endingOf(err), Err: err, Outage: outage}
+		})
+	}
+	if fetch := effects.Fetch; fetch != nil {
+		l.storeCalls.Go(func() {
+			found, outage, err := l.leading.session.Fetch(fetch.Selection)
+			l.table.Send(engine.Fetched{Fetch: fetch, Found: found, Err: err, Outage: outage, RunsMustStop: l.runner.Context().Err() != nil})
 		})
 	}
 	for _, query := range effects.ReadOtherRoles {

@@ -64,7 +64,8 @@ func (s *Scheduler) addRoles() error {
 			r.reporter.Role, r.reporter.Log = b.Role, s.log.With("role", b.Role)
 		}
 		r.writer = open.Store(b).NewLeader(store.LeaderConfig{
-			Retention: cmp.Or(c.HistoryRetention, defaults.HistoryRetention), OnNews: r.table.signal, Log: r.reporter.Log,
+			Retention: cmp.Or(c.HistoryRetention, defaults.HistoryRetention), HistoryRows: cmp.Or(c.HistoryRows, defaults.HistoryRows),
+			HasTasks: func() bool { return len(r.table.shared.Load().Tasks) > 0 }, OnNews: r.table.signal, Log: r.reporter.Log,
 		})
 		r.table.role, r.reporter.History = b.Role, r.writer
 		s.roles = append(s.roles, r)

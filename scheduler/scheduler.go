@@ -54,6 +54,8 @@ type Config struct {
 	MaxProcesses int
 	// HistoryRetention is how long results are kept on PostgreSQL. The default is 7 days.
 	HistoryRetention time.Duration
+	// HistoryRows is the most results that each role keeps there. Old successes go first. The default is 10,000,000.
+	HistoryRows int
 	// DiscardOutput is [Job.DiscardOutput] for all jobs and tasks.
 	DiscardOutput bool
 	// Middleware wraps every attempt. The first is the outermost.
@@ -90,7 +92,7 @@ func New(c Config) (*Scheduler, error) {
 	if c.Identity == "" {
 		return nil, errors.New("a Scheduler needs an identity")
 	}
-	if err := cmp.Or(notNegative("MaxProcesses", c.MaxProcesses), notNegative("HistoryRetention", c.HistoryRetention)); err != nil {
+	if err := cmp.Or(notNegative("MaxProcesses", c.MaxProcesses), notNegative("HistoryRetention", c.HistoryRetention), notNegative("HistoryRows", c.HistoryRows)); err != nil {
 		return nil, err
 	}
 	if slices.ContainsFunc(c.Middleware, func(m Middleware) bool { return m == nil }) {

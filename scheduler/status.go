@@ -18,6 +18,8 @@ type Status struct {
 	Roles []RoleStatus `json:"roles"`
 	// Jobs is in order of name.
 	Jobs []JobStatus `json:"jobs"`
+	// Omitted counts the stored jobs that Jobs leaves out, in order of role and task. It is empty if Jobs has all.
+	Omitted []OmittedJobs `json:"omitted,omitempty"`
 	// Groups has the latest leader's, and the tasks whose stored jobs wait for room, in order of name.
 	Groups []GroupStatus `json:"groups,omitempty"`
 	// Pauses has those of all jobs and of tasks, oldest first.
@@ -69,10 +71,11 @@ type JobStatus struct {
 	Schedule string `json:"schedule"`
 	// After names the job that this one follows.
 	After string `json:"after,omitempty"`
-	// Task and Payload are those of a stored job or a notification. TaskMissing says
+	// Task, Payload and Owner are those of a stored job or a notification. TaskMissing says
 	// that it waits for a leader that has the task.
 	Task        string `json:"task,omitempty"`
 	Payload     string `json:"payload,omitempty"`
+	Owner       string `json:"owner,omitempty"`
 	TaskMissing bool   `json:"taskMissing,omitempty"`
 	// QueuedIn is the [GroupStatus.Name] of the group or the task in which the job waits for room.
 	QueuedIn string `json:"queuedIn,omitempty"`
@@ -144,12 +147,8 @@ type JobStatus struct {
 	Skips  map[string]int64  `json:"skips,omitempty"`
 }
 
-// status is [Control.Status] for one role.
-func (c *roleClient) status(ctx context.Context) (Status, error) {
-	contents, err := c.store.Get(ctx, nil)
-	if err != nil {
-		return Status{}, err
-	}
+// statusOf describes what has been read of the role, and counts the rest.
+func (c *roleClient) statusOf(ctx context.Context, contents mailbox.View) (Status, error) {
 	role, err := c.role(ctx, contents.Ledger)
 	if err != nil {
 		return Status{}, err
@@ -159,7 +158,12 @@ func (c *roleClient) status(ctx context.Context) (Status, error) {
 	if missing := c.backend.Rights.Missing(); missing != nil {
 		role.MissingRight = missing.Error()
 	}
-	return Status{Roles: []RoleStatus{role}, Jobs: c.jobStatuses(contents), Groups: c.groupStatuses(contents.State, c.backend.Clock.Now()), Pauses: c.pauseStatuses(contents.State)}, nil
+	status := Status{
+		Roles: []RoleStatus{role}, Jobs: c.jobStatuses(contents),
+		Groups: c.groupStatuses(contents.State, c.backend.Clock.Now()), Pauses: c.pauseStatuses(contents.State),
+	}
+	err = c.addOmitted(ctx, &status, contents.State)
+	return status, err
 }
 
 // jobStatuses describes the jobs that have been read, in order of name.
@@ -255,7 +259,7 @@ func (c *roleClient) describe(name string, state *jobstate.State, term uint64, n
 		After: j.After, TaskMissing: j.LacksTask(), QueuedIn: queuedIn(j, now),
 	}
 	if j.Stored != nil {
-		s.Task, s.Payload = j.Stored.Spec.Task, j.Stored.Spec.Payload
+		s.Task, s.Payload, s.Owner = j.Stored.Spec.Task, j.Stored.Spec.Payload, j.Stored.Spec.Owner
 		s.Schedule = cmp.Or(j.Schedule, j.Stored.Spec.Schedule)
 		s.Deleted = j.Stored.Deleted
 	}

@@ -2,40 +2,8 @@ package scheduler
 
 import (
 	"context"
-	"slices"
 	"time"
 )
-
-// This file has the reads that the status page needs beyond [Control.Status].
-
-const (
-	// manyEntries is how many entries are still quick to read.
-	manyEntries = 2000
-	// firstEntries is how many are read of more than that.
-	firstEntries = 200
-)
-
-// FirstJobs is a quick stand-in for [Control.Status] in a main role with so many jobs that a read
-// of all is slow: it has only the first jobs by name. It returns nil if a read of all is quick.
-func (c *Control) FirstJobs(ctx context.Context) (*Status, error) { return c.main().firstJobs(ctx) }
-
-func (c *roleClient) firstJobs(ctx context.Context) (*Status, error) {
-	names, err := c.store.FirstNames(ctx, manyEntries+1)
-	if err != nil || len(names) <= manyEntries {
-		return nil, err
-	}
-	contents, err := c.store.Get(ctx, names[:firstEntries])
-	if err != nil {
-		return nil, err
-	}
-	role, err := c.role(ctx, contents.Ledger)
-	if err != nil {
-		return nil, err
-	}
-	// A job whose upstream job was not read would seem to have lost it.
-	jobs := slices.DeleteFunc(c.jobStatuses(contents), func(job JobStatus) bool { return contents.State.Jobs[job.Name].LacksUpstream() })
-	return &Status{Roles: []RoleStatus{role}, Jobs: jobs, Pauses: c.pauseStatuses(contents.State)}, nil
-}
 
 // JobDetail is a [JobStatus] with what is too large for a list of all jobs.
 type JobDetail struct {

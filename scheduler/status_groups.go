@@ -15,18 +15,18 @@ func queueOfTask(task string) string { return "task:" + task }
 
 // queuedIn prefers the group if the job waits in both.
 func queuedIn(j *jobstate.JobState, now time.Time) string {
-	if group := queuedInGroup(j); group != "" || j.QueuedInTaskSince(now).IsZero() {
+	if group, _ := queuedInGroup(j, now); group != "" || j.QueuedInTaskSince(now).IsZero() {
 		return group
 	}
 	return queueOfTask(j.Stored.Spec.Task)
 }
 
 // queuedInGroup passes over what an earlier leader has said of a job that the latest does not plan.
-func queuedInGroup(j *jobstate.JobState) string {
+func queuedInGroup(j *jobstate.JobState, now time.Time) (group string, since time.Time) {
 	if j.Unknown() || j.LacksTask() {
-		return ""
+		return "", time.Time{}
 	}
-	return j.WaitsForGroup
+	return j.QueuedInGroup(now)
 }
 
 func (c *roleClient) groupStatuses(state *jobstate.State, now time.Time) []GroupStatus {
@@ -41,7 +41,7 @@ func (c *roleClient) groupStatuses(state *jobstate.State, now time.Time) []Group
 		tasks[name] = &GroupStatus{Name: queueOfTask(name), Task: name, Role: c.label, MaxConcurrent: limit}
 	}
 	for _, j := range state.Jobs {
-		countInGroups(groups, j)
+		countInGroups(groups, j, now)
 		if j.Stored != nil && tasks[j.Stored.Spec.Task] != nil {
 			countInTask(tasks[j.Stored.Spec.Task], j, now)
 		}
@@ -56,14 +56,14 @@ func (c *roleClient) groupStatuses(state *jobstate.State, now time.Time) []Group
 	return all
 }
 
-func countInGroups(groups map[string]*GroupStatus, j *jobstate.JobState) {
+func countInGroups(groups map[string]*GroupStatus, j *jobstate.JobState, now time.Time) {
 	for i := range j.Owed {
 		if g := groups[j.Owed[i].Group]; g != nil && j.Owed[i].Going() {
 			g.Running++
 		}
 	}
-	if g := groups[queuedInGroup(j)]; g != nil {
-		g.addQueued(j.WaitingSince)
+	if group, since := queuedInGroup(j, now); groups[group] != nil {
+		groups[group].addQueued(1, since)
 	}
 }
 
@@ -74,13 +74,13 @@ func countInTask(task *GroupStatus, j *jobstate.JobState, now time.Time) {
 		}
 	}
 	if since := j.QueuedInTaskSince(now); !since.IsZero() {
-		task.addQueued(since)
+		task.addQueued(1, since)
 	}
 }
 
-func (g *GroupStatus) addQueued(since time.Time) {
-	g.Queued++
-	if g.Queued == 1 || since.Before(g.OldestQueued) {
+func (g *GroupStatus) addQueued(jobs int, since time.Time) {
+	g.Queued += jobs
+	if g.Queued == jobs || since.Before(g.OldestQueued) {
 		g.OldestQueued = since
 	}
 }

@@ -138,6 +138,11 @@ func (r *removedRoles) countUnledJobs(ctx context.Context, role string) (Removed
 			owed = append(owed, name)
 		}
 	}
+	for _, shelved := range view.State.Outside() {
+		if !shelved.Has(jobstate.TraitSpent) {
+			removed.StoredJobs += shelved.Jobs
+		}
+	}
 	removed.OwedJobs, err = r.countUnconfigured(ctx, owed)
 	return removed, err
 }

@@ -10,7 +10,8 @@ import (
 // maxStatusPage is the size of a page by default, and at most.
 const maxStatusPage = 10_000
 
-const stateAll = "all"
+// The states that code refers to.
+const stateAll, stateAttention, stateOverdue, stateQueued, stateRunning = "all", "attention", "overdue", "queued", "running"
 
 // jobState is a word for what may hold of a job.
 type jobState struct {
@@ -23,7 +24,7 @@ var jobStates = []jobState{
 	{"disabled", func(j *JobStatus) bool { return j.Disabled }},
 	{"paused", func(j *JobStatus) bool { return j.Paused }},
 	{"excluded", func(j *JobStatus) bool { return j.Excluded }},
-	{"overdue", func(j *JobStatus) bool { return j.Overdue }},
+	{stateOverdue, func(j *JobStatus) bool { return j.Overdue }},
 	{"stuck", func(j *JobStatus) bool { return j.Stuck }},
 	{"schedule-broken", func(j *JobStatus) bool { return j.ScheduleError != "" }},
 	{"damaged", func(j *JobStatus) bool { return j.Damaged != "" }},
@@ -34,14 +35,14 @@ var jobStates = []jobState{
 	{"deleted", func(j *JobStatus) bool { return j.Deleted }},
 	{"behind", func(j *JobStatus) bool { return j.Behind > 0 }},
 	{"mark-in-future", func(j *JobStatus) bool { return j.MarkInFuture }},
-	{"running", func(j *JobStatus) bool { return len(j.Running) > 0 }},
+	{stateRunning, func(j *JobStatus) bool { return len(j.Running) > 0 }},
 	{"waiting", func(j *JobStatus) bool { return j.Waiting > 0 }},
 	{"retrying", func(j *JobStatus) bool { return len(j.Retrying) > 0 }},
 	{"backfilling", func(j *JobStatus) bool { return j.Backfill != nil && !j.Backfill.Ended }},
-	{"queued", func(j *JobStatus) bool { return j.QueuedIn != "" }},
+	{stateQueued, func(j *JobStatus) bool { return j.QueuedIn != "" }},
 	{"stored", func(j *JobStatus) bool { return j.Task != "" }},
 	{"failing", (*JobStatus).failing},
-	{"attention", (*JobStatus).needsAttention},
+	{stateAttention, (*JobStatus).needsAttention},
 	{stateAll, func(*JobStatus) bool { return true }},
 }
 
@@ -83,8 +84,8 @@ type StatusQuery struct {
 	Job, Search string
 	// Role picks the jobs of one role, and their totals.
 	Role string
-	// Task picks the stored jobs of one task.
-	Task string
+	// Task and Owner pick the stored jobs of one task, and of one owner.
+	Task, Owner string
 	// State is "all", "stored", "deleted", "unknown-to-leader", "disabled", "paused", "excluded", "running",
 	// "waiting", "retrying", "backfilling" or "queued"; "overdue", "stuck", "schedule-broken", "damaged", "task-missing",
 	// "moving", "behind", "mark-in-future", "blocked", "failed", which says that the job keeps failed work, or
@@ -97,24 +98,30 @@ type StatusQuery struct {
 	After string
 }
 
-// Picks reports whether the query's Job, Search and Task pick a job.
+// Picks reports whether the query's Job, Search, Task and Owner pick a job.
 func (q StatusQuery) Picks(j *JobStatus) bool {
 	isFound := q.Search == "" || strings.Contains(strings.ToLower(j.Name), strings.ToLower(q.Search))
-	return isFound && (q.Job == "" || j.Name == q.Job) && (q.Task == "" || j.Task == q.Task)
+	return isFound && (q.Job == "" || j.Name == q.Job) && (q.Task == "" || j.Task == q.Task) && (q.Owner == "" || j.Owner == q.Owner)
 }
+
+// goesByName reports whether the query picks jobs by something that no total tells.
+func (q StatusQuery) goesByName() bool { return q.Job != "" || q.Search != "" || q.Owner != "" }
+
+func (q StatusQuery) pageSize() int { return min(cmp.Or(q.Limit, maxStatusPage), maxStatusPage) }
 
 // StatusPage is a [Status] with some of its jobs.
 type StatusPage struct {
 	Status
-	// Totals counts all jobs for each [StatusQuery.State], and Matching
-	// those that the query's Job, Search and Task pick.
+	// Totals counts all jobs for each [StatusQuery.State], and Matching those that the query's Job, Search, Task
+	// and Owner pick. Where jobs are Omitted, Matching counts only the first 1,000 of a Search or an Owner.
 	Totals   map[string]int `json:"totals"`
 	Matching map[string]int `json:"matching"`
 	// Next is empty on the last page.
 	Next string `json:"next,omitempty"`
 }
 
-// Page returns the jobs that match, in order of name. Its only error is [ErrBadRequest].
+// Page returns the jobs that match, in order of name. It counts those that are Omitted, and cannot list them.
+// Its only error is [ErrBadRequest].
 func (s Status) Page(q StatusQuery) (StatusPage, error) {
 	wanted, err := findState(q.State)
 	if err != nil {
@@ -128,12 +135,13 @@ func (s Status) Page(q StatusQuery) (StatusPage, error) {
 			return StatusPage{}, fmt.Errorf("%w: %w %.80q", ErrBadRequest, ErrUnknownRole, q.Role)
 		}
 		s.Jobs = slices.DeleteFunc(slices.Clone(s.Jobs), func(j JobStatus) bool { return j.Role != q.Role })
+		s.Omitted = slices.DeleteFunc(slices.Clone(s.Omitted), func(o OmittedJobs) bool { return o.Role != q.Role })
 		s.Groups = slices.DeleteFunc(slices.Clone(s.Groups), func(g GroupStatus) bool { return g.Role != q.Role })
 		s.Pauses = slices.DeleteFunc(slices.Clone(s.Pauses), func(p PauseStatus) bool { return p.Role != q.Role })
 	}
-	limit := min(cmp.Or(q.Limit, maxStatusPage), maxStatusPage)
+	limit := q.pageSize()
 
-	page := StatusPage{Status: Status{Roles: s.Roles, Jobs: []JobStatus{}, Groups: s.Groups, Pauses: s.Pauses}, Totals: map[string]int{}, Matching: map[string]int{}}
+	page := StatusPage{Status: Status{Roles: s.Roles, Jobs: []JobStatus{}, Omitted: s.Omitted, Groups: s.Groups, Pauses: s.Pauses}, Totals: map[string]int{}, Matching: map[string]int{}}
 	totals, matching := make([]int, len(jobStates)), make([]int, len(jobStates))
 	for i := range s.Jobs {
 		job := &s.Jobs[i]
@@ -148,6 +156,12 @@ func (s Status) Page(q StatusQuery) (StatusPage, error) {
 			page.Jobs = append(page.Jobs, *job)
 		default:
 			page.Next = page.Jobs[limit-1].Name
+		}
+	}
+	for i := range s.Omitted {
+		s.Omitted[i].countIn(totals)
+		if !q.goesByName() && (q.Task == "" || q.Task == s.Omitted[i].Task) {
+			s.Omitted[i].countIn(matching)
 		}
 	}
 	for i, state := range jobStates {

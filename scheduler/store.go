@@ -72,28 +72,45 @@ func (c *Control) PutWithEffect(ctx context.Context, spec Spec) (PutEffect, erro
 }
 
 func (c *Control) put(ctx context.Context, spec Spec, wantsEffect bool) (PutEffect, error) {
-	encoded, err := spec.Encode()
+	r, err := c.newPut(&spec)
 	if err != nil {
 		return "", err
 	}
-	ofTask := c.roleOfTask(spec.Task)
-	if ofTask != "" && spec.Role != "" && spec.Role != ofTask {
-		return "", fmt.Errorf("%w: job %q of task %q: the task's group is in role %q: put the job there", ErrBadSpec, spec.Name, spec.Task, ofTask)
-	}
-	spec.Role = cmp.Or(ofTask, spec.Role)
-	target, err := c.targetOf(ctx, spec)
+	target, err := c.targetOf(spec, c.readInAllRoles(ctx, spec))
 	if err != nil {
 		return "", err
 	}
-	lacksCalendar := slices.ContainsFunc(spec.Except, func(name string) bool { return !c.hasCalendar(name) })
-	r := c.newRequest(jobstate.RequestPut, spec.Name)
-	r.Spec, r.TaskKnown = encoded, !lacksCalendar && c.hasTask(spec.Task)
 	r.WantsEffect = wantsEffect
 	answer, err := target.send(ctx, r)
 	if err != nil {
-		return "", fmt.Errorf("job %q of task %q: %w", spec.Name, spec.Task, err)
+		return "", errorOfPut(spec, err)
 	}
 	return cmp.Or(PutEffect(answer.Put), PutStored), nil
+}
+
+// newPut checks a spec, and gives it the role of its task's group if the caller knows of one.
+func (c *Control) newPut(spec *Spec) (r jobstate.Request, _ error) {
+	encoded, err := spec.Encode()
+	if err != nil {
+		return r, err
+	}
+	ofTask := c.roleOfTask(spec.Task)
+	if ofTask != "" && spec.Role != "" && spec.Role != ofTask {
+		return r, fmt.Errorf("%w: job %q of task %q: the task's group is in role %q: put the job there", ErrBadSpec, spec.Name, spec.Task, ofTask)
+	}
+	spec.Role = cmp.Or(ofTask, spec.Role)
+	lacksCalendar := slices.ContainsFunc(spec.Except, func(name string) bool { return !c.hasCalendar(name) })
+	r = c.newRequest(jobstate.RequestPut, spec.Name)
+	r.Spec, r.TaskKnown = encoded, !lacksCalendar && c.hasTask(spec.Task)
+	return r, nil
+}
+
+// errorOfPut returns nil if err is.
+func errorOfPut(spec Spec, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("job %q of task %q: %w", spec.Name, spec.Task, err)
 }
 
 // Delete removes a stored job. Once it returns, no further run starts: those that wait are recorded
@@ -150,7 +167,7 @@ func storedByUser(name string, entry *jobstate.JobState) *jobstate.Stored {
 
 // ListQuery picks stored jobs. A field that is zero picks all.
 type ListQuery struct {
-	Task string
+	Task, Owner string
 	// State is a [StatusQuery.State].
 	State string
 	// Limit is the size of a page. The default, and the most, is 10,000.
@@ -160,7 +177,7 @@ type ListQuery struct {
 }
 
 // List returns a page of the stored jobs in order of name. next is empty on the last page.
-// A job whose schedule this process cannot read has the zero Schedule. Each call reads the whole ledger.
+// A job whose schedule this process cannot read has the zero Schedule. On PostgreSQL its cost does not grow with the jobs.
 func (c *Control) List(ctx context.Context, q ListQuery) (specs []Spec, next string, _ error) {
 	if q.Limit < 0 {
 		return nil, "", fmt.Errorf("%w: the limit %d is below 0", ErrBadRequest, q.Limit)
@@ -184,32 +201,27 @@ func (c *Control) List(ctx context.Context, q ListQuery) (specs []Spec, next str
 
 // list returns the role's first n stored jobs that match.
 func (c *roleClient) list(ctx context.Context, q ListQuery, n int) (specs []Spec, _ error) {
-	wanted, err := findState(q.State)
+	p, err := newPick(StatusQuery{State: q.State, Task: q.Task, Owner: q.Owner, After: q.After, Limit: n})
 	if err != nil {
 		return nil, err
 	}
-	contents, err := c.store.Get(ctx, nil)
+	held, err := c.readHeld(ctx)
 	if err != nil {
 		return nil, err
 	}
-	now := c.backend.Clock.Now()
-	for _, name := range contents.State.Names() {
-		stored := storedByUser(name, contents.State.Jobs[name])
-		if stored == nil || name <= q.After || q.Task != "" && stored.Spec.Task != q.Task {
-			continue
-		}
-		if q.State != "" && !wanted.holds(new(c.describe(name, contents.State, contents.Ledger.Term, now))) {
-			continue
-		}
+	p.matches = func(job picked) bool {
+		stored := storedByUser(job.status.Name, job.entry)
+		return stored != nil && (q.Task == "" || stored.Spec.Task == q.Task) && (q.Owner == "" || stored.Spec.Owner == q.Owner)
+	}
+	err = c.eachPicked(ctx, held, p, func(job picked) bool {
+		name, stored := job.status.Name, storedByUser(job.status.Name, job.entry)
 		spec, err := stored.Spec.Decode(name)
 		if err != nil {
-			spec = Spec{Name: name, Task: stored.Spec.Task, Payload: stored.Spec.Payload}
+			spec = Spec{Name: name, Task: stored.Spec.Task, Payload: stored.Spec.Payload, Owner: stored.Spec.Owner}
 		}
 		spec.Role = c.label
 		specs = append(specs, spec)
-		if len(specs) == n {
-			break
-		}
-	}
-	return specs, nil
+		return len(specs) < n
+	})
+	return specs, err
 }

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -23,7 +24,7 @@ type Where struct {
 	Run string
 	// Task picks that task's stored jobs. One that nobody knows is [ErrUnknownTask].
 	Task string
-	// State is a [StatusQuery.State]. It is judged once, when the call begins.
+	// State is a [StatusQuery.State]. It is judged once for each job.
 	State string
 }
 
@@ -87,76 +88,77 @@ func (c *Control) sendWhere(ctx context.Context, w Where, r jobstate.Request) (a
 	return all, joinErrors(replies)
 }
 
-// sendEach goes on after jobs that are left out.
+// sendEach sends r as it is, unless it has to name its jobs. It goes on after jobs that are left out.
 func (c *roleClient) sendEach(ctx context.Context, w Where, r jobstate.Request) (done changes, _ error) {
-	parts, err := c.partsOf(ctx, w, r)
-	if err != nil {
-		return changes{}, err
-	}
 	leftOut, why := 0, ""
-	for _, part := range parts {
-		answer, err := c.send(ctx, part)
-		if err != nil {
-			return done, err
-		}
+	send := func(jobs []string) error {
+		r.ID, r.Jobs = mailbox.NewID(), jobs
+		answer, err := c.send(ctx, r)
 		done.add(changes{jobs: answer.Jobs, retried: answer.Retried, cancelled: answer.Cancelled})
 		if answer.LeftOut > 0 {
 			leftOut, why = leftOut+answer.LeftOut, answer.WhyLeftOut
 		}
+		return err
 	}
-	if leftOut > 0 {
-		return done, fmt.Errorf("%w for %d of the jobs, such as: %s", ErrRefused, leftOut, why)
+	var err error
+	if w.needsNames() {
+		err = c.inParts(ctx, w, send)
+	} else {
+		err = send(nil)
 	}
-	return done, nil
+	if err == nil && leftOut > 0 {
+		err = fmt.Errorf("%w for %d of the jobs, such as: %s", ErrRefused, leftOut, why)
+	}
+	return done, err
 }
 
-// partsOf returns the requests that together do r in this role. That is r alone, unless it has to name its jobs.
-func (c *roleClient) partsOf(ctx context.Context, w Where, r jobstate.Request) (parts []jobstate.Request, _ error) {
-	if !w.needsNames() {
-		return []jobstate.Request{r}, nil
+// inParts calls take with the names of the jobs that a selector picks, in order, and as many at a time as fit in a request.
+func (c *roleClient) inParts(ctx context.Context, w Where, take func(jobs []string) error) error {
+	p, err := newPick(StatusQuery{Task: w.Task, State: w.State, Limit: maxStatusPage})
+	if err != nil {
+		return err
 	}
-	jobs, err := c.namesIn(ctx, w.Task, w.State)
-	size := 0
-	for _, name := range jobs {
-		if len(parts) == 0 || size+len(name) > maxNameBytes {
-			r.ID, size = mailbox.NewID(), 0
-			parts = append(parts, r)
+	held, err := c.readHeld(ctx)
+	if err != nil {
+		return err
+	}
+	var (
+		part    []string
+		size    int
+		takeErr error
+	)
+	err = c.eachPicked(ctx, held, p, func(job picked) bool {
+		if size+len(job.status.Name) > maxNameBytes {
+			takeErr = take(part)
+			part, size = nil, 0
 		}
-		last := &parts[len(parts)-1]
-		last.Jobs = append(last.Jobs, name)
-		size += len(name) + len(`"",`)
+		part = append(part, job.status.Name)
+		size += len(job.status.Name) + len(`"",`)
+		return takeErr == nil
+	})
+	if err = cmp.Or(err, takeErr); err != nil || len(part) == 0 {
+		return err
 	}
-	return parts, err
+	return take(part)
 }
 
 // namesOf names, in order, the jobs of all roles that a selector picks.
 func (c *Control) namesOf(ctx context.Context, w Where) (jobs []string, _ error) {
-	replies := askEach(ctx, c, func(client *roleClient, ctx context.Context) ([]string, error) {
-		return client.namesIn(ctx, w.Task, w.State)
+	replies := askEach(ctx, c, func(client *roleClient, ctx context.Context) (jobs []string, _ error) {
+		err := client.inParts(ctx, w, func(part []string) error {
+			jobs = append(jobs, part...)
+			if len(jobs) > maxStatusJobs {
+				return fmt.Errorf("%w: over %d jobs are in the state %q: name a task, or pick by outcome", ErrBadRequest, maxStatusJobs, w.State)
+			}
+			return nil
+		})
+		return jobs, err
 	}, nil)
 	for _, reply := range replies {
 		jobs = append(jobs, reply.value...)
 	}
 	slices.Sort(jobs)
 	return jobs, joinErrors(replies)
-}
-
-// namesIn names, in order, the role's jobs that are in a state. An empty task stands for any job.
-func (c *roleClient) namesIn(ctx context.Context, task, state string) (jobs []string, _ error) {
-	wanted, err := findState(state)
-	if err != nil {
-		return nil, err
-	}
-	contents, err := c.store.Get(ctx, nil)
-	if err != nil {
-		return nil, err
-	}
-	for _, job := range c.jobStatuses(contents) {
-		if (task == "" || job.Task == task) && wanted.holds(&job) {
-			jobs = append(jobs, job.Name)
-		}
-	}
-	return jobs, nil
 }
 
 // checkTask refuses a task that neither the caller nor any ledger knows, since a slip in its name would pick no job in silence.
@@ -184,6 +186,15 @@ func (c *roleClient) knowsTask(ctx context.Context, task string) (bool, error) {
 	if err != nil || role.State.HasTask(task) {
 		return err == nil, err
 	}
-	jobs, err := c.namesIn(ctx, task, stateAll)
-	return len(jobs) > 0, err
+	held, err := c.readHeld(ctx)
+	if err != nil {
+		return false, err
+	}
+	p, _ := newPick(StatusQuery{Task: task, Limit: 1}) // the query is a good one
+	hasJob := false
+	err = c.eachPicked(ctx, held, p, func(picked) bool {
+		hasJob = true
+		return false
+	})
+	return hasJob, err
 }

@@ -25,6 +25,7 @@ leader:
   schema: cron
   write-budget: 1.5MiB
   history-retention: 30d
+  history-rows: 5000
 http:
   listen: 127.0.0.1:8080
   token: s3cret

@@ -159,9 +159,13 @@ type Store struct {
 	Clock clock.Clock
 	// MaxJobs bounds the leader-only jobs, and MaxBytes each record.
 	MaxJobs, MaxBytes int
+	// MaxStored bounds the stored jobs of a Store with Rows. In any other, MaxJobs does.
+	MaxStored int
 	// SmallLedger is the most jobs of a ledger that has no shards, and whose rows
 	// a leader keeps a copy of. 0 means [DefaultSmallLedger].
 	SmallLedger int
+	// With Rows, a leader holds up to Held stored jobs. Of more it keeps about Window. Both are 0 for the default.
+	Window, Held int
 
 	Lock Record[Lock]
 	// Ledger is the ledger's head.

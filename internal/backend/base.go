@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/leadcron/leadcron/internal/resting"
 )
 
 // This file is what a Store offers beside the ledger's head: a base for the entries
@@ -32,31 +34,45 @@ type Rows interface {
 	// Swap is Store.Ledger.Swap, and makes the changes in the same transaction.
 	Swap(ctx context.Context, old Version, head []byte, changes *RowChanges) (Version, error)
 
-	// Load reads the head and the entries as they were at one instant. If only is
-	// not nil, it reads just the entries with those names.
-	Load(ctx context.Context, only []string) (Snapshot[[]byte], Entries, error)
-	// FirstNames returns the names of up to limit entries, which are the first in the order of their bytes.
-	FirstNames(ctx context.Context, limit int) ([]string, error)
+	// Load reads the head and some entries as they were at one instant.
+	Load(context.Context, resting.Selection) (Snapshot[[]byte], resting.Found, error)
+	// CountWakes returns how many each span has, and its first.
+	CountWakes(context.Context, []resting.Span) ([]Backlog, error)
 
 	// AddHistory adds rows without a write of the head.
 	AddHistory(ctx context.Context, history []HistoryRow) error
 	// History returns the results that match, in falling order of time and then of job.
 	History(ctx context.Context, filter HistoryFilter) ([]HistoryRow, error)
-	// ExpireHistory deletes up to limit results that are older than before, and returns how many.
-	ExpireHistory(ctx context.Context, before time.Time, limit int) (deleted int, _ error)
+	// CountHistory counts the rows, up to limit.
+	CountHistory(ctx context.Context, limit int) (int, error)
+	// TrimHistory deletes the oldest rows that match. It returns how many, and the time of the newest of them.
+	TrimHistory(context.Context, HistoryTrim) (deleted int, newest time.Time, _ error)
+	// IndexHistory builds the indexes that a history of an earlier release lacks. That may take hours, and holds up no write.
+	IndexHistory(context.Context) error
 
 	// Mailbox has a row for each letter.
 	Mailbox() Mailbox
+	// LettersFor is Mailbox.Load for a reader. It leaves out the letters of bulk loads, and has all of the
+	// given jobs' however many wait. Unless withOthers is set, it may leave out the puts of other jobs.
+	LettersFor(ctx context.Context, jobs []string, withOthers bool) ([]Letter, error)
 	// Waiting returns those of the IDs whose letters are in the mailbox.
 	Waiting(ctx context.Context, ids []string) ([]string, error)
+}
+
+// Backlog is the wakes in a span.
+type Backlog struct {
+	Count int
+	// First has no Name if there is none.
+	First resting.Wake
 }
 
 // RowChanges is what one write does to a role's rows.
 type RowChanges struct {
 	// Reset first deletes all of the role's entries.
 	Reset bool
-	// Entries are stored. A nil value deletes the entry.
+	// Entries are stored as held ones. A nil value deletes the entry, also if it rests.
 	Entries Entries
+	Resting resting.Changes
 	// History is added.
 	History []HistoryRow
 	// Consumed names the letters to remove from the mailbox.
@@ -80,9 +96,10 @@ type HistoryRow struct {
 // HistoryFilter picks results. A field that is zero picks all.
 type HistoryFilter struct {
 	Job, Outcome string
-	// Jobs has the names of which the job must be one. Containing is a text that the value must have.
-	Jobs       []string
-	Containing string
+	// Jobs has the names of which the job must be one.
+	Jobs []string
+	// Task is the member "task" of the value.
+	Task string
 	// Since and Until bound HistoryRow.At. Both are included.
 	Since, Until time.Time
 	// UntilJob leaves out the results at Until itself whose job's name is greater.
@@ -92,6 +109,13 @@ type HistoryFilter struct {
 	// WithOutput asks for whole values. Otherwise a store may cut off the member
 	// "output" and all after it, which can be much larger than the rest.
 	WithOutput bool
+}
+
+// HistoryTrim picks up to Limit rows from From on, and before Before, that have none of the outcomes to Spare.
+type HistoryTrim struct {
+	From, Before time.Time
+	Spare        []string
+	Limit        int
 }
 
 // Letter is an operator's request on its way to the leader.
@@ -114,6 +138,7 @@ type Mailbox interface {
 	Load(ctx context.Context) ([]Letter, error)
 	// Remove takes letters out. Once it has returned nil, they are gone for good.
 	Remove(ctx context.Context, ids []string) error
-	// Watch reports the letters as Load would, and then after changes.
-	Watch(ctx context.Context, seen func([]Letter)) error
+	// Watch reports the letters as Load would, and then after changes. A letter from an application's own transaction
+	// announces itself to nobody. Watch finds it within a moment while expectsPuts reports true, and otherwise within seconds.
+	Watch(ctx context.Context, expectsPuts func() bool, seen func([]Letter)) error
 }

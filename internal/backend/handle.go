@@ -7,6 +7,8 @@ const (
 	// MaxJobs holds for a Store with Shards, and MaxJobsInRows for one with Rows.
 	MaxJobs       = 10_000
 	MaxJobsInRows = 100_000
+	// MaxStoredInRows bounds the stored jobs beside those. The alert on a full store begins at 80%, and so above ten million.
+	MaxStoredInRows = 12_500_000
 
 	// KubernetesMaxBytes is what fits a ConfigMap. MaxBytes holds for every other backend.
 	KubernetesMaxBytes = 1_000_000
@@ -17,6 +19,8 @@ const (
 
 	// DefaultSmallLedger keeps a write of a ledger with no base near 40 KB.
 	DefaultSmallLedger = 100
+	// DefaultWindow is a few seconds of work at the highest rate. DefaultHeld is as many entries as are quick to read at each scrape.
+	DefaultWindow, DefaultHeld = 20_000, 1000
 )
 
 // MaxJobsInHead is how many jobs always fit a ledger with no base, in a record of maxBytes.

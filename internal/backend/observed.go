@@ -1,6 +1,10 @@
 package backend
 
-import "context"
+import (
+	"context"
+
+	"github.com/leadcron/leadcron/internal/resting"
+)
 
 // Observer is told how a request has ended. record is "lock", "ledger", "base", "mailbox",
 // "history" or "key", and operation is "read", "write" or "watch".
@@ -64,9 +68,9 @@ func (r observedRows) Swap(ctx context.Context, old Version, head []byte, change
 	return version, r.pass(ctx, "ledger", "write", err)
 }
 
-func (r observedRows) Load(ctx context.Context, only []string) (Snapshot[[]byte], Entries, error) {
-	head, entries, err := r.Rows.Load(ctx, only)
-	return head, entries, r.pass(ctx, "ledger", "read", err)
+func (r observedRows) Load(ctx context.Context, selection resting.Selection) (Snapshot[[]byte], resting.Found, error) {
+	head, found, err := r.Rows.Load(ctx, selection)
+	return head, found, r.pass(ctx, "ledger", "read", err)
 }
 
 func (r observedRows) AddHistory(ctx context.Context, history []HistoryRow) error {

@@ -27,8 +27,9 @@ const (
 	WriteBudget = 100 << 10
 	// Dir is the file backend's directory.
 	Dir = ".leadcron"
-	// HistoryRetention applies on PostgreSQL.
+	// HistoryRetention and HistoryRows apply on PostgreSQL.
 	HistoryRetention = 7 * 24 * time.Hour
+	HistoryRows      = 10_000_000
 )
 
 // A job's policies.

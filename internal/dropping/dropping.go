@@ -36,6 +36,13 @@ type Share struct {
 // IsHigh reports whether over a quarter were dropped.
 func (s Share) IsHigh() bool { return 4*s.Dropped > s.All }
 
+// With adds n ticks with one outcome. reason is that of skipped ones.
+func (s Share) With(outcome, reason string, n int64) Share {
+	t := tally{Share: s}
+	t.add(outcome, reason, n)
+	return t.Share
+}
+
 // Judge reports whether over a quarter of the ticks were dropped: in the last 30 minutes and on more than
 // one occasion, so that one outage does not count; or in the last two days, and some on each day.
 func Judge(results []Result, now time.Time) (_ Share, isDropping bool) {

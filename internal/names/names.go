@@ -6,6 +6,9 @@ package names
 import (
 	"fmt"
 	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // MaxLength bounds every name.
@@ -29,6 +32,17 @@ const MaxRoles = 16
 
 // CheckJob refuses a name that would need escaping in a URL, header or run ID.
 func CheckJob(name string) error { return check("job", name) }
+
+// MaxOwner bounds the owner of a stored job, in bytes.
+const MaxOwner = 200
+
+// CheckOwner accepts the empty one, which is none.
+func CheckOwner(owner string) error {
+	if len(owner) > MaxOwner || !utf8.ValidString(owner) || strings.ContainsFunc(owner, unicode.IsControl) {
+		return fmt.Errorf("the owner %.80q is not one line of UTF-8 text, of up to %d bytes", owner, MaxOwner)
+	}
+	return nil
+}
 
 // CheckGroup has the rule of CheckJob.
 func CheckGroup(name string) error { return check("group", name) }

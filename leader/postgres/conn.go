@@ -123,8 +123,7 @@ func (c *conn) onNotification(_ *pgconn.PgConn, n *pgconn.Notification) {
 type statement struct {
 	sql  string
 	args []string
-	// keyed is set by byKey.
-	keyed bool
+	plan planKind
 	// takesName says that the arguments are names in the database. Others are ASCII or JSON.
 	takesName bool
 }
@@ -149,14 +148,11 @@ func (c *conn) transact(ctx context.Context, statements ...statement) (*pgconn.R
 
 // send is transact, with arguments and rows as the server takes and gives them.
 func (c *conn) send(ctx context.Context, statements []statement) (*pgconn.Result, error) {
-	keyed := statements[0].keyed
-	opening, columns := []statement{{sql: setIsolation}, {sql: setDurability}}, 3
-	if keyed {
-		opening[1].sql, columns = setDurability+keyedPlans, 6
-	}
-	all := append(opening, statements...)
+	plan := statements[0].plan
+	opening, columns := plan.opening()
+	all := append([]statement{{sql: setIsolation}, opening}, statements...)
 	var batch pgconn.Batch
-	added := c.prepared.add(&batch, all, keyed)
+	added := c.prepared.add(&batch, all, plan == keptPlan)
 	c.waitCancelled = false
 	results, err := c.pg.ExecBatch(ctx, &batch).ReadAll()
 	if lostPrepared(err) && c.prepared != nil {

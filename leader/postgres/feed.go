@@ -82,7 +82,9 @@ func (f *feed) step(ctx, wait context.Context, watches []*watch) error {
 		upToDate = f.findUpToDate(ctx, watches)
 	}
 	for _, w := range watches {
-		expected := !w.reported || notified[w.key.role+"/"+w.key.record]
+		isPoll := w.pollIsDue.Swap(false)
+		w.polls = w.polls || isPoll
+		expected := isPoll || !w.reported || notified[w.key.role+"/"+w.key.record]
 		if !expected && (!reread || upToDate[w]) {
 			continue
 		}
@@ -90,7 +92,7 @@ func (f *feed) step(ctx, wait context.Context, watches []*watch) error {
 		if err != nil {
 			return err
 		}
-		surprised = surprised || changed && !expected
+		surprised = surprised || changed && !expected && !w.polls
 	}
 	switch {
 	case len(notified) > 0 || reread && !surprised:

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/leadcron/leadcron/internal/backend"
 )
@@ -44,9 +46,12 @@ type watch struct {
 	// latest has the last state that the caller has yet to take.
 	latest chan snapshot
 
-	// Only the session's goroutine uses these.
-	reported bool
-	version  backend.Version
+	// pollIsDue asks the session for a read, though no notification has come.
+	pollIsDue atomic.Bool
+
+	// Only the session's goroutine uses these. polls says that the watch has asked for such reads.
+	reported, polls bool
+	version         backend.Version
 }
 
 // report replaces a state that was not taken, so a slow caller delays nobody.
@@ -59,20 +64,43 @@ func (w *watch) report(state snapshot) {
 	w.latest <- state
 }
 
-// watch is like backend.Record.Watch, for what read finds after a notification about k.
-func (l *listener) watch(ctx context.Context, k key, read reader, seen func(snapshot)) error {
+// poller says how long to wait from now, and whether to read then with no notification.
+type poller func() (wait time.Duration, reads bool)
+
+// watch is like backend.Record.Watch, for what read finds after a notification about k. poll may be nil.
+func (l *listener) watch(ctx context.Context, k key, read reader, poll poller, seen func(snapshot)) error {
 	s, w := l.join(k, read)
 	defer l.leave(s, w)
 	for ctx.Err() == nil {
+		var (
+			waited <-chan time.Time
+			reads  bool
+		)
+		if poll != nil {
+			var wait time.Duration
+			wait, reads = poll()
+			waited = time.After(wait)
+		}
 		select {
 		case state := <-w.latest:
 			seen(state)
+		case <-waited:
+			if reads {
+				l.askToRead(s, w)
+			}
 		case <-s.done:
 			return s.err
 		case <-ctx.Done():
 		}
 	}
 	return ctx.Err()
+}
+
+func (l *listener) askToRead(s *session, w *watch) {
+	w.pollIsDue.Store(true)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	s.interrupt()
 }
 
 // join adds a watch to the session, and starts one if there is none.

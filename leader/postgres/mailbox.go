@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -18,20 +19,39 @@ const (
 	notifyMailbox = `SELECT pg_notify('` + channel + `', $1 || '/` + mailboxRecord + `')`
 
 	// PostgreSQL's JSON operators refuse some payloads, so these go by how a letter begins.
-	isNoPut     = `left(value, 14) <> '{"kind":"put",'`
-	jobOfLetter = `split_part(left(value, 128), '"', 8)`
+	isNoPut     = `left(value, 12) <> '{"kind":"put'`
+	isNoBulk    = `left(value, 18) <> '{"kind":"put-many"'`
+	jobOfLetter = `split_part(left(value, 256), '"', 8)`
 
-	// selectLetters has the letters' IDs and values in one text, with separators between. Transactions
-	// can put any number of jobs. So after the oldest letters it takes only those that are no puts,
-	// which must not wait, and the puts of their jobs, which must stay in order with them.
-	selectLetters = `
-		WITH oldest AS (SELECT position, id, value FROM {requests} WHERE role = $1 ORDER BY position LIMIT 1000),
-		later AS NOT MATERIALIZED (SELECT position, id, value FROM {requests}
-			WHERE role = $1 AND (SELECT count(*) FROM oldest) = 1000 AND position > (SELECT max(position) FROM oldest)),
-		urgent AS (SELECT ` + jobOfLetter + ` AS job FROM later WHERE ` + isNoPut + `)
-		SELECT coalesce(string_agg(id || chr(30) || value, chr(30) ORDER BY position), '')
-		FROM (SELECT * FROM oldest UNION ALL
-			SELECT * FROM later WHERE EXISTS (SELECT FROM urgent) AND (` + jobOfLetter + ` IN (SELECT job FROM urgent)) IS TRUE) AS listed`
+	// inTransaction begins the ID of a letter that an application's transaction has posted.
+	inTransaction = "tx-"
+
+	// urgentLetters has those that are no puts, which must not wait.
+	urgentLetters = `SELECT position, id, value FROM {requests} WHERE role = $1 AND ` + isNoPut
+
+	// Transactions can put any number of jobs. Of over a thousand letters, listedLetters has only the oldest, the
+	// urgent ones, and the puts of their jobs, which must stay in order with them. It finds fewer by the primary
+	// key, since the index of positions begins with all the letters that have gone since the last vacuum.
+	listedLetters = `
+		WITH few AS (SELECT position, id, value FROM {requests} WHERE role = $1 ORDER BY id LIMIT 1001),
+		urgent AS (` + urgentLetters + `)
+		SELECT * FROM few WHERE (SELECT count(*) FROM few) <= 1000
+		UNION ALL SELECT * FROM (
+			(SELECT position, id, value FROM {requests} WHERE role = $1 AND position > 0 ORDER BY position LIMIT 1000)
+			UNION ALL SELECT * FROM urgent
+			UNION ALL SELECT found.* FROM (SELECT DISTINCT ` + jobOfLetter + ` AS job FROM urgent) AS wanted, ` + lettersOfJob + `
+		) AS many WHERE (SELECT count(*) FROM few) > 1000`
+
+	// lettersOfJob follows an item of a FROM list with a column "job". Its range and order leave the planner only the index of jobs.
+	lettersOfJob = `LATERAL (SELECT position, id, value FROM {requests}
+		WHERE role = $1 AND id <> '' AND ` + jobOfLetter + ` BETWEEN job AND job ORDER BY ` + jobOfLetter + `) AS found`
+
+	// joinLetters has the letters' IDs and values in one text, with separators between. It comes before an item of a FROM list.
+	joinLetters   = `SELECT coalesce(string_agg(id || chr(30) || value, chr(30) ORDER BY position), '') FROM `
+	selectLetters = joinLetters + `(SELECT DISTINCT ON (position) * FROM (` + listedLetters + `) AS listed) AS letters`
+
+	// A poll for letters comes after an eighth of the time since the last one, within these bounds.
+	minPoll, maxPoll = 10 * time.Millisecond, 250 * time.Millisecond
 
 	// A transaction that writes nothing does not wait for the standby, so it would not
 	// show that an earlier removal is safe. Each removal therefore adds and removes this row.
@@ -45,17 +65,17 @@ func (m mailbox) Post(ctx context.Context, letters []backend.Letter) error {
 	var ids, values list
 	for _, l := range letters {
 		ids.add(l.ID)
-		values.add(string(l.Value))
+		values.addBytes(l.Value)
 	}
 	counted, limit := "true", backend.MaxLetters
 	if letters[0].Urgent {
 		counted, limit = isNoPut, 2*backend.MaxLetters
 	}
 	args := m.newArguments()
-	args.keyed = true
+	args.plan = keptPlan
 	sql := `WITH posted AS (INSERT INTO {requests} (role, id, value)
 		SELECT $1, id, value FROM unnest(` + args.list(&ids) + `, ` + args.list(&values) + `) WITH ORDINALITY AS letter (id, value, n)
-		WHERE (SELECT count(*) FROM {requests} WHERE role = $1 AND ` + counted + `) <= ` + args.text(strconv.Itoa(limit-len(letters))) + `
+		WHERE (SELECT count(*) FROM (SELECT FROM {requests} WHERE role = $1 AND ` + counted + ` LIMIT ` + strconv.Itoa(limit) + `) AS waiting) <= ` + args.text(strconv.Itoa(limit-len(letters))) + `
 		ORDER BY n RETURNING id) ` + notifyMailbox + ` FROM posted LIMIT 1`
 	result, err := m.runBuilt(ctx, "write to the mailbox", m.others, writing, sql, args)
 	if err == nil && len(result.Rows) == 0 {
@@ -80,6 +100,22 @@ func (m mailbox) Load(ctx context.Context) ([]backend.Letter, error) {
 	return splitLetters(onlyValue(result)), nil
 }
 
+func (r *rows) LettersFor(ctx context.Context, jobs []string, withOthers bool) ([]backend.Letter, error) {
+	args := r.newArguments()
+	args.plan = keptPlan
+	letters := urgentLetters
+	if withOthers {
+		letters = `SELECT * FROM (` + listedLetters + `) AS listed`
+	}
+	letters += ` UNION ALL SELECT found.* FROM unnest(` + args.list(listOf(jobs)) + `) AS job, ` + lettersOfJob
+	sql := joinLetters + `(SELECT DISTINCT ON (position) * FROM (` + letters + `) AS picked WHERE ` + isNoBulk + `) AS letters`
+	result, err := r.runBuilt(ctx, "read the mailbox", r.others, reading, sql, args)
+	if err != nil {
+		return nil, unlessNoTable(err)
+	}
+	return splitLetters(onlyValue(result)), nil
+}
+
 func onlyValue(result *pgconn.Result) []byte {
 	if len(result.Rows) == 0 {
 		return nil
@@ -95,8 +131,18 @@ func splitLetters(joined []byte) (letters []backend.Letter) {
 	return letters
 }
 
-func (m mailbox) Watch(ctx context.Context, seen func([]backend.Letter)) error {
-	err := m.letters.watch(ctx, key{m.head.key.role, mailboxRecord}, m.readForWatch, func(s snapshot) {
+func (m mailbox) Watch(ctx context.Context, expectsPuts func() bool, seen func([]backend.Letter)) error {
+	lastLetter := time.Now().Add(-time.Hour)
+	nextPoll := func() (_ time.Duration, reads bool) {
+		if !expectsPuts() {
+			return time.Second, false
+		}
+		return min(max(time.Since(lastLetter)/8, minPoll), maxPoll), true
+	}
+	err := m.letters.watch(ctx, key{m.head.key.role, mailboxRecord}, m.readForWatch, nextPoll, func(s snapshot) {
+		if len(s.Value) > 0 {
+			lastLetter = time.Now()
+		}
 		seen(splitLetters(s.Value))
 	})
 	if err != nil && ctx.Err() == nil {
@@ -120,8 +166,8 @@ func versionOfLetters(joined []byte) backend.Version {
 
 func (r *rows) Waiting(ctx context.Context, ids []string) ([]string, error) {
 	args := r.newArguments()
-	args.keyed = len(ids) <= maxKeyedList
-	sql := `SELECT id FROM {requests} WHERE role = $1 AND id = ANY (` + args.list(listOf(ids)) + `)`
+	args.plan = keptPlan
+	sql := `SELECT key FROM unnest(` + args.list(listOf(ids)) + `) AS key WHERE (SELECT true FROM {requests} WHERE role = $1 AND id = key)`
 	result, err := r.runBuilt(ctx, "read the mailbox", r.others, reading, sql, args)
 	if err != nil {
 		return nil, err

@@ -7,24 +7,49 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// This file lets a connection keep the plans of the statements that each tick and each put need.
-// Planning one takes the server longer than running it.
+// This file steers the server's plans, and lets a connection keep those of the statements that each
+// tick and each put need. Planning one takes the server longer than running it.
 
-// keyedPlans completes setDurability for such a statement. One plan must suit all its uses, however
-// the tables grow, so it has to use the primary key. That also suits the table of requests, which
-// is mostly deleted rows until the next vacuum: only a plain index scan marks those for later scans to skip.
-const keyedPlans = `,
-	CASE WHEN current_setting('plan_cache_mode', true) IS NOT NULL THEN set_config('plan_cache_mode', 'force_generic_plan', true) END,
-	set_config('enable_seqscan', 'off', true),
-	set_config('enable_bitmapscan', 'off', true)`
+// planKind says how the server plans a statement.
+type planKind int
 
-// maxKeyedList is the most keys that such a statement may look for. If the table was nearly empty when
-// the plan was made, the plan may compare each of the role's rows with each key.
-const maxKeyedList = 32
+const (
+	anyPlan planKind = iota
+	// indexPlan uses indexes, whatever the statistics say. After a bulk load they are wrong until the next analysis.
+	// That also suits tables that are mostly deleted rows until the next vacuum: only a plain index scan marks those for later scans to skip.
+	indexPlan
+	// keptPlan is an indexPlan that the connection keeps. It must suit all uses of the statement, however the tables grow.
+	keptPlan
+)
 
-// byKey marks a frequent statement that finds all its rows through primary keys.
+// These complete setDurability.
+const (
+	setIndexPlan = `,
+		set_config('enable_seqscan', 'off', true),
+		set_config('enable_bitmapscan', 'off', true),
+		set_config('max_parallel_workers_per_gather', '0', true),
+		set_config('jit', 'off', true)`
+	setKeptPlan = setIndexPlan + `,
+		set_config('plan_cache_mode', 'force_generic_plan', true)`
+)
+
+// opening returns the statement that comes before one of this kind, and how many columns that has.
+func (k planKind) opening() (_ statement, columns int) {
+	switch k {
+	case indexPlan:
+		return statement{sql: setDurability + setIndexPlan}, 7
+	case keptPlan:
+		return statement{sql: setDurability + setKeptPlan}, 8
+	}
+	return statement{sql: setDurability}, 3
+}
+
+// useOneProcess keeps a read of a whole table from taking the server's other processors.
+const useOneProcess = `SELECT set_config('max_parallel_workers_per_gather', '0', true), set_config('jit', 'off', true)`
+
+// byKey marks a frequent statement that finds all its rows through indexes.
 func (s statement) byKey() statement {
-	s.keyed = true
+	s.plan = keptPlan
 	return s
 }
 

@@ -19,9 +19,9 @@ import (
 // stored if tx commits, and never if it rolls back. spec is a scheduler.Spec. tx must be
 // on the backend's database, and a replica must have run there, which makes the tables.
 //
-// The job shows in Get and Status once a leader has taken it, within milliseconds of the
-// commit if there is one. A refusal matches one of Put's errors, writes nothing, and
-// leaves tx usable. After an error of the database, tx must be rolled back.
+// Get finds the job as soon as tx has committed, and a leader takes it within a quarter of a second. Puts
+// of one job apply in the order of their commits, and none waits for another transaction. A refusal matches
+// one of Put's errors, writes nothing, and leaves tx usable. After an error of the database, tx must be rolled back.
 func PutTx(ctx context.Context, tx pgx.Tx, role string, spec jobtype.Spec) error {
 	return Options{}.PutTx(ctx, tx, role, spec)
 }
@@ -46,8 +46,8 @@ func (o Options) PutTx(ctx context.Context, tx pgx.Tx, role string, spec jobtype
 	if err == nil {
 		err = postPut(ctx, tx, table, role, spec.Name, encoded)
 	}
-	if noTable(err) {
-		err = fmt.Errorf("leadcron's tables are not there: start a replica first, or name their schema in Options: %w", err)
+	if noTable(err) || noColumn(err) {
+		err = fmt.Errorf("leadcron's tables are not there, or are of an earlier release: start a replica first, or name their schema in Options: %w", err)
 	}
 	if err != nil {
 		return fmt.Errorf("job %q of task %q: %w", spec.Name, spec.Task, err)
@@ -55,7 +55,7 @@ func (o Options) PutTx(ctx context.Context, tx pgx.Tx, role string, spec jobtype
 	return nil
 }
 
-// selectForPut finds the role's entry and a job's, in a ledger of any format. An entry
+// selectForPut finds the role's entry and a job's, in a ledger of any format, and whether the job rests. An entry
 // in the head wins over a row. These are what docs/formats.md gives.
 //
 // No job's text may fail the caller's transaction. PostgreSQL's JSON operators refuse the escape
@@ -70,13 +70,17 @@ const selectForPut = `
 			(SELECT value FROM {entries} WHERE role = $1 AND name = ''), '{}'), getdatabaseencoding()),
 		convert_to(coalesce(
 			(head->'body'->(CASE head->>'format' WHEN '1' THEN 'jobs' ELSE 'recent' END)->$2::text)::text,
-			(SELECT value FROM {entries} WHERE role = $1 AND name = $2), 'null'), getdatabaseencoding())
+			(SELECT value FROM {entries} WHERE role = $1 AND name = $2), 'null'), getdatabaseencoding()),
+		EXISTS (SELECT FROM {entries} WHERE role = $1 AND name = $2 AND spec IS NOT NULL)
 	FROM (SELECT (SELECT replace(value, E'\\u', E'\\/') FROM {records} WHERE role = $1 AND record = 'ledger')::json AS head OFFSET 0) AS ledger`
 
 // checkPut makes the leader's checks now, since nobody waits for its answer.
 func (o Options) checkPut(ctx context.Context, tx pgx.Tx, t table, role, name string, spec jobtype.EncodedSpec) error {
-	var roleEntry, jobEntry []byte
-	if err := tx.QueryRow(ctx, t.expand(selectForPut).sql, role, name).Scan(&roleEntry, &jobEntry); err != nil {
+	var (
+		roleEntry, jobEntry []byte
+		rests               bool
+	)
+	if err := tx.QueryRow(ctx, t.expand(selectForPut).sql, role, name).Scan(&roleEntry, &jobEntry, &rests); err != nil {
 		return err
 	}
 	var (
@@ -97,7 +101,7 @@ func (o Options) checkPut(ctx context.Context, tx pgx.Tx, t table, role, name st
 	if err := json.Unmarshal(jobEntry, &job); err != nil {
 		return fmt.Errorf("the ledger is damaged: %w", err)
 	}
-	isStored := job != nil && job.Stored != nil
+	isStored := rests || job != nil && job.Stored != nil
 	switch {
 	case job != nil && !isStored && job.UnknownSince.IsZero():
 		return jobtype.ErrNameTaken
@@ -112,7 +116,9 @@ func (o Options) checkPut(ctx context.Context, tx pgx.Tx, t table, role, name st
 	return nil
 }
 
-const insertLetter = `WITH posted AS (INSERT INTO {requests} (role, id, value) VALUES ($1, $2, $3)) ` + notifyMailbox
+// insertLetter sends no notification, and the leader polls. NOTIFY would make all
+// commits of the server that use it take turns, and rules out PREPARE TRANSACTION.
+const insertLetter = `INSERT INTO {requests} (role, id, value) VALUES ($1, $2, $3)`
 
 func postPut(ctx context.Context, tx pgx.Tx, t table, role, name string, spec jobtype.EncodedSpec) error {
 	letter, err := json.Marshal(struct {
@@ -126,6 +132,6 @@ func postPut(ctx context.Context, tx pgx.Tx, t table, role, name string, spec jo
 	if err != nil {
 		return err
 	}
-	_, err = tx.Exec(ctx, t.expand(insertLetter).sql, role, rand.Text()[:12], escape(string(letter)))
+	_, err = tx.Exec(ctx, t.expand(insertLetter).sql, role, inTransaction+rand.Text()[:12], escape(string(letter)))
 	return err
 }

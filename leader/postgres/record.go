@@ -59,7 +59,7 @@ func (r *record) Watch(ctx context.Context, seen func(snapshot)) error {
 	read := func(ctx context.Context, c *conn, known backend.Version) (snapshot, error) {
 		return r.table.read(ctx, c, r.key, known)
 	}
-	err := r.listener.watch(ctx, r.key, read, seen)
+	err := r.listener.watch(ctx, r.key, read, nil, seen)
 	if err != nil && ctx.Err() == nil {
 		return fmt.Errorf("cannot watch %v: %w", r, err)
 	}

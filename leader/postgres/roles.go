@@ -30,12 +30,13 @@ func (d *database) store(role string) *backend.Store {
 	// The election has a lane of its own, so that no other call delays a renewal.
 	election, data := newLane(), newLane()
 	lock, ledger := open("lock", election), open("ledger", data)
-	tables := &rows{head: ledger, others: newLane(), letters: d.letters}
+	tables := &rows{head: ledger, window: newLane(), upkeep: newLane(), others: newLane(), letters: d.letters}
 	return &backend.Store{
 		Kind:          "postgres",
 		Role:          role,
 		Location:      d.location,
 		MaxJobs:       backend.MaxJobsInRows,
+		MaxStored:     backend.MaxStoredInRows,
 		MaxBytes:      backend.MaxBytes,
 		Lock:          jsonlock.New(lock, lock.String()),
 		Ledger:        ledger,

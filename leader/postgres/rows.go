@@ -4,21 +4,22 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"strconv"
+	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/leadcron/leadcron/internal/backend"
+	"github.com/leadcron/leadcron/internal/resting"
 )
 
 // rows is a role's part of the tables of entries, requests and history.
 type rows struct {
 	// head is the ledger's record. Swap shares its lane.
 	head *record
-	// others is the lane of all other calls, so that no long read delays a claim.
-	others lane
+	// window is the lane of a leader's reads of resting entries, upkeep that of its long
+	// work, and others that of all other calls. So no long read delays a claim.
+	window, upkeep, others lane
 	// letters watches the mailbox.
 	letters *listener
 	// prepared says that the tables were there, with all rights, at the last look.
@@ -47,7 +48,7 @@ func (r *rows) runBuilt(ctx context.Context, what string, calls lane, need acces
 		return nil, fmt.Errorf("cannot %s of role %q: %w", what, r.head.key.role, args.err)
 	}
 	s := r.head.table.expand(sql, args.values...)
-	s.keyed = args.keyed
+	s.plan = args.plan
 	return r.run(ctx, what, calls, need, s)
 }
 
@@ -70,7 +71,9 @@ func (r *rows) Swap(ctx context.Context, old backend.Version, head []byte, chang
 	}
 	next := backend.Version(rand.Text())
 	args := r.newArguments()
-	args.keyed = !changes.Reset && len(changes.Consumed)+countDropped(changes.Entries) <= maxKeyedList
+	if !changes.Reset {
+		args.plan = keptPlan
+	}
 	record, version, value := args.text(r.head.key.record), args.text(string(next)), args.text(string(head))
 	write := `INSERT INTO {records} (role, record, version, value) VALUES ($1, ` + record + `, ` + version + `, ` + value + `)
 		ON CONFLICT (role, record) DO NOTHING`
@@ -78,7 +81,8 @@ func (r *rows) Swap(ctx context.Context, old backend.Version, head []byte, chang
 		write = `UPDATE {records} SET version = ` + version + `, value = ` + value + `
 			WHERE role = $1 AND record = ` + record + ` AND version = ` + args.text(string(old))
 	}
-	sql := `WITH written AS (` + write + ` RETURNING role, record)` + changeEntries(changes, args) + addHistory(changes.History, args) + consumeAndNotify(changes.Consumed, args)
+	sql := `WITH written AS (` + write + ` RETURNING role, record)` + dropEntries(changes, args) + storeEntries(changes, args) +
+		changeWakes(&changes.Resting, args) + addHistory(changes.History, args) + consumeAndNotify(changes.Consumed, args)
 
 	result, err := r.runBuilt(ctx, "write the ledger", r.head.calls, writing, sql, args)
 	switch {
@@ -90,77 +94,110 @@ func (r *rows) Swap(ctx context.Context, old backend.Version, head []byte, chang
 	return next, nil
 }
 
-func countDropped(entries backend.Entries) (n int) {
-	for _, value := range entries {
-		if value == nil {
-			n++
-		}
-	}
-	return n
-}
-
 const ifWritten = `EXISTS (SELECT FROM written)`
 
-// changeEntries returns parts of Swap's statement. No two of them touch one row.
-func changeEntries(changes *backend.RowChanges, args *arguments) (sql string) {
-	var names, values, dropped list
+// deleteByKey returns a part of Swap's statement. keys is an item of a FROM list, and matches compares a row of
+// the table with it. The rows are found one at a time, so that the plan suits a table of any size.
+func deleteByKey(part, table, keys, matches string) string {
+	return `, ` + part + ` AS (DELETE FROM ` + table + ` WHERE ` + ifWritten + ` AND ctid = ANY (ARRAY(
+		SELECT (SELECT ctid FROM ` + table + ` WHERE role = $1 AND ` + matches + `) FROM ` + keys + `)))`
+}
+
+// dropEntries and storeEntries return parts of Swap's statement. No two of them touch one row.
+func dropEntries(changes *backend.RowChanges, args *arguments) string {
+	var kept, dropped list
 	for name, value := range changes.Entries {
 		if value == nil {
 			dropped.add(name)
-		} else {
-			names.add(name)
-			values.add(string(value))
+		} else if changes.Reset {
+			kept.add(name)
 		}
 	}
 	switch {
 	case changes.Reset:
-		sql += `, dropped AS (DELETE FROM {entries} AS e WHERE role = $1 AND ` + ifWritten + `
-			AND NOT EXISTS (SELECT FROM unnest(` + args.list(&names) + `) AS kept WHERE kept = e.name))`
-	case dropped.text.Len() > 0:
-		sql += `, dropped AS (DELETE FROM {entries} WHERE role = $1 AND ` + ifWritten + ` AND name = ANY (` + args.list(&dropped) + `))`
+		for _, row := range changes.Resting.Rows {
+			kept.add(row.Name)
+		}
+		return `, dropped AS (DELETE FROM {entries} AS e WHERE role = $1 AND ` + ifWritten + `
+			AND NOT EXISTS (SELECT FROM unnest(` + args.list(&kept) + `) AS kept WHERE kept = e.name))`
+	case dropped.isEmpty():
+		return ""
 	}
-	if names.text.Len() > 0 {
-		sql += `, stored AS (INSERT INTO {entries} (role, name, value)
+	return deleteByKey("dropped", "{entries}", `unnest(`+args.list(&dropped)+`) AS key`, `name = key`)
+}
+
+func storeEntries(changes *backend.RowChanges, args *arguments) (sql string) {
+	var names, values list
+	for name, value := range changes.Entries {
+		if value != nil {
+			names.add(name)
+			values.addBytes(value)
+		}
+	}
+	if !names.isEmpty() {
+		sql = `, held AS (INSERT INTO {entries} (role, name, value)
 			SELECT $1, name, value FROM unnest(` + args.list(&names) + `, ` + args.list(&values) + `) AS changed (name, value)
-			WHERE ` + ifWritten + ` ON CONFLICT (role, name) DO UPDATE SET value = excluded.value)`
+			WHERE ` + ifWritten + ` ON CONFLICT (role, name) DO UPDATE SET value = excluded.value,
+				class = 0, task = NULL, owner = NULL, wake = NULL, epoch = NULL, checksum = NULL, spec = NULL)`
+	}
+	return sql + storeResting(changes.Resting.Rows, args)
+}
+
+// storeResting leaves a spec where it lies unless that has changed. A large one is then not logged again.
+func storeResting(rows []resting.Row, args *arguments) string {
+	if len(rows) == 0 {
+		return ""
+	}
+	var (
+		names, values, tasks, owners, specs list
+		classes, wakes, epochs, checksums   numbers
+	)
+	for i := range rows {
+		row := &rows[i]
+		names.add(row.Name)
+		values.addBytes(row.Value)
+		tasks.add(row.Task)
+		owners.add(row.Owner)
+		specs.addBytes(row.Spec)
+		classes.add(int64(row.Class))
+		wakes.add(int64(row.Wake))
+		epochs.add(int64(row.Epoch))
+		checksums.add(int64(row.Sum))
+	}
+	columns := strings.Join([]string{
+		args.list(&names), args.list(&values), args.list(&tasks), args.list(&owners), args.list(&specs),
+		args.numbers(&classes), args.numbers(&wakes), args.numbers(&epochs), args.numbers(&checksums),
+	}, ", ")
+	return `, resting AS (INSERT INTO {entries} AS e (role, name, value, task, owner, spec, class, wake, epoch, checksum)
+		SELECT $1, name, value, task, nullif(owner, ''), nullif(spec, ''), class, wake, epoch, checksum
+		FROM unnest(` + columns + `) AS changed (name, value, task, owner, spec, class, wake, epoch, checksum)
+		WHERE ` + ifWritten + ` ON CONFLICT (role, name) DO UPDATE SET value = excluded.value, task = excluded.task, owner = excluded.owner,
+			spec = coalesce(excluded.spec, e.spec), class = excluded.class, wake = excluded.wake, epoch = excluded.epoch, checksum = excluded.checksum)`
+}
+
+func changeWakes(changes *resting.Changes, args *arguments) (sql string) {
+	if len(changes.Removed) > 0 {
+		sql = deleteByKey("woken", "{wakes}", wakesOf(changes.Removed, args), `lane = key.lane AND at = key.at AND name = key.name`)
+	}
+	if len(changes.Added) > 0 {
+		sql += `, waking AS (INSERT INTO {wakes} (role, lane, at, name)
+			SELECT $1, lane, at, name FROM ` + wakesOf(changes.Added, args) + ` WHERE ` + ifWritten + ` ON CONFLICT DO NOTHING)`
 	}
 	return sql
 }
 
-func (r *rows) AddHistory(ctx context.Context, history []backend.HistoryRow) error {
-	var times, jobs list
-	for _, row := range history {
-		if row.Outcome == backend.OutputRow {
-			times.add(timestamp(row.At))
-			jobs.add(row.Job)
-		}
+// wakesOf returns an item of a FROM list.
+func wakesOf(wakes []resting.Wake, args *arguments) string {
+	var (
+		lanes, names list
+		times        numbers
+	)
+	for _, wake := range wakes {
+		lanes.add(wake.Lane)
+		times.add(int64(wake.At))
+		names.add(wake.Name)
 	}
-	args := r.newArguments()
-	sql := `WITH written AS (SELECT), replaced AS (DELETE FROM {history} AS h
-		USING unnest(` + args.list(&times) + `, ` + args.list(&jobs) + `) AS newer (at, job)
-		WHERE h.role = $1 AND h.job = newer.job AND h.at <= newer.at::timestamptz AND h.outcome = '` + backend.OutputRow + `')` +
-		addHistory(history, args) + ` SELECT`
-	_, err := r.runBuilt(ctx, "write the history", r.others, writing, sql, args)
-	return err
-}
-
-// addHistory returns a part of a statement, which does nothing unless the part "written" has a row.
-func addHistory(history []backend.HistoryRow, args *arguments) string {
-	if len(history) == 0 {
-		return ""
-	}
-	var times, jobs, outcomes, values list
-	for _, row := range history {
-		times.add(timestamp(row.At))
-		jobs.add(row.Job)
-		outcomes.add(row.Outcome)
-		values.add(string(row.Value))
-	}
-	return `, recorded AS (INSERT INTO {history} (role, at, job, outcome, value)
-		SELECT $1, at::timestamptz, job, outcome, value
-		FROM unnest(` + args.list(&times) + `, ` + args.list(&jobs) + `, ` + args.list(&outcomes) + `, ` + args.list(&values) + `)
-			AS result (at, job, outcome, value)
-		WHERE ` + ifWritten + `)`
+	return `unnest(` + args.list(&lanes) + `, ` + args.numbers(&times) + `, ` + args.list(&names) + `) AS key (lane, at, name)`
 }
 
 // consumeAndNotify returns the end of Swap's statement. The mailbox's watch must hear of
@@ -169,128 +206,8 @@ func consumeAndNotify(letters []string, args *arguments) string {
 	if len(letters) == 0 {
 		return ` ` + notify
 	}
-	return `, consumed AS (DELETE FROM {requests} WHERE role = $1 AND ` + ifWritten + ` AND id = ANY (` + args.list(listOf(letters)) + `))
+	return deleteByKey("consumed", "{requests}", `unnest(`+args.list(listOf(letters))+`) AS key`, `id = key`) + `
 		SELECT pg_notify('` + channel + `', role || '/' || record), pg_notify('` + channel + `', role || '/` + mailboxRecord + `') FROM written`
-}
-
-// timestamp cuts off what is below a microsecond, which the server would round. No result
-// is from before the year 1 or after 9999, so such a time is only ever a bound.
-func timestamp(t time.Time) string {
-	switch t = t.UTC(); {
-	case t.Year() < 1:
-		return "-infinity"
-	case t.Year() > 9999:
-		return "infinity"
-	}
-	return t.Format("2006-01-02T15:04:05.000000Z")
-}
-
-// Load is one statement, and so sees one instant. Only the head's row has a version.
-func (r *rows) Load(ctx context.Context, only []string) (snapshot, backend.Entries, error) {
-	args := r.newArguments()
-	sql := `SELECT version, '', value FROM {records} WHERE role = $1 AND record = ` + args.text(r.head.key.record) + `
-		UNION ALL SELECT '', name, value FROM {entries} WHERE role = $1`
-	if only != nil {
-		sql += ` AND name = ANY (` + args.list(listOf(only)) + `)`
-	}
-	result, err := r.runBuilt(ctx, "read the ledger", r.others, reading, sql, args)
-	if noTable(err) {
-		head, err := r.head.Load(ctx)
-		return head, backend.Entries{}, err
-	}
-	if err != nil {
-		return snapshot{}, nil, err
-	}
-	var head snapshot
-	entries := make(backend.Entries, len(result.Rows))
-	for _, row := range result.Rows {
-		if len(row[0]) > 0 {
-			head = snapshot{Version: backend.Version(row[0]), Value: row[2]}
-		} else {
-			entries[string(row[1])] = row[2]
-		}
-	}
-	return head, entries, nil
-}
-
-const firstNames = `SELECT name FROM {entries} WHERE role = $1 ORDER BY name LIMIT $2`
-
-func (r *rows) FirstNames(ctx context.Context, limit int) ([]string, error) {
-	result, err := r.run(ctx, "read the ledger", r.others, reading, r.head.table.expand(firstNames, r.head.key.role, strconv.Itoa(limit)))
-	if err != nil {
-		return nil, unlessNoTable(err)
-	}
-	names := make([]string, len(result.Rows))
-	for i, row := range result.Rows {
-		names[i] = string(row[0])
-	}
-	return names, nil
-}
-
-// valueWithoutOutput cuts the text, since PostgreSQL's JSON operators refuse an escaped NUL.
-// The mark cannot occur inside a JSON string, where each quotation mark is escaped.
-const valueWithoutOutput = `CASE WHEN strpos(value, ',"output":"') = 0 THEN value ELSE split_part(value, ',"output":"', 1) || '}' END`
-
-func (r *rows) History(ctx context.Context, filter backend.HistoryFilter) ([]backend.HistoryRow, error) {
-	args := r.newArguments()
-	value := valueWithoutOutput
-	if filter.WithOutput {
-		value = "value"
-	}
-	sql := `SELECT (extract(epoch FROM at) * 1000000)::bigint, job, outcome, ` + value + ` FROM {history} WHERE role = $1`
-	if filter.Job != "" {
-		sql += ` AND job = ` + args.text(filter.Job)
-	}
-	if len(filter.Jobs) > 0 {
-		sql += ` AND job = ANY (` + args.list(listOf(filter.Jobs)) + `)`
-	}
-	if filter.Containing != "" {
-		sql += ` AND strpos(value, ` + args.text(filter.Containing) + `) > 0`
-	}
-	if filter.Outcome != "" {
-		sql += ` AND outcome = ` + args.text(filter.Outcome)
-	} else {
-		sql += ` AND outcome <> '` + backend.OutputRow + `'`
-	}
-	if !filter.Since.IsZero() {
-		sql += ` AND at >= ` + args.text(timestamp(filter.Since))
-	}
-	if !filter.Until.IsZero() {
-		sql += ` AND at <= ` + args.text(timestamp(filter.Until))
-	}
-	if filter.UntilJob != "" {
-		sql += ` AND (at < ` + args.text(timestamp(filter.Until)) + ` OR job <= ` + args.text(filter.UntilJob) + `)`
-	}
-	sql += ` ORDER BY at DESC, job DESC`
-	if filter.Limit > 0 {
-		sql += ` LIMIT ` + args.text(strconv.Itoa(filter.Limit))
-	}
-	result, err := r.runBuilt(ctx, "read the history", r.others, reading, sql, args)
-	if err != nil {
-		return nil, unlessNoTable(err)
-	}
-	history := make([]backend.HistoryRow, len(result.Rows))
-	for i, row := range result.Rows {
-		micros, err := strconv.ParseInt(string(row[0]), 10, 64)
-		if err != nil {
-			return nil, fmt.Errorf("the history has a time that cannot be read: %w", err)
-		}
-		history[i] = backend.HistoryRow{At: time.UnixMicro(micros).UTC(), Job: string(row[1]), Outcome: string(row[2]), Value: row[3]}
-	}
-	return history, nil
-}
-
-const expireHistory = `
-	DELETE FROM {history} WHERE role = $1 AND at < $2
-		AND ctid = ANY (ARRAY(SELECT ctid FROM {history} WHERE role = $1 AND at < $2 ORDER BY at LIMIT $3))`
-
-func (r *rows) ExpireHistory(ctx context.Context, before time.Time, limit int) (int, error) {
-	expire := r.head.table.expand(expireHistory, r.head.key.role, timestamp(before), strconv.Itoa(limit))
-	result, err := r.run(ctx, "expire the history", r.others, writing, expire)
-	if err != nil {
-		return 0, err
-	}
-	return int(result.CommandTag.RowsAffected()), nil
 }
 
 func (r *rows) Mailbox() backend.Mailbox { return mailbox{r} }

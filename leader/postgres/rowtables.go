@@ -54,6 +54,56 @@ const (
 			END IF;
 		END $$`
 
+	// addWindow brings those tables from format 2 to format 3. It rewrites no row, and a replica of
+	// the earlier release can go on using them. Whoever may use leadcron_entries may use leadcron_wakes likewise.
+	//
+	// An index with a condition is used only by a statement that has the condition. So no plan that was
+	// made for an empty table can prefer it to the primary key.
+	//
+	// The trigger gives a letter from an application's transaction its place in the mailbox
+	// when that commits. So the order of the letters is that of the commits, with no lock.
+	addWindow = `
+		DO $$ DECLARE granted record; BEGIN
+			IF to_regclass('leadcron_wakes') IS NOT NULL THEN
+				RETURN;
+			END IF;
+			ALTER TABLE leadcron_entries
+				ADD COLUMN IF NOT EXISTS class bigint NOT NULL DEFAULT 0,
+				ADD COLUMN IF NOT EXISTS wake bigint,
+				ADD COLUMN IF NOT EXISTS epoch bigint,
+				ADD COLUMN IF NOT EXISTS checksum bigint,
+				ADD COLUMN IF NOT EXISTS task text COLLATE "C",
+				ADD COLUMN IF NOT EXISTS owner text COLLATE "C",
+				ADD COLUMN IF NOT EXISTS spec text;
+			CREATE INDEX IF NOT EXISTS leadcron_entries_held ON leadcron_entries (role) WHERE class = 0;
+			CREATE INDEX IF NOT EXISTS leadcron_entries_by_class ON leadcron_entries (role, class, task, name) WHERE class <> 0;
+			CREATE INDEX IF NOT EXISTS leadcron_entries_by_owner ON leadcron_entries (role, owner, name) WHERE owner IS NOT NULL;
+			CREATE TABLE leadcron_wakes (
+				at   bigint NOT NULL,
+				role text COLLATE "C" NOT NULL,
+				lane text COLLATE "C" NOT NULL,
+				name text COLLATE "C" NOT NULL,
+				PRIMARY KEY (role, lane, at, name)
+			) WITH (autovacuum_vacuum_scale_factor = 0.1);
+			FOR granted IN SELECT grantee, privilege_type FROM pg_class, aclexplode(relacl) WHERE oid = 'leadcron_entries'::regclass LOOP
+				EXECUTE format('GRANT %s ON leadcron_wakes TO %s', granted.privilege_type,
+					CASE granted.grantee WHEN 0 THEN 'PUBLIC' ELSE granted.grantee::regrole::text END);
+			END LOOP;
+
+			ALTER TABLE leadcron_requests ALTER COLUMN value SET STORAGE EXTERNAL;
+			CREATE INDEX IF NOT EXISTS leadcron_requests_by_position ON leadcron_requests (role, position) WHERE position > 0;
+			CREATE INDEX IF NOT EXISTS leadcron_requests_by_job ON leadcron_requests (role, (` + jobOfLetter + `)) WHERE id <> '';
+			CREATE INDEX IF NOT EXISTS leadcron_requests_urgent ON leadcron_requests (role) WHERE ` + isNoPut + `;
+			EXECUTE format('CREATE OR REPLACE FUNCTION leadcron_place_letter() RETURNS trigger LANGUAGE plpgsql
+				SECURITY DEFINER SET search_path = %I, pg_temp SET enable_seqscan = off AS %L', current_schema(),
+				'BEGIN UPDATE leadcron_requests SET position = DEFAULT WHERE role = NEW.role AND id = NEW.id; RETURN NULL; END');
+			DROP TRIGGER IF EXISTS leadcron_place_letter ON leadcron_requests;
+			CREATE CONSTRAINT TRIGGER leadcron_place_letter AFTER INSERT ON leadcron_requests DEFERRABLE INITIALLY DEFERRED
+				FOR EACH ROW WHEN (NEW.id LIKE '` + inTransaction + `%') EXECUTE FUNCTION leadcron_place_letter();
+		END $$`
+	// waitBriefly keeps all other users of a table from waiting behind addWindow, while that waits for a long transaction.
+	waitBriefly = `SET LOCAL lock_timeout = '1s'`
+
 	// useRowTables changes nothing, but needs every right that the backend does.
 	useRowTables = `
 		WITH
@@ -63,17 +113,20 @@ const (
 			d AS (INSERT INTO {requests} (role) SELECT role FROM {requests} WHERE false),
 			e AS (DELETE FROM {requests} WHERE false),
 			f AS (INSERT INTO {history} (role) SELECT role FROM {history} WHERE false),
-			g AS (DELETE FROM {history} WHERE false)
+			g AS (DELETE FROM {history} WHERE false),
+			h AS (INSERT INTO {wakes} (role) SELECT role FROM {wakes} WHERE false),
+			i AS (DELETE FROM {wakes} WHERE false)
 		SELECT`
-	rowRights = "INSERT and DELETE on leadcron_entries, leadcron_requests and leadcron_history, and UPDATE on leadcron_entries"
+	rowRights = "INSERT and DELETE on leadcron_entries, leadcron_wakes, leadcron_requests and leadcron_history, and UPDATE on leadcron_entries"
 )
 
 // expand puts the tables' names in a statement's placeholders.
 func (t table) expand(sql string, args ...string) statement {
 	schema := strings.TrimSuffix(t.name, tableName)
-	names := strings.NewReplacer("{records}", t.name,
-		"{entries}", schema+"leadcron_entries", "{requests}", schema+"leadcron_requests", "{history}", schema+"leadcron_history")
-	return statement{sql: names.Replace(sql), args: args}
+	for _, table := range [...]string{"records", "entries", "wakes", "requests", "history"} {
+		sql = strings.ReplaceAll(sql, "{"+table+"}", "\x00"+table) // a schema's name may look like a placeholder, but has no NUL
+	}
+	return statement{sql: strings.ReplaceAll(sql, "\x00", schema+"leadcron_"), args: args}
 }
 
 func (t table) prepareRows(ctx context.Context, c *conn) error {
@@ -83,6 +136,7 @@ func (t table) prepareRows(ctx context.Context, c *conn) error {
 		return nameRight(err, rowRights)
 	}
 	create := []statement{{sql: lockCreation}, {sql: findSchema, args: []string{t.name}, takesName: true}, {sql: createRowTables}}
+	create = append(create, statement{sql: waitBriefly}, statement{sql: addWindow}, indexSmallHistory())
 	_, err = c.transact(ctx, create...)
 	if noTable(err) { // no replica has run yet
 		if err := t.create(ctx, c); err != nil {
@@ -91,10 +145,27 @@ func (t table) prepareRows(ctx context.Context, c *conn) error {
 		_, err = c.transact(ctx, create...)
 	}
 	if err != nil {
-		return fmt.Errorf("creating the tables leadcron_entries, leadcron_requests and leadcron_history: %w", markDenied(err))
+		return fmt.Errorf("creating the tables leadcron_entries, leadcron_wakes, leadcron_requests and leadcron_history, "+
+			"or bringing those of an earlier release up to date, which only their owner may: %w", markDenied(err))
 	}
 	_, err = c.transact(ctx, t.expand(useRowTables))
 	return nameRight(err, rowRights)
+}
+
+// indexSmallHistory leaves a larger one to [rows.IndexHistory].
+func indexSmallHistory() statement {
+	sql := `DO $$ BEGIN IF pg_relation_size('leadcron_history') < 16000000 THEN `
+	for _, index := range historyIndexes {
+		sql += `CREATE INDEX IF NOT EXISTS ` + index.name + ` ON leadcron_history ` + index.definition + `; `
+	}
+	return statement{sql: sql + `END IF; END $$`}
+}
+
+// noColumn reports whether the tables are those of an earlier release.
+func noColumn(err error) bool {
+	const undefinedColumn = "42703"
+	e, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && e.Code == undefinedColumn
 }
 
 // unlessNoTable is for a read, to which a table that no leader has made yet is an empty one.
@@ -110,7 +181,7 @@ func isRefusal(err error) bool { return backend.IsDenied(err) && !errors.Is(err,
 
 // markDenied is for a statement that needs a table and a right on it.
 func markDenied(err error) error {
-	if noTable(err) || lacksRight(err) {
+	if noTable(err) || noColumn(err) || lacksRight(err) {
 		return backend.Denied(err)
 	}
 	return err
@@ -128,51 +199,4 @@ func nameRight(err error, right string) error {
 		return backend.Denied(fmt.Errorf("%w; the user needs SELECT and %s", err, right))
 	}
 	return err
-}
-
-// separator joins the values of a list in one argument. JSON cannot hold it unescaped.
-const separator = "\x1e"
-
-// list is an argument that a statement reads as a text[].
-type list struct {
-	text strings.Builder
-	// invalid says that a value held the separator.
-	invalid bool
-}
-
-func (l *list) add(value string) {
-	l.invalid = l.invalid || strings.Contains(value, separator)
-	l.text.WriteString(separator)
-	l.text.WriteString(value)
-}
-
-func listOf(values []string) *list {
-	l := new(list)
-	for _, value := range values {
-		l.add(value)
-	}
-	return l
-}
-
-// arguments numbers the arguments of a statement that is put together from parts.
-type arguments struct {
-	values []string
-	err    error
-	// keyed says that the statement is one for [statement.byKey].
-	keyed bool
-}
-
-// text adds an argument, and returns its placeholder.
-func (a *arguments) text(value string) string {
-	a.values = append(a.values, value)
-	return fmt.Sprint("$", len(a.values))
-}
-
-// list adds an argument, and returns an expression for it as a text[]. The separator
-// comes before each value, so that a list of one empty value is not an empty list.
-func (a *arguments) list(l *list) string {
-	if l.invalid {
-		a.err = errors.New("a name or a value holds the control character U+001E")
-	}
-	return "(string_to_array(" + a.text(l.text.String()) + ", chr(30)))[2:]"
 }

@@ -27,6 +27,7 @@ type EncodedSpec struct {
 	Schedule     string        `json:"schedule"`
 	InitialDelay time.Duration `json:"initialDelayNanos,omitempty"`
 	Payload      string        `json:"payload,omitempty"`
+	Owner        string        `json:"owner,omitempty"`
 
 	NotBefore time.Time `json:"notBefore,omitzero"`
 	NotAfter  time.Time `json:"notAfter,omitzero"`
@@ -45,7 +46,7 @@ func (e EncodedSpec) OwnZone() string { return cmp.Or(e.Zone, e.AtZone) }
 // Encode checks the Spec, and returns its stored form. Its errors match [ErrBadSpec].
 func (s Spec) Encode() (EncodedSpec, error) {
 	e := EncodedSpec{
-		Task: s.Task, Schedule: scheduleText(s.Schedule), Payload: s.Payload, NotBefore: s.NotBefore.UTC(), NotAfter: s.NotAfter.UTC(),
+		Task: s.Task, Schedule: scheduleText(s.Schedule), Payload: s.Payload, Owner: s.Owner, NotBefore: s.NotBefore.UTC(), NotAfter: s.NotAfter.UTC(),
 		Except: strings.Join(slices.Compact(slices.Sorted(slices.Values(s.Except))), ","),
 	}
 	switch zone := s.Schedule.Zone(); {
@@ -116,7 +117,7 @@ func (e EncodedSpec) CheckCalendars(ofLeader []string) error {
 
 // Check reports what is wrong with all but the schedule.
 func (e EncodedSpec) Check(name string) error {
-	errs := []error{names.CheckJob(name), names.CheckTask(e.Task)}
+	errs := []error{names.CheckJob(name), names.CheckTask(e.Task), names.CheckOwner(e.Owner)}
 	errs = append(errs, schedule.Filter{NotBefore: e.NotBefore, NotAfter: e.NotAfter}.Validate())
 	if calendars := e.Calendars(); len(calendars) > names.MaxExcept {
 		errs = append(errs, fmt.Errorf("it names %d calendars, and the limit is %d", len(calendars), names.MaxExcept))
@@ -154,7 +155,7 @@ func (e EncodedSpec) Decode(name string) (Spec, error) {
 		parsed = parsed.In(zone)
 	}
 	s := Spec{
-		Name: name, Task: e.Task, Schedule: parsed.WithInitialDelay(e.InitialDelay), Payload: e.Payload,
+		Name: name, Task: e.Task, Schedule: parsed.WithInitialDelay(e.InitialDelay), Payload: e.Payload, Owner: e.Owner,
 		NotBefore: e.NotBefore, NotAfter: e.NotAfter, Except: e.Calendars(),
 	}
 	return s, s.Schedule.Validate()
@@ -165,9 +166,9 @@ func (e EncodedSpec) IsOneOff() bool {
 	return strings.HasPrefix(e.Schedule, "@at ") && !strings.Contains(e.Schedule, ";")
 }
 
-// Digest is equal for equal specs. It is a stored format. It leaves out AtZone.
+// Digest is equal for equal specs. It is a stored format. It leaves out AtZone and Owner.
 func (e EncodedSpec) Digest() string {
-	e.AtZone = ""
+	e.AtZone, e.Owner = "", ""
 	data, _ := json.Marshal(e) // text and numbers always encode
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:12])

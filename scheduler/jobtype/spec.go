@@ -22,6 +22,9 @@ type Spec struct {
 	Schedule schedule.Schedule
 	// Payload is text of up to [MaxPayload] bytes, for [Run.Payload].
 	Payload string
+	// Owner is optional, and says whose job this is, such as a customer's ID. Lists and the status can pick
+	// jobs by it. It is one line of up to 200 bytes. A put that changes nothing else starts no run.
+	Owner string
 
 	// NotBefore and NotAfter are as for a [Job].
 	NotBefore, NotAfter time.Time

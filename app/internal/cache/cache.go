@@ -58,6 +58,9 @@ type Queries[T any] struct {
 // NewQueries returns a Queries that has no answer yet.
 func NewQueries[T any]() *Queries[T] { return newQueries[T](MaxAge / 4) }
 
+// NewUnpaced is NewQueries for a read that is cheap. Different ones still take turns, with no pause between them.
+func NewUnpaced[T any]() *Queries[T] { return newQueries[T](0) }
+
 func newQueries[T any](pause time.Duration) *Queries[T] {
 	return &Queries[T]{pause: pause, turn: make(chan struct{}, 1), answers: map[string]answer[T]{}}
 }
@@ -95,7 +98,7 @@ type Value[T any] struct {
 
 // New returns a Value that has no answer yet.
 func New[T any](read func(context.Context) (T, error)) *Value[T] {
-	return &Value[T]{newQueries[T](0), read}
+	return &Value[T]{NewUnpaced[T](), read}
 }
 
 // Get is [Queries.Get] for the one query.

@@ -85,10 +85,10 @@ func (a *api) changed(r *http.Request, request string, args ...any) {
 func (a *api) expire() {
 	for _, role := range a.Roles {
 		role.Status.Expire()
-		role.First.Expire()
 	}
 	a.histories.Expire()
 	a.lists.Expire()
+	a.pages.Expire()
 }
 
 // option reads a query parameter that is true or false. Its name alone is true.

@@ -73,10 +73,10 @@ func TestDetailHasCheckpointsAndFollowUpsAndNeedsTheToken(t *testing.T) {
 	})
 }
 
-func TestAQuickStatusOfASmallLedgerIsWhole(t *testing.T) {
+func TestTheSummaryOfASmallLedgerIsWhole(t *testing.T) {
 	pair(t, token, func(_ *testing.T, _, b replica) {
-		b.want("GET /api/v1/status?quick=true", 200, `"totals":{"all":3,`)
-		b.want("GET /api/v1/status?quick=perhaps", 400, `not true or false`)
+		b.want("GET /api/v1/status?summary=true", 200, `"totals":{"all":3,`)
+		b.want("GET /api/v1/status?summary=perhaps", 400, `not true or false`)
 	})
 }
 

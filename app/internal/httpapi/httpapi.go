@@ -38,11 +38,12 @@ type api struct {
 	Config
 	changes *rate.Limiter
 	// specs paces the reads and changes of stored jobs, and logReads those of output. Any other
-	// GET reaches the backend only through Status, histories and lists.
+	// GET reaches the backend only through Status, histories, lists and pages.
 	specs     *rate.Limiter
 	logReads  *rate.Limiter
 	histories *cache.Queries[scheduler.History]
 	lists     *cache.Queries[apitype.Page]
+	pages     *cache.Queries[scheduler.StatusPage]
 }
 
 // New returns the handler of all routes. It works under a stripped prefix.
@@ -50,7 +51,7 @@ func New(c Config) http.Handler {
 	a := &api{
 		Config: c, changes: rate.NewLimiter(changesPerSecond, changeBurst), specs: rate.NewLimiter(specsPerSecond, specsPerSecond),
 		histories: cache.NewQueries[scheduler.History](), lists: cache.NewQueries[apitype.Page](),
-		logReads: rate.NewLimiter(logsPerSecond, logsBurst),
+		pages: cache.NewUnpaced[scheduler.StatusPage](), logReads: rate.NewLimiter(logsPerSecond, logsBurst),
 	}
 	mux := http.NewServeMux()
 	// No probe depends on leading or on reaching the backend: a replica campaigns only

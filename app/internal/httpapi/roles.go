@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 	"slices"
 	"sync"
@@ -18,10 +19,8 @@ type Role struct {
 	Elector   *leader.Elector
 	Candidate *leader.Candidate
 	Rights    *backend.Rights
-	// Status is shared with the metrics.
+	// Status caches [scheduler.Control.Summary], and is shared with the metrics.
 	Status *cache.Value[scheduler.Status]
-	// First caches [scheduler.Control.FirstJobs].
-	First *cache.Value[*scheduler.Status]
 	// Counters of the main role also have what concerns the whole replica.
 	Counters *metrics.Counters
 }
@@ -59,15 +58,15 @@ func (a *api) controlOfJob(r *http.Request) (*scheduler.Control, error) {
 	return control.ForJob(r.Context(), r.PathValue("name"))
 }
 
-// statusOfAll is [scheduler.Control.Status], from what read gives for each role.
-func (a *api) statusOfAll(read func(Role) (scheduler.Status, error)) (scheduler.Status, error) {
+// summary is [scheduler.Control.Summary], from each role's cache.
+func (a *api) summary(ctx context.Context) (scheduler.Status, error) {
 	if len(a.Roles) == 1 {
-		return read(a.Roles[0])
+		return a.Roles[0].Status.Get(ctx)
 	}
 	statuses, errs := make([]scheduler.Status, len(a.Roles)), make([]error, len(a.Roles))
 	var wg sync.WaitGroup
 	for i, role := range a.Roles {
-		wg.Go(func() { statuses[i], errs[i] = read(role) })
+		wg.Go(func() { statuses[i], errs[i] = role.Status.Get(ctx) })
 	}
 	wg.Wait()
 	if !slices.Contains(errs, nil) {
@@ -80,6 +79,7 @@ func (a *api) statusOfAll(read func(Role) (scheduler.Status, error)) (scheduler.
 		}
 		all.Roles = append(all.Roles, status.Roles...)
 		all.Jobs = append(all.Jobs, status.Jobs...)
+		all.Omitted = append(all.Omitted, status.Omitted...)
 		all.Groups = append(all.Groups, status.Groups...)
 		all.Pauses = append(all.Pauses, status.Pauses...)
 	}

@@ -108,8 +108,8 @@ func (a *api) listSpecs(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	q := scheduler.ListQuery{Task: parameters.Get("task"), State: parameters.Get("state"), Limit: limit, After: parameters.Get("after")}
-	page, err := a.lists.Get(r.Context(), fmt.Sprintf("%q %q %q %d %q", role, q.Task, q.State, q.Limit, q.After), func(ctx context.Context) (apitype.Page, error) {
+	q := scheduler.ListQuery{Task: parameters.Get("task"), Owner: parameters.Get("owner"), State: parameters.Get("state"), Limit: limit, After: parameters.Get("after")}
+	page, err := a.lists.Get(r.Context(), fmt.Sprintf("%q %#v", role, q), func(ctx context.Context) (apitype.Page, error) {
 		specs, next, err := control.List(ctx, q)
 		return apitype.PageOf(specs, next), err
 	})

@@ -1,6 +1,8 @@
 package httpapi
 
 import (
+	"context"
+	"fmt"
 	"net/http"
 	"slices"
 	"time"
@@ -21,8 +23,6 @@ const logDropMemory = 10 * time.Minute
 // statusReply is a [scheduler.StatusPage], and what only the answering replica knows.
 type statusReply struct {
 	scheduler.StatusPage
-	// Partial says that only the first jobs were read. Nothing is then counted.
-	Partial bool `json:"partial,omitempty"`
 	// Soonest is the earliest next tick of all jobs, or nil.
 	Soonest *tickReply `json:"soonest,omitempty"`
 	// AttentionByRole counts the jobs in that state, if there are several roles.
@@ -47,37 +47,37 @@ func (a *api) status(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	quick, err := option(r, "quick")
+	onlySummary, err := option(r, "summary")
 	if err != nil {
 		return err
 	}
-	status, partial, err := a.readStatus(r.Context(), quick)
+	status, err := a.summary(r.Context())
 	if err != nil {
 		return err
 	}
 	query := scheduler.StatusQuery{
-		Job: parameters.Get("job"), Search: parameters.Get("search"), Task: parameters.Get("task"),
+		Job: parameters.Get("job"), Search: parameters.Get("search"), Task: parameters.Get("task"), Owner: parameters.Get("owner"),
 		State: parameters.Get("state"), Limit: limit, After: parameters.Get("after"),
 	}
 	if len(a.Roles) > 1 { // picking the only role would just copy all jobs
 		query.Role = parameters.Get("role")
 	}
 	page, err := status.Page(query)
+	if err == nil && len(page.Omitted) > 0 && !onlySummary {
+		page, err = a.pages.Get(r.Context(), fmt.Sprintf("%#v", query), func(ctx context.Context) (scheduler.StatusPage, error) {
+			return a.Control.StatusPage(ctx, query)
+		})
+	}
 	if err != nil {
 		return err
 	}
-	answer := statusReply{StatusPage: page, Partial: partial, Now: time.Now().UTC()}
+	answer := statusReply{StatusPage: page, Now: time.Now().UTC()}
 	answer.ReplicaView = apitype.ReplicaView{
 		Replica: role.replica(), ConfigRefused: a.Roles[0].Counters.ConfigRefused(), ElectionDisabled: a.ElectionDisabled,
 		WriteFaults: a.writeFaults(query.Role), LogDropped: time.Since(logqueue.LastDrop(a.Log)) < logDropMemory,
 	}
 	own := a.Scheduler.Jobs()
 	a.addEveryReplicaJobs(&answer, own)
-	if partial {
-		answer.Totals, answer.Matching, answer.Next = nil, nil, ""
-		reply(w, http.StatusOK, answer)
-		return nil
-	}
 	answer.AttentionByRole = attentionByRole(status)
 	if query.Role != "" { // the rest is about all of that role's jobs, also those on other pages
 		status.Roles = slices.DeleteFunc(slices.Clone(status.Roles), func(r scheduler.RoleStatus) bool { return r.Role != query.Role })
@@ -85,7 +85,7 @@ func (a *api) status(w http.ResponseWriter, r *http.Request) error {
 	}
 	unknown := health.UnknownToLeader(own, a.Roles[0].Elector.Role(), status)
 	answer.UnknownToLeader = unknown[:min(len(unknown), maxNames)]
-	answer.Soonest = soonest(status.Jobs)
+	answer.Soonest = soonest(status.Jobs, page.Omitted)
 	reply(w, http.StatusOK, answer)
 	return nil
 }
@@ -126,7 +126,12 @@ func (a *api) addEveryReplicaJobs(answer *statusReply, own []scheduler.Job) {
 	}
 }
 
-func soonest(jobs []scheduler.JobStatus) (first *tickReply) {
+func soonest(jobs []scheduler.JobStatus, omitted []scheduler.OmittedJobs) (first *tickReply) {
+	for _, task := range omitted {
+		if task.NextJob != "" && (first == nil || task.Next.Before(first.Next)) {
+			first = &tickReply{task.NextJob, task.Next}
+		}
+	}
 	for i := range jobs {
 		if next := jobs[i].Next; next != nil && (first == nil || next.Before(first.Next)) {
 			first = &tickReply{jobs[i].Name, *next}

@@ -191,7 +191,7 @@ func collectLedgerState(out sink, job scheduler.JobStatus) {
 	if job.Behind > 0 {
 		out.gauge(behindDesc, job.Behind.Seconds(), job.Name)
 	}
-	collectOwed(out, job.Name, job)
+	collectOwed(out, job.Name, countOf(&job))
 }
 
 // collectState describes what a job of either kind has.

@@ -1,17 +1,24 @@
 package metrics
 
-import "github.com/leadcron/leadcron/scheduler"
+import (
+	"slices"
+
+	"github.com/leadcron/leadcron/scheduler"
+)
+
+func countOf(job *scheduler.JobStatus) scheduler.JobCount {
+	return scheduler.JobCount{Jobs: 1, States: job.States(), FailedRuns: job.FailedRuns(), RetryingRuns: len(job.Retrying), FailedAttempts: job.FailedAttempts()}
+}
 
 // collectOwed describes the work that one job is owed, or a task's jobs together. Only what is there has a series.
-func collectOwed(out sink, name string, jobs ...scheduler.JobStatus) {
+func collectOwed(out sink, name string, counts ...scheduler.JobCount) {
 	var failed, retrying, attempts, blocked float64
-	for i := range jobs {
-		job := &jobs[i]
-		failed += float64(job.FailedRuns())
-		retrying += float64(len(job.Retrying))
-		attempts = max(attempts, float64(job.FailedAttempts()))
-		if job.Blocked != "" {
-			blocked++
+	for _, count := range counts {
+		failed += float64(count.FailedRuns)
+		retrying += float64(count.RetryingRuns)
+		attempts = max(attempts, float64(count.FailedAttempts))
+		if slices.Contains(count.States, "blocked") {
+			blocked += float64(count.Jobs)
 		}
 	}
 	out.gaugeUnlessZero(failedRunsDesc, failed, name)

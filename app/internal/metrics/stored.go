@@ -23,32 +23,75 @@ func withTasks(jobs []scheduler.Job, s *scheduler.Scheduler) []scheduler.Job {
 	return jobs
 }
 
+// taskJobs is a task's stored jobs: those that the status lists, and the others, which may be nil.
+type taskJobs struct {
+	listed  []scheduler.JobStatus
+	omitted *scheduler.OmittedJobs
+}
+
 func (c *collector) collectStored(out sink, status scheduler.Status) {
-	byTask := map[string][]scheduler.JobStatus{}
+	byTask := map[string]taskJobs{}
 	for _, task := range c.Scheduler.Tasks() {
-		byTask[task.Name] = nil
+		byTask[task.Name] = taskJobs{}
+	}
+	for i := range status.Omitted {
+		byTask[status.Omitted[i].Task] = taskJobs{omitted: &status.Omitted[i]}
 	}
 	for _, job := range status.Jobs {
 		if job.Task != "" {
-			if job.Paused || job.Disabled {
-				job.Last = nil // as for any job, a pause ends the alert about a failure
-			}
-			byTask[job.Task] = append(byTask[job.Task], job)
+			byTask[job.Task] = taskJobs{append(byTask[job.Task].listed, job), byTask[job.Task].omitted}
 		}
 	}
 	ticks := map[string]taskTicks{}
 	for task, jobs := range byTask {
-		page, _ := scheduler.Status{Jobs: jobs}.Page(scheduler.StatusQuery{Limit: 1}) // the query is a good one
-		for state, n := range page.Totals {
-			if n > 0 && state != "stored" || state == "all" {
-				out.gauge(storedJobsDesc, float64(n), task, state)
-			}
+		counts := jobs.counts()
+		for state, n := range totalsOf(counts) {
+			out.gauge(storedJobsDesc, float64(n), task, state)
 		}
-		ticks[task] = c.taskTicks[task].updated(jobs)
+		ticks[task] = c.taskTicks[task].updated(jobs.ticks())
 		collectDropped(out, taskPrefix+task, ticks[task].total)
-		collectOwed(out, taskPrefix+task, jobs...)
+		collectOwed(out, taskPrefix+task, counts...)
 	}
 	c.taskTicks = ticks
+}
+
+func (t taskJobs) counts() (counts []scheduler.JobCount) {
+	for i := range t.listed {
+		counts = append(counts, countOf(&t.listed[i]))
+	}
+	if t.omitted != nil {
+		counts = append(counts, t.omitted.Counts...)
+	}
+	return counts
+}
+
+// totalsOf has the states that any job is in, and "all".
+func totalsOf(counts []scheduler.JobCount) map[string]int {
+	totals := map[string]int{"all": 0}
+	for _, count := range counts {
+		// As for any job, a pause ends the alert about a failure.
+		isQuiet := slices.Contains(count.States, "paused") || slices.Contains(count.States, "disabled")
+		for _, state := range count.States {
+			if state != "stored" && (state != "failing" || !isQuiet) {
+				totals[state] += count.Jobs
+			}
+		}
+	}
+	return totals
+}
+
+// ticks returns counts that only rise, by a name for each. The ledger has one for all of a task's jobs once some are omitted.
+func (t taskJobs) ticks() map[string]tickCounts {
+	if t.omitted != nil {
+		return map[string]tickCounts{allJobs: {dropped: t.omitted.DroppedTicks, ran: t.omitted.Ticks - t.omitted.DroppedTicks}}
+	}
+	ticks := map[string]tickCounts{}
+	for i := range t.listed {
+		if counts := ticksOf(&t.listed[i]); counts != (tickCounts{}) {
+			ticks[t.listed[i].Name] = counts
+		}
+	}
+	return ticks
 }
 
 // collectLost takes nil if no job is lost.
@@ -78,19 +121,18 @@ type taskTicks struct {
 }
 
 // updated adds what the jobs have counted since the last scrape.
-func (t taskTicks) updated(jobs []scheduler.JobStatus) taskTicks {
-	next := taskTicks{total: t.total, seen: map[string]tickCounts{}}
-	for i := range jobs {
-		job := &jobs[i]
-		now, before := ticksOf(job), t.seen[job.Name]
+func (t taskTicks) updated(jobs map[string]tickCounts) taskTicks {
+	next := taskTicks{total: t.total, seen: jobs}
+	if _, wasForAll := t.seen[allJobs]; wasForAll && jobs[allJobs] == (tickCounts{}) { // it has included the jobs' own
+		return next
+	}
+	for name, now := range jobs {
+		before := t.seen[name]
 		if now.dropped < before.dropped || now.ran < before.ran { // it was deleted, and stored anew
 			before = tickCounts{}
 		}
 		next.total.dropped += now.dropped - before.dropped
 		next.total.ran += now.ran - before.ran
-		if now != (tickCounts{}) {
-			next.seen[job.Name] = now
-		}
 	}
 	return next
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/leadcron/leadcron/internal/backend"
+	"github.com/leadcron/leadcron/internal/resting"
 )
 
 // This file checks the promises of [backend.Rows] and [backend.Mailbox].
@@ -17,6 +18,7 @@ import (
 var rowTests = []test{
 	{"RowsAreWrittenWithTheHeadOrNotAtAll", rowsAreWrittenWithTheHead},
 	{"RowsOfRolesAreKeptApart", rowsOfRolesAreKeptApart},
+	{"RestingEntriesAreFoundAsInTheModel", restingEntriesAreFoundAsInTheModel},
 	{"HistoryRowsAreFilteredAndExpire", historyRowsAreFilteredAndExpire},
 	{"AnOutputRowReplacesOlderOnesAndIsNoResult", anOutputRowReplacesOlderOnes},
 	{"LettersKeepTheirOrder", lettersKeepTheirOrder},
@@ -25,7 +27,7 @@ var rowTests = []test{
 }
 
 // awkward is JSON that a careless statement would change.
-const awkward = `{"z": 1.0, "a": "'); -- <é日本🙂> \u0000 \\x41 %s {records} $1 NULL",` + "\r\n\t" + `"a" : [ ]}`
+const awkward = `{"z": 1.0, "a": "'); -- <é日本🙂> \u0000 \\x41 %s {records} $1 NULL",` + "\r\n\t" + `"a" : [ ],"task":"t"}`
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -51,8 +53,9 @@ func swapRows(t *testing.T, rows backend.Rows, old backend.Version, n int, chang
 
 func wantEntries(t *testing.T, rows backend.Rows, only []string, head int, want map[string]string) {
 	t.Helper()
-	snapshot, entries, err := rows.Load(patient(t), only)
+	snapshot, found, err := rows.Load(patient(t), resting.Selection{Held: only == nil, Names: only})
 	must(t, err)
+	entries := found.Held
 	if ledger.number(snapshot.Value) != head || !maps.EqualFunc(entries, want, func(a []byte, b string) bool { return string(a) == b }) {
 		t.Fatalf("the head is %s and the entries are %q; want head %d and %q", snapshot.Value, entries, head, want)
 	}
@@ -68,9 +71,6 @@ func rowsAreWrittenWithTheHead(t *testing.T, p Place) {
 	wantEntries(t, b, []string{""}, 1, map[string]string{"": "0"})
 	wantEntries(t, b, []string{"x", "absent"}, 1, map[string]string{"x": "1"})
 	wantEntries(t, b, []string{}, 1, nil)
-	if names, err := b.FirstNames(patient(t), 2); err != nil || !slices.Equal(names, []string{"", "X"}) {
-		t.Fatalf("the first two names are %q, %v", names, err)
-	}
 
 	late := &backend.RowChanges{Reset: true, Entries: backend.Entries{"x": []byte("9")}, History: []backend.HistoryRow{resultAt(0, "x", "failed")}}
 	for _, old := range []backend.Version{first, backend.Missing} {
@@ -112,7 +112,7 @@ func rowsOfRolesAreKeptApart(t *testing.T, p Place) {
 	wantLetters(t, b.Mailbox())
 
 	swapRows(t, b, bVersion, 2, backend.RowChanges{Reset: true})
-	_, err := b.ExpireHistory(patient(t), second(99), 10)
+	_, _, err := b.TrimHistory(patient(t), backend.HistoryTrim{Before: second(99), Limit: 10})
 	must(t, err)
 	must(t, b.Mailbox().Remove(patient(t), []string{"one"}))
 	wantEntries(t, a, nil, 1, map[string]string{"x": "1"})
@@ -154,14 +154,27 @@ func historyRowsAreFilteredAndExpire(t *testing.T, p Place) {
 	wantHistory(t, rows, backend.HistoryFilter{Since: second(2), Until: second(2)}, "c2", "a2", "B2")
 	wantHistory(t, rows, backend.HistoryFilter{Until: second(2), UntilJob: "B"}, "B2", "a1")
 	wantHistory(t, rows, backend.HistoryFilter{Jobs: []string{"B", "c", "d"}}, "c2", "B2")
-	wantHistory(t, rows, backend.HistoryFilter{Job: "c", Containing: awkward}, "c2")
-	wantHistory(t, rows, backend.HistoryFilter{Containing: "%" + awkward})
+	wantHistory(t, rows, backend.HistoryFilter{Job: "c", Task: "t"}, "c2")
+	wantHistory(t, rows, backend.HistoryFilter{Task: "%"})
+	must(t, rows.IndexHistory(patient(t)))
 
-	for _, want := range []int{3, 1, 0} {
-		if deleted, err := rows.ExpireHistory(patient(t), second(3), 3); deleted != want || err != nil {
-			t.Fatalf("ExpireHistory = %d, %v; want %d", deleted, err, want)
+	wantTrimmed := func(trim backend.HistoryTrim, want int, wantNewest time.Time) {
+		t.Helper()
+		deleted, newest, err := rows.TrimHistory(patient(t), trim)
+		if deleted != want || want > 0 && !newest.Equal(wantNewest) || err != nil {
+			t.Fatalf("%+v deletes %d rows up to %v, %v; want %d", trim, deleted, newest, err, want)
 		}
 	}
+	wantTrimmed(backend.HistoryTrim{From: second(2), Before: second(9), Spare: []string{"failed", "skipped"}, Limit: 9}, 1, second(2))
+	wantHistory(t, rows, backend.HistoryFilter{}, "a3", "c2", "B2", "a1")
+	for limit, want := range map[int]int{3: 3, 9: 4} {
+		if n, err := rows.CountHistory(patient(t), limit); n != want || err != nil {
+			t.Fatalf("CountHistory(%d) = %d, %v", limit, n, err)
+		}
+	}
+	wantTrimmed(backend.HistoryTrim{Before: second(3), Limit: 1}, 1, second(1))
+	wantTrimmed(backend.HistoryTrim{Before: second(3), Limit: 3}, 2, second(2))
+	wantTrimmed(backend.HistoryTrim{Before: second(3), Limit: 3}, 0, time.Time{})
 	wantHistory(t, rows, backend.HistoryFilter{}, "a3")
 }
 
@@ -199,7 +212,7 @@ func lettersKeepTheirOrder(t *testing.T, p Place) {
 	ctx, cancel := context.WithCancel(t.Context())
 	reports, ended := make(chan []string), make(chan error, 1)
 	go func() {
-		ended <- b.Watch(ctx, func(letters []backend.Letter) {
+		ended <- b.Watch(ctx, func() bool { return true }, func(letters []backend.Letter) {
 			select {
 			case reports <- idsOf(letters):
 			case <-ctx.Done():

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/leadcron/leadcron/internal/backend"
+	"github.com/leadcron/leadcron/internal/testkit/restingtest"
 )
 
 // errNoReply makes a link drop the reply to a write that has landed.
@@ -17,7 +18,7 @@ var errNoReply = errors.New("the write is not acknowledged")
 // DeleteLedger removes the ledger's head and its base.
 func (s *Server) DeleteLedger() {
 	state, _ := s.ledger.read()
-	state.head, state.entries = backend.Snapshot[[]byte]{}, nil
+	state.head, state.entries = backend.Snapshot[[]byte]{}, restingtest.Table{}
 	s.ledger.replace(state, func() {
 		for _, shard := range s.store.Shards {
 			shard.(*ledgerRecord).replace(ledgerState{}, func() {})
@@ -77,7 +78,7 @@ const (
 // ledgerState is a record, with the rows that are written together with it. It never changes.
 type ledgerState struct {
 	head    backend.Snapshot[[]byte]
-	entries backend.Entries
+	entries restingtest.Table
 	history []backend.HistoryRow
 	letters []backend.Letter
 }

@@ -61,6 +61,7 @@ func (p *Process) connect(guest bool) *backend.Handle {
 		}
 	}
 	store.Clock, store.WriteBudget, store.SmallLedger = p.Clock, p.server.WriteBudget, p.server.SmallLedger
+	store.Window, store.Held = p.server.Window, p.server.Held
 	if p.server.WriteBudget > 0 {
 		store.MaxBytes = backend.KubernetesMaxBytes
 	}

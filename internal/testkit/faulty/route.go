@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/leadcron/leadcron/internal/backend"
+	"github.com/leadcron/leadcron/internal/resting"
 )
 
 // This file is how a process reaches the records other than the lock.
@@ -127,19 +128,26 @@ func (r routedRows) Swap(ctx context.Context, old backend.Version, head []byte, 
 	for name, entry := range changes.Entries {
 		size += len(name) + len(entry)
 	}
+	for _, row := range changes.Resting.Rows {
+		size += len(row.Name) + len(row.Value) + len(row.Spec)
+	}
 	return send(ctx, r.to(Head), size, func(ctx context.Context) (backend.Version, error) { return r.rows.Swap(ctx, old, head, changes) })
 }
 
-func (r routedRows) Load(ctx context.Context, only []string) (backend.Snapshot[[]byte], backend.Entries, error) {
-	state, err := send(ctx, r.to(Base), 0, func(ctx context.Context) (s ledgerState, err error) {
-		s.head, s.entries, err = r.rows.Load(ctx, only)
-		return s, err
+func (r routedRows) Load(ctx context.Context, selection resting.Selection) (backend.Snapshot[[]byte], resting.Found, error) {
+	type loaded struct {
+		head  backend.Snapshot[[]byte]
+		found resting.Found
+	}
+	l, err := send(ctx, r.to(Base), 0, func(ctx context.Context) (l loaded, err error) {
+		l.head, l.found, err = r.rows.Load(ctx, selection)
+		return l, err
 	})
-	return state.head, state.entries, err
+	return l.head, l.found, err
 }
 
-func (r routedRows) FirstNames(ctx context.Context, limit int) ([]string, error) {
-	return send(ctx, r.to(Base), 0, func(ctx context.Context) ([]string, error) { return r.rows.FirstNames(ctx, limit) })
+func (r routedRows) CountWakes(ctx context.Context, spans []resting.Span) ([]backend.Backlog, error) {
+	return send(ctx, r.to(Base), 0, func(ctx context.Context) ([]backend.Backlog, error) { return r.rows.CountWakes(ctx, spans) })
 }
 
 func (r routedRows) AddHistory(ctx context.Context, history []backend.HistoryRow) error {
@@ -157,8 +165,26 @@ func (r routedRows) History(ctx context.Context, filter backend.HistoryFilter) (
 	return send(ctx, r.to(History), 0, func(ctx context.Context) ([]backend.HistoryRow, error) { return r.rows.History(ctx, filter) })
 }
 
-func (r routedRows) ExpireHistory(ctx context.Context, before time.Time, limit int) (int, error) {
-	return send(ctx, r.to(History), 1, func(ctx context.Context) (int, error) { return r.rows.ExpireHistory(ctx, before, limit) })
+func (r routedRows) CountHistory(ctx context.Context, limit int) (int, error) {
+	return send(ctx, r.to(History), 0, func(ctx context.Context) (int, error) { return r.rows.CountHistory(ctx, limit) })
+}
+
+func (r routedRows) TrimHistory(ctx context.Context, trim backend.HistoryTrim) (int, time.Time, error) {
+	type trimmed struct {
+		rows   int
+		newest time.Time
+	}
+	t, err := send(ctx, r.to(History), 1, func(ctx context.Context) (t trimmed, err error) {
+		t.rows, t.newest, err = r.rows.TrimHistory(ctx, trim)
+		return t, err
+	})
+	return t.rows, t.newest, err
+}
+
+func (r routedRows) IndexHistory(ctx context.Context) error { return r.rows.IndexHistory(ctx) }
+
+func (r routedRows) LettersFor(ctx context.Context, jobs []string, withOthers bool) ([]backend.Letter, error) {
+	return send(ctx, r.to(Mailbox), 0, func(ctx context.Context) ([]backend.Letter, error) { return r.rows.LettersFor(ctx, jobs, withOthers) })
 }
 
 func (r routedRows) Waiting(ctx context.Context, ids []string) ([]string, error) {
@@ -192,6 +218,9 @@ func (m routedLetters) Load(ctx context.Context) ([]backend.Letter, error) {
 	return send(ctx, m.route, 0, m.letters.Load)
 }
 
-func (m routedLetters) Watch(ctx context.Context, seen func([]backend.Letter)) error {
-	return watch(ctx, m.process, m.letters.Watch, unlessDeaf(m.route, seen))
+func (m routedLetters) Watch(ctx context.Context, expectsPuts func() bool, seen func([]backend.Letter)) error {
+	follow := func(ctx context.Context, seen func([]backend.Letter)) error {
+		return m.letters.Watch(ctx, expectsPuts, seen)
+	}
+	return watch(ctx, m.process, follow, unlessDeaf(m.route, seen))
 }

@@ -1,15 +1,16 @@
 package faulty
 
 import (
+	"bytes"
 	"cmp"
 	"context"
-	"maps"
 	"math"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/leadcron/leadcron/internal/backend"
+	"github.com/leadcron/leadcron/internal/resting"
 )
 
 // rows keeps entries and history in the states of a ledgerRecord, so that whatever
@@ -31,18 +32,10 @@ func (s ledgerState) changed(changes *backend.RowChanges) ledgerState {
 	if changes == nil {
 		return s
 	}
-	entries := backend.Entries{}
-	if !changes.Reset {
-		maps.Copy(entries, s.entries)
+	if changes.Reset {
+		s.entries = s.entries.WithoutEntries()
 	}
-	for name, entry := range changes.Entries {
-		if entry == nil {
-			delete(entries, name)
-		} else {
-			entries[name] = slices.Clone(entry)
-		}
-	}
-	s.entries, s.history = entries, withRows(s.history, changes.History)
+	s.entries, s.history = s.entries.With(changes.Entries, changes.Resting), withRows(s.history, changes.History)
 	s.letters = without(s.letters, changes.Consumed)
 	return s
 }
@@ -77,21 +70,22 @@ func (r rows) AddHistory(ctx context.Context, more []backend.HistoryRow) error {
 	return nil
 }
 
-func (r rows) Load(ctx context.Context, only []string) (backend.Snapshot[[]byte], backend.Entries, error) {
+func (r rows) Load(ctx context.Context, selection resting.Selection) (backend.Snapshot[[]byte], resting.Found, error) {
 	state, _ := r.ledger.read()
-	entries := backend.Entries{}
-	for name, entry := range state.entries {
-		if only == nil || slices.Contains(only, name) {
-			entries[name] = entry
-		}
-	}
-	return state.head, entries, ctx.Err()
+	return state.head, state.entries.Select(selection), ctx.Err()
 }
 
-func (r rows) FirstNames(ctx context.Context, limit int) ([]string, error) {
+func (r rows) CountWakes(ctx context.Context, spans []resting.Span) ([]backend.Backlog, error) {
 	state, _ := r.ledger.read()
-	names := slices.Sorted(maps.Keys(state.entries))
-	return names[:min(limit, len(names))], ctx.Err()
+	backlogs := make([]backend.Backlog, len(spans))
+	for i, span := range spans {
+		wakes := state.entries.WakesIn(span)
+		backlogs[i] = backend.Backlog{Count: min(len(wakes), span.Limit), First: resting.Wake{Lane: span.After.Lane}}
+		if len(wakes) > 0 {
+			backlogs[i].First = wakes[0]
+		}
+	}
+	return backlogs, ctx.Err()
 }
 
 func (r rows) History(ctx context.Context, f backend.HistoryFilter) ([]backend.HistoryRow, error) {
@@ -100,26 +94,41 @@ func (r rows) History(ctx context.Context, f backend.HistoryFilter) ([]backend.H
 		tooNew := !f.Until.IsZero() && row.At.After(f.Until) || f.UntilJob != "" && row.At.Equal(f.Until) && row.Job > f.UntilJob
 		hasOutcome := row.Outcome == f.Outcome || f.Outcome == "" && row.Outcome != backend.OutputRow
 		hasJob := (f.Job == "" || row.Job == f.Job) && (len(f.Jobs) == 0 || slices.Contains(f.Jobs, row.Job))
-		return !hasJob || !strings.Contains(string(row.Value), f.Containing) || !hasOutcome || row.At.Before(f.Since) || tooNew
+		hasTask := f.Task == "" || strings.Contains(string(row.Value), `"task":"`+f.Task+`"`)
+		return !hasJob || !hasTask || !hasOutcome || row.At.Before(f.Since) || tooNew
 	})
 	slices.SortFunc(found, func(a, b backend.HistoryRow) int { return cmp.Or(b.At.Compare(a.At), strings.Compare(b.Job, a.Job)) })
 	return found[:min(len(found), cmp.Or(f.Limit, len(found)))], ctx.Err()
 }
 
-func (r rows) ExpireHistory(ctx context.Context, before time.Time, limit int) (deleted int, _ error) {
+func (r rows) CountHistory(ctx context.Context, limit int) (int, error) {
+	state, _ := r.ledger.read()
+	return min(len(state.history), limit), ctx.Err()
+}
+
+func (r rows) TrimHistory(ctx context.Context, trim backend.HistoryTrim) (deleted int, newest time.Time, _ error) {
 	l := r.ledger
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.visible.history = slices.DeleteFunc(slices.Clone(l.visible.history), func(row backend.HistoryRow) bool {
-		expires := deleted < limit && row.At.Before(before)
-		if expires {
-			deleted++
+	oldestFirst := slices.SortedStableFunc(slices.Values(l.visible.history), func(a, b backend.HistoryRow) int { return a.At.Compare(b.At) })
+	l.visible.history = slices.DeleteFunc(oldestFirst, func(row backend.HistoryRow) bool {
+		goes := deleted < trim.Limit && !row.At.Before(trim.From) && row.At.Before(trim.Before) && !slices.Contains(trim.Spare, row.Outcome)
+		if goes {
+			deleted, newest = deleted+1, row.At
 		}
-		return expires
+		return goes
 	})
-	return deleted, ctx.Err()
+	return deleted, newest, ctx.Err()
+}
+
+func (rows) IndexHistory(ctx context.Context) error { return ctx.Err() }
+
+func (r rows) LettersFor(ctx context.Context, _ []string, _ bool) ([]backend.Letter, error) {
+	state, _ := r.ledger.read()
+	isBulk := func(l backend.Letter) bool { return bytes.HasPrefix(l.Value, []byte(`{"kind":"put-many"`)) }
+	return slices.DeleteFunc(slices.Clone(state.letters), isBulk), ctx.Err()
 }
 
 func (r rows) Mailbox() backend.Mailbox { return letters{r.ledger} }
@@ -175,7 +184,7 @@ func (m letters) Load(ctx context.Context) ([]backend.Letter, error) {
 	return state.letters, ctx.Err()
 }
 
-func (m letters) Watch(ctx context.Context, seen func([]backend.Letter)) error {
+func (m letters) Watch(ctx context.Context, _ func() bool, seen func([]backend.Letter)) error {
 	var last []backend.Letter
 	for first := true; ctx.Err() == nil; first = false {
 		state, changed := m.ledger.read()

@@ -23,6 +23,8 @@ type Server struct {
 	// WriteBudget and SmallLedger, if set by then, are those of each process's Store.
 	// With a budget, a record is also as small as on Kubernetes.
 	WriteBudget, SmallLedger int
+	// Window and Held are likewise, for a Server with rows.
+	Window, Held int
 
 	store    backend.Store
 	lock     deletable
@@ -50,7 +52,7 @@ func NewServer(role string) *Server {
 func NewServerWithRows(role string) *Server {
 	s := NewServer(role)
 	s.store.Mailbox, s.store.Shards = nil, nil
-	s.store.Rows, s.store.MaxJobs = rows{ledger: s.ledger}, backend.MaxJobsInRows
+	s.store.Rows, s.store.MaxJobs, s.store.MaxStored = rows{ledger: s.ledger}, backend.MaxJobsInRows, backend.MaxStoredInRows
 	return s
 }
 

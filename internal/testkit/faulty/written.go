@@ -25,8 +25,6 @@ func (emptyRecord) Load(context.Context) (backend.Snapshot[[]byte], error) {
 
 type rowsWithoutLetters struct{ backend.Rows }
 
-func (r rowsWithoutLetters) Mailbox() backend.Mailbox { return noLetters{r.Rows.Mailbox()} }
-
-type noLetters struct{ backend.Mailbox }
-
-func (noLetters) Load(context.Context) ([]backend.Letter, error) { return nil, nil }
+func (rowsWithoutLetters) LettersFor(context.Context, []string, bool) ([]backend.Letter, error) {
+	return nil, nil
+}

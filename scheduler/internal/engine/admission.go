@@ -195,6 +195,19 @@ func (a *admission) busyTasks() (sizes map[string]int) {
 	return sizes
 }
 
+// busyGroups returns the group of each task whose jobs wait in line for one.
+func (a *admission) busyGroups() map[string]string {
+	groups := map[string]string{}
+	for _, c := range a.contenders {
+		for _, l := range c.lines {
+			if l.task != "" && l.group != "" && !l.isEmpty() {
+				groups[l.task] = l.group
+			}
+		}
+	}
+	return groups
+}
+
 // holdsUnqueuedTicks reports whether jobs wait for a process or an extra run, and not in a group.
 func (a *admission) holdsUnqueuedTicks() bool {
 	return slices.ContainsFunc(a.contenders, func(c *contender) bool {

@@ -23,6 +23,8 @@ type slot struct {
 	wakesForTick bool
 	// changed says that the job is in the agenda's list of that name.
 	changed bool
+	// hasRun says that the job has had a claim since it got the slot.
+	hasRun bool
 	// dropped says that the agenda has let go of the slot, though that list may still have it.
 	dropped bool
 	// busyIndex is the slot's place in the agenda's busy list, while it has runs.
@@ -128,7 +130,7 @@ func (a *agenda) addRun(s *slot, r *Run) {
 		s.busyIndex = int32(len(a.busy))
 		a.busy = append(a.busy, s)
 	}
-	s.runs = append(s.runs, r)
+	s.runs, s.hasRun = append(s.runs, r), true
 	r.slot = s
 }
 

@@ -19,6 +19,8 @@ type batch struct {
 
 	// triggers counts those that the next write accepts.
 	triggers int
+	// hasManyPuts says that it has a bulk load's letter. One is enough, since ticks wait for the write.
+	hasManyPuts bool
 	// stopping names the jobs whose pause, delete or cancellation is left in the mailbox for a later write.
 	// A pause of all jobs has the name [jobstate.EveryJob].
 	stopping map[string]bool
@@ -31,7 +33,7 @@ type batch struct {
 // beginWrite returns the results that a write commits. isLeftOut, unless it is nil, reports
 // the jobs whose entries the write has no room for. A result belongs to the write that has its job's entry.
 func (b *batch) beginWrite(isLeftOut func(job string) bool) []*jobstate.Result {
-	b.triggers = 0
+	b.triggers, b.hasManyPuts = 0, false
 	b.writtenEnded, b.writtenDecided = len(b.ended), len(b.decided)
 	if isLeftOut != nil {
 		b.writtenEnded = moveToFront(b.ended, func(r *Run) bool { return !isLeftOut(r.Job.Name) })

@@ -32,13 +32,13 @@ func (e *Engine) mustRead() bool {
 // dropState forgets what was planned and not written.
 func (e *Engine) dropState(next phase) {
 	e.state, e.phase, e.planning = nil, next, false
-	e.batch.decided = nil
+	e.batch.decided, e.batch.hasManyPuts, e.fetcher = nil, false, fetcher{}
 	e.timer.cancel()
 }
 
 func (e *Engine) beginRead() {
 	e.dropState(reading)
-	e.effects.Read = true
+	e.effects.Read, e.effects.ReadNames = true, e.namesToRead()
 }
 
 func (e *Engine) finishStoreCall(answer StoreCallEnded) {
@@ -84,6 +84,8 @@ func (e *Engine) adoptState() {
 		e.state.NoteLoss(e.time.began)
 	}
 	e.takeInDamage()
+	e.refreshEntries()
+	e.state.SetPolicies(e.catalog.policies, e.time.Wall)
 	e.state.SetRoles(e.config.Placement)
 	e.defineStoredJobs()
 	slots := e.agenda.inOrder()
@@ -117,7 +119,8 @@ func (e *Engine) adoptState() {
 func (e *Engine) beginWrite() {
 	e.phase = writing
 	e.state.SetIdentity(e.config.Identity)
-	write, err := e.state.TakeBatch(e.store.Limits)
+	e.noteAffected() // an entry rests with the wake of its last plan, unless it needs another
+	write, err := e.state.TakeBatch(e.store.Limits, leaderView{e})
 	if err != nil {
 		e.finishWrite(StoreCallEnded{Ending: Failed, Err: err})
 		return
@@ -129,6 +132,7 @@ func (e *Engine) beginWrite() {
 	for _, r := range e.batch.claimed {
 		write.Claimed = append(write.Claimed, r.Job.Name)
 	}
+	e.fetcher.churn += len(write.Resting.Rows)
 	write.Moving = e.moves.pendingJobs()
 	write.Results = e.batch.beginWrite(isLeftOut)
 	e.timer.noteWrite(e.time.Now, len(e.batch.saves) > 0, e.state.Changed())

@@ -14,7 +14,11 @@ func (e *Engine) takeInDamage() {
 	}
 	damaged := e.state.DamagedJobs()
 	for _, job := range damaged[:min(len(damaged), maxLoggedDamage)] {
-		e.logJob(slog.LevelError, "the job's entry is damaged, so it does not run until that is mended or forgotten", job,
-			slog.String("err", e.state.Jobs[job].Damage()), slog.Int("damaged_entries", len(damaged)))
+		e.logDamagedJob(job, len(damaged))
 	}
+}
+
+func (e *Engine) logDamagedJob(job string, all int) {
+	e.logJob(slog.LevelError, "the job's entry is damaged, so it does not run until that is mended or forgotten", job,
+		slog.String("err", e.state.Jobs[job].Damage()), slog.Int("damaged_entries", all))
 }

@@ -28,8 +28,11 @@ func (e *Engine) setJob(name string, d *Definition) {
 // enterUpstream makes a job's entry name the job that it comes after. That cannot wait
 // for the job's plan, since a success that is settled before then would not be followed.
 func (e *Engine) enterUpstream(s *slot) {
-	if !e.hasState() || s.configured == nil {
+	if !e.hasState() || s.configured == nil || !e.knows(s.name) {
 		return
+	}
+	if s.configured.After != "" {
+		e.knows(s.configured.After) // its entry is held from then on
 	}
 	var entered string
 	if entry := e.state.Jobs[s.name]; entry != nil {
@@ -41,9 +44,11 @@ func (e *Engine) enterUpstream(s *slot) {
 }
 
 func (e *Engine) setCatalog(c *Catalog) {
-	e.catalog.Catalog = c
+	e.catalog.Catalog, e.catalog.policies = c, c.policies()
 	e.admission.setSizes(c)
 	if e.hasState() {
+		e.state.SetPolicies(e.catalog.policies, e.time.Wall)
+		e.fetcher.mayBeMended = true
 		e.defineStoredJobs()
 	}
 }
@@ -163,6 +168,7 @@ const maxSchedules = 10_000
 // storedCatalog is all that stored jobs are made of: the latest Catalog, and the schedules that were parsed for them.
 type storedCatalog struct {
 	*Catalog
+	policies  map[string]jobstate.Policy
 	schedules map[string]schedule.Schedule
 }
 

@@ -131,6 +131,21 @@ type Catalog struct {
 	Offers map[string]jobstate.Offer
 }
 
+// runsHere reports whether a role's leader runs a task's stored jobs.
+func (c *Catalog) runsHere(task, role string) bool {
+	return c.Tasks[task] != nil && c.Offers[role].TasksElsewhere[task] == ""
+}
+
+// policies returns, for each task, all that can make one of its jobs need a plan sooner than its last plan has said.
+func (c *Catalog) policies() map[string]jobstate.Policy {
+	policies := make(map[string]jobstate.Policy, len(c.Tasks))
+	for name, t := range c.Tasks { // any order: it makes a map
+		text := fmt.Sprintf("%v %v %s %s %s %d %d %s", t.TimeZone, t.Jitter, t.Delivery, t.CatchUp, t.Overlap, t.Retries, len(t.RetryDelays), c.CalendarNames)
+		policies[name] = jobstate.Policy{Sum: jobstate.Checksum(text, nil), Disabled: t.Disabled, Group: t.Group}
+	}
+	return policies
+}
+
 // Calendar is one that stored jobs can name.
 type Calendar struct {
 	Times *schedule.Calendar

@@ -20,6 +20,12 @@
 // A [Turn] lists the requests in the mailbox. Once the Store is free to write, the engine applies them before it plans.
 // The next write stores the changed entry together with the answer.
 //
+// # The window
+//
+// Where a Store lets entries rest, the state has only the held ones and those that are due or soon will be.
+// A [Fetch] brings others: by their wake, by the name that a request has, or a page at a time.
+// A plan or a request waits until the state has its job's entry, or knows that there is none.
+//
 // # The parts
 //
 //	attendance  the time, and since when the leader has had no break
@@ -28,6 +34,7 @@
 //	batch       what waits for the next write, or for its acknowledgement
 //	writeTimer  when a write is due that starts no run
 //	moves       the jobs that change their role
+//	fetcher     which resting jobs to read next, and which to let go
 //
 // Jobs that run on every replica have an engine with no term. It keeps their state in
 // memory, so it starts a run in the Turn that claims it.

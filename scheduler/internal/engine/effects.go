@@ -28,9 +28,12 @@ type Effects struct {
 	// Finished answers a [LastTurn], and says that nothing is left to write.
 	Finished bool
 
-	// Read asks for the whole state and then the mailbox, and Write for one commit.
-	Read           bool
-	Write          *jobstate.Batch
+	// Read asks for the held entries and those of ReadNames, and then the mailbox. Write asks for one commit.
+	Read      bool
+	ReadNames []string
+	Write     *jobstate.Batch
+	// Fetch may go on beside those.
+	Fetch          *Fetch
 	ReadOtherRoles []*OtherRolesQuery
 
 	// Plans says why the engine did all that, if [Config.Explains] is set.

@@ -67,6 +67,7 @@ type Engine struct {
 	batch     batch
 	timer     writeTimer
 	moves     moves
+	fetcher   fetcher
 	reminders reminders
 
 	// started counts the runs that this engine has started and not seen end.

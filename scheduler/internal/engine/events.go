@@ -97,6 +97,15 @@ type RunObserved struct {
 	Obstacle string
 }
 
+// Fetched answers an [Effects.Fetch]. An Err ends the term. The other fields are as for [StoreCallEnded].
+type Fetched struct {
+	Fetch *Fetch
+	Found *jobstate.Fetched
+	Err   error
+
+	Outage, RunsMustStop bool
+}
+
 // OtherRolesRead answers one of [Effects.ReadOtherRoles].
 type OtherRolesRead struct {
 	Query *OtherRolesQuery
@@ -114,3 +123,4 @@ func (r *RunEnded) applyTo(e *Engine)      { e.takeEndOfRun(r) }
 func (s *Save) applyTo(e *Engine)          { e.takeSave(s) }
 func (o RunObserved) applyTo(e *Engine)    { e.judgeWhetherStuck(o) }
 func (r OtherRolesRead) applyTo(*Engine)   { r.Query.found, r.Query.answered = r.Found, true }
+func (f Fetched) applyTo(e *Engine)        { e.finishFetch(f) }

@@ -75,6 +75,10 @@ func (e *Engine) plan(s *slot, admittedBy *line) {
 		e.agenda.setWake(s, e.time.Wall.Add(gatherTime))
 		return
 	}
+	if s.configured != nil && !e.knows(s.name) {
+		e.agenda.setWake(s, time.Time{}) // the fetch has it planned
+		return
+	}
 	defer e.noteAffected()
 	e.define(s)
 	if s.job == nil {
@@ -97,6 +101,9 @@ func (e *Engine) plan(s *slot, admittedBy *line) {
 		for _, r := range s.runs {
 			e.cancel(r, ErrReplaced)
 		}
+	}
+	if len(decision.Starts) > 0 && !s.hasRun {
+		e.fetcher.noteFirstRun(e.state.Jobs[s.name])
 	}
 	for i := range decision.Starts {
 		start := &decision.Starts[i]
@@ -149,7 +156,9 @@ func (e *Engine) endExplanation(plan Plan) {
 
 // enter makes a job's entry agree with its definition. It claims nothing.
 func (e *Engine) enter(s *slot) {
-	e.decide(s.job.Policy(), e.situationOf(s), (*jobstate.State).Enter)
+	if e.knows(s.name) {
+		e.decide(s.job.Policy(), e.situationOf(s), (*jobstate.State).Enter)
+	}
 }
 
 // situationOf leaves out the room in the limits.
@@ -166,7 +175,7 @@ func (e *Engine) situationOf(s *slot) jobstate.Situation {
 		if in.DefinedSince.After(in.AttendedSince) { // no tick could start without the task
 			in.AttendedSince = in.DefinedSince
 		}
-		in.DefinedSince = stored.PutAt
+		in.DefinedSince, in.EnabledAt = stored.PutAt, e.state.EnabledAt(s.name)
 	}
 	if e.config.Beginning != Inherited && in.DefinedSince.Before(e.time.began) { // there was no ledger, and so no tick to miss
 		in.DefinedSince = e.time.began

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"log/slog"
+	"slices"
 
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 )
@@ -14,7 +15,7 @@ const maxNewTriggers = jobstate.MaxTriggers / 2
 
 // applyRequests answers, in order, the requests that have no answer yet.
 func (e *Engine) applyRequests(requests []jobstate.Request) {
-	e.batch.stopping = nil
+	e.batch.stopping, e.fetcher.unapplied = nil, nil
 	if len(requests) == 0 {
 		return
 	}
@@ -26,12 +27,11 @@ func (e *Engine) applyRequests(requests []jobstate.Request) {
 			continue
 		}
 		e.timer.hurry()
-		if e.state.WriteIsFull(e.store.Limits) || r.Kind == jobstate.RequestTrigger && e.batch.triggers == maxNewTriggers {
+		if !e.canApply(&r) {
 			e.leaveForLater(requests[i:])
 			return
 		}
-		e.prepareFor(r)
-		answer := e.apply(applier, r)
+		answer := e.applySingles(applier, r)
 		if answer.Unfinished {
 			e.leaveForLater(requests[i:])
 			return
@@ -41,6 +41,32 @@ func (e *Engine) applyRequests(requests []jobstate.Request) {
 			e.cancelMarkedRuns(s)
 		}
 	}
+}
+
+// canApply reports whether the next write has room for a request, and the state has the entries that it names.
+func (e *Engine) canApply(r *jobstate.Request) bool {
+	switch {
+	case e.state.WriteIsFull(e.store.Limits):
+		return false
+	case r.Kind == jobstate.RequestTrigger && e.batch.triggers == maxNewTriggers:
+		return false
+	case r.Kind == jobstate.RequestPutMany && e.batch.hasManyPuts:
+		return false
+	}
+	return !slices.ContainsFunc(r.Named(), func(job string) bool { return !e.state.Knows(job) })
+}
+
+func (e *Engine) applySingles(applier *jobstate.Applier, r jobstate.Request) (answer jobstate.Answer) {
+	if r.Kind != jobstate.RequestPutMany {
+		e.prepareFor(r)
+		return e.apply(applier, r)
+	}
+	e.batch.hasManyPuts = true
+	for i, put := range r.EachPut() {
+		e.prepareFor(put)
+		answer.AddPut(i, e.apply(applier, put))
+	}
+	return answer
 }
 
 // apply explains a request that names no job with a Plan for each.
@@ -122,7 +148,7 @@ func (e *Engine) answer(r jobstate.Request, answer jobstate.Answer) {
 	if entry := e.state.Jobs[r.Job]; r.Promised && r.Kind == jobstate.RequestPut && entry != nil && entry.Shadowed != nil {
 		e.warnOfShadowedJob(r.Job)
 	}
-	if r.IsPutOrDelete() && answer.Refusal == "" && e.store.ConsumesRequests {
+	if r.IsPutOrDelete() && answer.Refusal == "" && answer.Refused == nil && e.store.ConsumesRequests {
 		e.state.Consume(r.ID)
 		return
 	}
@@ -142,12 +168,16 @@ func (e *Engine) cancelMarkedRuns(s *slot) {
 	}
 }
 
-// leaveForLater is for the requests that the next write has no room for. The sender of a
+// leaveForLater is for the requests that cannot be applied yet. The sender of a
 // pause, a delete or a cancellation may have been told that it holds, so its job gets no plan meanwhile.
 func (e *Engine) leaveForLater(requests []jobstate.Request) {
 	e.batch.stopping = map[string]bool{}
 	for _, r := range requests {
-		if r.Stops() && !e.isAnswered(r) {
+		if e.isAnswered(r) {
+			continue
+		}
+		e.fetcher.unapplied = append(e.fetcher.unapplied, r)
+		if r.Stops() {
 			for _, job := range e.state.JobsOf(&r) {
 				e.batch.stopping[job] = true
 			}

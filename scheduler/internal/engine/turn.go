@@ -48,6 +48,7 @@ func (e *Engine) takeLeadersTurn(turn *Turn) {
 	e.planning = turn.MayClaim
 	e.state.SetOffer(e.catalog.Offers[e.config.Role])
 	e.state.SetCalendars(e.catalog.CalendarNames)
+	e.takeInFetched(turn.Requests)
 	e.applyRequests(turn.Requests)
 	if e.reminders.expiry.take(e.time.Now) {
 		e.state.Expire(e.time.Wall, func(job string) bool { return e.agenda.find(job) != nil })
@@ -62,6 +63,7 @@ func (e *Engine) takeLeadersTurn(turn *Turn) {
 	if e.planning {
 		e.planJobs()
 	}
+	e.moveWindow()
 	e.writeIfDue()
 }
 
@@ -117,6 +119,9 @@ func (e *Engine) timeToNextWork() time.Duration {
 	wait := min(LongestWait, e.moves.timeToNextRead(e.time.Now))
 	if wake := e.agenda.firstWake(); e.planning && !wake.IsZero() {
 		wait = min(wait, wake.Sub(e.time.Wall))
+	}
+	if e.planning {
+		wait = min(wait, e.timeToNextFetch())
 	}
 	if !e.timer.at.IsZero() {
 		wait = min(wait, e.timer.at.Sub(e.time.Wall))

@@ -1,17 +1,20 @@
 package jobstate
 
 import (
-	"maps"
 	"slices"
 	"time"
+
+	"github.com/leadcron/leadcron/internal/resting"
 )
 
 // This file is what the engine and a Store say to each other.
 
 // Batch is what one write commits, all or none.
 type Batch struct {
-	// Entries has those that have changed, encoded. A nil value stands for one that was dropped.
+	// Entries has the held ones that have changed, encoded. A nil value stands for one of either kind that was dropped.
 	Entries map[string][]byte
+	// Resting has no name that Entries has.
+	Resting resting.Changes
 	// Answers has all that the ledger is to keep, by the IDs of their requests.
 	Answers map[string]Answer
 	// Consumed names the requests that the write removes from the mailbox, in place of an answer.
@@ -22,14 +25,6 @@ type Batch struct {
 	Moving []string
 	// Results has those whose effect on an entry is in this write.
 	Results []*Result
-}
-
-// TakeBatch takes a write's worth of changes, as [State.TakeChanges] does. The caller adds Claimed, Moving and Results.
-func (s *State) TakeBatch(limits Limits) (Batch, error) {
-	entries, err := s.TakeChanges(limits)
-	batch := Batch{Entries: entries, Answers: maps.Clone(s.Answers), Consumed: s.consumed}
-	s.consumed = nil
-	return batch, err
 }
 
 // Contradicts reports whether the write claims a job that r stops and has not stopped yet, moves a job

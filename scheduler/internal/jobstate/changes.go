@@ -3,6 +3,7 @@ package jobstate
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 )
 
@@ -20,6 +21,9 @@ type Limits struct {
 	Record int
 	// StoredJobs and StoredBytes bound the stored jobs.
 	StoredJobs, StoredBytes int
+	// Window is about how many resting jobs a leader keeps that are due or soon will be. It is 0 in a
+	// Store in which no entry can rest. None does while the role has at most Held stored jobs.
+	Window, Held int
 }
 
 // bulk is how many bytes of payloads fill one write. Its urgent changes may have that many, and so may its others.
@@ -31,8 +35,10 @@ func (l Limits) inOneRecord() bool { return l.Bytes < l.Record }
 // WriteIsFull reports whether the next write must take so many payloads that nothing urgent should be added.
 func (s *State) WriteIsFull(limits Limits) bool { return s.urgentBulk >= limits.bulk() }
 
-// Changed reports whether there is anything for TakeChanges to take.
-func (s *State) Changed() bool { return len(s.changedJobs) > 0 || s.roleChanged || s.answersChanged }
+// Changed reports whether there is anything for TakeBatch to take.
+func (s *State) Changed() bool {
+	return len(s.changedJobs) > 0 || s.roleChanged || s.answersChanged || s.talliesChanged || len(s.window.strays) > 0
+}
 
 // JobChanged reports whether a job's entry has a change that is not taken yet.
 func (s *State) JobChanged(name string) bool {
@@ -55,53 +61,65 @@ func (s *State) WriteNext(name string) {
 	}
 }
 
-// TakeChanges encodes the entries that have changed, for one write. A nil value
-// stands for an entry that was dropped.
+// TakeBatch encodes the entries that have changed, for one write. The caller adds Claimed, Moving and Results.
+// leader may be nil if limits have no Window.
 //
 // It takes every job with a new claim or an applied request. Of the other jobs it
 // takes those that changed first, as far as the limit allows, and leaves the rest.
-func (s *State) TakeChanges(limits Limits) (map[string][]byte, error) {
-	entries := make(map[string][]byte, min(len(s.changedJobs), limits.Jobs)+1)
+func (s *State) TakeBatch(limits Limits, leader Filer) (Batch, error) {
 	urgent := 0
 	for _, j := range s.changedJobs {
 		if j.change == changedUrgently {
 			urgent++
 		}
 	}
-	// However many claims there are, other changes must get through too.
-	room := &writeRoom{jobs: max(limits.Jobs-urgent, limits.Jobs/4, 1), bulk: limits.bulk()}
-	s.byteLimit, s.urgentBulk = limits.Bytes, 0
-	if err := s.take(entries, room); err != nil || s.size() <= limits.Bytes {
-		return entries, err
+	w := &taking{
+		entries: map[string][]byte{}, filing: filing{leader: leader, hasMany: s.hasMany(limits), rests: map[string]bool{}},
+		// However many claims there are, other changes must get through too.
+		jobs: max(limits.Jobs-urgent, limits.Jobs/4, 1), bulk: limits.bulk(),
 	}
-	s.shrink(limits)
-	return entries, s.take(entries, room)
+	s.byteLimit, s.urgentBulk = limits.Bytes, 0
+	err := s.take(w)
+	if err == nil && s.size() > limits.Bytes {
+		s.shrink(limits)
+		err = s.take(w)
+	}
+	w.changes.Removed = append(w.changes.Removed, s.takeStrays()...)
+	batch := Batch{Entries: w.entries, Resting: w.changes, Answers: maps.Clone(s.Answers), Consumed: s.consumed}
+	s.consumed = nil
+	return batch, err
 }
 
-// writeRoom is what a write has left for changes that are not urgent.
-type writeRoom struct{ jobs, bulk int }
+// taking is a write that is being put together.
+type taking struct {
+	// entries has the held ones, and nil for each that was dropped.
+	entries map[string][]byte
+	filing
+	// jobs and bulk are what the write has left for changes that are not urgent.
+	jobs, bulk int
+	scratch    JobState
+}
 
-// take adds the urgent changes to entries, and others as far as there is room.
-func (s *State) take(entries map[string][]byte, room *writeRoom) error {
-	var scratch JobState
+// take adds the urgent changes to a write, and others as far as there is room.
+func (s *State) take(w *taking) error {
 	for _, j := range s.changedJobs {
-		_, taken := entries[j.name]
+		_, taken := w.entries[j.name]
 		switch {
 		case j.change == unchanged: // it went with a partner
 			continue
 		case taken || j.change == changedUrgently:
-		case room.jobs <= 0 || room.bulk <= 0:
+		case w.jobs <= 0 || w.bulk <= 0:
 			continue
 		default:
-			room.jobs--
-			room.bulk -= j.bulkWithPartners()
+			w.jobs--
+			w.bulk -= j.bulkWithPartners()
 		}
-		if err := s.takeEntry(j, entries, &scratch); err != nil {
+		if err := s.takeEntry(j, w); err != nil {
 			return err
 		}
 	}
 	for _, notification := range s.postShared(s.unposted) {
-		if err := s.takeEntry(notification, entries, &scratch); err != nil {
+		if err := s.takeEntry(notification, w); err != nil {
 			return err
 		}
 	}
@@ -114,42 +132,52 @@ func (s *State) take(entries map[string][]byte, room *writeRoom) error {
 		if err != nil {
 			return err
 		}
-		entries[RoleEntry], s.roleBytes = data, len(data)
+		w.entries[RoleEntry], s.roleBytes = data, len(data)
 	}
 	s.roleChanged, s.answersChanged = false, false
-	return nil
+	return s.takeTallies(w.entries)
 }
 
 // takeEntry adds a job's entry and those of its partners.
-func (s *State) takeEntry(j *JobState, entries map[string][]byte, scratch *JobState) error {
+func (s *State) takeEntry(j *JobState, w *taking) error {
 	partners := j.partners
 	s.unposted = append(s.unposted, j.unposted...)
 	j.change, j.partners, j.unposted = unchanged, nil, nil
-	if s.Jobs[j.name].Damage() != "" { // it stays as it is stored
-		return nil
-	}
-	entries[j.name] = nil
 	// A job that was dropped may have been added again.
-	if current := s.Jobs[j.name]; current != nil {
-		data, err := current.encode(scratch)
-		if err != nil {
-			return fmt.Errorf("job %q: %w", j.name, err)
-		}
-		entries[j.name] = data
+	current := s.Jobs[j.name]
+	if err := w.add(s, j.name, current); err != nil {
+		return fmt.Errorf("job %q: %w", j.name, err)
+	}
+	if current != nil {
 		partners = append(partners, current.partners...)
 	}
 	for _, partner := range partners {
 		if partner.change == unchanged {
 			continue
 		}
-		if err := s.takeEntry(partner, entries, scratch); err != nil {
+		if err := s.takeEntry(partner, w); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// DiscardChanges is TakeChanges for a State that is never stored.
+// add gives the write a job's entry. j is nil if that was dropped.
+func (w *taking) add(s *State, name string, j *JobState) error {
+	rests, err := w.file(s, name, j, &w.scratch)
+	switch {
+	case err != nil || rests:
+	case j == nil:
+		w.entries[name] = nil
+	case j.damage == "":
+		w.entries[name], err = j.encode(&w.scratch)
+	case j.undecoded != nil: // any other damaged entry stays as it is stored
+		w.entries[name], j.undecoded = j.undecoded, nil
+	}
+	return err
+}
+
+// DiscardChanges is TakeBatch for a State that is never stored.
 func (s *State) DiscardChanges() {
 	for _, j := range s.changedJobs {
 		j.change = unchanged
@@ -194,6 +222,14 @@ func (j *JobState) writeTogetherWith(other *JobState) {
 	other.partners = append(other.partners, j)
 }
 
+// bulkToWrite is 0 for a resting job whose row has its payload already.
+func (j *JobState) bulkToWrite() int {
+	if j.filed != nil && j.filed.stored == j.Stored {
+		return 0
+	}
+	return j.bulk()
+}
+
 // bulk is the size of a stored job's payload.
 func (j *JobState) bulk() int {
 	if j.Stored == nil {
@@ -204,7 +240,7 @@ func (j *JobState) bulk() int {
 
 // bulkWithPartners adds the payloads that a write of the job takes along, such as its notification's.
 func (j *JobState) bulkWithPartners() int {
-	size := j.bulk() + j.replacedPayloadBytes()
+	size := j.bulkToWrite() + j.replacedPayloadBytes()
 	for _, partner := range j.partners {
 		if partner.change == changed { // an urgent one is counted already
 			size += partner.bulk()

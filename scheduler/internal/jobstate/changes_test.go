@@ -28,7 +28,8 @@ func claimFirstTick(s *State, job *Job) *Owed {
 func takeAll(t *testing.T, s *State, limits Limits) (writes []map[string][]byte) {
 	t.Helper()
 	for s.Changed() {
-		entries, err := s.TakeChanges(limits)
+		batch, err := s.TakeBatch(limits, nil)
+		entries := batch.Entries
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -3,6 +3,7 @@ package jobstate
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"time"
@@ -11,10 +12,19 @@ import (
 )
 
 // DecodeJob reads a job's entry. It is safe for concurrent use.
-func DecodeJob(name string, entry []byte) (*JobState, error) {
+func DecodeJob(name string, entry []byte) (*JobState, error) { return decodeJob(name, entry, nil) }
+
+var errNoSpec = errors.New("the row of a stored job has no spec")
+
+// decodeJob takes the spec apart from the entry, unless spec is empty.
+func decodeJob(name string, entry, spec []byte) (*JobState, error) {
 	j := &JobState{name: name, size: int32(sizeOf(name, entry))}
 	decoded := anyEntry{JobState: j}
-	if err := json.Unmarshal(entry, &decoded); err != nil {
+	err := json.Unmarshal(entry, &decoded)
+	if err == nil && len(spec) > 0 {
+		err = json.Unmarshal(spec, &j.Stored)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("job %.80q: %w", name, err)
 	}
 	if j.Mark.IsZero() || !j.Next.IsZero() && !j.Next.After(j.Mark) {
@@ -49,16 +59,9 @@ func Decode(roleEntry []byte, jobs []*JobState, answers map[string]Answer) (*Sta
 		s.Horizon = *cmp.Or(role.Horizon, &s.ForgottenUntil)
 	}
 	maps.Copy(s.Answers, answers)
+	s.window.isOpen = s.IsRecounting()
 	for _, j := range jobs {
-		j.owner = s
-		s.Jobs[j.name] = j
-		s.jobBytes += int(j.size)
-		s.checkpointBytes += j.checkpointBytes()
-		j.countStored(+1)
-		j.setKeptBytes(j.keptBytes())
-		j.addToFollowers()
-		j.noteDeparture()
-		s.PauseCount = max(s.PauseCount, j.Exempt) // if the role's entry was lost, the next pause must still cover the job
+		s.include(j)
 	}
 	return s, nil
 }
@@ -74,28 +77,41 @@ func (s *State) measureRole() {
 
 // measure brings the job's size up to date.
 func (j *JobState) measure() {
+	if j.filed != nil {
+		j.setKeptBytes(j.keptBytes())
+		return
+	}
 	_, _ = j.encode(new(JobState)) // an error comes again when the entry is taken
 }
 
-// encode returns the job's entry, and notes its size. The last result is appended as it is,
-// since encoding/json would scan its encoding a second time. scratch saves an allocation for each job.
+// encode returns a held entry, and notes its size. scratch saves an allocation for each job.
 func (j *JobState) encode(scratch *JobState) ([]byte, error) {
+	data, err := j.encodeWithoutSpec(scratch)
+	if err != nil {
+		return nil, err
+	}
+	if j.Stored != nil {
+		// The spec comes last, since PostgreSQL does not log the end of a row if an update leaves it the same.
+		spec, err := j.encodeSpec()
+		if err != nil {
+			return nil, err
+		}
+		data = jsonext.Append(data, jsonext.Member{Key: `"stored":`, Value: spec})
+	}
+	j.setSize(sizeOf(j.name, data))
+	j.setKeptBytes(j.keptBytes())
+	return data, nil
+}
+
+// encodeWithoutSpec appends the last result as it is, since encoding/json would scan its encoding a second time.
+func (j *JobState) encodeWithoutSpec(scratch *JobState) ([]byte, error) {
 	*scratch = *j
 	scratch.Last, scratch.Stored = nil, nil
 	data, err := json.Marshal(scratch)
 	if err != nil {
 		return nil, err
 	}
-	data = jsonext.Append(data, jsonext.Member{Key: `"last":`, Value: j.Last})
-	if j.Stored != nil {
-		// The spec comes last, since PostgreSQL does not log the end of a row if an update leaves it the same.
-		stored, err := json.Marshal(j.Stored)
-		if err != nil {
-			return nil, err
-		}
-		data = jsonext.Append(data, jsonext.Member{Key: `"stored":`, Value: stored})
-	}
-	j.setSize(sizeOf(j.name, data))
-	j.setKeptBytes(j.keptBytes())
-	return data, nil
+	return jsonext.Append(data, jsonext.Member{Key: `"last":`, Value: j.Last}), nil
 }
+
+func (j *JobState) encodeSpec() ([]byte, error) { return json.Marshal(j.Stored) }

@@ -55,7 +55,8 @@ func fullState(jobs int) *State {
 
 func take(t *testing.T, s *State, limits Limits) map[string][]byte {
 	t.Helper()
-	entries, err := s.TakeChanges(limits)
+	batch, err := s.TakeBatch(limits, nil)
+	entries := batch.Entries
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -147,7 +148,8 @@ func FuzzState(f *testing.F) {
 		if after := s.Jobs["job"].Mark; after.Before(mark) {
 			t.Errorf("the mark fell from %v to %v", mark, after)
 		}
-		if entries, err := s.TakeChanges(noLimits); err == nil && entries["job"] != nil {
+		if batch, err := s.TakeBatch(noLimits, nil); err == nil && batch.Entries["job"] != nil {
+			entries := batch.Entries
 			if _, err := DecodeJob("job", entries["job"]); err != nil {
 				t.Errorf("%s does not open: %v", entries["job"], err)
 			}

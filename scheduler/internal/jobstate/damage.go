@@ -1,6 +1,7 @@
 package jobstate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -56,7 +57,17 @@ type Damage struct {
 	Cause string
 	// MayBeOutdated reports whether a job's entry may be older than one that a leader has written.
 	MayBeOutdated func(job string) bool
+	// MayHaveResting says that the ledger may have resting entries, whether or not a tally is left that counts them.
+	MayHaveResting bool
 }
+
+// Miscounted is damage to the totals or the wakes of resting entries, which leaves those entries as they were written.
+func Miscounted(cause string) *Damage {
+	return &Damage{Cause: cause, MayBeOutdated: func(string) bool { return false }, MayHaveResting: true}
+}
+
+// NoteDamage keeps the first that a read finds.
+func (s *State) NoteDamage(damage *Damage) { s.Damage = cmp.Or(s.Damage, damage) }
 
 // DecodeWhatIsLeft is [Decode] for a ledger with the given damage, which may be nil.
 // A role's entry that cannot be decoded is damage too, and counts as lost.
@@ -94,6 +105,9 @@ func (s *State) TakeInDamage(now time.Time) (found bool) {
 	s.unmarked = s.jobsThat(func(j *JobState) bool { return j.damage == "" && damage.MayBeOutdated(j.name) })
 	for _, j := range s.unmarked {
 		j.setInDoubtUntil(now)
+	}
+	if s.window.isOpen || damage.MayHaveResting {
+		s.beginRecount(now, damage.MayBeOutdated(RoleEntry))
 	}
 	s.noteLostEntries(now)
 	s.Damage = nil

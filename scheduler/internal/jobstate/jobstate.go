@@ -80,6 +80,10 @@ type JobState struct {
 	owner *State
 	// damage is empty unless the entry cannot be decoded. The fields above then say nothing.
 	damage string
+	// undecoded is a damaged entry that rests, until a write has made it a held one.
+	undecoded []byte
+	// filed is nil unless the entry rests.
+	filed *filed
 	// size is that of the entry as it was last read or encoded.
 	size int32
 	// kept is its keptBytes at that time.
@@ -233,6 +237,7 @@ func (j *JobState) stopWaiting() {
 func (j *JobState) countSkipped(reason string, ticks int64) {
 	increase(&j.Counts, jobtype.Skipped, ticks)
 	increase(&j.Skips, reason, ticks)
+	j.countTicks(jobtype.Skipped, reason, ticks)
 	j.touch()
 }
 

@@ -84,10 +84,36 @@ func (s *State) SetBusyTasks(limits map[string]int) {
 	}
 }
 
+// SetBusyGroups is likewise for the groups in which a task's resting jobs wait.
+func (s *State) SetBusyGroups(groups map[string]string) {
+	if !maps.Equal(s.BusyGroups, groups) {
+		s.BusyGroups, s.roleChanged = groups, true
+	}
+}
+
 // QueuedInTaskSince returns since when a stored job has waited behind others of its task, or zero.
-// Its entry need not say so: it is taken to wait if its task is busy, and nothing of its own holds up a run that is due.
 func (j *JobState) QueuedInTaskSince(now time.Time) time.Time {
-	if j.Stored == nil || j.owner.BusyTasks[j.Stored.Spec.Task] == 0 || j.LacksTask() || j.Blocked != "" || j.isRunning() {
+	if j.owner.BusyTasks[j.task()] == 0 {
+		return time.Time{}
+	}
+	return j.readySince(now)
+}
+
+// QueuedInGroup returns the group in which the job waits, or "". A resting one may do so before any leader has read it.
+func (j *JobState) QueuedInGroup(now time.Time) (group string, since time.Time) {
+	group = j.owner.BusyGroups[j.task()]
+	if j.WaitsForGroup == "" && j.filed != nil && group != "" {
+		since = j.readySince(now)
+	}
+	if since.IsZero() {
+		return j.WaitsForGroup, j.WaitingSince
+	}
+	return group, since
+}
+
+// readySince returns since when a stored job has had a run that is due, and that nothing of its own holds up, or zero.
+func (j *JobState) readySince(now time.Time) time.Time {
+	if j.Stored == nil || j.LacksTask() || j.Blocked != "" || j.isRunning() {
 		return time.Time{}
 	}
 	if j.has(func(o *Owed) bool { return o.WaitsForRetry() && o.From.After(now) }) {

@@ -31,17 +31,27 @@ type WidePause struct {
 
 // of returns the pause as it is for a job. A notification is no job that anyone has meant to pause.
 func (w *WidePause) of(j *JobState) (_ Pause, applies bool) {
-	if w.Number <= j.Exempt || w.Task != "" && w.Task != j.task() || names.IsNotification(j.name) {
+	if names.IsNotification(j.name) {
 		return Pause{}, false
 	}
-	if pause, found := w.OfTasks[j.task()]; found {
+	return w.ofTask(j.task(), j.Exempt)
+}
+
+// ofTask returns the pause as it is for the jobs of a task that have the given [JobState.Exempt].
+func (w *WidePause) ofTask(task string, exempt int) (_ Pause, applies bool) {
+	if w.Number <= exempt || w.Task != "" && w.Task != task {
+		return Pause{}, false
+	}
+	if pause, found := w.OfTasks[task]; found {
 		return pause, true
 	}
 	return w.Pause, true
 }
 
 // isIn reports whether a request for all jobs, or for a task's, is about the job.
-func (j *JobState) isIn(r *Request) bool { return r.Task == "" || r.Task == j.task() }
+func (j *JobState) isIn(r *Request) bool { return r.isAbout(j.task()) }
+
+func (r *Request) isAbout(task string) bool { return r.Task == "" || r.Task == task }
 
 // CountChanges returns how many jobs a request to pause or resume all would change.
 func (s *State) CountChanges(r Request) (n int) {
@@ -51,7 +61,17 @@ func (s *State) CountChanges(r Request) (n int) {
 			n++
 		}
 	}
+	for _, shelved := range s.Outside() {
+		if !shelved.Has(TraitGone) && r.isAbout(shelved.Task) && s.IsShelfPaused(shelved, r.At) == (r.Kind == RequestResumeAll) {
+			n += shelved.Jobs
+		}
+	}
 	return n
+}
+
+// IsShelfPaused is [JobState.Paused] for the jobs of a shelf.
+func (s *State) IsShelfPaused(shelved Shelved, now time.Time) bool {
+	return shelved.Has(TraitPaused) || s.IsPaused(Lane{Task: shelved.Task, exempt: exemptOf(shelved.Class)}, now)
 }
 
 // pauseAll takes the place of an earlier pause of the same jobs.
@@ -90,7 +110,8 @@ func (j *JobState) hasWaitingTrigger() bool {
 
 // hasLetOut reports whether a task or a job may have been resumed by itself during the pause.
 func (s *State) hasLetOut(w *WidePause) bool {
-	return len(w.OfTasks) > 0 || len(s.jobsThat(func(j *JobState) bool { return j.Exempt >= w.Number })) > 0
+	hasResting := slices.ContainsFunc(s.Outside(), func(shelved Shelved) bool { return exemptOf(shelved.Class) >= w.Number })
+	return hasResting || len(w.OfTasks) > 0 || len(s.jobsThat(func(j *JobState) bool { return j.Exempt >= w.Number })) > 0
 }
 
 // endWidePauses also has the jobs planned that they have held.
@@ -114,7 +135,7 @@ func (s *State) noteChangeOf(w *WidePause) {
 	}
 }
 
-// resumeAll ends the wide pauses, and then the jobs' own. It leaves half of a write to claims and results.
+// resumeAll ends the wide pauses, and then the jobs' own.
 func (a *Applier) resumeAll(r Request) Answer {
 	s, at := a.state, a.timeOf(r)
 	s.endWidePauses(at, r.CatchUp, func(w *WidePause) bool { return r.Task == "" || w.Task == r.Task })
@@ -132,20 +153,14 @@ func (a *Applier) resumeAll(r Request) Answer {
 		s.noteChangeOf(w)
 	}
 
-	// An entry that does not own its job passes its pause on to the next that does.
-	hasOwnPause := func(j *JobState) bool { return j.Pause != nil && j.Pause.Holds(at) && j.isIn(&r) }
-	for resumed, j := range s.jobsThat(hasOwnPause) {
-		if resumed > a.limits.Jobs/2 || s.WriteIsFull(a.limits) {
-			return Answer{Unfinished: true}
-		}
+	return a.sweep(r, func(j *JobState, _ *Answer) {
 		j.setPause(new(j.Pause.endedAt(at, r.CatchUp)))
 		j.touchUrgently()
 		s.affect(j)
-	}
-	return Answer{}
+	})
 }
 
-// expirePauses drops the wide pauses that have ended, once no job has need of them.
+// expirePauses drops the wide pauses that have ended, once no job has need of them. Any resting job may.
 func (s *State) expirePauses(now time.Time) {
 	kept := 0
 	for i := len(s.Pauses) - 1; i >= 0; i-- {
@@ -157,7 +172,7 @@ func (s *State) expirePauses(now time.Time) {
 			pause, applies := w.of(j)
 			return applies && (pause.stillConcerns(j) || j.Schedule == "" || j.Stage() == Arriving)
 		}
-		if kept < maxEndedPauses && len(s.jobsThat(isConcerned)) > 0 {
+		if kept < maxEndedPauses && (len(s.tallies) > 0 || len(s.jobsThat(isConcerned)) > 0) {
 			kept++
 			continue
 		}

@@ -23,6 +23,8 @@ type Situation struct {
 	// the start of the term, or the end of an outage, a freeze or a jump of the
 	// clock. A tick that fell due later is never missed, however long it waits.
 	AttendedSince time.Time
+	// EnabledAt is [State.EnabledAt].
+	EnabledAt time.Time
 	// ForeignUntil is when Spring or client-go was last known to lead.
 	ForeignUntil time.Time
 

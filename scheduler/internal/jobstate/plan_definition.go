@@ -70,7 +70,7 @@ func (p *planner) adoptDisabled() {
 	case p.job.Disabled:
 		p.collect(earlier(p.Now, p.DefinedSince.Add(-time.Millisecond)), leaveNothing)
 	default:
-		p.skipThrough(p.job.Schedule, p.Now, skipDisabled)
+		p.skipThrough(p.job.Schedule, earlier(cmp.Or(p.EnabledAt, p.Now), p.Now), skipDisabled)
 		if p.job.Custom && state.nextState(p.job) == nextNone {
 			// The schedule may be failing. When it recovers, it must not catch up on the gap.
 			state.advance(p.nowInMillis(), time.Time{})

@@ -233,6 +233,7 @@ func (p *planner) isBlocked(o *Owed) bool {
 		return false
 	case j.countItems(isFailed) >= maxFailed:
 		p.blocked = "it keeps as much failed work as a job can: retry or discard that"
+		return true // the request that does so has the job planned
 	case j.owner.isFullerThan(crowdedPercent) && j.has(func(o *Owed) bool { return o.Failure != nil && !o.Going() }):
 		p.blocked = "the ledger is nearly full, and the job has failed work or a retry in it: retry or discard failed work"
 	default:

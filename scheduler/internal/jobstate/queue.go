@@ -205,6 +205,7 @@ func (j *JobState) count(i int, r *Result) {
 		j.countSkipped(r.Reason, o.Count())
 	default:
 		increase(&j.Counts, r.Outcome, o.Count())
+		j.countTicks(r.Outcome, "", o.Count())
 	}
 }
 

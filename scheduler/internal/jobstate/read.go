@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// overdueAfter is longer than a failover with the default lease.
-const overdueAfter = 30 * time.Second
+// OverdueAfter is longer than a failover with the default lease.
+const OverdueAfter = 30 * time.Second
 
 // Unknown reports whether the latest leader has no such job. A stored job is never
 // unknown, although its entry in a ledger of format 1 may say so.
@@ -73,12 +73,13 @@ func (j *JobState) Idle(now time.Time) bool { return !j.has((*Owed).Active) && j
 // to wait for. Neither is one that waits for room in its group or its task.
 func (j *JobState) Overdue(now time.Time) bool {
 	due, inLine := j.oldestDue(now)
-	if due.IsZero() || now.Sub(due)-j.Jitter <= overdueAfter || j.WaitsForGroup != "" || !j.QueuedInTaskSince(now).IsZero() {
+	group, _ := j.QueuedInGroup(now)
+	if due.IsZero() || now.Sub(due)-j.Jitter <= OverdueAfter || group != "" || !j.QueuedInTaskSince(now).IsZero() {
 		return false
 	}
 	last, hasRun := j.lastResult()
-	betweenRuns := hasRun && now.Sub(last.ended()) <= overdueAfter
-	betweenAttempts := j.has(func(o *Owed) bool { return o.WaitsForRetry() && now.Sub(o.From) <= overdueAfter })
+	betweenRuns := hasRun && now.Sub(last.ended()) <= OverdueAfter
+	betweenAttempts := j.has(func(o *Owed) bool { return o.WaitsForRetry() && now.Sub(o.From) <= OverdueAfter })
 	waitsItsTurn := inLine && (j.isRunning() || betweenRuns || betweenAttempts)
 	return !waitsItsTurn
 }
@@ -120,7 +121,7 @@ func (j *JobState) Behind(now time.Time) time.Duration {
 			started = later(started, o.Began())
 		}
 	}
-	if due, _ := j.oldestDue(now); !due.IsZero() && started.Sub(due) > overdueAfter {
+	if due, _ := j.oldestDue(now); !due.IsZero() && started.Sub(due) > OverdueAfter {
 		return started.Sub(due)
 	}
 	return 0
@@ -128,7 +129,7 @@ func (j *JobState) Behind(now time.Time) time.Duration {
 
 // MarkInFuture reports whether the mark is further ahead than a difference
 // between two sound clocks could explain.
-func (j *JobState) MarkInFuture(now time.Time) bool { return j.Mark.Sub(now) > overdueAfter }
+func (j *JobState) MarkInFuture(now time.Time) bool { return j.Mark.Sub(now) > OverdueAfter }
 
 // TroubleIn returns the trouble that the given term has recorded, if any.
 func (j *JobState) TroubleIn(term uint64) Trouble {

@@ -30,7 +30,9 @@ const (
 	RequestResumeAll     RequestKind = "resume-all"
 	RequestForgetUnknown RequestKind = "forget-unknown"
 	// RequestEach stands for [Request.Each] about each of many jobs.
-	RequestEach       RequestKind = "each"
+	RequestEach RequestKind = "each"
+	// RequestPutMany stands for its [Request.EachPut], which the caller applies in one write. It is never promised.
+	RequestPutMany    RequestKind = "put-many"
 	RequestForgetLost RequestKind = "forget-lost"
 	// RequestYield changes no entry. Whoever applies it must end the term.
 	RequestYield RequestKind = "yield"
@@ -78,6 +80,8 @@ type Request struct {
 	Pause PauseNote `json:"pause,omitzero"`
 	// Spec is the job that a put stores. postgres.PutTx writes it too, with Promised and Traceparent.
 	Spec jobtype.EncodedSpec `json:"spec,omitzero"`
+	// Puts has those of a [RequestPutMany].
+	Puts []Put `json:"puts,omitempty"`
 	// TaskKnown says that the sender has the task and the calendars, so the job may wait for a leader that has them too.
 	TaskKnown bool `json:"taskKnown,omitempty"`
 	// Promised says that the sender has checked what it could, and has told its caller that the request
@@ -93,12 +97,26 @@ type Request struct {
 	Traceparent string `json:"traceparent,omitempty"`
 }
 
-// IsPutOrDelete reports whether the request is a put or a delete.
-func (r *Request) IsPutOrDelete() bool { return r.Kind == RequestPut || r.Kind == RequestDelete }
+// IsPutOrDelete reports whether the request is a delete, or one put or many.
+func (r *Request) IsPutOrDelete() bool {
+	return r.Kind == RequestPut || r.Kind == RequestPutMany || r.Kind == RequestDelete
+}
 
 // NamesJob reports whether the request is of a kind that is about one job.
 func (r *Request) NamesJob() bool {
-	return !slices.Contains([]RequestKind{RequestPauseAll, RequestResumeAll, RequestForgetUnknown, RequestForgetLost, RequestEach, RequestYield, RequestVerdict}, r.Kind)
+	return !slices.Contains([]RequestKind{RequestPauseAll, RequestResumeAll, RequestForgetUnknown, RequestForgetLost, RequestEach, RequestPutMany, RequestYield, RequestVerdict}, r.Kind)
+}
+
+// Named returns the jobs that the request has by name.
+func (r *Request) Named() []string {
+	if r.Job != "" {
+		return []string{r.Job}
+	}
+	named := slices.Clone(r.Jobs)
+	for i := range r.Puts {
+		named = append(named, r.Puts[i].Job)
+	}
+	return named
 }
 
 // Stops reports whether no new claim for the request's Job may come before it.
@@ -163,8 +181,10 @@ type Answer struct {
 	Jobs       int    `json:"jobs,omitempty"`
 	LeftOut    int    `json:"leftOut,omitempty"`
 	WhyLeftOut string `json:"whyLeftOut,omitempty"`
-	// Unfinished says that this is no answer yet: the request has changed as many jobs as one
-	// write takes. It must be applied again after that write, and before any later request.
+	// Refused has the puts of a [RequestPutMany] that were refused.
+	Refused []RefusedPuts `json:"refused,omitempty"`
+	// Unfinished says that this is no answer yet: the request has changed as many jobs as one write
+	// takes, or all that the State has. It must be applied again, and before any later request.
 	Unfinished bool `json:"-"`
 }
 

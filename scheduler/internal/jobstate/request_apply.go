@@ -1,6 +1,7 @@
 package jobstate
 
 import (
+	"math"
 	"time"
 )
 
@@ -79,7 +80,7 @@ func (p *planner) settleFirst(at time.Time, how reach) {
 // Foresee applies the requests that have no answer to a State that will not be stored, and returns
 // their answers. The State may lack jobs, so the leader's word on its room takes the place of limits.
 func (s *State) Foresee(requests []Request, now time.Time) map[string]Answer {
-	const unlimited = 1<<31 - 1
+	const unlimited = math.MaxInt / 2
 	limits := Limits{Jobs: unlimited, Record: unlimited}
 	if !s.Full {
 		limits.StoredJobs, limits.StoredBytes = unlimited, unlimited
@@ -105,7 +106,7 @@ func (a *Applier) Apply(r Request) Answer {
 		return refusal("the mailbox was damaged, so any requests that waited in it are lost")
 	case r.Withdrawn:
 		return refusal("its sender has withdrawn the request")
-	case r.Kind == RequestYield, r.Kind == RequestVerdict:
+	case r.Kind == RequestYield, r.Kind == RequestVerdict, r.Kind == RequestPutMany:
 		return Answer{}
 	case r.Kind == RequestPauseAll:
 		return a.pauseAll(r)

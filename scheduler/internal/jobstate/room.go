@@ -50,8 +50,9 @@ func (j *JobState) setKeptBytes(size int) {
 }
 
 func (s *State) hasRoom(limits Limits, moreJobs, moreBytes int) bool {
-	jobsFit := moreJobs == 0 || s.stored.jobs+moreJobs <= limits.StoredJobs
-	bytesFit := moreBytes <= 0 || s.stored.bytes+s.keptBytes+moreBytes <= limits.StoredBytes
+	outside := s.liveOutside()
+	jobsFit := moreJobs == 0 || outside.Jobs+s.stored.jobs+moreJobs <= limits.StoredJobs
+	bytesFit := moreBytes <= 0 || outside.Bytes+s.stored.bytes+s.keptBytes+moreBytes <= limits.StoredBytes
 	return jobsFit && bytesFit
 }
 
@@ -74,6 +75,19 @@ func (s *State) Usage(limits Limits) jobtype.Room {
 			share.Jobs++
 			share.Bytes += j.storedBytes()
 		}
+	}
+	for _, shelved := range s.Outside() {
+		share := &room.Other
+		switch {
+		case shelved.Has(TraitSpent):
+			continue
+		case shelved.Has(TraitFailed):
+			share = &room.Failed
+		case FailedAttemptsOf(shelved.Class) > 0:
+			share = &room.Retrying
+		}
+		share.Jobs += shelved.Jobs
+		share.Bytes += shelved.Bytes
 	}
 	return room
 }

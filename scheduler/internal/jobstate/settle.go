@@ -133,15 +133,23 @@ type Leader interface {
 // is detached. Any other was interrupted, and gets a result. Settle the leader's ended runs first.
 func (s *State) EndOrphans(leader Leader, now time.Time) (results []Result) {
 	for _, j := range s.jobsThat((*JobState).isRunning) {
-		name := j.name
-		for _, claim := range slices.Clone(j.Owed) {
-			switch {
-			case claim.State != Running || leader.Runs(name, &claim):
-			case claim.Remote:
-				s.Detach(name, &claim)
-			default:
-				results = append(results, j.interruptOrphan(&claim, leader.Definition(name), now))
-			}
+		results = append(results, j.EndOrphans(leader, now)...)
+	}
+	return results
+}
+
+// EndOrphans is [State.EndOrphans] for one job.
+func (j *JobState) EndOrphans(leader Leader, now time.Time) (results []Result) {
+	if !j.isRunning() {
+		return nil
+	}
+	for _, claim := range slices.Clone(j.Owed) {
+		switch {
+		case claim.State != Running || leader.Runs(j.name, &claim):
+		case claim.Remote:
+			j.owner.Detach(j.name, &claim)
+		default:
+			results = append(results, j.interruptOrphan(&claim, leader.Definition(j.name), now))
 		}
 	}
 	return results

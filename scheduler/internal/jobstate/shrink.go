@@ -145,6 +145,9 @@ func (s *State) shrink(limits Limits) {
 				return
 			}
 			j := s.Jobs[name]
+			if j.filed != nil { // it takes none of that room
+				continue
+			}
 			if shrunk := giveUp(s, j); !shrunk {
 				continue
 			}

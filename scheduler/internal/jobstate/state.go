@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/leadcron/leadcron/internal/jsonext"
+	"github.com/leadcron/leadcron/internal/resting"
 )
 
 // The bounds that keep the ledger within its backend's limit.
@@ -63,10 +64,17 @@ type State struct {
 	WhyFull string `json:"whyFull,omitempty"`
 	// BusyTasks has the limit of each task whose stored jobs wait for room.
 	BusyTasks map[string]int `json:"busyTasks,omitempty"`
+	// BusyGroups has the group of each task whose resting jobs wait for room in that.
+	BusyGroups map[string]string `json:"busyGroups,omitempty"`
 	// TasksElsewhere is that of the leader's [Offer].
 	TasksElsewhere map[string]string `json:"tasksElsewhere,omitempty"`
 	// Sweep is nil unless a request about many jobs is unfinished.
 	Sweep *Sweep `json:"sweep,omitempty"`
+	// Review is nil unless a leader has yet to look at some resting jobs.
+	Review *Review `json:"review,omitempty"`
+	// Epoch is that of the resting entries which the tallies count. One from before DoubtedEpoch may be out of date.
+	Epoch        resting.Time `json:"epoch,omitempty"`
+	DoubtedEpoch resting.Time `json:"doubtedEpoch,omitempty"`
 	// FurtherRoles are those of the main role's latest leader, and RemovedRoles those that only an earlier one had.
 	FurtherRoles []string `json:"furtherRoles,omitempty"`
 	RemovedRoles []string `json:"removedRoles,omitempty"`
@@ -76,10 +84,15 @@ type State struct {
 	Loss *Loss `json:"loss,omitempty"`
 
 	// Damage is nil unless the read has found some, and no leader has taken it in.
-	Damage *Damage              `json:"-"`
-	Jobs   map[string]*JobState `json:"-"`
+	Damage *Damage `json:"-"`
+	// Jobs has the held entries, and the resting ones in the window. See [State.Knows].
+	Jobs map[string]*JobState `json:"-"`
 	// Answers has the requests that were applied lately, by ID.
 	Answers map[string]Answer `json:"-"`
+
+	// tallies is by task.
+	tallies map[string]*tally
+	window  window
 
 	// affected has the jobs that need a plan because of a change to another job, or to their spec.
 	affected []*JobState
@@ -106,8 +119,8 @@ type State struct {
 
 	// What has changed since it was last taken for a write. changedJobs has the
 	// oldest change first, and includes jobs that were dropped.
-	changedJobs                 []*JobState
-	roleChanged, answersChanged bool
+	changedJobs                                 []*JobState
+	roleChanged, answersChanged, talliesChanged bool
 	// roleBytes and jobBytes are the sizes of the entries as they were last encoded.
 	roleBytes, jobBytes int
 	// checkpointBytes is what all checkpoints take, and urgentBulk the payloads that the next write must take.
@@ -123,6 +136,7 @@ func NewState() *State {
 	return &State{
 		Jobs: map[string]*JobState{}, Answers: map[string]Answer{}, followers: map[string][]*JobState{},
 		departures: map[string][]departure{}, leftUndone: map[string]undone{},
+		tallies: map[string]*tally{}, window: window{absent: map[string]*JobState{}},
 	}
 }
 
@@ -154,10 +168,38 @@ func (s *State) jobsThat(matches func(*JobState) bool) (jobs []*JobState) {
 
 func (s *State) add(name string) *JobState {
 	j := &JobState{name: name, owner: s}
+	if dropped := s.window.absent[name]; dropped != nil { // its row may still be there
+		j.filed, dropped.filed = dropped.filed, nil
+	}
+	delete(s.window.absent, name)
 	s.Jobs[name] = j
 	s.sorted = nil
 	j.touch()
 	return j
+}
+
+// include adds a decoded entry to the State and its totals.
+func (s *State) include(j *JobState) {
+	j.owner = s
+	s.Jobs[j.name] = j
+	s.sorted = nil
+	s.jobBytes += int(j.size)
+	s.checkpointBytes += j.checkpointBytes()
+	j.countStored(+1)
+	j.setKeptBytes(j.keptBytes())
+	j.addToFollowers()
+	j.noteDeparture()
+	s.PauseCount = max(s.PauseCount, j.Exempt) // if the role's entry was lost, the next pause must still cover the job
+}
+
+// exclude takes an entry out of the State and its totals.
+func (s *State) exclude(j *JobState) {
+	s.checkpointBytes -= j.checkpointBytes()
+	j.countStored(-1)
+	delete(s.Jobs, j.name)
+	s.sorted = nil
+	j.setSize(0)
+	j.setKeptBytes(0)
 }
 
 func (s *State) affect(j *JobState) { s.affected = append(s.affected, j) }
@@ -182,14 +224,12 @@ func (s *State) Drop(name string) {
 		if j.isUsedOneOff() {
 			s.raiseHorizon(j.Mark)
 		}
-		s.checkpointBytes -= j.checkpointBytes()
-		j.countStored(-1)
 		j.setAfter("")
-		delete(s.Jobs, name)
-		s.sorted = nil
-		j.setSize(0)
-		j.setKeptBytes(0)
+		s.exclude(j)
 		j.touch()
+		if s.window.isOpen {
+			s.window.absent[name] = j
+		}
 	}
 }
 
@@ -253,16 +293,20 @@ func (s *State) Expire(now time.Time, isSet func(job string) bool) {
 		if j.Unknown() && !isSet(j.name) {
 			s.MarkUnknown(j.name, now)
 		}
-		j.expireKeys(now)
-		j.expireBackfill(now)
-		if j.hasExpired(now) {
-			s.Drop(j.name)
-			s.affect(j)
-		}
+		j.expire(now)
 	}
 	s.expirePauses(now)
 	for len(s.Finished) > minFinished && now.Sub(later(s.Finished[0].Value.Tick, s.Finished[0].Value.ended())) > finishedAge {
 		s.keepFinished(len(s.Finished) - 1)
+	}
+}
+
+func (j *JobState) expire(now time.Time) {
+	j.expireKeys(now)
+	j.expireBackfill(now)
+	if j.hasExpired(now) {
+		j.owner.Drop(j.name)
+		j.owner.affect(j)
 	}
 }
 

@@ -115,6 +115,15 @@ func (j *JobState) setStored(stored *Stored) {
 	j.owner.affect(j)
 }
 
+// setOwner changes nothing else of a stored job, so that a one-off does not run again for it.
+func (j *JobState) setOwner(owner string) {
+	if j.Stored.Spec.Owner != owner {
+		changed := *j.Stored
+		changed.Spec.Owner = owner
+		j.setStored(&changed)
+	}
+}
+
 // put stores a job, or replaces it.
 func (a *Applier) put(r Request) Answer {
 	s, j := a.state, a.state.Jobs[r.Job]
@@ -133,6 +142,7 @@ func (a *Applier) put(r Request) Answer {
 	case isConfigured:
 		return Answer{Refusal: "the latest leader has it from its config or its code", Cause: CauseNameTaken}
 	case j != nil && j.isAlready(r.Spec):
+		j.setOwner(r.Spec.Owner)
 		j.touchUrgently() // the entry was read back, but may not be durable before it is written again
 		return Answer{Put: j.effectOfSamePut()}
 	case isEarlier:
@@ -223,7 +233,7 @@ func (a *Applier) makeRoom(old *JobState, put Request) bool {
 	if s.hasRoom(a.limits, moreJobs, moreBytes) || s.stored.gone == 0 {
 		return s.hasRoom(a.limits, moreJobs, moreBytes)
 	}
-	gone := s.jobsThat(func(j *JobState) bool { return j.Gone() && len(j.Owed) == 0 && j != old })
+	gone := s.jobsThat(func(j *JobState) bool { return j.isSpent() && j != old })
 	slices.SortStableFunc(gone, func(a, b *JobState) int { return a.Mark.Compare(b.Mark) })
 	for evicted, j := range gone[:min(len(gone), maxEvicted)] {
 		if evicted > len(gone)/10 && s.hasRoom(a.limits, moreJobs, moreBytes) {
@@ -387,12 +397,12 @@ func (j *JobState) unshadow() {
 }
 
 // hasExpired reports whether a stored job's entry has been kept for long enough.
-func (j *JobState) hasExpired(now time.Time) bool {
-	if !j.Gone() || len(j.Owed) > 0 {
-		return false
-	}
+func (j *JobState) hasExpired(now time.Time) bool { return j.isSpent() && now.After(j.expiry()) }
+
+// expiry is that of a job that is gone.
+func (j *JobState) expiry() time.Time {
 	if j.isUsedOneOff() {
-		return now.Sub(j.Stored.EndedAt) > keepUsedOneOff
+		return j.Stored.EndedAt.Add(keepUsedOneOff)
 	}
-	return now.Sub(j.Stored.EndedAt) > keepGone
+	return j.Stored.EndedAt.Add(keepGone)
 }

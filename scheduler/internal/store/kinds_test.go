@@ -1,7 +1,6 @@
 package store_test
 
 import (
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -88,7 +87,7 @@ func TestRecordsReadAgainWithoutTheShards(t *testing.T) {
 		a.commit(jobsAt(10*small, 2001).batch())
 		w.put(w.backend.Shards[3], "{}")
 		w.wantState(a.read(), jobsAt(10*small, 2001))
-		if state, _, err := w.fence().Read(); err != nil || state.Damage == nil {
+		if state, _, err := w.fence().Read(nil); err != nil || state.Damage == nil {
 			w.Errorf("the next term's Read found no damage, and returned %v", err)
 		}
 	})
@@ -144,20 +143,11 @@ func TestRowsThatAreNotAsTheHeadSaysMayBeOutdated(t *testing.T) {
 			w.must(err)
 			_, err = w.backend.Rows.Swap(w.Context(), head.Version, head.Value, &backend.RowChanges{Entries: change.entries()})
 			w.must(err)
-			if state, _, err := w.fence().Read(); err != nil || state.Damage == nil || !state.Damage.MayBeOutdated("job1") {
+			if state, _, err := w.fence().Read(nil); err != nil || state.Damage == nil || !state.Damage.MayBeOutdated("job1") {
 				w.Errorf("after %v, Read found no damage, and returned %v", change, err)
 			}
 		})
 	}
-}
-
-func TestRowsListTheirFirstNames(t *testing.T) {
-	onRows(t, func(w *world) {
-		w.lead().commit(jobsAt(3, 2001).batch())
-		if names, err := w.FirstNames(w.Context(), 2); !slices.Equal(names, []string{"job0", "job1"}) {
-			w.Errorf("got %q, %v", names, err)
-		}
-	})
 }
 
 func TestRowsLeaveOnlyTermsToTheRecord(t *testing.T) {

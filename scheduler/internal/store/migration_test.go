@@ -116,7 +116,7 @@ func (w *world) crashAfter(requests int64) (wasCutShort bool) {
 		}
 		return fate
 	}
-	_, _, err := a.Read()
+	_, _, err := a.Read(nil)
 	for synctest.Wait(); err == nil && a.Status().WantsWrite; synctest.Wait() {
 		_, err = a.Commit(&jobstate.Batch{})
 	}

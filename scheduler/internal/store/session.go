@@ -10,6 +10,7 @@ import (
 
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/ledger"
+	"github.com/leadcron/leadcron/internal/resting"
 	"github.com/leadcron/leadcron/internal/retry"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/internal/store/mailbox"
@@ -33,11 +34,13 @@ const (
 )
 
 // Writer is the part of a [Session] that each kind of Store has of its own.
-// Run works beside the other methods, which are called one at a time.
+// Run and Fetch work beside the other methods, which are called one at a time.
 type Writer interface {
-	// Read makes one try to read the entries that belong to a head. isDurable says
-	// that the head is safe from a crash of the backend.
-	Read(ctx context.Context, l ledger.Head, isDurable bool) (*jobstate.State, error)
+	// Read makes one try to read the held entries that belong to a head, and those of some
+	// jobs. isDurable says that the head is safe from a crash of the backend.
+	Read(ctx context.Context, l ledger.Head, isDurable bool, jobs []string) (*jobstate.State, error)
+	// Fetch makes one try to read resting entries.
+	Fetch(context.Context, resting.Selection) (*jobstate.Fetched, error)
 	// Write completes an update so that it stores a batch, carries it out, and returns the head's new body.
 	Write(*jobstate.Batch, ledger.Update) (body []byte, _ ledger.Effort, _ error)
 	// Status returns at once.
@@ -67,7 +70,7 @@ func Limits(b *backend.Store, maxBytes int) jobstate.Limits {
 
 // Session is one term's use of a Store. Read, Commit and Status must be called one at a time.
 //
-// Read and Commit ride out faults until the leader has to step down. Their outage says
+// Read, Fetch and Commit ride out faults until the leader has to step down. Their outage says
 // that faults have held them up for long enough to miss a tick.
 type Session struct {
 	head   *ledger.Session
@@ -118,21 +121,21 @@ func (s *Session) Requests() (waiting []jobstate.Request, spentAnswers []string)
 func (s *Session) Status() jobstate.StoreStatus {
 	status := s.writer.Status().StoreStatus
 	retryIsDue := !s.rereadAt.IsZero() && time.Until(s.rereadAt) <= 0
-	status.MustRead = retryIsDue || !bytes.Equal(s.head.LastSeen().Body, s.body)
+	status.MustRead = status.MustRead || retryIsDue || !bytes.Equal(s.head.LastSeen().Body, s.body)
 	status.WantsWrite = status.WantsWrite || !s.hasWritten
 	status.Delay = max(status.Delay, time.Until(s.restUntil), 0)
 	return status
 }
 
-// Read reads all entries and then the mailbox, since no plan may come before a request that waits there.
+// Read reads the held entries and those of some jobs, and then the mailbox, since no plan may come before a request that waits there.
 // After [ledger.ErrUnreadable] or [ledger.ErrStale] it can be called again. Any other error ends the term.
-func (s *Session) Read() (state *jobstate.State, outage bool, _ error) {
+func (s *Session) Read(jobs []string) (state *jobstate.State, outage bool, _ error) {
 	began := time.Now()
 	s.rereadAt = time.Time{}
 	effort, err := s.head.Fetch(s.ctx, func(ctx context.Context) (err error) {
 		l, isDurable := s.head.LastSeenDurable()
 		s.body = l.Body
-		state, err = s.writer.Read(ctx, l, isDurable)
+		state, err = s.writer.Read(ctx, l, isDurable, jobs)
 		if !errors.Is(err, ledger.ErrUnreadable) {
 			return err
 		}
@@ -150,6 +153,16 @@ func (s *Session) Read() (state *jobstate.State, outage bool, _ error) {
 		_, err = s.write(&jobstate.Batch{Answers: maps.Clone(state.Answers)})
 	}
 	return state, wasOutage(effort, began), err
+}
+
+// Fetch reads resting entries, and may be called at any time. An error ends the term.
+func (s *Session) Fetch(selection resting.Selection) (found *jobstate.Fetched, outage bool, _ error) {
+	began := time.Now()
+	effort, err := s.head.Fetch(s.ctx, func(ctx context.Context) (err error) {
+		found, err = s.writer.Fetch(ctx, selection)
+		return err
+	})
+	return found, wasOutage(effort, began), err
 }
 
 func wasOutage(effort ledger.Effort, began time.Time) bool {

@@ -17,7 +17,9 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/ledger"
+	"github.com/leadcron/leadcron/internal/resting"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/internal/store/head"
 	"github.com/leadcron/leadcron/scheduler/internal/store/history"
@@ -29,19 +31,24 @@ import (
 // If the head is damaged or the ledger is of a later format, errors match [ledger.ErrUnreadable]. After
 // other damage, a read of all entries returns what is left, with a [jobstate.State.Damage].
 type Store interface {
-	// Committed reads the entries of some jobs, or of all if jobs is nil, as leaders have written them.
+	// Committed reads the entries of some jobs, or all held ones if jobs is nil, as leaders have written them.
+	// Unless [jobstate.State.HasWindow] then says otherwise, the held entries are all that there are.
 	Committed(ctx context.Context, jobs []string) (*head.Contents, error)
 	// Get is Committed, with the requests that wait laid over the entries.
 	Get(ctx context.Context, jobs []string) (mailbox.View, error)
-	// FirstNames returns the first names of entries, in order. A Store in which
-	// a few entries cost about as much to read as all returns none.
-	FirstNames(ctx context.Context, limit int) ([]string, error)
+	// GetPage is Get for the held entries and a page of the resting ones.
+	GetPage(context.Context, resting.Page) (mailbox.View, error)
+	// CountWakes is that of [backend.Rows]. It is only for spans that a State has given.
+	CountWakes(context.Context, []resting.Span) ([]backend.Backlog, error)
 	// Limits returns those of the ledger at its largest.
 	Limits() jobstate.Limits
 
 	// Send posts a request and returns its answer, once the request holds. If ctx ends or
 	// the backend fails after the request has left, the error matches [ledger.ErrUnsure].
 	Send(context.Context, jobstate.Request) (jobstate.Answer, error)
+	// SendPuts is Send for many puts, which apply in order. It calls answered for each, in order and from
+	// one goroutine. After an error, those that have no answer may have been stored or not.
+	SendPuts(ctx context.Context, puts []jobstate.Request, answered func(i int, _ jobstate.Answer)) error
 
 	// Results reads the terms, and results among which are those of the query's page.
 	Results(context.Context, history.Query) (history.Past, error)
@@ -58,6 +65,10 @@ type Store interface {
 type LeaderConfig struct {
 	// Retention is how long results are kept, where the history is bounded by age.
 	Retention time.Duration
+	// HistoryRows is how many it keeps there.
+	HistoryRows int
+	// HasTasks reports whether this process has any. Applications then put jobs in their own transactions.
+	HasTasks func() bool
 	// OnNews is called when a Session's Status or Requests may have changed by themselves. It must not block.
 	OnNews func()
 	Log    *slog.Logger

@@ -127,7 +127,7 @@ func (w *world) lead() *term {
 
 func (t *term) read() *jobstate.State {
 	t.w.Helper()
-	state, _, err := t.Read()
+	state, _, err := t.Read(nil)
 	t.w.must(err)
 	return state
 }

@@ -28,7 +28,7 @@ async function load() {
   ]);
   if (detail) return { ...detail, name, chosenRun, history, now: Date.parse(detail.now), job: toJob(detail.job) };
   if (history.fault?.status === 404) history.fault = null;
-  const status = await get("status", { role, limit: 1, quick: true });
+  const status = await get("status", { role, limit: 1, summary: true });
   const shownRole = status.roles.find(other => other.role === role) ?? status.roles[0];
   return { name, chosenRun, history, now: Date.parse(status.now), replica: status.replica, role: shownRole };
 }

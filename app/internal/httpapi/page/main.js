@@ -100,8 +100,8 @@ async function refresh() {
     shown = next;
     setReplicaTime(next.data.now);
   }
-  // The rest of a partial status is read at once. Slow answers are asked for less often.
-  const pause = next.data?.partial ? 0 : Math.min(Math.max(5 * (performance.now() - began), LEAST_PAUSE), MOST_PAUSE);
+  // Slow answers are asked for less often.
+  const pause = Math.min(Math.max(5 * (performance.now() - began), LEAST_PAUSE), MOST_PAUSE);
   refreshTimer = setTimeout(refreshIfVisible, pause);
   draw();
   if (!error) moveFocus(previous);

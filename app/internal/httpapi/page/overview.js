@@ -20,8 +20,8 @@ const MAX_PAYLOAD = 80;
 // loadStatus reads the first jobs that match, with those that need attention before the rest.
 async function loadStatus(query) {
   const status = await get("status", query);
-  if (status.partial || query.state !== FILTERS.All || status.matching.attention === 0) return status;
-  const troubled = (await get("status", { ...query, state: "attention", quick: false })).jobs;
+  if (query.state !== FILTERS.All || status.matching.attention === 0) return status;
+  const troubled = (await get("status", { ...query, state: "attention" })).jobs;
   const names = new Set(troubled.map(job => job.name));
   const others = status.jobs.filter(job => !names.has(job.name));
   return { ...status, jobs: [...troubled, ...others].slice(0, query.limit) };
@@ -35,14 +35,13 @@ function withUnwritten(results, previous, now) {
   return [...results, ...unwritten].sort((a, b) => (b.started || b.end) - (a.started || a.end));
 }
 
-// load takes this role's previous data, if it has any. Without, it accepts a partial status,
-// which has only the first jobs of a large ledger and no counts, so that the page opens at once.
+// load takes this role's previous data, if it has any.
 async function load(previous) {
   const roleName = chosen("role") || mainRole;
   const search = chosen("search").trim();
   const state = FILTERS[chosenAmong("state", FILTERS)];
   const [status, history] = await Promise.all([
-    loadStatus({ role: roleName, search, state, limit: rowLimit("jobs"), quick: !previous }),
+    loadStatus({ role: roleName, search, state, limit: rowLimit("jobs") }),
     loadHistory({ role: roleName, limit: MAX_RESULTS }),
   ]);
   const now = Date.parse(status.now);
@@ -62,7 +61,7 @@ async function load(previous) {
     ...status, now, role, jobs, history,
     terms: toTerms(history, role, now),
     results: history.results.filter(isWanted),
-    matches: status.partial ? jobs.length : status.matching[state],
+    matches: status.matching[state],
   };
 }
 
@@ -70,8 +69,7 @@ function taskText({ task, payload = "" }) {
   return dotted(`task ${task}`, plain(payload.length > MAX_PAYLOAD ? `${payload.slice(0, MAX_PAYLOAD)}…` : payload));
 }
 
-function whyNoJobs({ partial, role, totals }) {
-  if (partial) return "Reading all jobs…";
+function whyNoJobs({ role, totals }) {
   if (role.error) return "Not known, since the role cannot be read.";
   return totals.all > 0 ? "No job matches." : "The ledger has no leader-only job.";
 }
@@ -112,7 +110,7 @@ function drawTerms(data) {
 
 function draw(data, freshness) {
   drawSummary(data);
-  drawChoices("filters", "state", FILTERS, name => data.partial ? name : `${name} ${number(data.matching[FILTERS[name]])}`);
+  drawChoices("filters", "state", FILTERS, name => `${name} ${number(data.matching[FILTERS[name]])}`);
   drawJobs(data);
   drawTimeline(data, freshness);
   drawResults("results", data.results, { history: data.history, role: data.role.role });

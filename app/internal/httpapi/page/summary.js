@@ -35,7 +35,6 @@ function countNamedInNotices({ unknownToLeader = [], everyReplicaTroubles = [], 
 export const countTroubles = data => (data.totals?.attention ?? 0) + countNamedInNotices(data);
 
 function jobsTile(data) {
-  if (data.partial) return tile("Jobs", "Counting…", "Those that need attention will come first");
   if (data.role.error) return tile("Jobs", "Not known", "The role cannot be read");
   const { totals } = data;
   const named = countNamedInNotices(data);
@@ -48,8 +47,7 @@ function jobsTile(data) {
   return tile("Jobs", totals.all > 0 ? [icon("succeeded"), "None needs attention"] : "None", text);
 }
 
-function nextTickTile({ partial, soonest }) {
-  if (partial) return tile("Next tick", "Looking…", "");
+function nextTickTile({ soonest }) {
   if (!soonest) return tile("Next tick", "None", "No job is waiting for a time");
   const next = Date.parse(soonest.next);
   return tile("Next tick", dueIn(next), dotted(soonest.name, tickClock(next)));

@@ -42,6 +42,9 @@ type Notes struct {
 // WriterNote is what the latest leader that stores results as rows has said of itself.
 type WriterNote struct {
 	HistoryRetention time.Duration `json:"historyRetentionNanos,omitempty"`
+	// These say up to when results have made room for newer ones.
+	SuccessesDropped time.Time `json:"successesDropped,omitzero"`
+	FailuresDropped  time.Time `json:"failuresDropped,omitzero"`
 }
 
 // ReadNotes returns a ledger's notes, without decoding its entries.
@@ -62,7 +65,7 @@ func StampOf(l ledger.Head) Stamp { return Stamp{l.Term, l.Sequence} }
 // Before reports whether s names an earlier write than other.
 func (s Stamp) Before(other Stamp) bool { return slices.Compare(s[:], other[:]) < 0 }
 
-// RowSum is what a body says of the rows.
+// RowSum is what a body says of the rows of held entries. Their tallies say as much of the resting ones.
 type RowSum struct {
 	Count int `json:"count"`
 	// Sum adds up the checksums of all rows.

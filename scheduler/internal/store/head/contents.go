@@ -6,6 +6,7 @@ import (
 
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/ledger"
+	"github.com/leadcron/leadcron/internal/resting"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 )
 
@@ -17,6 +18,21 @@ type Contents struct {
 	// Entries has what State was decoded from.
 	Entries backend.Entries
 	State   *jobstate.State
+	// PageEnd is that of the page of resting entries that was asked for. Entries has none of those.
+	PageEnd string
+}
+
+// Select picks some jobs, or all held entries if jobs is nil.
+func Select(jobs []string) resting.Selection {
+	return resting.Selection{Held: jobs == nil, Names: jobs}
+}
+
+// JobsOf is the reverse of [Select].
+func JobsOf(selection resting.Selection) []string {
+	if selection.Held {
+		return nil
+	}
+	return append([]string{}, selection.Names...)
 }
 
 // EntriesOf names the entries that a reader of some jobs needs. It is nil, for all, if jobs is.

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/leadcron/leadcron/internal/backend"
+	"github.com/leadcron/leadcron/internal/resting"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 )
 
@@ -114,24 +115,39 @@ func Unpack(packed []byte) (backend.Entries, error) {
 // jobsPerWorker is how many entries are worth a goroutine of their own.
 const jobsPerWorker = 500
 
-// DecodeState uses all cores, since no job starts until it has returned. damage is what is wrong with the base, or nil.
-func DecodeState(entries backend.Entries, answers map[string]jobstate.Answer, damage *jobstate.Damage) *jobstate.State {
-	names := make([]string, 0, len(entries))
-	for name := range entries {
-		if name != jobstate.RoleEntry {
-			names = append(names, name)
-		}
-	}
-	jobs := make([]*jobstate.JobState, len(names))
-	workerCount := min(1+len(names)/jobsPerWorker, runtime.GOMAXPROCS(0))
+// decodeEach uses all cores, since no job starts until it has returned.
+func decodeEach[T any](entries []T, decode func(T) *jobstate.JobState) []*jobstate.JobState {
+	jobs := make([]*jobstate.JobState, len(entries))
+	workerCount := min(1+len(entries)/jobsPerWorker, runtime.GOMAXPROCS(0))
 	var workers sync.WaitGroup
 	for worker := range workerCount {
 		workers.Go(func() {
-			for i := worker; i < len(names); i += workerCount {
-				jobs[i] = jobstate.DecodeOrSetAside(names[i], entries[names[i]])
+			for i := worker; i < len(entries); i += workerCount {
+				jobs[i] = decode(entries[i])
 			}
 		})
 	}
 	workers.Wait()
-	return jobstate.DecodeWhatIsLeft(entries[jobstate.RoleEntry], jobs, answers, damage)
+	return jobs
+}
+
+// DecodeRows decodes resting entries.
+func DecodeRows(rows []resting.Row) []*jobstate.JobState { return decodeEach(rows, jobstate.DecodeRow) }
+
+// DecodeState decodes held entries. damage is what is wrong with the base, or nil.
+func DecodeState(entries backend.Entries, answers map[string]jobstate.Answer, damage *jobstate.Damage) *jobstate.State {
+	var names, tallies []string
+	for name := range entries {
+		if jobstate.IsJobEntry(name) {
+			names = append(names, name)
+		} else if name != jobstate.RoleEntry {
+			tallies = append(tallies, name)
+		}
+	}
+	jobs := decodeEach(names, func(name string) *jobstate.JobState { return jobstate.DecodeOrSetAside(name, entries[name]) })
+	state := jobstate.DecodeWhatIsLeft(entries[jobstate.RoleEntry], jobs, answers, damage)
+	for _, name := range tallies {
+		state.AddTally(name, entries[name])
+	}
+	return state
 }

@@ -24,12 +24,16 @@ func (h *Stored) droppedGaps(q Query) []jobtype.HistoryGap {
 			dropped = dropped.and(ofJob)
 		}
 	}
-	var gaps []jobtype.HistoryGap
-	if !dropped.Others.IsZero() && !q.Outcome.IsFailure() {
-		gaps = append(gaps, jobtype.HistoryGap{To: dropped.Others, Reason: GapSuccessesDropped})
+	return q.DroppedGaps(dropped.Others, dropped.Failures)
+}
+
+// DroppedGaps takes the times up to which failures and other results were given up. Each may be zero.
+func (q Query) DroppedGaps(others, failures time.Time) (gaps []jobtype.HistoryGap) {
+	if !others.IsZero() && !q.Outcome.IsFailure() {
+		gaps = append(gaps, jobtype.HistoryGap{To: others, Reason: GapSuccessesDropped})
 	}
-	if !dropped.Failures.IsZero() && (q.Outcome == "" || q.Outcome.IsFailure()) {
-		gaps = append(gaps, jobtype.HistoryGap{To: dropped.Failures, Reason: GapFailuresDropped})
+	if !failures.IsZero() && (q.Outcome == "" || q.Outcome.IsFailure()) {
+		gaps = append(gaps, jobtype.HistoryGap{To: failures, Reason: GapFailuresDropped})
 	}
 	return gaps
 }

@@ -6,6 +6,8 @@ import (
 
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/budget"
+	"github.com/leadcron/leadcron/internal/ledger"
+	"github.com/leadcron/leadcron/internal/resting"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/internal/store/head"
 )
@@ -43,17 +45,37 @@ type View struct {
 	Waiting map[string]jobstate.Answer
 }
 
-// Get reads entries, and lays the waiting requests over them. It misses no
-// request that was posted before the call, unless that is a put beyond the mailbox's listing.
+// Get reads the entries of some jobs, or all held ones for nil, and lays the waiting requests over them. It
+// misses no request about those jobs that was posted before the call, but for a bulk load that has not returned.
+// For nil it may also miss a put beyond the mailbox's listing.
 func (c *Client) Get(ctx context.Context, jobs []string) (View, error) {
-	letters, contents, err := c.letters.LoadWithEntries(ctx, jobs)
+	return c.view(ctx, head.Select(jobs))
+}
+
+// GetPage is that of a Store.
+func (c *Client) GetPage(ctx context.Context, page resting.Page) (View, error) {
+	return c.view(ctx, resting.Selection{Held: true, Page: page})
+}
+
+func (c *Client) view(ctx context.Context, selection resting.Selection) (View, error) {
+	letters, contents, err := c.letters.LoadWithEntries(ctx, selection)
 	if err != nil {
 		return View{}, err
 	}
 	requests := requestsOf(letters)
 	applyVerdicts(requests)
-	if jobs != nil {
-		requests = slices.DeleteFunc(requests, func(r jobstate.Request) bool { return r.Job != "" && !slices.Contains(jobs, r.Job) })
+	if !selection.Held {
+		requests = slices.DeleteFunc(requests, func(r jobstate.Request) bool { return r.Job != "" && !slices.Contains(selection.Names, r.Job) })
 	}
 	return View{Contents: contents, Waiting: contents.State.Foresee(requests, c.backend.Clock.Now())}, nil
+}
+
+// leaderIsAtWork reports whether a leader with a Scheduler has renewed its lock lately.
+func (c *Client) leaderIsAtWork(ctx context.Context) bool {
+	lock, err := c.backend.Lock.Load(ctx)
+	if err != nil || lock.Value.Holder == "" || c.backend.Clock.Now().Sub(lock.Value.Renewed) > lock.Value.Lease/3 {
+		return false
+	}
+	l, _, err := ledger.Load(ctx, c.backend)
+	return err == nil && isScheduling(l)
 }

@@ -154,7 +154,7 @@ func (d *delivery) foreseeEffects(ctx context.Context) error {
 	if !d.isConsumed() || !slices.ContainsFunc(d.open, func(r jobstate.Request) bool { return r.WantsEffect }) {
 		return nil
 	}
-	view, err := d.Get(ctx, jobsOf(d.open))
+	view, err := d.view(ctx, entriesFor(d.open))
 	if err == nil {
 		d.foreseen = view.State.Foresee(d.open, d.backend.Clock.Now())
 	}
@@ -271,16 +271,6 @@ func (d *delivery) takeFromHead(l ledger.Head) error {
 	notes, err := head.ReadNotes(l)
 	d.take(notes.Answers)
 	return err
-}
-
-// leaderIsAtWork reports whether a leader with a Scheduler has renewed its lock lately.
-func (d *delivery) leaderIsAtWork(ctx context.Context) bool {
-	lock, err := d.backend.Lock.Load(ctx)
-	if err != nil || lock.Value.Holder == "" || d.backend.Clock.Now().Sub(lock.Value.Renewed) > lock.Value.Lease/3 {
-		return false
-	}
-	l, _, err := ledger.Load(ctx, d.backend)
-	return err == nil && isScheduling(l)
 }
 
 // stillWait reports whether the open requests' letters are in the mailbox. Rows are, since look has just asked.

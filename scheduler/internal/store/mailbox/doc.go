@@ -35,4 +35,7 @@
 // refusal is answered. The sender sees the letter gone, and then finds no answer. The
 // leader remembers the letter until a watch that began after that write has reported.
 // If a caller wants to know what its put does, the sender works that out from a read just before its post.
+//
+// A bulk load has up to a thousand puts in each letter, which the leader applies in one write. Only a
+// leader answers such a letter, so no reader lays it over the entries.
 package mailbox

@@ -245,10 +245,11 @@ func (in *Inbox) watch(ctx context.Context) error {
 			}
 		})
 	})
+	var requests []jobstate.Request
 	err := in.letters.Watch(stream, func(letters []backend.Letter) {
 		silence.Reset(maxSilence)
 		endAtNudge() // not before the first report, which nudges could otherwise put off for good
-		requests := requestsOf(letters)
+		requests = requestsAfter(requests, letters)
 		in.update(func() {
 			if !in.watchBegan.Equal(began) { // no earlier watch will report again
 				maps.DeleteFunc(in.consumed, func(_ string, at time.Time) bool { return at.Before(began) })

@@ -9,16 +9,34 @@ import (
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 )
 
-// requestsOf reads letters. One that is damaged becomes a request of no kind, which is refused.
-func requestsOf(letters []backend.Letter) []jobstate.Request {
+// requestsOf reads letters.
+func requestsOf(letters []backend.Letter) []jobstate.Request { return requestsAfter(nil, letters) }
+
+// requestsAfter is requestsOf, but does not read again what an earlier listing has. A
+// letter that is damaged becomes a request of no kind, which is refused.
+func requestsAfter(earlier []jobstate.Request, letters []backend.Letter) []jobstate.Request {
+	known := make(map[string]*jobstate.Request, len(earlier))
+	for i := range earlier {
+		known[earlier[i].ID] = &earlier[i]
+	}
 	requests := make([]jobstate.Request, len(letters))
 	for i, l := range letters {
-		if json.Unmarshal(l.Value, &requests[i]) != nil {
+		if known[l.ID] != nil {
+			requests[i] = *known[l.ID]
+		} else if json.Unmarshal(l.Value, &requests[i]) != nil {
 			requests[i] = jobstate.Request{}
 		}
 		requests[i].ID = l.ID
 	}
 	return requests
+}
+
+// JobsIn returns the jobs that letters have by name.
+func JobsIn(letters []backend.Letter) (jobs []string) {
+	for _, r := range requestsOf(letters) {
+		jobs = append(jobs, r.Named()...)
+	}
+	return jobs
 }
 
 // applyVerdicts marks, in place, the requests that a verdict among them names.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/ledger"
+	"github.com/leadcron/leadcron/internal/resting"
 	"github.com/leadcron/leadcron/internal/retry"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 )
@@ -26,7 +27,7 @@ var (
 
 // promiseOrRefuse decides the requests before they are posted, and marks those that it accepts as promised.
 func (d *delivery) promiseOrRefuse(ctx context.Context, l ledger.Head) error {
-	view, err := d.Get(ctx, jobsOf(d.open))
+	view, err := d.view(ctx, entriesFor(d.open))
 	if err != nil {
 		return err
 	}
@@ -54,27 +55,24 @@ func (d *delivery) promiseOrRefuse(ctx context.Context, l ledger.Head) error {
 
 const neverLed = "the role has never had a leader"
 
-// jobsOf returns the jobs whose entries decide the requests, or nil for all.
-func jobsOf(requests []jobstate.Request) []string {
-	jobs := []string{}
+// entriesFor picks the entries that decide the requests.
+func entriesFor(requests []jobstate.Request) (selection resting.Selection) {
 	for _, r := range requests {
 		isAboutAny := r.Kind == jobstate.RequestForgetUnknown || r.Kind == jobstate.RequestEach && len(r.Jobs) == 0
 		// The limit on waiting triggers is for all jobs together.
-		if isAboutAny || r.Kind == jobstate.RequestTrigger && !r.Promised {
-			return nil
-		}
-		jobs = append(jobs, r.Job)
-		jobs = append(jobs, r.Jobs...)
+		selection.Held = selection.Held || isAboutAny || r.Kind == jobstate.RequestTrigger && !r.Promised
+		selection.Names = append(selection.Names, r.Named()...)
 	}
-	slices.Sort(jobs)
-	return slices.Compact(jobs)
+	slices.Sort(selection.Names)
+	selection.Names = slices.Compact(selection.Names)
+	return selection
 }
 
 // answerInLeadersPlace decides the posted requests, each at its place among the waiting ones.
 // It takes those answers once no leader can act against them.
 func (d *delivery) answerInLeadersPlace(ctx context.Context) error {
 	asked := time.Now()
-	view, err := d.Get(ctx, jobsOf(d.open))
+	view, err := d.view(ctx, entriesFor(d.open))
 	if err != nil {
 		return err
 	}

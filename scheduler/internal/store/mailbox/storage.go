@@ -5,6 +5,7 @@ import (
 
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/ledger"
+	"github.com/leadcron/leadcron/internal/resting"
 	"github.com/leadcron/leadcron/scheduler/internal/store/head"
 )
 
@@ -16,9 +17,9 @@ type Storage interface {
 	Remove(ctx context.Context, ids []string, answeredIn ledger.Head) error
 	// BeginPost makes any read that must come before a post. The function that it returns is for one call.
 	BeginPost(context.Context) (PostFunc, error)
-	// LoadWithEntries also reads the entries of some jobs, or of all for nil. They
+	// LoadWithEntries also reads some entries. They
 	// have the effect of every letter that had left the mailbox when it was read.
-	LoadWithEntries(ctx context.Context, jobs []string) ([]backend.Letter, *head.Contents, error)
+	LoadWithEntries(context.Context, resting.Selection) ([]backend.Letter, *head.Contents, error)
 }
 
 // PostFunc posts letters, and returns how many bytes of the write budget that has cost.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/ledger"
+	"github.com/leadcron/leadcron/internal/resting"
 	"github.com/leadcron/leadcron/internal/retry"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/internal/store/head"
@@ -71,7 +72,7 @@ func (m letters) Load(ctx context.Context) ([]backend.Letter, error) {
 }
 
 // LoadWithEntries reads mailbox and head at the same time, and the head again if that has proved too early.
-func (m letters) LoadWithEntries(ctx context.Context, jobs []string) ([]backend.Letter, *head.Contents, error) {
+func (m letters) LoadWithEntries(ctx context.Context, selection resting.Selection) ([]backend.Letter, *head.Contents, error) {
 	var (
 		snapshot backend.Snapshot[[]byte]
 		boxErr   error
@@ -88,7 +89,7 @@ func (m letters) LoadWithEntries(ctx context.Context, jobs []string) ([]backend.
 	if err != nil {
 		return nil, nil, err
 	}
-	contents, err := readEntries(ctx, m.backend, l, jobs)
+	contents, err := readEntries(ctx, m.backend, l, head.JobsOf(selection))
 	return box.letters(), contents, err
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/budget"
 	"github.com/leadcron/leadcron/internal/ledger"
+	"github.com/leadcron/leadcron/internal/resting"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/internal/store"
 	"github.com/leadcron/leadcron/scheduler/internal/store/head"
@@ -25,8 +26,10 @@ func New(b *backend.Store) store.Store {
 	return &recordStore{Client: mailbox.NewClient(b, letters{b}), backend: b}
 }
 
-// FirstNames returns none, since even a few entries are spread over all shards.
-func (s *recordStore) FirstNames(context.Context, int) ([]string, error) { return nil, nil }
+// CountWakes finds none, since all entries are held.
+func (s *recordStore) CountWakes(_ context.Context, spans []resting.Span) ([]backend.Backlog, error) {
+	return make([]backend.Backlog, len(spans)), nil
+}
 
 func (s *recordStore) Limits() jobstate.Limits { return shardedLimits(s.backend) }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/budget"
 	"github.com/leadcron/leadcron/internal/ledger"
+	"github.com/leadcron/leadcron/internal/resting"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/internal/store"
 	"github.com/leadcron/leadcron/scheduler/internal/store/head"
@@ -138,7 +139,7 @@ func (w *writer) afterChange() {
 
 // Read reads no shard if it has the entries of this head already. So the copies that the head
 // does not name yet are not lost, and a damaged shard is no obstacle.
-func (w *writer) Read(ctx context.Context, l ledger.Head, isDurable bool) (*jobstate.State, error) {
+func (w *writer) Read(ctx context.Context, l ledger.Head, isDurable bool, _ []string) (*jobstate.State, error) {
 	// Only Read and Write change these fields, so they can read them without the mutex.
 	if w.entries != nil && bytes.Equal(l.Body, w.last.body) {
 		return head.DecodeState(w.entries, w.last.answers, w.damage), nil
@@ -167,6 +168,11 @@ func (w *writer) Read(ctx context.Context, l ledger.Head, isDurable bool) (*jobs
 	w.afterChange()
 	w.wakeCopier()
 	return contents.State, nil
+}
+
+// Fetch finds nothing, since all entries are held.
+func (w *writer) Fetch(context.Context, resting.Selection) (*jobstate.Fetched, error) {
+	return &jobstate.Fetched{}, nil
 }
 
 func (w *writer) readAll(ctx context.Context, l ledger.Head) (*head.Contents, *foundBase, error) {

@@ -2,14 +2,14 @@ package rows
 
 import (
 	"fmt"
-	"hash/crc32"
+	"maps"
 
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/internal/store/head"
 )
 
-// checksums is what a leader keeps of each row.
+// checksums is what a leader keeps of each held entry's row.
 type checksums struct {
 	total head.RowSum
 	ofRow map[string]uint32
@@ -21,10 +21,6 @@ func checksumsOf(rows backend.Entries) *checksums {
 	c := &checksums{ofRow: make(map[string]uint32, len(rows)), damaged: map[string]bool{}}
 	c.commit(rows)
 	return c
-}
-
-func checksum(name string, entry []byte) uint32 {
-	return crc32.Update(crc32.ChecksumIEEE([]byte(name)), crc32.IEEETable, entry)
 }
 
 // noteDamaged takes the jobs whose rows cannot be decoded.
@@ -47,6 +43,17 @@ func (c *checksums) compare(want head.RowSum) *jobstate.Damage {
 	return nil
 }
 
+// changesToHeld has nil for each entry that was held, and now rests.
+func (c *checksums) changesToHeld(changes *backend.RowChanges) backend.Entries {
+	held := maps.Clone(changes.Entries)
+	for _, row := range changes.Resting.Rows {
+		if _, wasHeld := c.ofRow[row.Name]; wasHeld {
+			held[row.Name] = nil
+		}
+	}
+	return held
+}
+
 func (c *checksums) totalAfter(changes backend.Entries) head.RowSum {
 	total := c.total
 	for name, entry := range changes {
@@ -59,7 +66,7 @@ func (c *checksums) totalAfter(changes backend.Entries) head.RowSum {
 		}
 		if entry != nil {
 			total.Count++
-			total.Sum += checksum(name, entry)
+			total.Sum += jobstate.Checksum(name, entry)
 		}
 	}
 	return total
@@ -73,7 +80,7 @@ func (c *checksums) commit(changes backend.Entries) {
 		if entry == nil {
 			delete(c.ofRow, name)
 		} else {
-			c.ofRow[name] = checksum(name, entry)
+			c.ofRow[name] = jobstate.Checksum(name, entry)
 		}
 	}
 }

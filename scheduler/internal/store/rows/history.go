@@ -8,6 +8,7 @@ import (
 
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/jsonext"
+	"github.com/leadcron/leadcron/internal/resting"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/internal/store/head"
 	"github.com/leadcron/leadcron/scheduler/internal/store/history"
@@ -90,13 +91,17 @@ func (s *rowStore) Results(ctx context.Context, q history.Query) (history.Past, 
 	case !record.BeganAfter(expired):
 		past.Gaps = []jobtype.HistoryGap{{To: expired, Reason: history.GapExpired}}
 	}
+	past.Gaps = append(past.Gaps, q.DroppedGaps(contents.Body.Writer.SuccessesDropped, contents.Body.Writer.FailuresDropped)...)
 	return past, nil
 }
 
 // readLastRuns reads the entries whose last results belong to a query's. A page of a
 // large ledger does without them, since rows have those that have not expired.
 func (s *rowStore) readLastRuns(ctx context.Context, q history.Query) (*head.Contents, error) {
-	if q.Job == "" && !q.HasEveryLastRun {
+	if q.HasEveryLastRun {
+		return read(ctx, s.backend.Rows, resting.Selection{Held: true, Page: resting.Page{All: true, Limit: backend.MaxJobsInRows}})
+	}
+	if q.Job == "" {
 		contents, err := s.Committed(ctx, []string{})
 		if err != nil || contents.Body.Rows != nil && contents.Body.Rows.Count > s.backend.SmallLedgerJobs()+1 {
 			return contents, err
@@ -109,10 +114,7 @@ func (s *rowStore) readLastRuns(ctx context.Context, q history.Query) (*head.Con
 func (s *rowStore) readResults(ctx context.Context, q history.Query) ([]jobstate.Result, error) {
 	needed := q.Limit + q.After.Seen
 	filter := backend.HistoryFilter{Job: q.Job, Outcome: string(q.Outcome), Since: q.Since, Until: q.Until, Limit: needed + spareRows}
-	filter.Jobs = q.Among
-	if q.Task != "" { // inside a text, such as an error, the quotes would be escaped
-		filter.Containing = fmt.Sprintf(`"task":%q`, q.Task)
-	}
+	filter.Jobs, filter.Task = q.Among, q.Task
 	if !q.After.At.IsZero() {
 		filter.Until, filter.UntilJob = q.After.At, q.After.Job
 	}

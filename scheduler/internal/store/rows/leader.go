@@ -3,13 +3,11 @@ package rows
 import (
 	"context"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/time/rate"
 
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/ledger"
-	"github.com/leadcron/leadcron/internal/retry"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/internal/store"
 	"github.com/leadcron/leadcron/scheduler/internal/store/history"
@@ -17,10 +15,6 @@ import (
 )
 
 const (
-	expiryPeriod  = time.Minute
-	expiryTimeout = 30 * time.Second
-	// expiryBatch keeps each transaction short.
-	expiryBatch = 10_000
 	// The rows of failures take this many bytes of output a second, after a burst.
 	failureOutputRate  = 256 << 10
 	failureOutputBurst = 4 << 20
@@ -36,6 +30,8 @@ type leader struct {
 	// failureOutput keeps a storm of failures from slowing the ledger's writes.
 	failureOutput *rate.Limiter
 	hasSession    atomic.Bool
+	// addedResults counts the rows that this process has added to the history.
+	addedResults atomic.Int64
 }
 
 func (s *rowStore) NewLeader(c store.LeaderConfig) store.Leader {
@@ -47,8 +43,8 @@ func (s *rowStore) NewLeader(c store.LeaderConfig) store.Leader {
 
 func (l *leader) Begin(session *ledger.Session) *store.Session {
 	l.hasSession.Store(true)
-	inbox := mailbox.NewInbox(lettersOf(l.backend), session, l.config.OnNews, l.config.Log)
-	return store.NewSession(session, &writer{leader: l, session: session}, inbox)
+	inbox := mailbox.NewInbox(lettersOf(l.backend, l.config.HasTasks), session, l.config.OnNews, l.config.Log)
+	return store.NewSession(session, &writer{leader: l, session: session, census: census{soon: make(chan struct{}, 1)}}, inbox)
 }
 
 func (l *leader) AddResult(r *jobstate.Result) {
@@ -70,6 +66,7 @@ func (l *leader) writeNews(ctx context.Context, news *history.News) (size int, _
 	for _, r := range news.Results() {
 		rows = append(rows, rowOf(&r))
 	}
+	results := len(rows)
 	for job, output := range news.LatestOutputs() {
 		row := outputRowOf(job, output)
 		rows = append(rows, row)
@@ -80,39 +77,11 @@ func (l *leader) writeNews(ctx context.Context, news *history.News) (size int, _
 			return size, err
 		}
 	}
+	l.addedResults.Add(int64(results))
 	news.KeepOnlyTerms()
 	if news.IsEmpty() {
 		return size, nil
 	}
 	_, err := l.terms.Add(ctx, news)
 	return size, err
-}
-
-// Run deletes what is older than the retention.
-func (w *writer) Run(ctx context.Context) {
-	fault := retry.NewFault(w.config.Log, "delete old results from the history")
-	record := history.NewRecordWriter(w.backend)
-	for retry.Sleep(ctx, expiryPeriod) {
-		before := w.backend.Clock.Now().Add(-w.config.Retention)
-		err := w.expire(ctx, record, before)
-		if ctx.Err() == nil {
-			fault.Report(err)
-		}
-	}
-}
-
-// expire also goes through the record, in which earlier releases have kept results.
-func (w *writer) expire(ctx context.Context, record *history.RecordWriter, before time.Time) error {
-	for deleted := expiryBatch; deleted == expiryBatch; {
-		bounded, cancel := context.WithTimeout(ctx, expiryTimeout)
-		var err error
-		deleted, err = w.backend.Rows.ExpireHistory(bounded, before, expiryBatch)
-		cancel()
-		if err != nil {
-			return err
-		}
-	}
-	ctx, cancel := context.WithTimeout(ctx, expiryTimeout)
-	defer cancel()
-	return record.Expire(ctx, before)
 }

@@ -2,9 +2,11 @@ package rows
 
 import (
 	"context"
+	"slices"
 
 	"github.com/leadcron/leadcron/internal/backend"
 	"github.com/leadcron/leadcron/internal/ledger"
+	"github.com/leadcron/leadcron/internal/resting"
 	"github.com/leadcron/leadcron/scheduler/internal/store/head"
 	"github.com/leadcron/leadcron/scheduler/internal/store/mailbox"
 )
@@ -13,9 +15,17 @@ import (
 type letters struct {
 	backend.Mailbox
 	rows backend.Rows
+	// expectsPuts is nil unless the letters are a leader's.
+	expectsPuts func() bool
 }
 
-func lettersOf(b *backend.Store) mailbox.Table { return letters{b.Rows.Mailbox(), b.Rows} }
+func lettersOf(b *backend.Store, expectsPuts func() bool) mailbox.Table {
+	return letters{b.Rows.Mailbox(), b.Rows, expectsPuts}
+}
+
+func (m letters) Watch(ctx context.Context, seen func([]backend.Letter)) error {
+	return m.Mailbox.Watch(ctx, m.expectsPuts, seen)
+}
 
 func (m letters) Prepare(ctx context.Context) error { return m.rows.Prepare(ctx) }
 
@@ -34,11 +44,14 @@ func (m letters) BeginPost(context.Context) (mailbox.PostFunc, error) {
 }
 
 // LoadWithEntries reads the letters first, so that the entries have the effect of any that had gone.
-func (m letters) LoadWithEntries(ctx context.Context, jobs []string) ([]backend.Letter, *head.Contents, error) {
-	waiting, err := m.Load(ctx)
+func (m letters) LoadWithEntries(ctx context.Context, selection resting.Selection) ([]backend.Letter, *head.Contents, error) {
+	waiting, err := m.rows.LettersFor(ctx, selection.Names, selection.Held)
 	if err != nil {
 		return nil, nil, err
 	}
-	contents, err := read(ctx, m.rows, jobs)
+	if selection.Held { // every letter is laid over the entries, and its job may rest
+		selection.Names = slices.Concat(selection.Names, mailbox.JobsIn(waiting))
+	}
+	contents, err := read(ctx, m.rows, selection)
 	return waiting, contents, err
 }
