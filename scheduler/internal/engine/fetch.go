@@ -296,6 +296,11 @@ func (e *Engine) timeToNextFetch() time.Duration {
 	if e.state.Review != nil {
 		wait = min(wait, reviewPause)
 	}
+	for i := range e.state.Pauses { // its lanes are read again when it ends
+		if until := e.state.Pauses[i].Until; until.After(e.time.Wall) {
+			wait = min(wait, until.Sub(e.time.Wall))
+		}
+	}
 	return wait
 }
 

@@ -78,6 +78,9 @@ func (e *Engine) apply(applier *jobstate.Applier, r jobstate.Request) jobstate.A
 	if !r.NamesJob() {
 		jobs = e.state.Names()
 	}
+	if len(jobs) == 0 { // all may rest
+		jobs = []string{jobstate.EveryJob}
+	}
 	plans := make([]Plan, len(jobs))
 	for i, job := range jobs {
 		plans[i] = e.beginExplanation(job)

@@ -83,7 +83,10 @@ func (j *JobState) filingNow(outlook Outlook, now time.Time) resting.Filing {
 		f.Wake = TimeOf(j.expiry()) + 1
 	case f.Class&TraitBroken != 0:
 		f.Wake = brokenWake
-	case j.NeedsTask() == nil:
+	case j.NeedsTask() == nil: // it gets no plan, but its class changes when its pause ends
+		if f.Class&TraitPaused != 0 && !j.Pause.Until.IsZero() {
+			f.Wake = TimeOf(j.Pause.Until)
+		}
 	case !outlook.Planned || outlook.Busy || j.isRunning(): // if this leader goes, the next must look at it
 		f.Wake = TimeOf(now)
 		if j.filed != nil && j.filed.Wake != resting.NoWake && laneOf(j.filed.Shelf).Kind == Live {

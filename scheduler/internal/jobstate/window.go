@@ -104,7 +104,8 @@ func (j *JobState) Refresh(now time.Time) (needsPlan bool) {
 	if hasExclusion && !j.Next.After(now) {
 		j.setExcluded(nil)
 	}
-	return j.change != unchanged || hasExclusion || j.isRunning() || j.filed.Class&TraitBroken != 0
+	// A run that waits may be able to start before the wake, if that is from a clock which was ahead.
+	return j.change != unchanged || hasExclusion || j.has((*Owed).Active) || j.filed.Class&TraitBroken != 0
 }
 
 // Name is the job's.
