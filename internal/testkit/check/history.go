@@ -92,6 +92,8 @@ type Setup struct {
 	Lease, RenewDeadline, YieldBackoff time.Duration
 	// WriteBudget and MaxProcesses are 0 for no limit.
 	WriteBudget, MaxProcesses int
+	// Window is 0 unless stored jobs rest.
+	Window int
 }
 
 // Event is one thing that happened.

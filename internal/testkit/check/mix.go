@@ -63,11 +63,26 @@ func (j *judge) mixedAttempts(matches func(*attempt) bool) (found []*attempt) {
 
 func (a *attempt) succeeded() bool { return !a.ended.Equal(never) && !a.failed }
 
+// unreadOrphans counts the claims of earlier terms that may rest. A leader ends each only when it reads its entry.
+func (j *judge) unreadOrphans(status *scheduler.Status) (n int) {
+	if j.Setup == nil || j.Setup.Window == 0 {
+		return 0
+	}
+	for i := range status.Jobs {
+		for _, run := range status.Jobs[i].Running {
+			if status.Jobs[i].Task != "" && run.Term != 0 && run.Term < termOf(status) {
+				n++
+			}
+		}
+	}
+	return n
+}
+
 // groupsHold checks the limits in each state of the ledger, and on the attempts that really go on in a term.
 func (j *judge) groupsHold() {
 	for _, l := range j.ledgers {
 		for _, g := range l.Status.Groups {
-			if g.Task == "" && g.Running > j.Mix.Groups[g.Name] {
+			if g.Task == "" && g.Running-j.unreadOrphans(l.Status) > j.Mix.Groups[g.Name] {
 				j.fail(Groups, l.At, "the ledger has %d runs in group %s", g.Running, g.Name)
 			}
 		}

@@ -99,6 +99,9 @@ func (j *judge) isOnePutApart(old, s scheduler.JobStatus, at time.Time) bool {
 	if i < 0 || s.Payload == "" || j.hasBeenOneOff(s.Name) {
 		return false
 	}
+	if j.calls[i].Spec.Schedule.String() != old.Schedule { // no leader has planned that put, so its schedule lies between the two as well
+		return false
+	}
 	return j.firstToFollow(j.calls[i], func(other *Call) bool {
 		return other.is(Delete, s.Name) || other.is(Put, s.Name) && other.Spec.Payload != s.Payload
 	}).After(at)

@@ -298,7 +298,7 @@ func (j *judge) reportedSkips(base, l reading, ran map[string]map[int64]bool) ma
 		if e.Kind != Reported || r.Outcome != scheduler.Skipped || r.Triggered || r.Term == 0 {
 			continue
 		}
-		if base.unsettled && (r.Term < termOf(base.Status) || !r.Tick.After(jobIn(base.Status, r.Job).Mark)) {
+		if base.unsettled && (r.Term < termOf(base.Status) || e.At.Before(base.At) || !r.Tick.After(jobIn(base.Status, r.Job).Mark)) {
 			continue
 		}
 		if e.At.Before(l.At) {

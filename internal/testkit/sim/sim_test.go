@@ -133,7 +133,7 @@ func (c *tally) review(t *testing.T) {
 		"skipped missed", "skipped catch-up-window", "skipped overlap", "skipped paused",
 		"skipped foreign-leader", "runs on every replica", "hung runs", "writes rolled back", "step-downs for the ledger",
 		"readings with an overdue job", "readings with a stuck job",
-		"copies to the base", "crashes during a copy to the base",
+		"copies to the base", "crashes during a copy to the base", "summaries that omit jobs",
 	}
 	if c.counts["seeds with a base"] <= c.counts["seeds"]/2 {
 		t.Error("no more than half of the seeds moved entries to a base")

@@ -91,6 +91,7 @@ func simulate(seed uint64) *world {
 	hasRows := d.chance(0.3)
 	if hasRows {
 		w.server = faulty.NewServerWithRows("sim")
+		w.drawWindow(newDice(seed, 100))
 	}
 	// The smaller this is, the sooner a ledger gets a base, and the more often entries are copied there.
 	w.server.SmallLedger = pick(d, 0, 1, 1, 1, 3, 3)
@@ -99,7 +100,7 @@ func simulate(seed uint64) *world {
 	}
 	w.over, w.finish = context.WithCancel(context.Background())
 	w.server.OnLedgerChange, w.server.Keyed = w.onLedgerChange, d.chance(0.4)
-	setup := &check.Setup{Lease: lease, RenewDeadline: renewDeadline, YieldBackoff: yieldBackoff}
+	setup := &check.Setup{Lease: lease, RenewDeadline: renewDeadline, YieldBackoff: yieldBackoff, Window: w.server.Window}
 	if !hasRows {
 		setup.WriteBudget = pick(d, 0, 0, 0, 0, 2<<10, 8<<10)
 	}
@@ -140,6 +141,7 @@ func simulate(seed uint64) *world {
 	time.Sleep(w.history.Handover + time.Second)
 	synctest.Wait()
 	w.readLedger()
+	w.checkTotals(true)
 	w.end()
 	w.checkHandovers()
 	w.checkForeignTicks()
@@ -231,6 +233,7 @@ func (w *world) poll() {
 		case <-ticker.C:
 			synctest.Wait() // so that no write falls between the reading and its record
 			w.readLedger()
+			w.checkTotals(false)
 			w.each(func(r *replica) { w.tasks.Go(r.noteTroubles) })
 		case <-w.over.Done():
 			return

@@ -17,6 +17,8 @@ type record struct {
 	key    runKey
 	state  recordState
 	oneOff bool
+	// life counts the entries of its job's name that had been dropped when the run became owed.
+	life int
 	// role has the run in its ledger. It is nil while the job moves.
 	role *role
 	// isCounted says that the run has had a final result, and mustBeKept that the last leaves it as failed work.
@@ -101,7 +103,7 @@ func (r *role) owe(key runKey, oneOff bool) {
 		r.requireRewind(key)
 		r.twinned[key.job] = r.twinned[key.job] || earlier.state != ended
 	}
-	book.records[key] = &record{key: key, role: r, oneOff: oneOff}
+	book.records[key] = &record{key: key, role: r, oneOff: oneOff, life: book.drops[key.job]}
 	book.open[key.job] = append(book.open[key.job], book.records[key])
 }
 
@@ -242,7 +244,7 @@ func (r *role) takeDeed(c *change, d deed) {
 	key := d.run.key
 	switch d.kind {
 	case becomesOwed:
-		if takesIDOfForgottenOneOff(c, d) {
+		if takesIDOfForgottenOneOff(c, d) || r.takesIDOfForgottenTick(d) {
 			delete(r.promises.records, key)
 		}
 		r.owe(key, d.run.OneOff)

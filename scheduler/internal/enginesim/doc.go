@@ -7,6 +7,7 @@
 //	process    a replica, and the election of a role's leader
 //	loop       the shell around one engine, which follows scheduler/loop.go
 //	store      a role's ledger and mailbox
+//	window     the fetches of resting entries, and the jobs that enter and leave with them
 //	runner     what runs do
 //	faults     what goes wrong, and operator what is asked for
 //
@@ -16,6 +17,7 @@
 //	requests   likewise for what operators have asked, and sequels for what follows a result
 //	knowledge  holds what the engine says that it knew against what the world has done
 //	model      works out each plan again from that, tick by tick, with none of the planner's code
+//	table      holds the tallies and the wakes against the resting entries
 //	check      the invariants of a State
 //	recovery   requires that all works again once the faults have stopped
 //

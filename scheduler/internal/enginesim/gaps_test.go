@@ -2,7 +2,9 @@ package enginesim
 
 import (
 	"slices"
+	"time"
 
+	"github.com/leadcron/leadcron/internal/resting"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 	"github.com/leadcron/leadcron/scheduler/jobtype"
 )
@@ -68,7 +70,50 @@ func takesIDOfForgottenOneOff(c *change, d deed) bool {
 	return slices.ContainsFunc(c.results, func(r *jobstate.Result) bool { return r.Reason == "may-have-run" && r.Tick.Equal(d.run.tick) })
 }
 
+// takesIDOfForgottenTick reports whether a one-off is for the time of a tick that a recurring job of its name has had, and that job is forgotten.
+// It is other work, and the horizon is only for one-offs. Remote work, which is found by its ID, gets another time.
+func (r *role) takesIDOfForgottenTick(d deed) bool {
+	earlier := r.promises.records[d.run.key]
+	return d.run.OneOff && earlier != nil && !earlier.oneOff && earlier.state == ended && earlier.life < r.promises.drops[d.run.key.job]
+}
+
 // lacksPayloadFor reports whether failed work stays failed through a retry: it is of an earlier task, and its job has ended and has no payload to give it.
 func (s *step) lacksPayloadFor(run owedRun) bool {
 	return isGone(s.before) && run.Work != nil && run.Work.Task != s.before.Stored.Spec.Task
+}
+
+// waitsForItsEntry reports whether a configured job has no plan since a resting job may have its name. A fetch must be under way.
+func (l *loop) waitsForItsEntry(job string) bool {
+	return !l.state().Knows(job) && l.known.window.fetch != nil
+}
+
+// planOfFetched stands for the last plan of a job that has just been fetched. It needs none before the wake that it has rested with.
+// So a job that has left the window has lost its place among those that wait for room, until it is planned again.
+func planOfFetched(job *jobSpec, row resting.Filing) lastPlan {
+	if row.Wake == resting.NoWake {
+		return lastPlan{job: job}
+	}
+	return lastPlan{job: job, wake: time.UnixMilli(int64(row.Wake))}
+}
+
+// waitsForRequestThatFetches reports whether a job has no plan since a request that stops it waits, or is behind one that waits, for a fetch.
+func (l *loop) waitsForRequestThatFetches(job string) bool {
+	return l.known.window.fetch != nil && l.isAboutToStop(job)
+}
+
+// isOrphanUnread reports whether a claim of an earlier term still shows in the ledger, since it is ended only once its entry is fetched.
+func (l *loop) isOrphanUnread(e entry, claim jobstate.Owed) bool {
+	return e.rests && claim.Term != l.setup.Term && !l.state().Knows(e.name)
+}
+
+// isInUnreadLane reports whether a resting job keeps its class and its wake, whatever the time. A leader does not
+// read a job that it cannot run: its task or its calendar is lacking, or a pause holds its lane.
+func (l *loop) isInUnreadLane(row resting.Row) bool {
+	entry := l.role.store.entries[row.Name].job
+	return l.known.config.storedJob(row.Name, entry.Stored.Spec) == nil || l.state().IsPaused(entry.Lane(), l.wall())
+}
+
+// latestWakeFor returns the latest wake that a job may rest with. A plan that is due is put off a little while a request waits that stops the job.
+func (l *loop) latestWakeFor(plan time.Time) time.Time {
+	return later(plan, l.known.latestWall.Add(50*ms))
 }

@@ -57,7 +57,8 @@ type knowledge struct {
 	// atMostOnce names the jobs and tasks that the engine has had with that delivery.
 	atMostOnce map[string]bool
 	// read is the ledger as the last read found it.
-	read map[string]entry
+	read   map[string]entry
+	window windowKnowledge
 }
 
 type lastPlan struct {
@@ -130,6 +131,8 @@ func (l *loop) noteDelivered(events []engine.Event) {
 			if s := l.saves[event]; s.run.loop == l {
 				l.session.saves = append(l.session.saves, s)
 			}
+		case engine.Fetched:
+			l.noteFetched(event)
 		case engine.OtherRolesRead:
 			if event.Query == l.known.confirmation {
 				l.known.confirmation = nil
@@ -165,7 +168,7 @@ func (l *loop) noteAnswer(answer engine.StoreCallEnded, written *write) {
 		clear(k.deeds)
 		clear(k.departed)
 		clear(k.lastToLeave)
-		k.requests = nil
+		k.requests, k.window = nil, windowKnowledge{}
 		for name, entry := range answer.State.Jobs {
 			l.notePosition(name, entry)
 			l.noteDeparture(entry)

@@ -182,6 +182,7 @@ func (l *loop) takeTurn() {
 	effects := l.step(turn)
 	if mayWork && turn.MayClaim && turn.Store.Delay <= 0 {
 		l.judgeThatNothingIsLeft(effects)
+		l.judgeWindow(effects)
 	}
 }
 
@@ -250,7 +251,9 @@ func (l *loop) step(events ...engine.Event) *engine.Effects {
 	effects := l.engine.Step(l.clocks(), events...)
 	l.known.nextTurn = l.engine.NextTurn()
 	l.traceEffects(effects)
+	l.noteAdmissions(effects.Plans)
 	l.judgePlans(effects.Plans)
+	l.noteDismissals()
 	for _, saved := range effects.Saved {
 		saved.Save.Reply(saved.Err)
 	}
@@ -265,10 +268,13 @@ func (l *loop) step(events ...engine.Event) *engine.Effects {
 		l.refuseSaves()
 	}
 	if effects.Read {
-		l.read()
+		l.read(effects.ReadNames)
 	}
 	if effects.Write != nil {
 		l.commit(effects.Write)
+	}
+	if effects.Fetch != nil {
+		l.fetch(effects.Fetch)
 	}
 	for _, query := range effects.ReadOtherRoles {
 		l.readOtherRole(query)

@@ -35,6 +35,10 @@ func (w *world) planRequests() {
 			w.after(w.between(0, w.stormLength), w.changeStoredJobs)
 		}
 	}
+	for range w.storedSets {
+		w.after(w.between(0, w.stormLength/2), w.putMany)
+		w.after(w.between(0, w.stormLength), w.operate)
+	}
 }
 
 // send may be followed at once by a further request, so that some share a write.
@@ -136,18 +140,51 @@ var storedSuffixes = []string{"-x", "-x", "-y", "-z"}
 
 func (w *world) changeStoredJobs() {
 	r := pick(w.dice, w.roles...)
-	name := r.name + pick(w.dice, storedSuffixes...)
-	if !w.hasTwoRoles && w.chance(12) {
-		name = rival
-	}
+	name := r.drawStoredName()
 	if r.store.entries[name].job != nil && w.chance(35) {
 		r.send(jobstate.Request{Kind: jobstate.RequestDelete, Job: name, AfterDue: w.chance(30), Promised: w.chance(15)})
 		return
 	}
+	encoded := w.drawSpec(name)
+	letter := jobstate.Request{Kind: jobstate.RequestPut, Job: name, Spec: encoded, TaskKnown: w.chance(50), Promised: w.chance(25)}
+	r.send(letter)
+	if w.chance(35) { // as a caller does that has had no answer, or that mends the payload
+		letter.Spec.Payload = pick(w.dice, encoded.Payload, encoded.Payload, "mended")
+		w.after(w.between(0, 4*time.Second), func() { r.send(letter) })
+	}
+}
+
+// putMany may name a job twice.
+func (w *world) putMany() {
+	r := pick(w.dice, w.roles...)
+	letter := jobstate.Request{Kind: jobstate.RequestPutMany}
+	for range 1 + w.IntN(5) {
+		name := r.drawStoredName()
+		letter.Puts = append(letter.Puts, jobstate.Put{Job: name, Spec: w.drawSpec(name), TaskKnown: w.chance(50)})
+	}
+	r.send(letter)
+}
+
+func (r *role) drawStoredName() string {
+	name := r.name
+	if r.hasWindow() {
+		name += strconv.Itoa(r.IntN(r.storedSets))
+	}
+	name += pick(r.dice, storedSuffixes...)
+	if !r.hasTwoRoles && r.chance(12) {
+		return rival
+	}
+	return name
+}
+
+func (w *world) drawSpec(name string) jobtype.EncodedSpec {
 	spec := jobtype.Spec{Name: name, Task: pick(w.dice, workTask, workTask, workTask, workTask, otherTask, alertTask), Payload: pick(w.dice, "", "one", "another payload")}
 	spec.Schedule = pick(w.dice, recurring...).schedule
 	if w.chance(55) {
 		spec.Schedule = schedule.At(w.operatorsClock().Add(w.between(-3*time.Second, 5*time.Second)).Truncate(time.Second))
+	}
+	if w.hasWindow() && w.chance(20) { // too late for the job to stay in the window meanwhile
+		spec.Schedule = schedule.At(w.operatorsClock().Add(jobstate.StaysFor + w.between(0, 4*time.Second)).Truncate(time.Second))
 	}
 	if w.chance(20) {
 		spec.NotBefore, spec.NotAfter = w.drawBounds()
@@ -157,10 +194,5 @@ func (w *world) changeStoredJobs() {
 	if err != nil {
 		panic(err)
 	}
-	letter := jobstate.Request{Kind: jobstate.RequestPut, Job: name, Spec: encoded, TaskKnown: w.chance(50), Promised: w.chance(25)}
-	r.send(letter)
-	if w.chance(35) { // as a caller does that has had no answer, or that mends the payload
-		letter.Spec.Payload = pick(w.dice, spec.Payload, spec.Payload, "mended")
-		w.after(w.between(0, 4*time.Second), func() { r.send(letter) })
-	}
+	return encoded
 }

@@ -222,6 +222,8 @@ func (l *loop) judgeThatJobIsIdle(name string, entry *jobstate.JobState, effects
 		return
 	case effects.Write != nil && isSharedNotification(name): // the write has posted it, after the turn's plans
 		return
+	case l.waitsForItsEntry(name), l.waitsForRequestThatFetches(name):
+		return
 	case last.job != job:
 		l.fail("timeliness", "%s has had no plan since it was changed", name)
 	case last.wake.IsZero():
@@ -330,19 +332,19 @@ func (l *loop) judgeOrphans() {
 		entry := orNoEntry(read.job)
 		for i := range entry.Owed {
 			if c := &entry.Owed[i]; c.Term != 0 {
-				l.judgeOrphan(name, entry, c)
+				l.judgeOrphan(name, entry, l.state().Jobs[name], c)
 			}
 		}
 	}
 }
 
-func (l *loop) judgeOrphan(name string, entry *jobstate.JobState, c *jobstate.Owed) {
+func (l *loop) judgeOrphan(name string, entry, after *jobstate.JobState, c *jobstate.Owed) {
 	record := l.role.recordOf(keyOf(name, c))
 	if record == nil || record.run == nil || record.run.Term != c.Term || record.run.loop.table == l.table || l.twinned[name] {
 		return
 	}
 	job, stored := l.specOf(name, entry)
-	got := findItem(l.state().Jobs[name], record.run.key)
+	got := findItem(after, record.run.key)
 	isOtherWork := job != nil && !isNotification(name) && c.Work != nil && c.Work.Task != workOf(stored).Task
 	stays := c.Remote || job == nil || !c.Cancelled && (job.startsAgain(c, false) || job.retriesInterrupted(c) && !isOtherWork)
 	if stays != (got != nil && isActive(got)) || got != nil && (got.Term != 0 || got.Remote != c.Remote) {

@@ -16,10 +16,12 @@ type promises struct {
 	pauses  []*askedPause
 	// keys has, by job, the trigger that has the idempotency key.
 	keys map[string]string
+	// drops counts, by job, the entries that were dropped.
+	drops map[string]int
 }
 
 func newPromises() promises {
-	return promises{records: map[runKey]*record{}, open: map[string][]*record{}, keys: map[string]string{}}
+	return promises{records: map[runKey]*record{}, open: map[string][]*record{}, keys: map[string]string{}, drops: map[string]int{}}
 }
 
 // change is what one write does to one job.
@@ -68,6 +70,7 @@ func (list changes) of(r *role, job string) *change {
 func (r *role) judgeWrite(w *write) {
 	var all changes
 	for _, e := range w.entries {
+		r.reachIf(r.store.entries[e.name].rests && !e.rests && e.data != nil, "window: a resting entry is held again")
 		if e.name != jobstate.RoleEntry {
 			all = append(all, &change{
 				job: e.name, old: orNoEntry(r.store.entries[e.name].job), new: orNoEntry(e.job),
@@ -89,6 +92,9 @@ func (r *role) judgeWrite(w *write) {
 	r.judgeSequels(w, all)
 	r.takePauses(w)
 	for _, c := range all {
+		if c.isDropped {
+			r.promises.drops[c.job]++
+		}
 		r.judgeOwed(w, c)
 		r.judgeRequests(w, c)
 		r.judgePauses(w, c)
@@ -155,7 +161,7 @@ func (r *role) judgeLedger(w *write) {
 		inGroup := 0
 		for _, e := range r.store.entries {
 			for _, claim := range orNoEntry(e.job).Owed {
-				if claim.Group != "" && claim.Term != 0 && (!claim.Remote || claim.Term == w.loop.setup.Term) {
+				if claim.Group != "" && claim.Term != 0 && !w.loop.isOrphanUnread(e, claim) && (!claim.Remote || claim.Term == w.loop.setup.Term) {
 					inGroup++
 				}
 			}

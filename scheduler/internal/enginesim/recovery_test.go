@@ -55,7 +55,7 @@ func (r *role) whatLacks() string {
 			return "a job is not in its role"
 		}
 	}
-	var lack string
+	lack := l.whatWindowLacks()
 	for name, e := range r.store.entries {
 		if job, _ := l.specOf(name, e.job); job != nil && e.job.Move.Stage == jobstate.Owned && !e.job.Disabled && !l.isPaused(name, e.job) {
 			lack = max(lack, l.whatJobLacks(job, e.job))

@@ -10,7 +10,8 @@ import (
 
 var reachedRequests = prefixed("accepted: ", jobstate.RequestPause, jobstate.RequestResume, jobstate.RequestRewind, jobstate.RequestTrigger,
 	jobstate.RequestForget, jobstate.RequestForgetUnknown, jobstate.RequestPut, jobstate.RequestDelete, jobstate.RequestBackfill,
-	jobstate.RequestCancel, jobstate.RequestYield, jobstate.RequestPauseAll, jobstate.RequestResumeAll, jobstate.RequestRetry, jobstate.RequestEach)
+	jobstate.RequestCancel, jobstate.RequestYield, jobstate.RequestPauseAll, jobstate.RequestResumeAll, jobstate.RequestRetry, jobstate.RequestEach,
+	jobstate.RequestPutMany)
 
 // sortRequests gives each change the requests that the write accepts for its job.
 func (r *role) sortRequests(w *write, all changes) {
@@ -39,6 +40,11 @@ func (r *role) sortRequests(w *write, all changes) {
 			r.fail("requests", "%s was withdrawn, and is accepted", describeRequest(letter))
 		}
 		r.reach(reachedRequests[letter.Kind])
+		for i, put := range letter.EachPut() {
+			if answer.OfPut(i).Refusal == "" && !all.of(r, put.Job).isWritten {
+				r.fail("requests", "%s is accepted in a write without the entry of %s", describeRequest(letter), put.Job)
+			}
+		}
 		if c := all.of(r, letter.Job); c.isWritten {
 			c.requests = append(c.requests, letter)
 		} else if letter.Job != "" {

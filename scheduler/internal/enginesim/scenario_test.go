@@ -51,6 +51,8 @@ type scenario struct {
 
 	limits           jobstate.Limits
 	consumesRequests bool
+	// storedSets multiplies the names of stored jobs, in a seed with a window.
+	storedSets int
 	// budget is how long a write holds back the next.
 	budget time.Duration
 }
@@ -123,6 +125,20 @@ func (w *world) drawScenario() {
 	}
 	w.versions = []*version{w.drawVersion()}
 }
+
+// drawWindow has dice of its own, so a seed that gets no window is not changed by it.
+func (w *world) drawWindow(d dice) {
+	if !w.hasStoredJobs || !d.chance(33) {
+		return
+	}
+	w.limits.Window, w.limits.Held = pick(d, 1, 1, 2, 2, 3, 4, 5, 6), pick(d, 0, 0, 1, 2)
+	w.storedSets = pick(d, 1, 2, 2, 3, 5)
+	if w.limits.StoredJobs < roomyLimits.StoredJobs {
+		w.limits.StoredJobs *= w.storedSets
+	}
+}
+
+func (w *world) hasWindow() bool { return w.limits.Window > 0 }
 
 // drawCrowd has a slow write budget, so that many ticks share each write and the seed stays quick.
 func (w *world) drawCrowd() {

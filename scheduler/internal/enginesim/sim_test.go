@@ -148,6 +148,9 @@ func toReach() []string {
 			"start: of a trigger", "start: on every replica", "start: with jitter", "start: within bounds",
 			"wait: at the cap on a job's runs", "wait: behind a backfill", "wait: with no change to the entry",
 			"start: of a notification that a task's jobs share", "start: of a retry", allTogether,
+			"window: a job leaves", "window: a job is fetched by name", "window: a job is fetched by its wake", "window: a job is fetched for a sweep",
+			"window: a job is fetched for a review", "window: a lane is paused", "window: an orphan is found", "window: an orphan is found in a paused lane",
+			"window: a write lands during a fetch", "window: a fetch fails", "window: an earlier term fetches", "window: a resting entry is held again",
 		},
 	)
 }

@@ -274,7 +274,7 @@ func (s *step) takeRequestFor(run owedRun, left *owedRun) {
 		if left != nil && !isKept(left.Owed) && (!isGoing(left.Owed) || !left.Cancelled) {
 			s.fail("requests", "%v is cancelled, and stays", run.key)
 		}
-	case s.deletes() && s.before.Shadowed == nil && (isSure || left == nil || left.Deleted):
+	case s.deletes() && s.before.Shadowed == nil && (isSure || left == nil || left.Deleted && !run.Deleted):
 		s.note(deed{kind: isDeleted, run: run})
 		if left != nil && (!isGoing(left.Owed) || !left.Deleted) {
 			s.fail("requests", "%v stays, though its job is deleted", run.key)

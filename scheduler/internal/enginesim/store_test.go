@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/leadcron/leadcron/internal/resting"
+	"github.com/leadcron/leadcron/internal/testkit/restingtest"
 	"github.com/leadcron/leadcron/scheduler/internal/engine"
 	"github.com/leadcron/leadcron/scheduler/internal/jobstate"
 )
@@ -18,9 +20,13 @@ var errFault = errors.New("a fault of the store")
 
 // store is a role's ledger and mailbox.
 type store struct {
+	// entries has the role's and those of all jobs. table has them as a backend does, with the tallies, in a seed with a window.
 	entries map[string]entry
+	table   restingtest.Table
 	answers map[string]jobstate.Answer
 	letters []jobstate.Request
+	// lanes names each that has ever had a wake.
+	lanes []string
 	// widePauses has those of the role's entry.
 	widePauses []jobstate.WidePause
 	// unsure is a write that readers can see, and that the next term will not find. It may be nil.
@@ -40,6 +46,8 @@ type entry struct {
 	// data is nil in a write that drops the entry, and job for that and for the role's entry.
 	data []byte
 	job  *jobstate.JobState
+	// rests says that data is the value of a row.
+	rests bool
 }
 
 // fate is what becomes of a write.
@@ -128,7 +136,7 @@ func (l *loop) answerIn(wait time.Duration, answer engine.StoreCallEnded, writte
 	l.after(wait, func() { l.deliverAnswer(answer, written) })
 }
 
-func (l *loop) read() {
+func (l *loop) read(jobs []string) {
 	l.note(l.label, "reads", "", 0)
 	took, outage, timesOut := l.timeOfRequest()
 	l.world.after(took/2, func() {
@@ -143,17 +151,30 @@ func (l *loop) read() {
 		case !l.calm && l.chance(2):
 			answer.Ending = engine.Stale
 		default:
-			answer.State = l.role.decode(s.entries, s.answers)
+			answer.State = l.role.readState(jobs)
 			l.session.listing, l.known.read = slices.Clone(s.letters), maps.Clone(s.entries)
+			maps.DeleteFunc(l.known.read, func(name string, _ entry) bool { return answer.State.Jobs[name] == nil })
 		}
 		l.answerIn(took/2, answer, nil)
 	})
 }
 
+// readState returns the held entries, and those of the given jobs.
+func (r *role) readState(jobs []string) *jobstate.State {
+	s := &r.store
+	state := r.decode(s.entries, s.answers)
+	addTallies(state, s.table)
+	if state.HasWindow() {
+		state.Admit(r.fetchFrom(resting.Selection{Names: jobs}).Jobs, jobs)
+	}
+	return state
+}
+
+// decode leaves out the resting entries.
 func (r *role) decode(entries map[string]entry, answers map[string]jobstate.Answer) *jobstate.State {
 	var jobs []*jobstate.JobState
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		if name == jobstate.RoleEntry {
+		if name == jobstate.RoleEntry || entries[name].rests {
 			continue
 		}
 		job, err := jobstate.DecodeJob(name, entries[name].data)
@@ -201,7 +222,12 @@ func (l *loop) describeWrite(batch *jobstate.Batch) *write {
 	}
 	l.session.saves, known.requests = nil, nil
 	for name, data := range batch.Entries {
-		w.entries = append(w.entries, entry{name, data, state.Jobs[name].Copy()})
+		if name == jobstate.RoleEntry || jobstate.IsJobEntry(name) {
+			w.entries = append(w.entries, entry{name: name, data: data, job: state.Jobs[name].Copy()})
+		}
+	}
+	for _, row := range batch.Resting.Rows {
+		w.entries = append(w.entries, entry{name: row.Name, data: row.Value, job: state.Jobs[row.Name].Copy(), rests: true})
 	}
 	slices.SortFunc(w.entries, func(a, b entry) int { return strings.Compare(a.name, b.name) })
 	l.note(l.label, "writes answers and entries", "", int64(len(batch.Answers)))
@@ -213,6 +239,7 @@ func (l *loop) describeWrite(batch *jobstate.Batch) *write {
 		}
 		l.noteWrittenEntry(w, e.name, state.Jobs[e.name])
 	}
+	l.traceResting(batch)
 	for _, result := range batch.Results {
 		l.trace.addText(result.Job)
 	}
@@ -242,6 +269,11 @@ func (r *role) receive(w *write, fate fate) engine.Ending {
 	r.judgeWrite(w)
 	w.applyTo(r.store.entries)
 	r.judgeLedger(w)
+	if r.hasWindow() {
+		r.store.table = r.store.table.With(w.Entries, w.Resting)
+		r.judgeTable(w)
+		r.judgeSweeps(w)
+	}
 	r.store.answers, r.store.widePauses = w.Answers, w.widePauses
 	r.store.letters = without(r.store.letters, w.Consumed)
 	if fate == failsHavingLanded {
@@ -359,6 +391,7 @@ func (r *role) loseLedger() {
 	r.note(r.name, "has lost its ledger", "", 0)
 	r.reach("fault: the ledger is lost")
 	r.store.entries, r.store.answers, r.store.willBeLost = map[string]entry{}, nil, false
+	r.store.table = restingtest.Table{}
 	r.promises = newPromises()
 	for _, letter := range r.store.letters {
 		r.requests[letter.ID].isApplied = false

@@ -81,6 +81,7 @@ func play(seed uint64, reached map[string]bool, keepsLines bool) (result outcome
 		result.hash, result.lines = w.trace.hash, w.trace.lines
 	}()
 	w.drawScenario()
+	w.drawWindow(dice{rand.New(rand.NewPCG(seed, 1))})
 	w.startFleet()
 	w.planFaults()
 	w.planRequests()
