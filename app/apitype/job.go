@@ -19,6 +19,7 @@ type Job struct {
 	Name         string   `json:"name"`
 	Task         string   `json:"task"`
 	Role         string   `json:"role,omitempty"`
+	Owner        string   `json:"owner,omitempty"`
 	Schedule     string   `json:"schedule,omitempty"`
 	Schedules    []string `json:"schedules,omitempty"`
 	InitialDelay string   `json:"initialDelay,omitempty"`
@@ -41,7 +42,7 @@ type Page struct {
 // JobOf returns a Job that reads back as s.
 func JobOf(s jobtype.Spec) Job {
 	j := Job{
-		Name: s.Name, Task: s.Task, Role: s.Role, Schedule: s.Schedule.String(), Payload: s.Payload,
+		Name: s.Name, Task: s.Task, Role: s.Role, Owner: s.Owner, Schedule: s.Schedule.String(), Payload: s.Payload,
 		NotBefore: timeText(s.NotBefore), NotAfter: timeText(s.NotAfter), Except: s.Except,
 	}
 	encoded, _ := s.Encode() // it is zero for a schedule that cannot be read here
@@ -92,7 +93,7 @@ func PageOf(specs []jobtype.Spec, next string) Page {
 // Spec reads a Job. zoneOfTask, which may be nil, is for the times that have
 // no offset, if the job names no zone. Its errors match [jobtype.ErrBadSpec].
 func (j Job) Spec(zoneOfTask *time.Location) (jobtype.Spec, error) {
-	s := jobtype.Spec{Name: j.Name, Task: j.Task, Role: j.Role, Payload: j.Payload, Except: j.Except}
+	s := jobtype.Spec{Name: j.Name, Task: j.Task, Role: j.Role, Owner: j.Owner, Payload: j.Payload, Except: j.Except}
 	var err error
 	if s.Schedule, err = j.schedule(zoneOfTask); err == nil {
 		s.NotBefore, s.NotAfter, err = when.Bounds(j.NotBefore, j.NotAfter, cmp.Or(s.Schedule.Zone(), zoneOfTask))

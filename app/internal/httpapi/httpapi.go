@@ -77,6 +77,7 @@ func New(c Config) http.Handler {
 	mux.Handle("GET /api/v1/jobs/{name}/status", a.reader(a.aboutSpec(a.jobStatus, "role")))
 	mux.Handle("GET /api/v1/jobs/{name}/detail", a.reader(a.aboutSpec(a.jobDetail, "role")))
 	mux.Handle("PUT /api/v1/jobs/{name}", a.writer(a.aboutSpec(a.putSpec)))
+	mux.Handle("POST /api/v1/jobs", a.writer(a.aboutSpec(a.putSpecs)))
 	mux.Handle("DELETE /api/v1/jobs/{name}", a.writer(a.aboutSpec(a.deleteSpec, "after-due", "role")))
 	mux.Handle("DELETE /api/v1/jobs", a.writer(a.change(a.deleteSelected, "after-due", "role", "state", "task")))
 

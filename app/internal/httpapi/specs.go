@@ -18,7 +18,7 @@ import (
 // specsPerSecond is above other changes' rate, since a service may store jobs for its own users.
 const specsPerSecond = 500
 
-// aboutSpec bounds a route for one stored job. parameters are all that its query may have.
+// aboutSpec bounds a route for one stored job, or for a batch of them. parameters are all that its query may have.
 func (a *api) aboutSpec(next route, parameters ...string) route {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		if err := checkQuery(r.URL.RawQuery, parameters); err != nil {
