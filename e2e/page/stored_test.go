@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -40,25 +38,13 @@ func startWithStoredJobs(t testing.TB, n int) (config string) {
 	defer backend.Close()
 	control := scheduler.NewControl(backend).WithTasks(func(string) bool { return true })
 
-	var (
-		next    atomic.Int64
-		callers sync.WaitGroup
-	)
-	daily := schedule.MustParse("@every 24h")
-	for range 32 {
-		callers.Go(func() {
-			for i := int(next.Add(1)); i <= n && !t.Failed(); i = int(next.Add(1)) {
-				spec := scheduler.Spec{Name: tenant(i), Task: "report", Schedule: daily, Payload: fmt.Sprintf(`{"tenant": %d}`, i)}
-				if i == n {
-					spec.Payload = "broken"
-				}
-				if err := control.Put(t.Context(), spec); err != nil {
-					t.Error(err)
-				}
-			}
-		})
+	daily, specs := schedule.MustParse("@every 24h"), make([]scheduler.Spec, n)
+	for i := range specs {
+		specs[i] = scheduler.Spec{Name: tenant(i + 1), Task: "report", Schedule: daily, Payload: fmt.Sprintf(`{"tenant": %d}`, i+1)}
 	}
-	callers.Wait()
+	specs[n-1].Payload = "broken"
+	_, err = control.PutMany(t.Context(), specs)
+	must(t, err)
 	id, err := control.Trigger(t.Context(), tenant(n))
 	must(t, err)
 	_, err = control.Wait(t.Context(), id)
@@ -94,7 +80,7 @@ func (b *tab) timeTo(milestone string) time.Duration {
 	return time.Duration(eval[float64](b, `window.milestones.%s`, milestone)) * time.Millisecond
 }
 
-func TestALargeStoreShowsItsFirstJobsBeforeItIsCounted(t *testing.T) {
+func TestALargeStoreIsCountedAtOnceAndCanBeFilteredAndSearched(t *testing.T) {
 	b := newTab(t)
 	const jobs = 2100
 	config := startWithStoredJobs(t, jobs)
@@ -102,7 +88,26 @@ func TestALargeStoreShowsItsFirstJobsBeforeItIsCounted(t *testing.T) {
 	b.openDaemon(daemon.Start(t, config, "follower"), "")
 	b.await("#summary", "1 needs attention", "2,100 jobs")
 	b.await("#jobs tbody tr:first-child", tenant(jobs), "failed")
-	b.want("the first jobs, and no verdict, to have come first", `/Counting…[^]*tenant-000001/.test(milestones.jobsText) && !/needs attention/.test(milestones.jobsText)`)
+	b.want("the totals to have come with the first jobs", `/1 needs attention[^]*tenant-000001/.test(milestones.jobsText)`)
+	awaitRows := func(n int) { b.awaitTrue(`document.querySelectorAll("#jobs tbody tr").length === %d`, n) }
+
+	b.click(`#filters [data-value="Need attention"]`)
+	awaitRows(1)
+	b.await("#jobs tbody", tenant(jobs))
+	b.click("#filters [data-value=Paused]")
+	b.await("#jobs-foot", "No job matches")
+
+	b.click("#filters [data-value=All]")
+	b.click("#search")
+	b.typeInto("#search", "T-00123")
+	b.await("#filters", "All 10", "Need attention 0")
+	awaitRows(10)
+	b.await("#jobs tbody tr:first-child", tenant(1230))
+
+	// The job in trouble lies beyond the matches that are counted.
+	b.goTo("search=tenant")
+	b.await("#filters", "All 1,000+", "Need attention 0+")
+	b.await("#jobs tbody tr:first-child", tenant(jobs))
 	b.wantQuietConsole()
 }
 

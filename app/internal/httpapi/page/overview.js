@@ -16,11 +16,16 @@ import { dotted, firstNames, number, plain, scheduleText } from "words.js";
 const FILTERS = { All: "all", "Need attention": "attention", "Failed work": "failed", Running: "running", Paused: "paused" };
 const MAX_RESULTS = 2000;
 const MAX_PAYLOAD = 80;
+// MAX_MATCHING is as far as the API counts the matches of a search in a large store.
+const MAX_MATCHING = 1000;
+
+const hasUncounted = (status, search) => Boolean(search && status.omitted) && status.matching.all >= MAX_MATCHING;
 
 // loadStatus reads the first jobs that match, with those that need attention before the rest.
 async function loadStatus(query) {
   const status = await get("status", query);
-  if (query.state !== FILTERS.All || status.matching.attention === 0) return status;
+  const { attention } = hasUncounted(status, query.search) ? status.totals : status.matching;
+  if (query.state !== FILTERS.All || attention === 0) return status;
   const troubled = (await get("status", { ...query, state: "attention" })).jobs;
   const names = new Set(troubled.map(job => job.name));
   const others = status.jobs.filter(job => !names.has(job.name));
@@ -61,7 +66,8 @@ async function load(previous) {
     ...status, now, role, jobs, history,
     terms: toTerms(history, role, now),
     results: history.results.filter(isWanted),
-    matches: status.matching[state],
+    matches: Math.max(status.matching[state], jobs.length + (status.next ? 1 : 0)),
+    countSuffix: hasUncounted(status, search) ? "+" : "",
   };
 }
 
@@ -77,6 +83,7 @@ function whyNoJobs({ role, totals }) {
 function drawJobs(data) {
   drawTable("jobs", data.jobs, {
     total: data.matches,
+    totalSuffix: data.countSuffix,
     ifEmpty: whyNoJobs(data),
     row: job => ({ "data-key": job.name }),
     columns: {
@@ -110,7 +117,7 @@ function drawTerms(data) {
 
 function draw(data, freshness) {
   drawSummary(data);
-  drawChoices("filters", "state", FILTERS, name => `${name} ${number(data.matching[FILTERS[name]])}`);
+  drawChoices("filters", "state", FILTERS, name => `${name} ${number(data.matching[FILTERS[name]])}${data.countSuffix}`);
   drawJobs(data);
   drawTimeline(data, freshness);
   drawResults("results", data.results, { history: data.history, role: data.role.role });

@@ -59,9 +59,9 @@ export function raiseRowLimit(table) {
 //
 //   columns   has a function for each heading, which gives an item's cell
 //   row       gives the attributes of an item's row, with a data-key
-//   total     is how many items there are, or Infinity if that is not known and there are more
+//   total     is how many items there are, or Infinity if that is not known and there are more; totalSuffix follows it
 //   ifEmpty   is said if there is none
-export function drawTable(id, items, { columns, row, total = items.length, ifEmpty }) {
+export function drawTable(id, items, { columns, row, total = items.length, totalSuffix = "", ifEmpty }) {
   const shown = items.slice(0, rowLimit(id));
   const headings = Object.keys(columns);
   const cells = item => headings.map(heading => html("td", { "data-label": heading }, columns[heading](item)));
@@ -72,7 +72,7 @@ export function drawTable(id, items, { columns, row, total = items.length, ifEmp
   show(byId(`${id}-foot`),
     shown.length === 0 && ifEmpty,
     shown.length < total && [
-      total === Infinity ? `The newest ${number(shown.length)}` : `${number(shown.length)} of ${number(total)}`,
+      total === Infinity ? `The newest ${number(shown.length)}` : `${number(shown.length)} of ${number(total)}${totalSuffix}`,
       html("button", { class: "more", "data-more": id }, "Show more"),
     ]);
 }
