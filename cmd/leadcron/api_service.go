@@ -99,10 +99,20 @@ func (s apiService) timeZone(ctx context.Context, _ *remote) (*time.Location, er
 	return schedule.LoadZone(answer["zone"])
 }
 
-func (s apiService) statusPage(ctx context.Context, after string, limit int) (scheduler.StatusPage, error) {
-	page, err := call[scheduler.StatusPage](ctx, s, apiRequest{
-		method: http.MethodGet, path: []string{"status"}, query: query{"role": s.role, "after": after, "limit": number(limit)},
+func (s apiService) StatusPage(ctx context.Context, q scheduler.StatusQuery) (scheduler.StatusPage, error) {
+	return s.getStatus(ctx, query{
+		"job": q.Job, "search": q.Search, "task": q.Task, "owner": q.Owner, "state": q.State, "after": q.After, "limit": number(q.Limit),
 	})
+}
+
+// summaryPage has only jobs that the summary lists.
+func (s apiService) summaryPage(ctx context.Context, after string, limit int) (scheduler.StatusPage, error) {
+	return s.getStatus(ctx, query{"summary": "true", "after": after, "limit": number(limit)})
+}
+
+func (s apiService) getStatus(ctx context.Context, parameters query) (scheduler.StatusPage, error) {
+	parameters["role"] = s.role
+	page, err := call[scheduler.StatusPage](ctx, s, apiRequest{method: http.MethodGet, path: []string{"status"}, query: parameters})
 	page.Roles = slices.DeleteFunc(page.Roles, func(r scheduler.RoleStatus) bool { return s.role != "" && r.Role != s.role })
 	if err == nil && len(page.Roles) == 0 {
 		err = fmt.Errorf("the answer of %s is not leadcron's: it names no role", s.base.Redacted())
@@ -110,18 +120,18 @@ func (s apiService) statusPage(ctx context.Context, after string, limit int) (sc
 	return page, err
 }
 
-func (s apiService) Status(ctx context.Context) (scheduler.Status, error) {
-	page, err := s.statusPage(ctx, "", 0)
+func (s apiService) Summary(ctx context.Context) (scheduler.Status, error) {
+	page, err := s.summaryPage(ctx, "", 0)
 	status := page.Status
 	for err == nil && page.Next != "" {
-		page, err = s.statusPage(ctx, page.Next, 0)
+		page, err = s.summaryPage(ctx, page.Next, 0)
 		status.Jobs = append(status.Jobs, page.Jobs...)
 	}
 	return status, err
 }
 
 func (s apiService) Role(ctx context.Context) (scheduler.RoleStatus, error) {
-	page, err := s.statusPage(ctx, "", 1)
+	page, err := s.summaryPage(ctx, "", 1)
 	if err != nil {
 		return scheduler.RoleStatus{}, err
 	}
@@ -221,8 +231,10 @@ func (s apiService) Yield(ctx context.Context) (scheduler.RoleStatus, error) {
 
 // put leaves the job's zone to the replica, which has its task.
 func (s apiService) put(ctx context.Context, given apitype.Job, _ *remote) (apitype.Stored, error) {
-	if !utf8.ValidString(given.Payload) { // JSON would change it
-		return apitype.Stored{}, fmt.Errorf("%w: the payload is not UTF-8 text", scheduler.ErrBadSpec)
+	for field, text := range map[string]string{"payload": given.Payload, "owner": given.Owner} {
+		if !utf8.ValidString(text) { // JSON would change it
+			return apitype.Stored{}, fmt.Errorf("%w: the %s is not UTF-8 text", scheduler.ErrBadSpec, field)
+		}
 	}
 	body, _ := json.Marshal(given) // texts always encode
 	return call[apitype.Stored](ctx, s, apiRequest{method: http.MethodPut, path: []string{"jobs", given.Name}, body: body})
@@ -238,12 +250,13 @@ func (s apiService) Get(ctx context.Context, name string) (scheduler.Spec, error
 
 func (s apiService) List(ctx context.Context, q scheduler.ListQuery) (specs []scheduler.Spec, next string, _ error) {
 	page, err := call[apitype.Page](ctx, s, apiRequest{
-		method: http.MethodGet, path: []string{"jobs"}, query: query{"role": s.role, "task": q.Task, "state": q.State, "limit": number(q.Limit), "after": q.After},
+		method: http.MethodGet, path: []string{"jobs"},
+		query: query{"role": s.role, "task": q.Task, "owner": q.Owner, "state": q.State, "limit": number(q.Limit), "after": q.After},
 	})
 	for _, stored := range page.Jobs {
 		spec, unread := stored.Spec(nil)
 		if unread != nil { // as with a zone that this machine lacks
-			spec = scheduler.Spec{Name: stored.Name, Task: stored.Task, Role: stored.Role, Payload: stored.Payload}
+			spec = scheduler.Spec{Name: stored.Name, Task: stored.Task, Role: stored.Role, Owner: stored.Owner, Payload: stored.Payload}
 		}
 		specs = append(specs, spec)
 	}

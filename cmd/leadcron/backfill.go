@@ -6,12 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/leadcron/leadcron/internal/retry"
 	"github.com/leadcron/leadcron/internal/when"
@@ -95,8 +93,8 @@ func (r *remote) findJob(ctx context.Context, name string) (scheduler.JobStatus,
 // awaitBackfill returns the last that it has seen of b.
 func (r *remote) awaitBackfill(ctx context.Context, job string, b scheduler.BackfillStatus) (scheduler.BackfillStatus, error) {
 	bar := io.Discard
-	if file, isFile := r.cmd.ErrOrStderr().(*os.File); isFile && term.IsTerminal(int(file.Fd())) {
-		bar = file
+	if isTerminal(r.cmd.ErrOrStderr()) {
+		bar = r.cmd.ErrOrStderr()
 	}
 	defer fmt.Fprintln(bar)
 	for seenAt := time.Now(); ; {

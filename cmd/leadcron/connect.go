@@ -30,7 +30,7 @@ func throughBackend(cmd *cobra.Command, run func(ctx context.Context, r *remote,
 	timeout := cmd.Flags().Duration("timeout", 20*time.Second, "give up after this `DURATION`")
 
 	connectAndRun := func(ctx context.Context, args []string) (err error) {
-		r := &remote{cmd: cmd, output: format, path: *path, role: *role}
+		r := &remote{cmd: cmd, output: format, path: *path, role: *role, timeout: *timeout}
 		defer r.close()
 		if cmd.Flags().Changed("url") {
 			err = r.connectToReplica(ctx, *address)
@@ -130,7 +130,7 @@ func (r *remote) connectToReplica(ctx context.Context, address string) error {
 	if err != nil {
 		return usageError{err}
 	}
-	page, err := api.statusPage(ctx, "", 1)
+	page, err := api.summaryPage(ctx, "", 1)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -15,36 +16,43 @@ import (
 	"github.com/leadcron/leadcron/scheduler/schedule"
 )
 
-// payloadRunes is how much of a payload a list shows.
-const payloadRunes = 60
-
 func newPutCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "put NAME --task TASK (--schedule EXPR | --at TIME)",
+		Use:   "put (NAME --task TASK (--schedule EXPR | --at TIME) | --from FILE)",
 		Short: "Store a job, or replace a stored one",
 		Long: `Store a job in the backend, or replace the stored one of that name. It runs a task
 of the replicas' config or code, with that task's policies. Putting what is stored
 already changes nothing, so the command is safe to repeat.
 
 A one-off whose time has passed runs at once. It is gone once it has succeeded, and
-otherwise stays as failed work. The command says what the put has done.`,
+otherwise stays as failed work. The command says what the put has done.
+
+With --from it stores a job for each line of JSON, which has "name" and the fields of
+the API's put, in up to 64 KiB. It names each line that it refuses, goes on with the
+others, and then exits with 1. --timeout bounds a stall, and not the whole load.`,
 		Example: `  leadcron put report-42 --task report --schedule '0 6 * * MON' --zone Europe/Berlin --payload 42
-  leadcron put end-trial-7 --task end-trial --at 2030-01-31T14:03:00Z --payload 7`,
-		Args:              oneJob,
+  leadcron put end-trial-7 --task end-trial --at 2030-01-31T14:03:00Z --payload 7
+  leadcron put --from jobs.jsonl
+  echo '{"name": "report-7", "task": "report", "schedule": "@daily"}' | leadcron put --from -`,
+		Args:              oneJobOrFile,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	var given apitype.Job
 	flags := cmd.Flags()
-	flags.StringVar(&given.Task, "task", "", "the `TASK` to run (required)")
+	flags.StringVar(&given.Task, "task", "", "the `TASK` to run (required without --from)")
 	flags.StringArrayVar(&given.Schedules, "schedule", nil, "a schedule, `EXPR`, as in the config; repeat it for several")
 	flags.StringVar(&given.At, "at", "", "the `TIME` of the only run")
 	flags.StringVar(&given.Zone, "zone", "", "the `ZONE` of the schedule and of times with no offset (default: the task's or the config's)")
 	flags.StringVar(&given.Payload, "payload", "", "a `TEXT` of up to 4 KiB for the task")
+	flags.StringVar(&given.Owner, "owner", "", "whose job it is: an `OWNER`, such as a customer, by which status and list can pick jobs")
 	flags.StringVar(&given.NotBefore, "not-before", "", "run no tick before this date or `TIME`")
 	flags.StringVar(&given.NotAfter, "not-after", "", "run no tick after this date or `TIME`")
 	flags.StringSliceVar(&given.Except, "except", nil, "skip the ticks that are in this `CALENDAR` of the config; repeat it for several")
-	_ = cmd.MarkFlagRequired("task")
+	from := flags.String("from", "", "store a job for each line of JSON in this `FILE`; - is standard input")
 	return throughBackend(cmd, func(ctx context.Context, r *remote, args []string) error {
+		if flags.Changed("from") {
+			return putFrom(ctx, r, *from)
+		}
 		given.Name, given.Role = args[0], r.role
 		stored, err := r.all.put(ctx, given, r)
 		if err != nil {
@@ -59,6 +67,23 @@ otherwise stays as failed work. The command says what the put has done.`,
 		what := fmt.Sprintf("task %s on %s%s", spec.Task, describeTicks(spec), timesAsRead(spec, stored.ReadIn))
 		return report(r, stored, "%s", describePut(scheduler.PutEffect(stored.Effect), spec.Name, what))
 	})
+}
+
+// oneJobOrFile checks that a put has either a name and a task, or --from and nothing that is about one job.
+func oneJobOrFile(cmd *cobra.Command, args []string) error {
+	flags := cmd.Flags()
+	if !flags.Changed("from") {
+		return cmp.Or(oneJob(cmd, args), cmd.MarkFlagRequired("task"))
+	}
+	if len(args) > 0 {
+		return errors.New("--from cannot be combined with a name: each line has its own")
+	}
+	for _, name := range []string{"task", "schedule", "at", "zone", "payload", "owner", "not-before", "not-after", "except", "role"} {
+		if flags.Changed(name) {
+			return fmt.Errorf("--from cannot be combined with --%s: give that in each line", name)
+		}
+	}
+	return nil
 }
 
 // describePut takes what the job runs, and when.
@@ -102,22 +127,33 @@ func timesAsRead(spec scheduler.Spec, readIn string) string {
 	return "; that is " + strings.Join(times, ", ")
 }
 
+// zoneOfTask is the config's, or nil if that is not known.
+func (r *remote) zoneOfTask(task string) *time.Location {
+	if r.hasOnlyLeader {
+		return nil
+	}
+	return cmp.Or(r.config.Tasks[task].TimeZone, r.config.TimeZone)
+}
+
+func (r *remote) hasCalendar(name string) bool { return r.config.Calendars[name].Times != nil }
+
+// specOf reads a job as a replica with the config would.
+func (r *remote) specOf(given apitype.Job) (scheduler.Spec, error) {
+	spec, err := given.Spec(r.zoneOfTask(given.Task))
+	if _, taken := r.config.Jobs[spec.Name]; taken {
+		return spec, fmt.Errorf("job %q: %w, in %s", spec.Name, scheduler.ErrNameTaken, r.path)
+	}
+	return spec, err
+}
+
 // put takes the job's zone, task and calendars from the config.
 func (s backendService) put(ctx context.Context, given apitype.Job, r *remote) (apitype.Stored, error) {
-	zone := cmp.Or(r.config.Tasks[given.Task].TimeZone, r.config.TimeZone)
-	if r.hasOnlyLeader {
-		zone = nil
-	}
-	spec, err := given.Spec(zone)
+	spec, err := r.specOf(given)
 	if err != nil {
 		return apitype.Stored{}, err
 	}
-	if _, taken := r.config.Jobs[spec.Name]; taken {
-		return apitype.Stored{}, fmt.Errorf("job %q: %w, in %s", spec.Name, scheduler.ErrNameTaken, r.path)
-	}
-	hasCalendar := func(name string) bool { return r.config.Calendars[name].Times != nil }
-	effect, err := s.WithCalendars(hasCalendar).PutWithEffect(ctx, spec)
-	stored := apitype.StoredOf(spec, zone)
+	effect, err := s.WithCalendars(r.hasCalendar).PutWithEffect(ctx, spec)
+	stored := apitype.StoredOf(spec, r.zoneOfTask(spec.Task))
 	stored.Effect = string(effect)
 	return stored, err
 }
@@ -137,8 +173,8 @@ func newGetCommand() *cobra.Command {
 		if r.output.isJSON() {
 			return printJSON(r.cmd, apitype.JobOf(spec))
 		}
-		row := withRole(r.hasSeveralRoles(), spec.Role, spec.Name, spec.Task, describeTicks(spec), spec.Payload)
-		return printTable(r.cmd.OutOrStdout(), [][]string{r.specHeader(), row})
+		table := listTable{hasRoles: r.hasSeveralRoles(), hasOwners: spec.Owner != ""}
+		return printTable(r.cmd.OutOrStdout(), [][]string{table.header(), table.row(spec)})
 	})
 }
 
@@ -155,47 +191,4 @@ func describeTicks(spec scheduler.Spec) string {
 		text += ", except " + strings.Join(spec.Except, " and ")
 	}
 	return text
-}
-
-func (r *remote) specHeader() []string {
-	return withRole(r.hasSeveralRoles(), "ROLE", "JOB", "TASK", "SCHEDULE", "PAYLOAD")
-}
-
-func newListCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:               "list",
-		Short:             "List the stored jobs",
-		Example:           `  leadcron list --task report -n 20`,
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
-	}
-	var q scheduler.ListQuery
-	selected := selectorFlags(cmd, "show the")
-	cmd.Flags().IntVarP(&q.Limit, "limit", "n", 0, "show up to `N` jobs (default and most: 10000)")
-	cmd.Flags().StringVar(&q.After, "after", "", "show the page that follows this `JOB`")
-	return throughBackend(cmd, func(ctx context.Context, r *remote, _ []string) error {
-		q.Task, q.State = string(selected.task), string(selected.state)
-		specs, next, err := r.List(ctx, q)
-		if err != nil {
-			return err
-		}
-		if q.After == "" {
-			if err := r.warnOfUnlisted(ctx); err != nil {
-				return err
-			}
-		}
-		offerNextPage(r.cmd, next)
-		if r.output.isJSON() {
-			return printJSON(r.cmd, apitype.PageOf(specs, next))
-		}
-		return showList(r, specs, "no job"+selected.describe()+" is stored", specRow, r.specHeader()...)
-	})
-}
-
-func specRow(spec scheduler.Spec) []string {
-	payload := []rune(spec.Payload)
-	if len(payload) > payloadRunes {
-		payload = append(payload[:payloadRunes], '…')
-	}
-	return withRole(spec.Role != "", spec.Role, spec.Name, spec.Task, describeTicks(spec), string(payload))
 }

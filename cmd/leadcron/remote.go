@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/agnivade/levenshtein"
 	"github.com/spf13/cobra"
@@ -21,6 +22,8 @@ type remote struct {
 	service
 	cmd    *cobra.Command
 	output *output
+	// timeout is that of the flag. A command that streams applies it to each step.
+	timeout time.Duration
 	// config is from the file at path, or has only what --url has told. hasOnlyLeader says
 	// that the file's other sections are left out.
 	config        *config.Config
@@ -79,7 +82,7 @@ func (r *remote) explain(ctx context.Context, job string, err error) error {
 	if _, isTask := r.config.Tasks[job]; isTask && !inFile {
 		return fmt.Errorf("%w: it is a task, which runs only for a stored job or a notification; see leadcron put --help", err)
 	}
-	status, unread := r.all.Status(ctx)
+	status, unread := r.all.Summary(ctx)
 	switch {
 	case unread != nil:
 		return err
@@ -91,7 +94,7 @@ func (r *remote) explain(ctx context.Context, job string, err error) error {
 		return fmt.Errorf("%w: it is in %s, but the latest leader has not loaded it", err, r.path)
 	}
 	nearest, distance := "", min(3, len(job))
-	for _, j := range status.Jobs {
+	for _, j := range slices.Concat(status.Jobs, r.omittedNear(ctx, status, job)) {
 		if d := levenshtein.ComputeDistance(strings.ToLower(job), strings.ToLower(j.Name)); d < distance && j.Name != job {
 			nearest, distance = j.Name, d
 		}
@@ -100,6 +103,15 @@ func (r *remote) explain(ctx context.Context, job string, err error) error {
 		return fmt.Errorf("%w; did you mean %q?", err, nearest)
 	}
 	return fmt.Errorf("%w; leadcron status lists the jobs", err)
+}
+
+// omittedNear returns jobs that the summary may lack, and whose names differ from the given one only towards the end.
+func (r *remote) omittedNear(ctx context.Context, summary scheduler.Status, job string) []scheduler.JobStatus {
+	if len(summary.Omitted) == 0 {
+		return nil
+	}
+	page, _ := r.all.StatusPage(ctx, scheduler.StatusQuery{After: job[:max(len(job)-2, 0)], Limit: pageOfLargeStore}) // a hint can do without
+	return page.Jobs
 }
 
 func leaderOnly(j config.Job) bool { return j.LeaderOnly == nil || *j.LeaderOnly }

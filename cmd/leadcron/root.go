@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 )
@@ -73,10 +74,15 @@ func (o *output) Set(s string) error {
 
 // printJSON writes a command's result to standard output.
 func printJSON[T any](cmd *cobra.Command, result T) error {
-	enc := json.NewEncoder(cmd.OutOrStdout())
-	enc.SetIndent("", "  ")
+	return newJSONEncoder(cmd.OutOrStdout(), "").Encode(result)
+}
+
+// newJSONEncoder begins each line of a value but the first with indent.
+func newJSONEncoder(out io.Writer, indent string) *json.Encoder {
+	enc := json.NewEncoder(out)
+	enc.SetIndent(indent, "  ")
 	enc.SetEscapeHTML(false)
-	return enc.Encode(result)
+	return enc
 }
 
 // warn writes warnings to standard error.

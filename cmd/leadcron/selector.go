@@ -11,7 +11,7 @@ import (
 )
 
 // selector is the flags that pick jobs in place of names.
-type selector struct{ task, state selectorValue }
+type selector struct{ task, state, owner selectorValue }
 
 // selectorValue refuses an empty text, as from a variable that is not set, since that would pick more jobs than were meant.
 type selectorValue string
@@ -35,6 +35,11 @@ func selectorFlags(cmd *cobra.Command, what string) *selector {
 	return s
 }
 
+// addOwnerFlag is for the commands that show jobs.
+func (s *selector) addOwnerFlag(cmd *cobra.Command) {
+	cmd.Flags().Var(&s.owner, "owner", "show the stored jobs of this `OWNER`")
+}
+
 func (s *selector) isGiven() bool { return *s != selector{} }
 
 func (s *selector) where() scheduler.Where {
@@ -45,6 +50,9 @@ func (s *selector) where() scheduler.Where {
 func (s *selector) describe() (text string) {
 	if s.task != "" {
 		text += " of task " + string(s.task)
+	}
+	if s.owner != "" {
+		text += " of owner " + string(s.owner)
 	}
 	if s.state != "" && s.state != "all" {
 		text += " in state " + string(s.state)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"time"
 
 	"github.com/leadcron/leadcron/app/apitype"
@@ -11,7 +12,8 @@ import (
 // service is what a command can ask of a fleet: through its backend, or through one
 // replica's HTTP API. The exported methods are those of [scheduler.Control].
 type service interface {
-	Status(context.Context) (scheduler.Status, error)
+	Summary(context.Context) (scheduler.Status, error)
+	StatusPage(context.Context, scheduler.StatusQuery) (scheduler.StatusPage, error)
 	JobStatus(ctx context.Context, job string) (scheduler.JobStatus, error)
 	Role(context.Context) (scheduler.RoleStatus, error)
 	HistoryPage(context.Context, scheduler.HistoryQuery) (scheduler.History, error)
@@ -36,7 +38,10 @@ type service interface {
 	List(context.Context, scheduler.ListQuery) (specs []scheduler.Spec, next string, _ error)
 	DeleteWhere(context.Context, scheduler.Where, scheduler.DeleteOptions) (int, error)
 	put(context.Context, apitype.Job, *remote) (apitype.Stored, error)
-	// roleStatuses returns the Roles of Status.
+	// preparePuts takes up to partSize of jobs, and does what needs no connection.
+	preparePuts(jobs []json.RawMessage, r *remote) sendPart
+	partSize() partSize
+	// roleStatuses returns the Roles of Summary.
 	roleStatuses(context.Context) ([]scheduler.RoleStatus, error)
 	// timeZone returns the config's.
 	timeZone(context.Context, *remote) (*time.Location, error)

@@ -26,7 +26,9 @@ func newStatusCommand() *cobra.Command {
 
 It reads the backend, so it works from anywhere that can reach it, and with no
 replica running. Jobs that need attention come first. The exit status is 0 whenever
-the backend could be read, unless --check is given.`,
+the backend could be read, unless --check is given.
+
+With over 1,000 stored jobs on PostgreSQL, it counts all jobs and shows 100 of them.`,
 		Example: `  leadcron status
   leadcron status --check --url http://billing:8080
   leadcron status --state attention
@@ -39,7 +41,8 @@ the backend could be read, unless --check is given.`,
 	var q scheduler.StatusQuery
 	cmd.Flags().StringVar(&q.Search, "search", "", "show the jobs whose name has this `TEXT`")
 	selected := selectorFlags(cmd, "show the")
-	cmd.Flags().IntVarP(&q.Limit, "limit", "n", 0, "show up to `N` jobs (default and most: 10000)")
+	selected.addOwnerFlag(cmd)
+	cmd.Flags().IntVarP(&q.Limit, "limit", "n", 0, "show up to `N` jobs (default and most: 10000; default in a large store: 100)")
 	cmd.Flags().StringVar(&q.After, "after", "", "show the page that follows this `JOB`")
 	check := cmd.Flags().Bool("check", false, "exit with 1, and say why, if anything holds that would fire an alert")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
@@ -50,16 +53,17 @@ the backend could be read, unless --check is given.`,
 	}
 	return throughBackend(cmd, func(ctx context.Context, r *remote, args []string) error {
 		q.Job, q.Task, q.State = argAt(args, 0), string(selected.task), string(selected.state)
+		q.Owner = string(selected.owner)
 		return showStatus(ctx, r, q, *check)
 	})
 }
 
 func showStatus(ctx context.Context, r *remote, q scheduler.StatusQuery, check bool) error {
-	status, err := r.Status(ctx)
+	status, err := r.Summary(ctx)
 	if err != nil {
 		return err
 	}
-	page, err := status.Page(q)
+	page, err := r.pageToShow(ctx, status, q)
 	if err != nil {
 		return err
 	}
@@ -68,10 +72,10 @@ func showStatus(ctx context.Context, r *remote, q scheduler.StatusQuery, check b
 	}
 	r.warnOfStatus(status, page)
 	if r.output.isJSON() {
-		err = printJSON(r.cmd, page)
+		err = printJSON(r.cmd, page.StatusPage)
 	} else {
 		page.Jobs = attentionFirst(page.Jobs)
-		err = printStatus(r.cmd.OutOrStdout(), page)
+		err = printStatus(r.cmd.OutOrStdout(), page.StatusPage)
 	}
 	if err != nil || !check {
 		return err
@@ -79,7 +83,7 @@ func showStatus(ctx context.Context, r *remote, q scheduler.StatusQuery, check b
 	return r.check(ctx, status, q)
 }
 
-func (r *remote) warnOfStatus(status scheduler.Status, page scheduler.StatusPage) {
+func (r *remote) warnOfStatus(status scheduler.Status, page shownPage) {
 	for _, role := range status.Roles {
 		r.warnOfRole(role, status)
 	}
@@ -102,6 +106,9 @@ func (r *remote) warnOfStatus(status scheduler.Status, page scheduler.StatusPage
 		if j.StuckReason != "" {
 			warn(r.cmd, fmt.Sprintf("a run of job %q is stuck: %s", j.Name, inert(j.StuckReason)))
 		}
+	}
+	if page.hint != "" {
+		fmt.Fprintln(r.cmd.ErrOrStderr(), inert(page.hint))
 	}
 	offerNextPage(r.cmd, page.Next)
 }

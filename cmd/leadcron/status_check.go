@@ -26,7 +26,7 @@ const (
 
 func isIn(j scheduler.JobStatus, state string) bool { return slices.Contains(j.States(), state) }
 
-// picked returns the jobs in a state that the query's Job, Search and Task pick.
+// picked returns the jobs in a state that the query's Job, Search, Task and Owner pick.
 func picked(jobs []scheduler.JobStatus, q scheduler.StatusQuery, state string) []scheduler.JobStatus {
 	return slices.DeleteFunc(slices.Clone(jobs), func(j scheduler.JobStatus) bool { return !q.Picks(&j) || !isIn(j, state) })
 }
@@ -60,11 +60,15 @@ func (r *remote) check(ctx context.Context, status scheduler.Status, q scheduler
 	for _, role := range status.Roles {
 		problems = append(problems, r.problemsOfRole(role)...)
 	}
-	problems = append(problems, firstProblems(describeTroubles(status.Jobs, q), "status --state attention lists them")...)
-	problems = append(problems, firstProblems(fruitlessRetries(status.Jobs, q), "status --state retrying lists them")...)
-	problems = append(problems, longQueues(status, q)...)
-
-	dropping, err := r.droppingTicks(ctx, picked(status.Jobs, q, "all"))
+	troubles, troublesErr := r.findFault(ctx, status, q, needsAttention)
+	retries, retriesErr := r.findFault(ctx, status, q, retriesInVain)
+	queues, queuesErr := r.findLongQueues(ctx, status, q)
+	tasks, tasksErr := r.tasksThatHaveDropped(ctx, status, q)
+	problems = slices.Concat(problems, troubles, retries, queues)
+	if err := cmp.Or(troublesErr, retriesErr, queuesErr, tasksErr); err != nil {
+		problems = append(problems, "not all stored jobs can be checked: "+err.Error())
+	}
+	dropping, err := r.droppingTicks(ctx, picked(status.Jobs, q, "all"), tasks)
 	if err != nil {
 		problems = append(problems, "the history cannot be read, so it is not known whether ticks are being dropped: "+err.Error())
 	}
@@ -137,14 +141,18 @@ func (r *remote) lackOfRoom(role scheduler.RoleStatus) string {
 	return r.aboutRole(role, "there is little room for further stored jobs: "+role.Room.String())
 }
 
+func waitsLong(g scheduler.GroupStatus) bool {
+	return g.Queued > 0 && time.Since(g.OldestQueued) > longGroupWait
+}
+
 // longQueues describes the groups in which a job that q picks waits, if the wait there is long.
 func longQueues(status scheduler.Status, q scheduler.StatusQuery) (problems []string) {
 	queued := picked(status.Jobs, q, "queued")
 	for _, g := range status.Groups {
 		isInGroup := func(j scheduler.JobStatus) bool { return j.QueuedIn == g.Name && (g.Role == "" || g.Role == j.Role) }
-		if wait := time.Since(g.OldestQueued); wait > longGroupWait && slices.ContainsFunc(queued, isInGroup) {
+		if waitsLong(g) && slices.ContainsFunc(queued, isInGroup) {
 			problems = append(problems, fmt.Sprintf("%sa tick has waited for %s in group %q, which has %s queued",
-				ofRole(g.Role), span(wait), g.Name, countOf(g.Queued, "job")))
+				ofRole(g.Role), span(time.Since(g.OldestQueued)), g.Name, countOf(g.Queued, "job")))
 		}
 	}
 	return problems

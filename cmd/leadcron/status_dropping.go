@@ -22,10 +22,10 @@ const (
 	maxOwnReads  = 20
 )
 
-// droppingTicks describes those among jobs. It reads the history only if one has ever dropped a tick.
-func (r *remote) droppingTicks(ctx context.Context, jobs []scheduler.JobStatus) (problems []string, _ error) {
+// droppingTicks describes those among jobs, and among the tasks of omitted jobs. It reads the history only if one has ever dropped a tick.
+func (r *remote) droppingTicks(ctx context.Context, jobs []scheduler.JobStatus, tasks []scheduler.OmittedJobs) (problems []string, _ error) {
 	suspects := slices.DeleteFunc(slices.Clone(jobs), func(j scheduler.JobStatus) bool { return j.Unknown || droppedPart(j) == 0 })
-	if len(suspects) == 0 {
+	if len(suspects) == 0 && len(tasks) == 0 {
 		return nil, nil
 	}
 	now := time.Now()
@@ -35,9 +35,9 @@ func (r *remote) droppingTicks(ctx context.Context, jobs []scheduler.JobStatus) 
 		return nil, err
 	}
 	if hasNoRoom(all) {
-		return droppingAllTheirLives(suspects), nil
+		return droppingAllTheirLives(suspects, tasks), nil
 	}
-	results, err := r.resultsOf(ctx, suspects, all, since)
+	results, err := r.resultsOf(ctx, suspects, tasks, all, since)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +60,12 @@ func hasNoRoom(history scheduler.History) bool {
 }
 
 // droppingAllTheirLives judges by the ledger's counts, which do not say when a tick was dropped.
-func droppingAllTheirLives(jobs []scheduler.JobStatus) (problems []string) {
+func droppingAllTheirLives(jobs []scheduler.JobStatus, tasks []scheduler.OmittedJobs) (problems []string) {
+	for _, task := range tasks {
+		if share := (dropping.Share{Dropped: task.DroppedTicks, All: task.Ticks}); share.IsHigh() {
+			problems = append(problems, describeDropping(subjectOf("", task.Task), share))
+		}
+	}
 	for _, j := range jobs {
 		if share := dropping.InCounts(j.Counts, j.Skips); share.IsHigh() {
 			problems = append(problems, describeDropping(subjectOf(j.Name, ""), share))
@@ -87,12 +92,18 @@ func subjectOf(job, task string) string {
 	return fmt.Sprintf("job %q", job)
 }
 
-// resultsOf returns the suspects' results since a time, by subject. all is the first page of all jobs' results.
-func (r *remote) resultsOf(ctx context.Context, suspects []scheduler.JobStatus, all scheduler.History, since time.Time) (map[string][]dropping.Result, error) {
+// resultsOf returns the results of suspects and tasks since a time, by subject. all is the first page of all jobs' results.
+func (r *remote) resultsOf(ctx context.Context, suspects []scheduler.JobStatus, tasks []scheduler.OmittedJobs, all scheduler.History, since time.Time) (map[string][]dropping.Result, error) {
 	ofAll, results := bySubject(all), map[string][]dropping.Result{}
 	for _, j := range suspects {
 		subject := subjectOf(j.Name, j.Task)
 		results[subject] = ofAll[subject]
+	}
+	var ownReads []scheduler.HistoryQuery
+	for _, task := range tasks {
+		subject := subjectOf("", task.Task)
+		results[subject] = ofAll[subject]
+		ownReads = append(ownReads, scheduler.HistoryQuery{Task: task.Task, Since: since, Limit: resultsOfAll})
 	}
 	if all.Next == "" {
 		return results, nil
@@ -100,7 +111,10 @@ func (r *remote) resultsOf(ctx context.Context, suspects []scheduler.JobStatus, 
 	configured := slices.DeleteFunc(slices.Clone(suspects), func(j scheduler.JobStatus) bool { return j.Task != "" })
 	slices.SortStableFunc(configured, func(a, b scheduler.JobStatus) int { return cmp.Compare(droppedPart(b), droppedPart(a)) })
 	for _, j := range configured[:min(len(configured), maxOwnReads)] {
-		own, err := r.HistoryPage(ctx, scheduler.HistoryQuery{Job: j.Name, Since: since, Limit: resultsOfOne})
+		ownReads = append(ownReads, scheduler.HistoryQuery{Job: j.Name, Since: since, Limit: resultsOfOne})
+	}
+	for _, q := range ownReads {
+		own, err := r.HistoryPage(ctx, q)
 		if err != nil {
 			return nil, err
 		}

@@ -53,11 +53,11 @@ func (r *remote) warnOfUnlisted(ctx context.Context) error {
 }
 
 func (s backendService) roleStatuses(ctx context.Context) ([]scheduler.RoleStatus, error) {
-	status, err := s.Status(ctx)
+	status, err := s.Summary(ctx)
 	return status.Roles, err
 }
 
 func (s apiService) roleStatuses(ctx context.Context) ([]scheduler.RoleStatus, error) {
-	page, err := s.statusPage(ctx, "", 1)
+	page, err := s.summaryPage(ctx, "", 1)
 	return page.Roles, err
 }

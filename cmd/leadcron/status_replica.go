@@ -15,7 +15,7 @@ import (
 // This file is what status --check learns from the replica that --url names, and from no backend.
 
 func (s apiService) replicaView(ctx context.Context) (apitype.ReplicaView, error) {
-	return call[apitype.ReplicaView](ctx, s, apiRequest{method: http.MethodGet, path: []string{"status"}, query: query{"role": s.role, "limit": "1"}})
+	return call[apitype.ReplicaView](ctx, s, apiRequest{method: http.MethodGet, path: []string{"status"}, query: query{"role": s.role, "summary": "true", "limit": "1"}})
 }
 
 // problemsOfReplica leaves out those of the jobs that q does not pick.
