@@ -163,6 +163,7 @@ func (s *State) Survey(leader Filer, limits Limits, tell func(Resident)) {
 		return
 	}
 	var misplaced []*JobState
+	isDropping := s.unwrittenDrops()
 	for name, j := range s.Jobs { // any order: they are sorted below
 		if j.Stored == nil && j.filed == nil {
 			continue
@@ -174,7 +175,7 @@ func (s *State) Survey(leader Filer, limits Limits, tell func(Resident)) {
 		}
 		if j.filed != nil {
 			r := j.resident(outlook)
-			r.MayLeave = isInPlace && !outlook.Busy && !j.isRunning()
+			r.MayLeave = isInPlace && !outlook.Busy && !j.isRunning() && !isDropping[name]
 			tell(r)
 		}
 	}
@@ -187,6 +188,18 @@ func (s *State) Survey(leader Filer, limits Limits, tell func(Resident)) {
 	for _, j := range misplaced {
 		j.touch()
 	}
+}
+
+// unwrittenDrops has the names of the dropped entries that wait for a write. That write takes whatever
+// entry the State then has of the name, so it would delete a later one that has left.
+func (s *State) unwrittenDrops() (jobs map[string]bool) {
+	jobs = map[string]bool{}
+	for _, j := range s.changedJobs {
+		if s.Jobs[j.name] != j {
+			jobs[j.name] = true
+		}
+	}
+	return jobs
 }
 
 func (j *JobState) isInPlace(hasMany bool, outlook Outlook, now time.Time) bool {
