@@ -25,6 +25,8 @@ type slot struct {
 	changed bool
 	// hasRun says that the job has had a claim since it got the slot.
 	hasRun bool
+	// wasRead says that a read of the state has asked for the job by name.
+	wasRead bool
 	// dropped says that the agenda has let go of the slot, though that list may still have it.
 	dropped bool
 	// busyIndex is the slot's place in the agenda's busy list, while it has runs.

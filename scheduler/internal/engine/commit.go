@@ -26,7 +26,7 @@ const (
 func (e *Engine) hasState() bool { return e.phase == ready || e.phase == writing }
 
 func (e *Engine) mustRead() bool {
-	return e.phase == unread || e.store.MustRead && (e.phase == ready || e.phase == unreadable)
+	return e.phase == unread || e.fetcher.lacksFollower || e.store.MustRead && (e.phase == ready || e.phase == unreadable)
 }
 
 // dropState forgets what was planned and not written.

@@ -41,6 +41,8 @@ type fetcher struct {
 
 	// unknown has the configured jobs that wait to hear whether a resting job has their name, and the jobs that they follow.
 	unknown map[string]bool
+	// lacksFollower says that a run has been settled in a state that lacks a job which comes after it.
+	lacksFollower bool
 	// unapplied has the requests that the last turn has left for later.
 	unapplied []jobstate.Request
 
@@ -62,7 +64,7 @@ type reviewedPage struct {
 func (e *Engine) namesToRead() (jobs []string) {
 	for _, s := range e.agenda.inOrder() {
 		if s.configured != nil || len(s.runs) > 0 {
-			jobs = append(jobs, s.name)
+			jobs, s.wasRead = append(jobs, s.name), true
 		}
 	}
 	for _, r := range e.batch.ended {
@@ -81,6 +83,16 @@ func (e *Engine) knows(job string) bool {
 	}
 	e.fetcher.unknown[job] = true
 	return false
+}
+
+// checkFollowersOf has the state read again if a job that comes after the given one still waits for its
+// fetch. That read has the follower, and the run is then settled anew, so no success goes unfollowed.
+func (e *Engine) checkFollowersOf(job string) {
+	for name := range e.fetcher.unknown { // any order: it looks for one
+		if s := e.agenda.find(name); s != nil && s.configured != nil && s.configured.After == job && !s.wasRead {
+			e.fetcher.lacksFollower = true
+		}
+	}
 }
 
 func (e *Engine) finishFetch(f Fetched) {

@@ -139,6 +139,7 @@ func (e *Engine) settle(r *Run, latest *Definition) (isIdle bool) {
 	}
 	entry := e.state.Settle(cmp.Or(latest, r.Job).Policy(), &r.Owed, r.result, e.time.Wall)
 	r.wasSettled = entry != nil
+	e.checkFollowersOf(r.Job.Name)
 	return latest != nil && entry != nil && entry.Idle(e.time.Wall)
 }
 

@@ -117,3 +117,8 @@ func (l *loop) isInUnreadLane(row resting.Row) bool {
 func (l *loop) latestWakeFor(plan time.Time) time.Time {
 	return later(plan, l.known.latestWall.Add(50*ms))
 }
+
+// restsAsIfResumed reports whether a job's pause had run out on the clock that wrote its entry. A request to resume all passes it over, and it ends by itself.
+func restsAsIfResumed(job *jobstate.JobState, class resting.Class) bool {
+	return !job.Pause.Until.IsZero() && class&jobstate.TraitPaused == 0
+}

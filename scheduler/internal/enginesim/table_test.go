@@ -109,23 +109,22 @@ func (r *role) judgeSweeps(w *write) {
 		if wasAnswered || !isAnswered || answer.Refusal != "" || answer.LeftOut > 0 {
 			continue
 		}
-		for _, name := range slices.Sorted(maps.Keys(r.store.entries)) {
-			e := r.store.entries[name]
-			isWritten := slices.ContainsFunc(w.entries, func(written entry) bool { return written.name == name })
-			if e.rests && !isWritten && isPassedOver(letter, e.job, w) {
-				r.fail("requests", "%s is answered, and has not come to %s", describeRequest(letter), name)
+		for _, row := range r.rows() {
+			isWritten := slices.ContainsFunc(w.entries, func(written entry) bool { return written.name == row.Name })
+			if !isWritten && isPassedOver(letter, r.store.entries[row.Name].job, row.Class, w) {
+				r.fail("requests", "%s is answered, and has not come to %s", describeRequest(letter), row.Name)
 			}
 		}
 	}
 }
 
-func isPassedOver(letter jobstate.Request, job *jobstate.JobState, w *write) bool {
+func isPassedOver(letter jobstate.Request, job *jobstate.JobState, class resting.Class, w *write) bool {
 	hasOwnPause := job.Pause != nil && holds(*job.Pause, w.latestWall)
 	switch {
 	case isGone(job) && len(job.Owed) == 0, letter.Task != "" && letter.Task != job.Stored.Spec.Task:
 		return false
 	case letter.Kind == jobstate.RequestResumeAll, letter.Each == jobstate.RequestResume:
-		return hasOwnPause
+		return hasOwnPause && !restsAsIfResumed(job, class)
 	case letter.Each == jobstate.RequestPause:
 		return !hasOwnPause
 	}
