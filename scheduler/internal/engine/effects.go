@@ -73,7 +73,7 @@ type Plan struct {
 	ForgottenUntil time.Time
 	Situation      jobstate.Situation
 	Decision       jobstate.Decision
-	// Request is nil unless this is what a request has done to the job. The Decision then has only results.
+	// Request is nil unless this is what a request has done to the job. The Decision then has only results, and the Situation only EnabledAt.
 	Request *jobstate.Request
 	Answer  jobstate.Answer
 }

@@ -146,7 +146,10 @@ func (e *Engine) decide(job *jobstate.Job, in jobstate.Situation, how func(*jobs
 }
 
 func (e *Engine) beginExplanation(job string) Plan {
-	return Plan{Job: job, Before: e.state.Jobs[job].Copy(), Pauses: slices.Clone(e.state.Pauses), ForgottenUntil: e.state.ForgottenUntil}
+	return Plan{
+		Job: job, Before: e.state.Jobs[job].Copy(), Pauses: slices.Clone(e.state.Pauses), ForgottenUntil: e.state.ForgottenUntil,
+		Situation: jobstate.Situation{EnabledAt: e.state.EnabledAt(job)},
+	}
 }
 
 func (e *Engine) endExplanation(plan Plan) {

@@ -245,6 +245,9 @@ func (r *role) takeDeed(c *change, d deed) {
 	switch d.kind {
 	case becomesOwed:
 		if takesIDOfForgottenOneOff(c, d) || r.takesIDOfForgottenTick(d) {
+			if earlier := r.recordOf(key); earlier != nil && earlier.state == concluded && !earlier.mustBeKept { // it was forgotten in this very write
+				earlier.state = ended
+			}
 			delete(r.promises.records, key)
 		}
 		r.owe(key, d.run.OneOff)
@@ -290,7 +293,7 @@ func (r *role) takeEnd(c *change, d deed) {
 		record.useAttempt()
 	}
 	r.conclude(c, record, d.run.Owed, d.result, d.job.isAtLeastOnce())
-	record.mustBeKept = record.mustBeKept && !waitsForItsName(c, d)
+	record.mustBeKept = record.mustBeKept && !waitsForItsName(c, d) || d.result.Reason == "may-have-run" && d.job.isAtLeastOnce() && !record.isDeleted
 	r.reachIf(record.isDeleted, "owed: a delete cancels a run that waits")
 	byOperator := record.isCancelled || record.isDeleted || d.run.Cancelled
 	if d.job.losesNothing() && !byOperator && !record.mustBeKept && !isNotMeantToRun(d.result) {

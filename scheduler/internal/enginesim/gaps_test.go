@@ -122,3 +122,8 @@ func (l *loop) latestWakeFor(plan time.Time) time.Time {
 func restsAsIfResumed(job *jobstate.JobState, class resting.Class) bool {
 	return !job.Pause.Until.IsZero() && class&jobstate.TraitPaused == 0
 }
+
+// isInDoubt reports whether a run is from before damage was found, and a put has since given its job a one-off that a lost entry may have run.
+func (s *step) isInDoubt(run owedRun) bool {
+	return s.request == nil && !run.tick.After(s.before.InDoubtUntil)
+}

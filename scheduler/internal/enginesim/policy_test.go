@@ -207,6 +207,7 @@ func (s *step) judgeEnd(run owedRun, r *jobstate.Result) {
 	switch r.Outcome {
 	case jobtype.Skipped:
 		isJustified = isUnstarted(run.Owed) && s.maySkip(run, r.Reason) || r.Reason == "schedule-changed" && s.isForOtherWork(run.Owed)
+		isJustified = isJustified || r.Reason == "may-have-run" && s.isInDoubt(run)
 	case jobtype.Cancelled:
 		isJustified = run.Cancelled || run.Deleted || s.cancels(run) || s.deletes() || s.isReplacedBetweenAttempts(run)
 	case jobtype.Interrupted, jobtype.Failed, jobtype.TimedOut:
@@ -237,13 +238,13 @@ func (s *step) maySkip(run owedRun, reason string) bool {
 	case "paused":
 		return isNewTick && !run.OneOff && !job.isAtLeastOnce() && s.isSkippedByPause(run.tick)
 	case "disabled":
-		return isNewTick && s.before.Disabled && !run.OneOff || run.Source != jobstate.FromSchedule && s.after.Disabled
+		return isNewTick && s.wasDisabledAt(run.tick) && !run.OneOff || run.Source != jobstate.FromSchedule && s.after.Disabled
 	case "foreign-leader":
 		return isNewTick && s.stored == nil && !run.tick.After(s.ForeignUntil)
 	case "renamed":
 		return isNewTick && !s.before.UnknownSince.IsZero() && !run.tick.After(s.l.known.departed[s.before.Schedule])
 	case "may-have-run":
-		return run.OneOff && s.request.Promised && !run.tick.After(s.l.state().Horizon)
+		return s.request != nil && run.OneOff && s.request.Promised && !run.tick.After(s.l.state().Horizon)
 	case "schedule-changed":
 		return run.Source == jobstate.FromUpstream && !s.owns() && !run.HandedOn
 	case "catch-up-window":
@@ -254,6 +255,16 @@ func (s *step) maySkip(run owedRun, reason string) bool {
 		return s.job != nil && s.isLeftOutByOverlap(run)
 	}
 	return false
+}
+
+// wasDisabledAt also holds for a stored job that a request settles before any plan has told its entry.
+func (s *step) wasDisabledAt(tick time.Time) bool {
+	return s.before.Disabled && !s.isAfterEnabling(tick) || s.request != nil && s.job != nil && s.job.Disabled
+}
+
+// isAfterEnabling reports whether a tick of a resting job is owed, since its task was enabled before the job was fetched.
+func (s *step) isAfterEnabling(tick time.Time) bool {
+	return !s.EnabledAt.IsZero() && s.job != nil && !s.job.Disabled && tick.After(s.EnabledAt)
 }
 
 func (s *step) isLeftOutByOverlap(run owedRun) bool {
@@ -387,7 +398,7 @@ func (s *step) judgeNewTicks() {
 		if s.isSetAside(findRun(s.left, run.key).Owed) { // the tick is the stored job's, whose name this one has taken
 			isExcluded = withoutTask(s.name, s.after.Shadowed.Spec).excludes(run.tick)
 		}
-		if isForeign || isPaused || isExcluded || run.tick.After(s.Now) || s.before.Disabled && !run.OneOff {
+		if isForeign || isPaused || isExcluded || run.tick.After(s.Now) || s.before.Disabled && !s.isAfterEnabling(run.tick) && !run.OneOff {
 			s.fail("policy", "%v joins the queue, and is not meant to run", run.key)
 		}
 	}

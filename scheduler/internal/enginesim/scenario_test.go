@@ -305,6 +305,8 @@ func (w *world) drawNextVersion() *version {
 	v := *w.latest()
 	v.jobs = slices.Clone(v.jobs)
 	switch choice := w.IntN(12); {
+	case w.hasWindow() && w.chance(30):
+		w.editTask(&v)
 	case w.hasTwoRoles && choice < 6:
 		w.move(&v, pick(w.dice, mover, leadJob))
 	case choice < 3 || len(v.jobs) == 0:
@@ -321,6 +323,19 @@ func (w *world) drawNextVersion() *version {
 	}
 	v.keepChainsTogether()
 	return &v
+}
+
+// editTask changes what the wakes of a task's resting jobs depend on.
+func (w *world) editTask(v *version) {
+	v.tasks = slices.Clone(v.tasks)
+	task := *v.tasks[0]
+	if task.Disabled || w.chance(50) {
+		task.Disabled = !task.Disabled
+		w.reach("rollout: disables or enables a task")
+	} else {
+		task.Jitter = pick(w.dice, 0, 700*ms, 10*time.Second)
+	}
+	v.tasks[0] = &task
 }
 
 // move gives a job the other role, and the chain that it begins too.

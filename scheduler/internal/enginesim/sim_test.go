@@ -151,6 +151,7 @@ func toReach() []string {
 			"window: a job leaves", "window: a job is fetched by name", "window: a job is fetched by its wake", "window: a job is fetched for a sweep",
 			"window: a job is fetched for a review", "window: a lane is paused", "window: an orphan is found", "window: an orphan is found in a paused lane",
 			"window: a write lands during a fetch", "window: a fetch fails", "window: an earlier term fetches", "window: a resting entry is held again",
+			"window: the ledger is counted anew", "rollout: disables or enables a task",
 		},
 	)
 }

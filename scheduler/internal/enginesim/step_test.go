@@ -51,6 +51,7 @@ func (l *loop) newStep(plan *engine.Plan) *step {
 	s.Now = l.wall()
 	if s.job != nil {
 		s.Situation = l.trueSituation(s.job, s.stored)
+		s.EnabledAt = plan.Situation.EnabledAt
 	} else if s.stored != nil {
 		s.DefinedSince = s.stored.PutAt
 	}

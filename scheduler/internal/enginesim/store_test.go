@@ -29,6 +29,8 @@ type store struct {
 	lanes []string
 	// widePauses has those of the role's entry.
 	widePauses []jobstate.WidePause
+	// epoch is that of the resting entries which the tallies count.
+	epoch resting.Time
 	// unsure is a write that readers can see, and that the next term will not find. It may be nil.
 	unsure *write
 
@@ -78,9 +80,11 @@ type write struct {
 	replaced  []string
 	groupSize int
 	// deeds has what plans and requests have done to the runs of each job, and requests has the steps of those requests.
-	deeds      map[string][]deed
-	requests   []*step
-	widePauses []jobstate.WidePause
+	deeds        map[string][]deed
+	requests     []*step
+	widePauses   []jobstate.WidePause
+	epoch        resting.Time
+	isRecounting bool
 }
 
 // session is one term's use of a store.
@@ -152,6 +156,9 @@ func (l *loop) read(jobs []string) {
 			answer.Ending = engine.Stale
 		default:
 			answer.State = l.role.readState(jobs)
+			if answer.State.HasWindow() && !l.calm && !l.hasTwoRoles && l.chance(15) { // a job that moves would be in doubt
+				answer.State.NoteDamage(jobstate.Miscounted("a census has found so"))
+			}
 			l.session.listing, l.known.read = slices.Clone(s.letters), maps.Clone(s.entries)
 			maps.DeleteFunc(l.known.read, func(name string, _ entry) bool { return answer.State.Jobs[name] == nil })
 		}
@@ -219,6 +226,7 @@ func (l *loop) describeWrite(batch *jobstate.Batch) *write {
 		Batch: batch, loop: l, claims: slices.Clone(known.claimed), saves: l.session.saves, listing: l.session.listing, latestWall: known.latestWall,
 		groupSize: known.config.groupSize, entries: make([]entry, 0, len(batch.Entries)),
 		deeds: map[string][]deed{}, requests: known.requests, widePauses: slices.Clone(state.Pauses),
+		epoch: state.Epoch, isRecounting: state.IsRecounting(),
 	}
 	l.session.saves, known.requests = nil, nil
 	for name, data := range batch.Entries {
@@ -267,6 +275,7 @@ func (r *role) receive(w *write, fate fate) engine.Ending {
 	}
 	r.note(r.name, "takes the write", "", 0)
 	r.judgeWrite(w)
+	r.takeEpoch(w)
 	w.applyTo(r.store.entries)
 	r.judgeLedger(w)
 	if r.hasWindow() {
@@ -391,7 +400,7 @@ func (r *role) loseLedger() {
 	r.note(r.name, "has lost its ledger", "", 0)
 	r.reach("fault: the ledger is lost")
 	r.store.entries, r.store.answers, r.store.willBeLost = map[string]entry{}, nil, false
-	r.store.table = restingtest.Table{}
+	r.store.table, r.store.epoch = restingtest.Table{}, 0
 	r.promises = newPromises()
 	for _, letter := range r.store.letters {
 		r.requests[letter.ID].isApplied = false

@@ -23,10 +23,34 @@ func (r *role) rows() []resting.Row {
 	return r.store.table.Select(resting.Selection{Page: resting.Page{All: true, Limit: len(r.store.entries) + 1}}).Rows
 }
 
+// takeEpoch loses some wakes as a new count begins, since that may have been the damage.
+func (r *role) takeEpoch(w *write) {
+	if w.epoch == r.store.epoch {
+		return
+	}
+	r.reach("window: the ledger is counted anew")
+	r.store.epoch = w.epoch
+	var lost resting.Changes
+	for _, row := range r.rows() {
+		if r.chance(30) {
+			lost.Removed = append(lost.Removed, r.wakeOf(row))
+		}
+	}
+	r.store.table = r.store.table.With(nil, lost)
+}
+
+func (r *role) wakeOf(row resting.Row) resting.Wake {
+	return resting.Wake{Lane: r.store.entries[row.Name].job.Lane().Name(), At: row.Wake, Name: row.Name}
+}
+
 func (r *role) judgeTable(w *write) {
 	rows, tallies := r.rows(), jobstate.NewState()
 	addTallies(tallies, r.store.table)
-	r.judgeTallies(tallies, rows)
+	isUncounted := func(row resting.Row) bool { return row.Epoch != w.epoch }
+	if slices.ContainsFunc(rows, isUncounted) && !w.isRecounting {
+		r.fail("table", "the count has ended, and has left out an entry")
+	}
+	r.judgeTallies(tallies, slices.DeleteFunc(slices.Clone(rows), isUncounted))
 	r.judgeWakes(w, tallies, rows)
 	for _, row := range w.Resting.Rows {
 		if _, isHeldToo := w.Entries[row.Name]; isHeldToo {
@@ -68,19 +92,8 @@ func (r *role) judgeTallies(tallies *jobstate.State, rows []resting.Row) {
 	}
 }
 
-// judgeWakes requires one for each row that says so, where a reader of its lane finds it, and no other.
+// judgeWakes requires one for each counted row that says so, where a reader of its lane finds it, and no other.
 func (r *role) judgeWakes(w *write, tallies *jobstate.State, rows []resting.Row) {
-	wanted := map[resting.Wake]bool{}
-	for _, row := range rows {
-		if row.Wake == resting.NoWake {
-			continue
-		}
-		lane := r.store.entries[row.Name].job.Lane()
-		wanted[resting.Wake{Lane: lane.Name(), At: row.Wake, Name: row.Name}] = true
-		if floor := tallies.Start(lane).At; row.Wake < floor {
-			r.fail("table", "%s wakes at %d, and its lane has the floor %d", row.Name, row.Wake, floor)
-		}
-	}
 	for _, wake := range w.Resting.Added {
 		if slices.Contains(w.Resting.Removed, wake) {
 			r.fail("table", "one write adds and removes %+v", wake)
@@ -95,8 +108,15 @@ func (r *role) judgeWakes(w *write, tallies *jobstate.State, rows []resting.Row)
 			found[wake] = true
 		}
 	}
-	if !maps.Equal(found, wanted) {
-		r.fail("table", "the wakes are %v, and the rows need %v", found, wanted)
+	for _, row := range rows {
+		wake, floor := r.wakeOf(row), tallies.Start(r.store.entries[row.Name].job.Lane()).At
+		if row.Wake != resting.NoWake && row.Epoch == w.epoch && (!found[wake] || row.Wake < floor) {
+			r.fail("table", "%+v is missing, or lies below its lane's floor of %d", wake, floor)
+		}
+		delete(found, wake)
+	}
+	if len(found) > 0 {
+		r.fail("table", "the wakes %v belong to no row", found)
 	}
 }
 
@@ -119,7 +139,7 @@ func (r *role) judgeSweeps(w *write) {
 }
 
 func isPassedOver(letter jobstate.Request, job *jobstate.JobState, class resting.Class, w *write) bool {
-	hasOwnPause := job.Pause != nil && holds(*job.Pause, w.latestWall)
+	hasOwnPause := job.Pause != nil && holds(*job.Pause, later(w.latestWall, letter.At))
 	switch {
 	case isGone(job) && len(job.Owed) == 0, letter.Task != "" && letter.Task != job.Stored.Spec.Task:
 		return false

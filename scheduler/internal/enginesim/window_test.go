@@ -195,7 +195,7 @@ func (l *loop) judgeWakeOfLeaver(name string) {
 	entry, last := l.known.entries[name], l.known.lastPlans[name]
 	needed := last.wake
 	if last.waitsInGroup || last.waitsOutsideQueue {
-		needed = l.known.latestWall
+		needed = later(l.known.latestWall, last.waitingSince)
 	}
 	if job, _ := l.specOf(name, entry); job == nil || job != last.job || needed.IsZero() {
 		return
@@ -257,6 +257,9 @@ func (l *loop) idleResidents() (idle int, lanes map[jobstate.Lane]bool) {
 // firstUnread names a job outside the State that is due at a time and could run, and whose lane is none of the given ones.
 func (l *loop) firstUnread(lanes map[jobstate.Lane]bool, at time.Time) (first string) {
 	state := l.state()
+	if state.IsRecounting() { // any wake may be lost
+		return ""
+	}
 	for name, e := range l.role.store.entries {
 		if !e.rests || state.Knows(name) || lanes[e.job.Lane()] || !l.isServed(name, e.job, at) {
 			continue
