@@ -94,6 +94,18 @@ func TestEnginesKeepThePromises(t *testing.T) {
 	}
 }
 
+// These seeds come to what few others do. A change to the dice of seeds with a window calls for new ones.
+func TestRareSeedsKeepThePromises(t *testing.T) {
+	for seed, what := range map[uint64]string{
+		59558: "a job could leave the window before the drop of its name is written",
+		15294: "a job succeeds while a new follower waits for its fetch",
+	} {
+		if failure := play(seed, map[string]bool{}, false).failure; failure != "" {
+			t.Errorf("seed %d, in which %s: %s", seed, what, failure)
+		}
+	}
+}
+
 // A range over a map, or any other chance in the engine, would make two plays differ.
 func TestASeedAlwaysGivesTheSameTrace(t *testing.T) {
 	playAll(t, min(numberOfSeeds()/5, 10_000), func(seed uint64, reached map[string]bool) string {
