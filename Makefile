@@ -70,17 +70,18 @@ mutants:
 interop:
 	cd e2e && go test -tags interop -count=1 -timeout 20m -bench . -benchtime 1x ./interop/...
 	cd e2e && go test -tags interop -count=1 ./internal/dbscheduler
+	cd e2e && go test -tags interop -run '^$$' -timeout 30m -bench BesideDBScheduler -benchtime 1x ./bench
 
 # Runs pods on a real kubelet and containerd, in an emulated machine. Needs root on Debian 12, and micromamba.
 cluster-test:
 	cd e2e && go test -tags node -count=1 -v -timeout 60m ./node
 
-# About two hours. BENCH=Handover picks one experiment.
+# About three hours. BENCH=Handover picks one experiment.
 BENCH ?= .
 bench:
 	go test -run '^$$' -bench IsLeader ./leader
 	go test -run '^$$' -bench Masking -benchtime 3x ./app/internal/action
-	cd e2e && go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 180m ./bench
+	cd e2e && go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 300m ./bench
 	cd e2e && go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 20m ./page
 
 PLATFORMS := linux_amd64 linux_arm64 darwin_amd64 darwin_arm64

@@ -42,6 +42,7 @@ type world struct {
 	// fate is that of the requests of each replica that starts, or nil.
 	fate         func() faulty.Fate
 	maxProcesses int
+	historyRows  int
 	tasks        []scheduler.Task
 	groups       map[string]int
 
@@ -189,6 +190,7 @@ func (w *world) start(identity string, jobs ...scheduler.Job) *replica {
 	w.must(err)
 	r.Scheduler, err = scheduler.New(scheduler.Config{
 		Candidate: r.candidate, Backend: r.Backend(), Identity: identity, Log: log, OnResult: w.onResult, MaxProcesses: w.maxProcesses,
+		HistoryRows: w.historyRows,
 	})
 	w.must(err)
 	for name, limit := range w.groups {

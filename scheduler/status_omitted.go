@@ -170,7 +170,7 @@ func (s *Status) addShelf(state *jobstate.State, shelved jobstate.Shelved, wakes
 	add := func(jobs int, standIn *JobStatus) {
 		if jobs > 0 {
 			runs.Jobs, runs.States = jobs, standIn.States()
-			omitted.Counts, runs = append(omitted.Counts, runs), JobCount{}
+			omitted.Counts, runs = append(omitted.Counts, runs), JobCount{FailedAttempts: runs.FailedAttempts}
 		}
 	}
 	add(shelved.Jobs-shelved.Running-lateJobs, idle)

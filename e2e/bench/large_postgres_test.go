@@ -2,11 +2,10 @@ package bench
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"testing"
 	"time"
-
-	"github.com/jackc/pgx/v5"
 
 	"github.com/leadcron/leadcron/e2e/internal/pgserver"
 	"github.com/leadcron/leadcron/e2e/internal/proxy"
@@ -32,12 +31,8 @@ func (d database) reset() {
 	d.Exec(d.b, "CHECKPOINT")
 }
 
-func (d database) walBytes() (bytes int64) {
-	conn, err := pgx.Connect(d.b.Context(), d.DSN())
-	must(d.b, err)
-	defer conn.Close(d.b.Context())
-	must(d.b, conn.QueryRow(d.b.Context(), "SELECT (pg_current_wal_insert_lsn() - '0/0')::bigint").Scan(&bytes))
-	return bytes
+func (d database) walBytes() int64 {
+	return ask[int64](d, "SELECT (pg_current_wal_insert_lsn() - '0/0')::bigint")
 }
 
 // open connects to the server or, with an address, through a proxy.
@@ -88,11 +83,16 @@ func (d database) runLeadcron(w workload, length time.Duration, then func(*membe
 var postgresHeadings = []string{"Jobs on `postgres`", "System", "Runs a second", "Lateness p50", "Lateness p99", "WAL a run", "CPU a run", "`pause`", "200 requests"}
 
 func postgresRow(w workload, system string, length time.Duration, o outcome, more ...string) {
+	row(slices.Concat([]string{w.String(), system}, figuresOf(o, length), more)...)
+}
+
+// figuresOf has the columns from "Runs a second" to "CPU a run".
+func figuresOf(o outcome, length time.Duration) []string {
 	runs := len(o.lateness)
-	row(append([]string{
-		w.String(), system, fmt.Sprintf("%.0f", float64(runs)/length.Seconds()), show(o.lateness.median()), show(o.lateness.quantile(0.99)),
+	return []string{
+		fmt.Sprintf("%.0f", float64(runs)/length.Seconds()), show(o.lateness.median()), show(o.lateness.quantile(0.99)),
 		kilobytes(float64(o.bytes) / float64(runs)), show(o.cpu / time.Duration(runs)),
-	}, more...)...)
+	}
 }
 
 func BenchmarkLargePostgres(b *testing.B) {

@@ -18,7 +18,6 @@ import (
 
 const (
 	putCallers = 32
-	// manyPuts stays within the store's limit.
 	manyPuts   = 50_000
 	singlePuts = 500
 )
@@ -63,12 +62,14 @@ func riverOneOffs(d database, started func()) (inserter, func()) {
 }
 
 // inParallel calls do with each number below n, from putCallers goroutines.
-func inParallel(b *testing.B, n int, do func(i int) error) {
+func inParallel(b *testing.B, n int, do func(i int) error) { inParallelOf(b, putCallers, n, do) }
+
+func inParallelOf(b *testing.B, goroutines, n int, do func(i int) error) {
 	var (
 		next    atomic.Int64
 		callers sync.WaitGroup
 	)
-	for range putCallers {
+	for range goroutines {
 		callers.Go(func() {
 			for i := int(next.Add(1)) - 1; i < n && !b.Failed(); i = int(next.Add(1)) - 1 {
 				if err := do(i); err != nil {

@@ -102,7 +102,10 @@ func (m *migration) awaitMigration() {
 		}
 		head, _, err := ledger.Load(m.t.Context(), backend.Unwrap(m.store.Backend))
 		must(m.t, err)
-		return head.Format == ledger.Format && head.HasBase
+		summary, err := m.control.Summary(m.t.Context())
+		must(m.t, err)
+		held := len(slices.DeleteFunc(summary.Jobs, func(job scheduler.JobStatus) bool { return job.Task == "" }))
+		return head.Format == ledger.Format && head.HasBase && (m.kind != "postgres" || held <= backend.DefaultHeld)
 	})
 }
 
@@ -184,6 +187,9 @@ func (m *migration) wantWorkGoesOn(leader *daemon.Process) {
 	if !m.isFirst() {
 		m.wantRetry(failedPrefix + "2")
 		callers = slices.Insert(callers, 0, failedPrefix+"2")
+	}
+	if ended := leader.Find("leadership revoked"); len(ended) > 0 {
+		t.Errorf("the migration has cost the term: %v", ended)
 	}
 	leader.Stop(t)
 

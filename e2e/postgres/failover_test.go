@@ -53,7 +53,7 @@ var failovers = []failover{
 	}},
 }
 
-// Three daemons run jobs each second on a primary with a synchronous standby.
+// Three daemons run jobs each second, and stored jobs that rest, on a primary with a synchronous standby.
 // For a long run:
 //
 //	go test -count=1 -v -run Failover ./postgres -failovers 20
@@ -100,7 +100,7 @@ func TestFailoverRunsNoTickTwiceAndJobsGoOn(t *testing.T) {
 func failOver(t *testing.T, kind failover, dice *rand.Rand) (rig.Totals, time.Duration) {
 	upTo := func(limit time.Duration) time.Duration { return time.Duration(dice.Int64N(int64(limit))) }
 	pair := pgserver.StartPair(t)
-	r := rig.Start(t, rig.PostgresAt(t, pair.DSN()), rig.Lease)
+	r, customers := startWithCustomers(t, rig.PostgresAt(t, pair.DSN()))
 
 	// Just before a tick is the worst moment, since the next write is a claim.
 	beforeTick := 100 * time.Millisecond
@@ -116,6 +116,7 @@ func failOver(t *testing.T, kind failover, dice *rand.Rand) (rig.Totals, time.Du
 	r.Note("the standby is promoted")
 
 	delay := r.AwaitStart(promoted).Sub(promoted).Round(time.Millisecond)
+	customers.judge(promoted)
 	totals := r.Judge()
 	t.Logf("outage %v, %d terms, %d runs; a new tick started %v after the promotion", outage.Round(time.Millisecond), totals.Terms, totals.Runs, delay)
 	return totals, delay

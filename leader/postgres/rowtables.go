@@ -154,11 +154,11 @@ func (t table) prepareRows(ctx context.Context, c *conn) error {
 
 // indexSmallHistory leaves a larger one to [rows.IndexHistory].
 func indexSmallHistory() statement {
-	sql := `DO $$ BEGIN IF pg_relation_size('leadcron_history') < 16000000 THEN `
+	sql := `DO $$ BEGIN IF pg_relation_size('leadcron_history') < 16000000 THEN`
 	for _, index := range historyIndexes {
-		sql += `CREATE INDEX IF NOT EXISTS ` + index.name + ` ON leadcron_history ` + index.definition + `; `
+		sql += "\n  CREATE INDEX IF NOT EXISTS " + index.name + " ON leadcron_history " + index.definition + ";"
 	}
-	return statement{sql: sql + `END IF; END $$`}
+	return statement{sql: sql + "\nEND IF; END $$"}
 }
 
 // noColumn reports whether the tables are those of an earlier release.
