@@ -3,6 +3,7 @@
 package postgres_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -27,8 +28,8 @@ const (
 
 // customers is the service that those jobs call.
 type customers struct {
-	t       *testing.T
-	control *scheduler.Control
+	t   *testing.T
+	rig *rig.Rig
 
 	mu    sync.Mutex
 	ticks map[string][]time.Time
@@ -36,10 +37,10 @@ type customers struct {
 
 // startWithCustomers is rig.Start.
 func startWithCustomers(t *testing.T, site rig.Site) (*rig.Rig, *customers) {
-	c := &customers{t: t, control: scheduler.NewControl(site.Backend), ticks: map[string][]time.Time{}}
+	r, control := rig.New(t, site, rig.Lease), scheduler.NewControl(site.Backend)
+	c := &customers{t: t, rig: r, ticks: map[string][]time.Time{}}
 	service := httptest.NewServer(c)
 	t.Cleanup(service.Close)
-	r := rig.New(t, site, rig.Lease)
 	r.IgnoreFurtherJobs = true
 	for _, replica := range r.Replicas {
 		replica.Use(rig.Release{Jobs: fmt.Sprintf("tasks: {call: {http: {url: %q}, catch-up: all}}\n", service.URL)})
@@ -54,10 +55,10 @@ func startWithCustomers(t *testing.T, site rig.Site) (*rig.Rig, *customers) {
 			specs[i].Schedule = schedule.FixedRate(customerPeriod).WithInitialDelay(customerPeriod / busyCustomers * time.Duration(i))
 		}
 	}
-	_, err := c.control.PutMany(t.Context(), specs)
+	_, err := control.PutMany(t.Context(), specs)
 	must(t, err)
 	daemon.Eventually(t, "the jobs to rest", func() bool {
-		summary, err := c.control.Summary(t.Context())
+		summary, err := control.Summary(t.Context())
 		return err == nil && len(summary.Omitted) == 1 && len(summary.Jobs) < 10
 	})
 	r.NoteLedger()
@@ -88,8 +89,11 @@ func (c *customers) judge(since time.Time) {
 			return slices.ContainsFunc(c.ticksOf(fmt.Sprint("customer-", i)), since.Before)
 		})
 	}
-	status, err := c.control.Status(c.t.Context())
-	must(c.t, err)
+	var status scheduler.Status
+	c.rig.Read("the stored jobs", func(ctx context.Context, control *scheduler.Control) (err error) {
+		status, err = control.Status(ctx)
+		return err
+	})
 	for _, job := range status.Jobs {
 		ticks := c.ticksOf(job.Name)
 		if len(ticks) == 0 {

@@ -109,7 +109,7 @@ func (r *Rig) terms() (events []check.Event) {
 func (r *Rig) noteHistory() {
 	r.t.Helper()
 	var stored scheduler.History
-	r.read("the history", func(ctx context.Context, c *scheduler.Control) (err error) {
+	r.Read("the history", func(ctx context.Context, c *scheduler.Control) (err error) {
 		stored, err = c.History(ctx)
 		return err
 	})

@@ -208,7 +208,7 @@ func (r *Rig) Leader(but ...*Replica) (leader *Replica) {
 func (r *Rig) NoteLedger() scheduler.Status {
 	r.t.Helper()
 	e := check.Event{Kind: check.Ledger, Status: new(scheduler.Status)}
-	r.read("the ledger", func(ctx context.Context, c *scheduler.Control) (err error) {
+	r.Read("the ledger", func(ctx context.Context, c *scheduler.Control) (err error) {
 		e.At = time.Now()
 		*e.Status, err = c.Status(ctx)
 		return err
@@ -218,8 +218,8 @@ func (r *Rig) NoteLedger() scheduler.Status {
 	return *e.Status
 }
 
-// read tries again, since a restarted server leaves dead connections behind.
-func (r *Rig) read(what string, try func(context.Context, *scheduler.Control) error) {
+// Read tries again, since a restarted server leaves dead connections behind.
+func (r *Rig) Read(what string, try func(context.Context, *scheduler.Control) error) {
 	r.t.Helper()
 	var last error
 	defer func() {
