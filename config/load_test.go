@@ -63,7 +63,7 @@ func TestEveryKeyReachesItsField(t *testing.T) {
 	}
 	wantEqual(t, "leader", c.Leader, Leader{
 		HistoryRetention: 30 * 24 * time.Hour, HistoryRows: 5000,
-		Role:             "billing", Roles: &[]string{"reports", "mail"}, Backend: "postgres", Identity: "réplica-1", Namespace: "shop",
+		Role: "billing", Roles: &[]string{"reports", "mail"}, Backend: "postgres", Identity: "réplica-1", Namespace: "shop",
 		ConfigMapName: "locks", LeaderIDPrefix: "boss.", LeaseName: "billing-lock",
 		LeaseDuration: 30 * time.Second, RenewDeadline: 20 * time.Second, RetryPeriod: 4 * time.Second,
 		UpdatePeriod: 2 * time.Minute, YieldBackoff: 5 * time.Second, Container: "app",

@@ -20,7 +20,7 @@ type OmittedJobs struct {
 	Role   string     `json:"role"`
 	Task   string     `json:"task"`
 	Counts []JobCount `json:"counts"`
-	// NextJob is the one that is due next, at Next. It is empty if none is.
+	// NextJob is the one that the leader turns to next, at Next: for a tick, a retry or the end of its pause. It may be empty.
 	NextJob string    `json:"nextJob,omitempty"`
 	Next    time.Time `json:"next,omitzero"`
 	// DroppedTicks counts those of all of the task's jobs that nobody had asked to skip, and Ticks those and the ones that ran.
@@ -162,7 +162,7 @@ func (s *Status) addShelf(state *jobstate.State, shelved jobstate.Shelved, wakes
 		wakes.late = max(wakes.late-shelved.Running, 0)
 	}
 	lateJobs := 0
-	if !idle.Paused && !idle.Disabled && (idle.Waiting > 0 || !shelved.Has(jobstate.TraitGone) && len(idle.Failed) == 0) {
+	if !idle.Paused && !idle.Disabled && (idle.Waiting > 0 || !shelved.Has(jobstate.TraitGone)) {
 		lateJobs = min(wakes.late, shelved.Jobs-shelved.Running)
 		wakes.late -= lateJobs
 	}

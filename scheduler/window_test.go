@@ -191,6 +191,28 @@ func TestBacklogOfOneTaskHoldsUpNoOther(t *testing.T) {
 	})
 }
 
+func TestUnreadBacklogOutlastsAHandoverWhateverCatchUpSays(t *testing.T) {
+	withWindow(t, func(w *world) {
+		task := w.burstTask(time.Second)
+		task.CatchUp, task.MaxConcurrent = scheduler.CatchUpNone, 5
+		w.tasks = []scheduler.Task{task}
+		a := w.start("a")
+		w.load(append(ownedJobs(300, "@hourly"), w.oneOff(time.Hour+25*time.Second, "")))
+		w.until("1h0m10.5s")
+		a.stop()
+		w.until("1h0m30s")
+		b := w.start("b")
+		w.until("1h0m40.5s")
+		b.stop()
+		w.start("c")
+		w.until("1h5m")
+		w.wantRunsAt(time.Hour, 300)
+		if s := w.status(); s.Skips["missed"] != 1 {
+			t.Errorf("the tick that fell due with no leader is %+v", s)
+		}
+	})
+}
+
 func TestPauseOfAllHoldsRestingJobsAndWritesNoneOfThem(t *testing.T) {
 	withWindow(t, func(w *world) {
 		a := w.start("a")

@@ -19,8 +19,10 @@ const (
 
 	// DefaultSmallLedger keeps a write of a ledger with no base near 40 KB.
 	DefaultSmallLedger = 100
-	// DefaultWindow is a few seconds of work at the highest rate. DefaultHeld is as many entries as are quick to read at each scrape.
-	DefaultWindow, DefaultHeld = 20_000, 1000
+	// DefaultWindow is about a second of work at the highest rate.
+	DefaultWindow = 10_000
+	// DefaultHeld is as many entries as are quick to read at each scrape.
+	DefaultHeld = 1000
 )
 
 // MaxJobsInHead is how many jobs always fit a ledger with no base, in a record of maxBytes.

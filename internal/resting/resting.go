@@ -47,7 +47,8 @@ type Row struct {
 	Filing
 	// Owner is only written. A reader finds it in Spec.
 	Owner string
-	// Value is the entry without its Spec, which is far larger and seldom changes. In a write, a nil Spec stays as it is.
+	// Value is the entry without its Spec, which is far larger and seldom changes. A write with
+	// a nil Spec is for a row that rests already, and leaves its Spec, Task and Owner as they are.
 	Value, Spec []byte
 }
 

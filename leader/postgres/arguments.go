@@ -23,14 +23,20 @@ type list struct {
 
 func (l *list) add(value string) {
 	l.invalid = l.invalid || strings.Contains(value, separator)
-	l.text.WriteString(separator)
+	l.begin(len(value))
 	l.text.WriteString(value)
 }
 
 func (l *list) addBytes(value []byte) {
 	l.invalid = l.invalid || bytes.IndexByte(value, separator[0]) >= 0
-	l.text.WriteString(separator)
+	l.begin(len(value))
 	l.text.Write(value)
+}
+
+// begin makes room for a value. Grow doubles the buffer, where a write would enlarge it in many small steps.
+func (l *list) begin(size int) {
+	l.text.Grow(len(separator) + size)
+	l.text.WriteString(separator)
 }
 
 func (l *list) isEmpty() bool { return l.text.Len() == 0 }

@@ -1,11 +1,15 @@
 package postgres
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -47,8 +51,12 @@ const (
 		WHERE role = $1 AND id <> '' AND ` + jobOfLetter + ` BETWEEN job AND job ORDER BY ` + jobOfLetter + `) AS found`
 
 	// joinLetters has the letters' IDs and values in one text, with separators between. It comes before an item of a FROM list.
-	joinLetters   = `SELECT coalesce(string_agg(id || chr(30) || value, chr(30) ORDER BY position), '') FROM `
-	selectLetters = joinLetters + `(SELECT DISTINCT ON (position) * FROM (` + listedLetters + `) AS listed) AS letters`
+	joinLetters = `SELECT coalesce(string_agg(id || chr(30) || value, chr(30) ORDER BY position), '') FROM `
+	// selectLetters leaves out the values of the letters whose IDs are in $2, with commas between.
+	selectLetters = joinLetters + `(SELECT DISTINCT ON (position) position, id,
+		CASE WHEN id = ANY (string_to_array($2, ',')) THEN '' ELSE value END AS value FROM (` + listedLetters + `) AS listed) AS letters`
+	// largeLetter is the size from which a watch reads a letter only once.
+	largeLetter = 16 << 10
 
 	// A poll for letters comes after an eighth of the time since the last one, within these bounds.
 	minPoll, maxPoll = 10 * time.Millisecond, 250 * time.Millisecond
@@ -93,7 +101,7 @@ func (m mailbox) Remove(ctx context.Context, ids []string) error {
 }
 
 func (m mailbox) Load(ctx context.Context) ([]backend.Letter, error) {
-	result, err := m.run(ctx, "read the mailbox", m.others, reading, m.head.table.expand(selectLetters, m.head.key.role).byKey())
+	result, err := m.run(ctx, "read the mailbox", m.others, reading, m.head.table.expand(selectLetters, m.head.key.role, "").byKey())
 	if err != nil {
 		return nil, unlessNoTable(err)
 	}
@@ -124,9 +132,9 @@ func onlyValue(result *pgconn.Result) []byte {
 }
 
 func splitLetters(joined []byte) (letters []backend.Letter) {
-	parts := strings.Split(string(joined), separator)
+	parts := bytes.Split(joined, []byte(separator))
 	for i := 0; i+1 < len(parts); i += 2 {
-		letters = append(letters, backend.Letter{ID: parts[i], Value: []byte(parts[i+1])})
+		letters = append(letters, backend.Letter{ID: string(parts[i]), Value: parts[i+1]})
 	}
 	return letters
 }
@@ -139,11 +147,22 @@ func (m mailbox) Watch(ctx context.Context, expectsPuts func() bool, seen func([
 		}
 		return min(max(time.Since(lastLetter)/8, minPoll), maxPoll), true
 	}
-	err := m.letters.watch(ctx, key{m.head.key.role, mailboxRecord}, m.readForWatch, nextPoll, func(s snapshot) {
-		if len(s.Value) > 0 {
+	// A snapshot has only the version. latest has the letters of that or of a later read.
+	var latest atomic.Pointer[[]backend.Letter]
+	latest.Store(new([]backend.Letter))
+	read := func(ctx context.Context, c *conn, _ backend.Version) (snapshot, error) {
+		letters, err := m.readAfter(ctx, c, *latest.Load())
+		if err == nil {
+			latest.Store(&letters)
+		}
+		return snapshot{Version: versionOfLetters(letters)}, err
+	}
+	err := m.letters.watch(ctx, key{m.head.key.role, mailboxRecord}, read, nextPoll, func(snapshot) {
+		letters := *latest.Load()
+		if len(letters) > 0 {
 			lastLetter = time.Now()
 		}
-		seen(splitLetters(s.Value))
+		seen(letters)
 	})
 	if err != nil && ctx.Err() == nil {
 		return fmt.Errorf("cannot watch the mailbox of role %q: %w", m.head.key.role, err)
@@ -151,17 +170,35 @@ func (m mailbox) Watch(ctx context.Context, expectsPuts func() bool, seen func([
 	return err
 }
 
-func (m mailbox) readForWatch(ctx context.Context, c *conn, _ backend.Version) (snapshot, error) {
-	result, err := c.transact(ctx, m.head.table.expand(selectLetters, m.head.key.role).byKey())
-	if err != nil {
-		return snapshot{}, markDenied(err)
+// readAfter takes the large letters that an earlier read has from that.
+func (m mailbox) readAfter(ctx context.Context, c *conn, earlier []backend.Letter) ([]backend.Letter, error) {
+	known := map[string][]byte{}
+	for _, l := range earlier {
+		if len(l.Value) >= largeLetter {
+			known[l.ID] = l.Value
+		}
 	}
-	joined := onlyValue(result)
-	return snapshot{Version: versionOfLetters(joined), Value: joined}, nil
+	knownIDs := strings.Join(slices.Collect(maps.Keys(known)), ",")
+	result, err := c.transact(ctx, m.head.table.expand(selectLetters, m.head.key.role, knownIDs).byKey())
+	if err != nil {
+		return nil, markDenied(err)
+	}
+	letters := splitLetters(onlyValue(result))
+	for i, l := range letters {
+		if known[l.ID] != nil {
+			letters[i].Value = known[l.ID]
+		}
+	}
+	return letters, nil
 }
 
-func versionOfLetters(joined []byte) backend.Version {
-	return backend.Version(fmt.Sprintf("%x", sha256.Sum256(joined)))
+// versionOfLetters goes by their IDs, since a letter never changes.
+func versionOfLetters(letters []backend.Letter) backend.Version {
+	ids := sha256.New()
+	for _, l := range letters {
+		ids.Write([]byte(l.ID + separator))
+	}
+	return backend.Version(ids.Sum(nil))
 }
 
 func (r *rows) Waiting(ctx context.Context, ids []string) ([]string, error) {

@@ -10,14 +10,13 @@ import (
 // This file steers the server's plans, and lets a connection keep those of the statements that each
 // tick and each put need. Planning one takes the server longer than running it.
 
-// planKind says how the server plans a statement.
+// planKind says how the server plans a statement. The zero value leaves that to the server.
 type planKind int
 
 const (
-	anyPlan planKind = iota
 	// indexPlan uses indexes, whatever the statistics say. After a bulk load they are wrong until the next analysis.
 	// That also suits tables that are mostly deleted rows until the next vacuum: only a plain index scan marks those for later scans to skip.
-	indexPlan
+	indexPlan planKind = iota + 1
 	// keptPlan is an indexPlan that the connection keeps. It must suit all uses of the statement, however the tables grow.
 	keptPlan
 )
@@ -27,6 +26,8 @@ const (
 	setIndexPlan = `,
 		set_config('enable_seqscan', 'off', true),
 		set_config('enable_bitmapscan', 'off', true),
+		set_config('enable_hashjoin', 'off', true),
+		set_config('enable_mergejoin', 'off', true),
 		set_config('max_parallel_workers_per_gather', '0', true),
 		set_config('jit', 'off', true)`
 	setKeptPlan = setIndexPlan + `,
@@ -37,9 +38,9 @@ const (
 func (k planKind) opening() (_ statement, columns int) {
 	switch k {
 	case indexPlan:
-		return statement{sql: setDurability + setIndexPlan}, 7
+		return statement{sql: setDurability + setIndexPlan}, 9
 	case keptPlan:
-		return statement{sql: setDurability + setKeptPlan}, 8
+		return statement{sql: setDurability + setKeptPlan}, 10
 	}
 	return statement{sql: setDurability}, 3
 }

@@ -143,36 +143,58 @@ func storeEntries(changes *backend.RowChanges, args *arguments) (sql string) {
 	return sql + storeResting(changes.Resting.Rows, args)
 }
 
-// storeResting leaves a spec where it lies unless that has changed. A large one is then not logged again.
-func storeResting(rows []resting.Row, args *arguments) string {
-	if len(rows) == 0 {
-		return ""
-	}
+// restingColumns has the lists for some resting rows, of the columns that every write sets.
+type restingColumns struct {
+	names, values                     list
+	classes, wakes, epochs, checksums numbers
+}
+
+func (c *restingColumns) add(row *resting.Row) {
+	c.names.add(row.Name)
+	c.values.addBytes(row.Value)
+	c.classes.add(int64(row.Class))
+	c.wakes.add(int64(row.Wake))
+	c.epochs.add(int64(row.Epoch))
+	c.checksums.add(int64(row.Sum))
+}
+
+// arguments returns those of a call of unnest.
+func (c *restingColumns) arguments(args *arguments) string {
+	return strings.Join([]string{
+		args.list(&c.names), args.list(&c.values), args.numbers(&c.classes), args.numbers(&c.wakes), args.numbers(&c.epochs), args.numbers(&c.checksums),
+	}, ", ")
+}
+
+// storeResting gives a row that keeps its spec a plain update, which costs the server less. A large spec is then not logged again.
+func storeResting(rows []resting.Row, args *arguments) (sql string) {
 	var (
-		names, values, tasks, owners, specs list
-		classes, wakes, epochs, checksums   numbers
+		updated, put         restingColumns
+		tasks, owners, specs list
 	)
 	for i := range rows {
 		row := &rows[i]
-		names.add(row.Name)
-		values.addBytes(row.Value)
+		if row.Spec == nil {
+			updated.add(row)
+			continue
+		}
+		put.add(row)
 		tasks.add(row.Task)
 		owners.add(row.Owner)
 		specs.addBytes(row.Spec)
-		classes.add(int64(row.Class))
-		wakes.add(int64(row.Wake))
-		epochs.add(int64(row.Epoch))
-		checksums.add(int64(row.Sum))
 	}
-	columns := strings.Join([]string{
-		args.list(&names), args.list(&values), args.list(&tasks), args.list(&owners), args.list(&specs),
-		args.numbers(&classes), args.numbers(&wakes), args.numbers(&epochs), args.numbers(&checksums),
-	}, ", ")
-	return `, resting AS (INSERT INTO {entries} AS e (role, name, value, task, owner, spec, class, wake, epoch, checksum)
-		SELECT $1, name, value, task, nullif(owner, ''), nullif(spec, ''), class, wake, epoch, checksum
-		FROM unnest(` + columns + `) AS changed (name, value, task, owner, spec, class, wake, epoch, checksum)
-		WHERE ` + ifWritten + ` ON CONFLICT (role, name) DO UPDATE SET value = excluded.value, task = excluded.task, owner = excluded.owner,
-			spec = coalesce(excluded.spec, e.spec), class = excluded.class, wake = excluded.wake, epoch = excluded.epoch, checksum = excluded.checksum)`
+	const columns, setColumns = `name, value, class, wake, epoch, checksum`, `value = excluded.value,
+		class = excluded.class, wake = excluded.wake, epoch = excluded.epoch, checksum = excluded.checksum`
+	if !updated.names.isEmpty() {
+		sql += `, updated AS (UPDATE {entries} AS e SET ` + setColumns + ` FROM unnest(` + updated.arguments(args) + `) AS excluded (` + columns + `)
+			WHERE ` + ifWritten + ` AND e.ctid = (SELECT ctid FROM {entries} WHERE role = $1 AND name = excluded.name))`
+	}
+	if !put.names.isEmpty() {
+		sql += `, put AS (INSERT INTO {entries} (role, ` + columns + `, task, owner, spec) SELECT $1, ` + columns + `, task, nullif(owner, ''), spec
+			FROM unnest(` + put.arguments(args) + `, ` + args.list(&tasks) + `, ` + args.list(&owners) + `, ` + args.list(&specs) + `)
+				AS changed (` + columns + `, task, owner, spec)
+			WHERE ` + ifWritten + ` ON CONFLICT (role, name) DO UPDATE SET ` + setColumns + `, task = excluded.task, owner = excluded.owner, spec = excluded.spec)`
+	}
+	return sql
 }
 
 func changeWakes(changes *resting.Changes, args *arguments) (sql string) {

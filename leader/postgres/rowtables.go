@@ -154,11 +154,11 @@ func (t table) prepareRows(ctx context.Context, c *conn) error {
 
 // indexSmallHistory leaves a larger one to [rows.IndexHistory].
 func indexSmallHistory() statement {
-	sql := `DO $$ BEGIN IF pg_relation_size('leadcron_history') < 16000000 THEN`
+	lines := []string{`DO $$ BEGIN IF pg_relation_size('leadcron_history') < 16000000 THEN`}
 	for _, index := range historyIndexes {
-		sql += "\n  CREATE INDEX IF NOT EXISTS " + index.name + " ON leadcron_history " + index.definition + ";"
+		lines = append(lines, "  CREATE INDEX IF NOT EXISTS "+index.name+" ON leadcron_history "+index.definition+";")
 	}
-	return statement{sql: sql + "\nEND IF; END $$"}
+	return statement{sql: strings.Join(lines, "\n") + "\nEND IF; END $$"}
 }
 
 // noColumn reports whether the tables are those of an earlier release.

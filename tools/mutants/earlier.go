@@ -18,7 +18,7 @@ var ofEarlierFormats = []mutant{
 	},
 	{
 		name: "an earlier entry's queued ticks", tests: unit(jobstate, "TicksThatAnEarlierEntryHadQueuedAreNotMissed"),
-		edits: replace(earlier, "return !tick.After(j.QueuedInFormat2)", "return false"),
+		edits: replace(earlier, "return !tick.After(j.QueuedUntil)", "return false"),
 	},
 	{
 		name: "an earlier entry's pause", tests: unit(jobstate, "EarlierPauseBeginsAfterTheTicksThatWereOwed"),

@@ -27,7 +27,7 @@ const (
 )
 
 // mutants are the safeguards, each with the tests that show it gone.
-var mutants = slices.Concat(ofOwedRuns, ofHeldWork, ofTheElection, ofRollouts, ofFullStores, ofDamage, ofTheStore, ofEarlierFormats, ofRequests, ofOperating, ofLongRuns, ofSequels, ofNotifications, ofRoom, ofPolicies, ofLimits, ofBursts, ofRoles, ofHealth)
+var mutants = slices.Concat(ofOwedRuns, ofHeldWork, ofTheElection, ofRollouts, ofFullStores, ofDamage, ofTheStore, ofEarlierFormats, ofRequests, ofOperating, ofLongRuns, ofSequels, ofNotifications, ofRoom, ofPolicies, ofLimits, ofBursts, ofTheWindow, ofRoles, ofHealth)
 
 var ofTheElection = []mutant{
 	{

@@ -38,7 +38,7 @@ func (d restingDice) span() resting.Span {
 }
 
 // changes keeps wakes as a leader does, but now and then leaves one behind or loses one.
-func (d restingDice) changes(wakes map[string]resting.Wake, n int) backend.RowChanges {
+func (d restingDice) changes(before restingtest.Table, wakes map[string]resting.Wake, n int) backend.RowChanges {
 	changes := backend.RowChanges{Entries: backend.Entries{}}
 	var taken []string
 	for range d.IntN(8) {
@@ -55,7 +55,10 @@ func (d restingDice) changes(wakes map[string]resting.Wake, n int) backend.RowCh
 			changes.Entries[name] = []byte(awkward)
 		default:
 			filing := resting.Filing{Shelf: d.shelf(), Wake: oneOf(d, resting.NoWake, d.time(), d.time()), Epoch: d.time(), Sum: d.Uint32()}
-			row := resting.Row{Name: name, Filing: filing, Owner: d.owner(), Value: fmt.Append(nil, n), Spec: oneOf(d, nil, []byte(awkward))}
+			row := resting.Row{Name: name, Filing: filing, Owner: d.owner(), Value: fmt.Append(nil, n), Spec: []byte(awkward)}
+			if len(before.Select(resting.Selection{Names: []string{name}}).Rows) > 0 && d.IntN(2) == 0 {
+				row.Spec = nil
+			}
 			changes.Resting.Rows = append(changes.Resting.Rows, row)
 			if row.Wake != resting.NoWake {
 				next = resting.Wake{Lane: d.lane(), At: row.Wake, Name: name}
@@ -98,9 +101,9 @@ func restingEntriesAreFoundAsInTheModel(t *testing.T, p Place) {
 	var model restingtest.Table
 	wakes, otherWakes := map[string]resting.Wake{}, map[string]resting.Wake{}
 	for n := 1; n <= 150; n++ {
-		changes := d.changes(wakes, n)
+		changes := d.changes(model, wakes, n)
 		version, model = swapRows(t, rows, version, n, changes), model.With(changes.Entries, changes.Resting)
-		otherVersion = swapRows(t, other, otherVersion, n, d.changes(otherWakes, n))
+		otherVersion = swapRows(t, other, otherVersion, n, d.changes(restingtest.Table{}, otherWakes, n))
 
 		selection, span := d.selection(), d.span()
 		if n%3 == 0 { // the page has room for the wakes that were left behind, which a backend may count toward its limit

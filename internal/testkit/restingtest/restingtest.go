@@ -37,8 +37,12 @@ func (t Table) With(held map[string][]byte, changes resting.Changes) Table {
 		}
 	}
 	for _, row := range changes.Rows {
+		old, rests := t.rows[row.Name]
+		if row.Spec == nil && !rests {
+			continue
+		}
 		if row.Spec == nil {
-			row.Spec = t.rows[row.Name].Spec
+			row.Spec, row.Task, row.Owner = old.Spec, old.Task, old.Owner
 		}
 		delete(t.held, row.Name)
 		t.rows[row.Name] = row

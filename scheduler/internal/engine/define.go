@@ -169,22 +169,34 @@ const maxSchedules = 10_000
 type storedCatalog struct {
 	*Catalog
 	policies  map[string]jobstate.Policy
-	schedules map[string]schedule.Schedule
+	schedules map[scheduleText]schedule.Schedule
 }
 
+type scheduleText struct{ expression, zone string }
+
 func newStoredCatalog() storedCatalog {
-	return storedCatalog{Catalog: &Catalog{}, schedules: map[string]schedule.Schedule{}}
+	return storedCatalog{Catalog: &Catalog{}, schedules: map[scheduleText]schedule.Schedule{}}
 }
 
 // scheduleOf parses a text once for all the jobs that have it.
 func (c *storedCatalog) scheduleOf(job string, spec jobtype.EncodedSpec) (schedule.Schedule, error) {
-	textSaysAll := spec.InitialDelay == 0 && spec.OwnZone() == ""
-	if known, found := c.schedules[spec.Schedule]; found && textSaysAll {
-		return known, nil
+	text := scheduleText{spec.Schedule, spec.OwnZone()}
+	parsed, isKnown := c.schedules[text]
+	if !isKnown {
+		plain := spec
+		plain.InitialDelay = 0
+		decoded, err := plain.Decode(job)
+		if err != nil {
+			return schedule.Schedule{}, err
+		}
+		parsed = decoded.Schedule
 	}
-	decoded, err := spec.Decode(job)
-	if err == nil && textSaysAll && !spec.IsOneOff() && len(c.schedules) < maxSchedules {
-		c.schedules[spec.Schedule] = decoded.Schedule
+	if !isKnown && !spec.IsOneOff() && len(c.schedules) < maxSchedules {
+		c.schedules[text] = parsed
 	}
-	return decoded.Schedule, err
+	if spec.InitialDelay == 0 {
+		return parsed, nil
+	}
+	parsed = parsed.WithInitialDelay(spec.InitialDelay)
+	return parsed, parsed.Validate()
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -13,8 +14,8 @@ import (
 // time, beside the writes. No job leaves meanwhile, so a fetch never brings back an older entry.
 
 const (
-	// surveyPeriod is the longest time between two looks for jobs that can leave, while the leader takes turns.
-	surveyPeriod = 250 * time.Millisecond
+	// The leader looks for jobs that can leave after minSurveyPeriod, or after surveyRest for each job that it has.
+	minSurveyPeriod, surveyRest = 250 * time.Millisecond, 20 * time.Microsecond
 	// slowRun is how long a run lasts before its entry is held.
 	slowRun = 10 * time.Second
 	// reviewPause leaves the backend to the ticks between two pages of a review.
@@ -46,10 +47,14 @@ type fetcher struct {
 	// unapplied has the requests that the last turn has left for later.
 	unapplied []jobstate.Request
 
-	// surveyedAt is on the wall clock. churn counts the jobs that have entered or been written since.
-	surveyedAt time.Time
-	churn      int
-	review     reviewedPage
+	// surveyedAt is on the wall clock. stayed counts the jobs that were left then, and churn those that have entered or been written since.
+	surveyedAt    time.Time
+	stayed, churn int
+	review        reviewedPage
+}
+
+func (f *fetcher) surveyPeriod() time.Duration {
+	return max(minSurveyPeriod, surveyRest*time.Duration(f.stayed))
 }
 
 // reviewedPage is the page of a review that the state has. of is nil for none.
@@ -185,7 +190,7 @@ func (e *Engine) moveWindow() {
 		return
 	}
 	e.finishReviewedPage()
-	if e.time.Wall.Sub(f.surveyedAt).Abs() >= surveyPeriod || f.churn > max(len(e.state.Jobs), e.store.Limits.Window)/4 {
+	if e.time.Wall.Sub(f.surveyedAt).Abs() >= f.surveyPeriod() || f.churn > max(f.stayed, e.store.Limits.Window/4) {
 		e.survey()
 	}
 	if !e.state.HasWindow() {
@@ -281,6 +286,18 @@ func (e *Engine) survey() {
 	for _, r := range s.finish(e.store.Limits, now) {
 		e.dismiss(r.Name)
 	}
+	firstWakes := map[string]resting.Time{}
+	for _, l := range f.lanes {
+		if isServed[l.Lane] {
+			firstWakes[l.Task] = min(s.firstWakeOf(l), cmp.Or(firstWakes[l.Task], resting.Never))
+		}
+	}
+	for name, firstWake := range firstWakes { // any order: each task has its own tally
+		task := e.catalog.Tasks[name]
+		attended := []time.Time{e.time.since, e.time.onWallClock(task.since).Truncate(time.Second)}
+		e.state.NoteBacklog(name, task.Policy(), firstWake, slices.MaxFunc(attended, time.Time.Compare), now)
+	}
+	f.stayed = len(e.state.Jobs)
 	e.state.ForgetAbsent(func(job string) bool { return needed[job] || e.agenda.find(job) != nil })
 }
 
@@ -304,7 +321,7 @@ func (e *Engine) timeToNextFetch() time.Duration {
 	case f.inFlight != nil: // its end is news
 		return LongestWait
 	}
-	wait := f.timeToNextRead(e.store.Limits, e.time.Wall, f.surveyedAt.Add(surveyPeriod))
+	wait := f.timeToNextRead(e.store.Limits, e.time.Wall, f.surveyedAt.Add(f.surveyPeriod()))
 	if e.state.Review != nil {
 		wait = min(wait, reviewPause)
 	}

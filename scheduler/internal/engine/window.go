@@ -16,8 +16,6 @@ const (
 	lead, step = time.Second, 250 * time.Millisecond
 	// maxPage bounds what one read takes of a lane. The first of a term takes firstPage, so that the first run comes soon.
 	maxPage, firstPage = 2000, 200
-	// recurringFactor is how many times the window's size the leader keeps of jobs that will run again within seconds.
-	recurringFactor = 4
 )
 
 // window is how far the leader has read the resting jobs. It begins anew with each read of the state.
@@ -203,16 +201,14 @@ func (w *window) timeToNextRead(limits jobstate.Limits, now, nextSurvey time.Tim
 type survey struct {
 	*window
 	state *jobstate.State
-	now   resting.Time
 	// stayUntil is the latest wake of a job that stays.
 	stayUntil resting.Time
 
 	// floors has each lane's earliest stored wake among the jobs in the state.
 	floors map[*lane]resting.Time
-	// waiting and recurring have the jobs that stay unless there are too many.
-	waiting   map[*lane][]jobstate.Resident
-	recurring []jobstate.Resident
-	leaving   []jobstate.Resident
+	// waiting has the jobs that stay unless there are too many.
+	waiting map[*lane][]jobstate.Resident
+	leaving []jobstate.Resident
 }
 
 func (w *window) beginSurvey(state *jobstate.State, now time.Time) *survey {
@@ -220,7 +216,7 @@ func (w *window) beginSurvey(state *jobstate.State, now time.Time) *survey {
 		l.pending = 0
 	}
 	return &survey{
-		window: w, state: state, now: jobstate.TimeOf(now), stayUntil: jobstate.TimeOf(now.Add(jobstate.StaysFor)),
+		window: w, state: state, stayUntil: jobstate.TimeOf(now.Add(jobstate.StaysFor)),
 		floors: map[*lane]resting.Time{}, waiting: map[*lane][]jobstate.Resident{},
 	}
 }
@@ -231,12 +227,9 @@ func (s *survey) add(r jobstate.Resident, isServed bool) {
 	if r.Filed != resting.NoWake && r.Filed < cmp.Or(s.floors[l], resting.Never) {
 		s.floors[l] = r.Filed
 	}
-	isRecurring := r.HasRun && r.Wake > s.now
 	switch {
-	case r.MayLeave && (!isServed || r.Wake > s.stayUntil):
+	case r.MayLeave && (!isServed || r.Wake() > s.stayUntil):
 		s.leaving = append(s.leaving, r)
-	case r.MayLeave && isRecurring:
-		s.recurring = append(s.recurring, r)
 	case r.MayLeave:
 		s.waiting[l] = append(s.waiting[l], r)
 		l.pending++
@@ -257,7 +250,6 @@ func (s *survey) finish(limits jobstate.Limits, now time.Time) []jobstate.Reside
 		stay = s.dismissLatest(stay, share)
 		l.pending -= len(s.waiting[l]) - len(stay)
 	}
-	s.dismissLatest(s.recurring, recurringFactor*limits.Window)
 
 	for _, r := range s.leaving {
 		if l := s.byLane[r.Lane]; r.Filed != resting.NoWake {
@@ -265,9 +257,14 @@ func (s *survey) finish(limits jobstate.Limits, now time.Time) []jobstate.Reside
 		}
 	}
 	for _, l := range s.lanes {
-		s.state.RaiseFloor(l.Lane, min(l.reached.At, l.passed, cmp.Or(s.floors[l], resting.Never)))
+		s.state.RaiseFloor(l.Lane, s.firstWakeOf(l))
 	}
 	return s.leaving
+}
+
+// firstWakeOf is no later than any that a lane has in the ledger.
+func (s *survey) firstWakeOf(l *lane) resting.Time {
+	return min(l.reached.At, l.passed, cmp.Or(s.floors[l], resting.Never))
 }
 
 func (s *survey) dismissLatest(residents []jobstate.Resident, limit int) (stay []jobstate.Resident) {
@@ -275,7 +272,7 @@ func (s *survey) dismissLatest(residents []jobstate.Resident, limit int) (stay [
 		return residents
 	}
 	slices.SortFunc(residents, func(a, b jobstate.Resident) int {
-		return cmp.Or(cmp.Compare(a.Wake, b.Wake), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(a.Wake(), b.Wake()), cmp.Compare(a.Name, b.Name))
 	})
 	return s.dismissAfter(residents, limit)
 }

@@ -100,9 +100,14 @@ func (s *step) hasWindow(run owedRun) bool {
 	return isUnstarted(run.Owed) && (run.Source == jobstate.FromSchedule || run.Source == jobstate.FromUpstream) && !s.isPaused() && !isLeaving
 }
 
+// hasWaitedUnread reports whether a tick fell due in a backlog of resting jobs. A new schedule's ticks have not.
+func (s *step) hasWaitedUnread(tick time.Time) bool {
+	return !tick.After(s.before.QueuedUntil) && s.before.Schedule == s.after.Schedule
+}
+
 // isMissed reports whether catch-up decides on a tick.
 func (s *step) isMissed(run owedRun) bool {
-	if !isUnstartedTick(run.Owed) {
+	if !isUnstartedTick(run.Owed) || run.isNew && s.hasWaitedUnread(run.tick) {
 		return false
 	}
 	if run.isNew && len(s.pausesOver(run.tick)) > 0 {
@@ -429,7 +434,8 @@ func (s *step) whatIsLeft() (v leftovers) {
 	if room.ProcessRoom != math.MaxInt {
 		room.ProcessRoom -= starts
 	}
-	busy, inBacklog := s.busy(), s.inBacklog()
+	isOfBacklog := func(o *jobstate.Owed) bool { return isActiveTick(o) && o.Standing == jobstate.Backlog }
+	busy, inBacklog := s.busy(), s.inBacklog() || s.hasEarlierJitter() && hasItem(s.after, isOfBacklog)
 	v.wakeBy(s.nextEndOfPause())
 	isAhead := map[jobstate.Source]bool{}
 	for i, run := range s.left {

@@ -92,10 +92,14 @@ func (r *role) judgeWrite(w *write) {
 	r.judgeSequels(w, all)
 	r.takePauses(w)
 	for _, c := range all {
-		if c.isDropped {
+		isReplaced := c.isDropped && c.new != noEntry
+		if isReplaced {
 			r.promises.drops[c.job]++
 		}
 		r.judgeOwed(w, c)
+		if c.isDropped && !isReplaced { // its last ticks belong to the life that has ended
+			r.promises.drops[c.job]++
+		}
 		r.judgeRequests(w, c)
 		r.judgePauses(w, c)
 		r.judgeCounts(c)

@@ -16,13 +16,15 @@ func DecodeJob(name string, entry []byte) (*JobState, error) { return decodeJob(
 
 var errNoSpec = errors.New("the row of a stored job has no spec")
 
-// decodeJob takes the spec apart from the entry, unless spec is empty.
+// decodeJob takes the spec apart from the entry, unless spec is nil.
 func decodeJob(name string, entry, spec []byte) (*JobState, error) {
 	j := &JobState{name: name, size: int32(sizeOf(name, entry))}
 	decoded := anyEntry{JobState: j}
-	err := json.Unmarshal(entry, &decoded)
-	if err == nil && len(spec) > 0 {
-		err = json.Unmarshal(spec, &j.Stored)
+	var err error
+	if spec == nil {
+		err = json.Unmarshal(entry, &decoded)
+	} else {
+		err = cmp.Or(json.Unmarshal(entry, j), json.Unmarshal(spec, &j.Stored))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("job %.80q: %w", name, err)
@@ -30,7 +32,10 @@ func decodeJob(name string, entry, spec []byte) (*JobState, error) {
 	if j.Mark.IsZero() || !j.Next.IsZero() && !j.Next.After(j.Mark) {
 		return nil, fmt.Errorf("job %.80q has no mark, or a next tick that is not after it", name)
 	}
-	if err := decoded.convert(entry); err != nil {
+	if spec == nil { // no entry of an earlier format rests
+		err = decoded.convert(entry)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("job %.80q: %w", name, err)
 	}
 	if j.has(j.isDamaged) {

@@ -146,7 +146,7 @@ func (e *anyEntry) convertPause() {
 	if j.Pause != nil && !j.Pause.Since.IsZero() {
 		return
 	}
-	pause := Pause{Since: later(j.Mark, j.QueuedInFormat2).Add(time.Nanosecond)}
+	pause := Pause{Since: later(j.Mark, j.QueuedUntil).Add(time.Nanosecond)}
 	switch {
 	case e.Paused && j.Pause != nil:
 		j.Pause.Since = pause.Since
@@ -191,4 +191,4 @@ func (e *anyEntry) hasUnnotedFailure() bool {
 }
 
 // wasQueued reports whether a tick that is not in the queue yet was recorded as queued in an earlier format.
-func (j *JobState) wasQueued(tick time.Time) bool { return !tick.After(j.QueuedInFormat2) }
+func (j *JobState) wasQueued(tick time.Time) bool { return !tick.After(j.QueuedUntil) }

@@ -25,8 +25,9 @@ type JobState struct {
 	Next time.Time `json:"next,omitzero"`
 	// Excluded is nil unless Next is a tick that a bound or a calendar excludes.
 	Excluded *Exclusion `json:"excluded,omitempty"`
-	// QueuedInFormat2 is the last tick after Mark that an entry of an earlier format had as queued, or zero.
-	QueuedInFormat2 time.Time `json:"queued,omitzero"`
+	// QueuedUntil is zero unless the ticks after Mark, up to this time, have waited for a leader that was there:
+	// in an entry of an earlier format, or while the entry was resting.
+	QueuedUntil time.Time `json:"queued,omitzero"`
 	// Jitter is stored so that a reader can tell whether the job is overdue.
 	Jitter time.Duration `json:"jitterNanos,omitempty"`
 
@@ -144,7 +145,7 @@ func (j *JobState) task() string {
 
 func (j *JobState) setSchedule(text string) {
 	j.Schedule, j.LongSchedule, j.Zone, j.Begins = text, "", "", time.Time{}
-	j.Excluded, j.QueuedInFormat2 = nil, time.Time{}
+	j.Excluded, j.QueuedUntil = nil, time.Time{}
 	j.touch()
 }
 
@@ -153,8 +154,8 @@ func (j *JobState) setSchedule(text string) {
 func (j *JobState) advance(mark, next time.Time) {
 	j.Mark = later(j.Mark, mark)
 	j.Next = next
-	if !j.QueuedInFormat2.After(j.Mark) {
-		j.QueuedInFormat2 = time.Time{}
+	if !j.QueuedUntil.After(j.Mark) {
+		j.QueuedUntil = time.Time{}
 	}
 	j.touch()
 }
@@ -164,7 +165,7 @@ func (j *JobState) rewind(to time.Time) {
 	if j.Stored != nil && j.Stored.Spec.IsOneOff() && j.hasTicksLeft() { // nothing else would give it a tick again
 		j.beginAnew()
 	}
-	j.Mark, j.Next, j.QueuedInFormat2 = to, time.Time{}, time.Time{}
+	j.Mark, j.Next, j.QueuedUntil = to, time.Time{}, time.Time{}
 	j.setPause(new(Pause{Since: to}.endedAt(to, false)))
 }
 

@@ -115,7 +115,7 @@ func (j *JobState) uncheckedAmong(role string, others []OtherRole, count int64) 
 func (j *JobState) takeOver(from *JobState) {
 	ownMark := j.Mark
 	j.Schedule, j.Mark, j.Next, j.Excluded = from.Schedule, from.Mark, from.Next, from.Excluded
-	j.LongSchedule, j.Zone, j.Begins, j.QueuedInFormat2 = from.LongSchedule, from.Zone, from.Begins, from.QueuedInFormat2
+	j.LongSchedule, j.Zone, j.Begins, j.QueuedUntil = from.LongSchedule, from.Zone, from.Begins, from.QueuedUntil
 	j.Last, j.LastSuccess, j.Failures = from.Last, from.LastSuccess, from.Failures
 	j.Pause, j.Disabled = from.Pause, from.Disabled
 	j.Keys = slices.Clone(from.Keys)

@@ -15,7 +15,8 @@ const (
 	// maxWidePauses bounds those that hold, and the tasks that are let out of one.
 	maxWidePauses = 100
 	// maxEndedPauses bounds those that are kept for jobs which have yet to count their ticks.
-	maxEndedPauses = 32
+	// Older ones are kept as well, up to maxUnreadPauses, while a lane of resting jobs is not read as far as their end.
+	maxEndedPauses, maxUnreadPauses = 32, 500
 )
 
 // WidePause is a pause of many jobs. It is a stored format.
@@ -162,7 +163,7 @@ func (a *Applier) resumeAll(r Request) Answer {
 
 // expirePauses drops the wide pauses that have ended, once no job has need of them. Any resting job may.
 func (s *State) expirePauses(now time.Time) {
-	kept := 0
+	kept, unread := 0, 0
 	for i := len(s.Pauses) - 1; i >= 0; i-- {
 		w := &s.Pauses[i]
 		if w.Holds(now) {
@@ -172,11 +173,22 @@ func (s *State) expirePauses(now time.Time) {
 			pause, applies := w.of(j)
 			return applies && (pause.stillConcerns(j) || j.Schedule == "" || j.Stage() == Arriving)
 		}
-		if kept < maxEndedPauses && (len(s.tallies) > 0 || len(s.jobsThat(isConcerned)) > 0) {
+		switch {
+		case kept < maxEndedPauses && (len(s.tallies) > 0 || len(s.jobsThat(isConcerned)) > 0):
 			kept++
-			continue
+		case unread < maxUnreadPauses && s.hasWakeWithin(w):
+			unread++
+		default:
+			s.Pauses = slices.Delete(s.Pauses, i, i+1)
+			s.roleChanged = true
 		}
-		s.Pauses = slices.Delete(s.Pauses, i, i+1)
-		s.roleChanged = true
 	}
+}
+
+// hasWakeWithin reports whether a resting job that a pause has covered may have a wake before the pause's end.
+func (s *State) hasWakeWithin(w *WidePause) bool {
+	return slices.ContainsFunc(s.Resting(), func(shelved Shelved) bool {
+		pause, applies := w.ofTask(shelved.Task, shelved.Lane.exempt)
+		return applies && shelved.Lane.Kind != Spent && s.Start(shelved.Lane).At <= TimeOf(pause.Until)
+	})
 }

@@ -107,7 +107,7 @@ func (p *planner) collectAllowed(limit time.Time, inPause bool) {
 	o.Tick = j.Next
 	switch {
 	case j.wasQueued(o.Tick):
-		o.Standing, limit = Queued, earlier(limit, j.QueuedInFormat2)
+		o.Standing, limit = Queued, earlier(limit, j.QueuedUntil)
 	case inPause:
 		o.Standing = Missed
 	}

@@ -12,10 +12,7 @@ import (
 
 const (
 	// StaysFor is how soon a job must wake again to stay in the leader's window meanwhile.
-	StaysFor = 5 * time.Second
-	// staleWake is how long such a job's stored wake may have passed. It saves the backend most changes
-	// of that wake, and is too short for a reader to take the job for overdue.
-	staleWake = 10 * time.Second
+	StaysFor = 2 * time.Second
 	// brokenWake is that of every job in a [Broken] lane, which is not read by time.
 	brokenWake resting.Time = 1
 )
@@ -49,6 +46,12 @@ type filed struct {
 
 func (f *filed) wakeOf(job string) resting.Wake {
 	return resting.Wake{Lane: laneOf(f.Shelf).Name(), At: f.Wake, Name: job}
+}
+
+// mayKeepWake saves a busy job the move of its wake. One that goes from run to run must move it, or readers count it as overdue.
+func (f *filed) mayKeepWake(now time.Time) bool {
+	isStale := f.count.Running > 0 && now.Sub(timeAt(f.Wake)) > OverdueAfter/3
+	return f.Wake != resting.NoWake && laneOf(f.Shelf).Kind == Live && !isStale
 }
 
 // mayRest is false for the jobs that a leader needs whatever their wake, and that are few in any ledger.
@@ -89,7 +92,7 @@ func (j *JobState) filingNow(outlook Outlook, now time.Time) resting.Filing {
 		}
 	case !outlook.Planned || outlook.Busy || j.isRunning(): // if this leader goes, the next must look at it
 		f.Wake = TimeOf(now)
-		if j.filed != nil && j.filed.Wake != resting.NoWake && laneOf(j.filed.Shelf).Kind == Live {
+		if j.filed != nil && j.filed.mayKeepWake(now) {
 			f.Wake = min(f.Wake, j.filed.Wake)
 		}
 	default:
@@ -114,11 +117,8 @@ func (j *JobState) wakeAfterPlan(planned time.Time, lane Lane, now time.Time) re
 			}
 		}
 	}
-	switch {
-	case wake == resting.Never:
+	if wake == resting.Never {
 		return resting.NoWake
-	case j.filed != nil && j.filed.Wake < wake && j.filed.Wake > TimeOf(now.Add(-staleWake)) && wake <= TimeOf(now.Add(StaysFor)):
-		return j.filed.Wake
 	}
 	return wake
 }

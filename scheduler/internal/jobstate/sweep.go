@@ -17,6 +17,8 @@ type Sweep struct {
 	After string `json:"after,omitempty"`
 	// Answer adds up those of the jobs so far.
 	Answer Answer `json:"answer,omitzero"`
+	// Expected is nil unless jobs rest. It is the whole answer as it was foreseen at the start, for a sender that does not wait.
+	Expected *Answer `json:"expected,omitempty"`
 }
 
 // sweepPage says that the State has all of a request's jobs up to end, or all that are left if that is empty.
@@ -61,10 +63,12 @@ func (s *State) NoteSweepPage(request, end string) { s.window.page = &sweepPage{
 // sweep calls apply for each job that a request is about. It leaves half of a write to claims and results.
 func (a *Applier) sweep(r Request, apply func(j *JobState, sum *Answer)) Answer {
 	s, sweep := a.state, a.state.sweepOf(&r)
+	if sweep.After == "" && sweep.Expected == nil && r.Kind == RequestEach && len(s.shelvesOf(&r)) > 0 {
+		sweep.Expected = new(s.expectedAnswer(&r))
+	}
 	var end string
 	switch {
 	case a.Leader == nil: // a sender only foresees the answer
-		a.foreseeOutside(&r, &sweep.Answer)
 	case !s.NextToSweep(&r, 1).PicksNothing():
 		return Answer{Unfinished: true}
 	case s.window.page != nil && s.window.page.request == r.ID:
@@ -86,6 +90,9 @@ func (a *Applier) sweep(r Request, apply func(j *JobState, sum *Answer)) Answer 
 		return Answer{Unfinished: true}
 	}
 	s.setSweep(nil)
+	if a.Leader == nil && sweep.Expected != nil {
+		return *sweep.Expected
+	}
 	return sweep.Answer
 }
 
@@ -101,20 +108,23 @@ func (a *Applier) jobsToSweep(r *Request) (jobs []string) {
 	return jobs
 }
 
-// foreseeOutside counts the jobs that the sender of a [RequestEach] has not read.
-func (a *Applier) foreseeOutside(r *Request, sum *Answer) {
-	if r.Kind != RequestEach {
-		return
+// expectedAnswer is for a [RequestEach] that has changed no job yet.
+func (s *State) expectedAnswer(r *Request) (answer Answer) {
+	var all Count
+	for _, name := range s.JobsOf(r) {
+		all = all.plus(countOf(s.Jobs[name], 0), +1)
 	}
-	for _, shelved := range a.state.shelvesOf(r) {
-		sum.Jobs += shelved.Jobs
-		if r.Each == RequestRetry {
-			sum.Retried += int(shelved.FailedRuns)
-		}
-		if r.Each == RequestCancel {
-			sum.Cancelled += int(shelved.FailedRuns)
-		}
+	for _, shelved := range s.shelvesOf(r) {
+		all = all.plus(shelved.Count, +1)
 	}
+	answer.Jobs = all.Jobs
+	if r.Each == RequestRetry {
+		answer.Retried = int(all.FailedRuns)
+	}
+	if r.Each == RequestCancel {
+		answer.Cancelled = int(all.FailedRuns)
+	}
+	return answer
 }
 
 func (s *State) setSweep(sweep *Sweep) {

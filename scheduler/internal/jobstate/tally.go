@@ -45,10 +45,9 @@ func (c Count) plus(other Count, sign int) Count {
 // countOf is one job's part of a Count. Of a damaged entry, only the checksum is known.
 func countOf(j *JobState, sum uint32) Count {
 	c := Count{Jobs: 1, Sum: sum}
-	if j.Stored == nil {
-		return c
+	if j.Stored != nil {
+		c.Bytes = j.storedBytes() + j.keptBytes()
 	}
-	c.Bytes = j.storedBytes() + j.keptBytes()
 	for i := range j.Owed {
 		switch o := &j.Owed[i]; {
 		case o.Going():
@@ -82,6 +81,7 @@ type tally struct {
 	Policy Policy `json:"policy"`
 	// EnabledAt is when a leader last found that the task is no longer disabled.
 	EnabledAt time.Time `json:"enabled,omitzero"`
+	Waits     []wait    `json:"waits,omitempty"`
 	// Ticks counts those of all of the task's jobs, since the tally began.
 	Ticks dropping.Share `json:"ticks,omitzero"`
 

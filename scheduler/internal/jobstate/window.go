@@ -99,6 +99,7 @@ func (j *JobState) Refresh(now time.Time) (needsPlan bool) {
 		j.touch()
 	}
 	j.expire(now)
+	j.takeInWaits()
 	// A calendar may have changed while the job rested, so the present one decides about a tick that is due.
 	hasExclusion := j.Excluded != nil && j.Stored.Spec.Except != ""
 	if hasExclusion && !j.Next.After(now) {
@@ -147,13 +148,14 @@ type Resident struct {
 	Lane Lane
 	// Filed is its wake in the ledger.
 	Filed resting.Time
-	// Wake is when it needs its next plan, or [resting.Never].
-	Wake resting.Time
 	// MayLeave says that the ledger has all that is known of the job.
 	MayLeave bool
 	// HasRun is that of its [Outlook].
 	HasRun bool
 }
+
+// Wake is Filed, or [resting.Never] if the job has none.
+func (r Resident) Wake() resting.Time { return cmp.Or(r.Filed, resting.Never) }
 
 // Survey has each entry written that is not where it belongs, and tells of the resting ones in any order.
 // No write may be in flight. One that was dropped counts for as long as that is not written.
@@ -218,14 +220,7 @@ func (j *JobState) isInPlace(hasMany bool, outlook Outlook, now time.Time) bool 
 }
 
 func (j *JobState) resident(outlook Outlook) Resident {
-	r := Resident{Name: j.name, Lane: laneOf(j.filed.Shelf), Filed: j.filed.Wake, Wake: j.filed.Wake, HasRun: outlook.HasRun}
-	if outlook.Planned && !outlook.Wake.IsZero() {
-		r.Wake = max(r.Wake, TimeOf(outlook.Wake))
-	}
-	if r.Filed == resting.NoWake {
-		r.Wake = resting.Never
-	}
-	return r
+	return Resident{Name: j.name, Lane: laneOf(j.filed.Shelf), Filed: j.filed.Wake, HasRun: outlook.HasRun}
 }
 
 // Dismiss lets go of a resident that may leave.
