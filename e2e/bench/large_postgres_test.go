@@ -25,6 +25,11 @@ func startDatabase(b *testing.B) database {
 	return database{server, b}
 }
 
+// startLargeDatabase is for millions of rows, with what anyone would give a server for those.
+func startLargeDatabase(b *testing.B) database {
+	return database{pgserver.StartWith(b, "-c shared_buffers=2GB -c max_wal_size=16GB"), b}
+}
+
 // reset leaves no table, and puts each engine equally far from a checkpoint.
 func (d database) reset() {
 	d.Exec(d.b, "DROP SCHEMA public CASCADE; CREATE SCHEMA public")
@@ -69,9 +74,8 @@ func (d database) runRiver(w workload, length time.Duration) outcome {
 func (d database) runLeadcron(w workload, length time.Duration, then func(*member)) outcome {
 	d.reset()
 	s := new(starts)
-	m := d.startMember(w, benchIdentity, s.note)
+	m := startMember(d.b, d.open(""), benchIdentity, w.jobs(s.note))
 	defer m.stop()
-	d.store(w)
 	d.settle(w)
 	o := observe(d.b, s, length, d.walBytes)
 	if then != nil {
@@ -158,17 +162,16 @@ func (d database) handOver(w workload) {
 		firstRun = map[string]time.Time{}
 	)
 	start := func(identity string) *member {
-		return d.startMember(w, identity, func(time.Time) {
+		return startMember(b, d.open(""), identity, w.jobs(func(time.Time) {
 			mu.Lock()
 			defer mu.Unlock()
 			if firstRun[identity].IsZero() {
 				firstRun[identity] = time.Now()
 			}
-		})
+		}))
 	}
 	before := liveHeap()
 	leading := start("first")
-	d.store(w)
 	w.settle()
 	heap := liveHeap() - before
 

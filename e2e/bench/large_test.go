@@ -28,8 +28,6 @@ type workload struct {
 	together bool
 	// idle jobs are not due.
 	idle int
-	// stored says that the jobs are put, and not configured.
-	stored bool
 }
 
 func (w workload) String() string {

@@ -13,8 +13,8 @@ import (
 // BenchmarkBesideDBScheduler raises the rate among 1,000,000 stored jobs until each system fails to keep up.
 func BenchmarkBesideDBScheduler(b *testing.B) {
 	const jobs, length = 1_000_000, 10 * time.Second
-	s := &store{database: startDatabase(b), jobs: jobs, phases: []*phase{atRate(steadyRate, 2*length)}}
-	for rate := 15_000; rate <= 30_000; rate += 5000 {
+	s := &store{database: startLargeDatabase(b), jobs: jobs, phases: []*phase{atRate(steadyRate, 2*length)}}
+	for rate := 7500; rate <= 20_000; rate += 2500 {
 		s.phases = append(s.phases, atRate(rate, length))
 	}
 	table(postgresHeadings[:7]...)

@@ -24,10 +24,10 @@ const steadyRate = 5000
 // BenchmarkScale loads one store, and takes it through all phases that it has jobs enough for. One job
 // in a hundred has a payload of 4 KiB, and one in a hundred fails.
 func BenchmarkScale(b *testing.B) {
-	s := &store{database: startDatabase(b), jobs: *scaleJobs, largeEvery: 101, failEvery: 100}
+	s := &store{database: startLargeDatabase(b), jobs: *scaleJobs, largeEvery: 101, failEvery: 100}
 	calls, steady, burst := atRate(steadyRate, time.Minute), atRate(steadyRate, *soakFor), &phase{jobs: s.jobs / 10}
 	var rates []*phase
-	for rate := 10_000; rate <= 30_000; rate += 5000 {
+	for rate := 7500; rate <= 20_000; rate += 2500 {
 		rates = append(rates, atRate(rate, 20*time.Second))
 	}
 	s.phases = append([]*phase{calls, steady, burst}, rates...)
@@ -77,18 +77,20 @@ func (s *store) stayLevel(p *phase) {
 	leader, follower := s.startWorker("leader"), s.startWorker("follower")
 	time.Sleep(time.Until(begins))
 	table("Up to", "Runs a second", "Lateness p50", "Lateness p99", "WAL a run", "CPU a run", "Entries", "Wakes", "History", "Leader", "Follower")
-	sizeOf := func(table string) string {
-		return megabytes(ask[int64](s.database, "SELECT pg_total_relation_size('leadcron_"+table+"')"))
-	}
 	for i := range 10 {
 		end := p.length / 10 * time.Duration(i+1)
 		length := time.Until(begins.Add(end))
 		figures := figuresOf(leader.observe(length), length)
-		row(append(append([]string{end.String()}, figures...), sizeOf("entries"), sizeOf("wakes"), sizeOf("history"), leader.peakMemory(), follower.peakMemory())...)
+		row(append(append([]string{end.String()}, figures...), s.sizeOf("entries"), s.sizeOf("wakes"), s.sizeOf("history"), leader.peakMemory(), follower.peakMemory())...)
 	}
 	follower.Stop(s.b)
 	time.Sleep(2 * time.Second)
 	leader.Stop(s.b)
+}
+
+// sizeOf includes a table's indexes.
+func (s *store) sizeOf(table string) string {
+	return megabytes(ask[int64](s.database, "SELECT pg_total_relation_size('leadcron_"+table+"')"))
 }
 
 // drain takes jobs that are due together.
@@ -97,7 +99,8 @@ func (s *store) drain(p *phase) {
 	leader := s.startWorker("leader")
 	defer leader.Stop(s.b)
 	for runs := 0; runs < p.jobs; {
-		started := len(leader.observe(time.Second).lateness)
+		time.Sleep(time.Second)
+		started := len(leader.take().sample())
 		if runs += started; started == 0 && time.Since(begins) > 5*time.Second {
 			s.b.Fatalf("%d of %d have run", runs, p.jobs)
 		}
@@ -129,18 +132,46 @@ func keepsUp(o outcome, rate int, length time.Duration) bool {
 	return float64(len(o.lateness)) >= 0.97*float64(rate)*length.Seconds() && o.lateness.quantile(0.99) < time.Second
 }
 
-var recurringRate = flag.Int("rate", 15_000, "the first rate that BenchmarkScaleRecurring tries")
+var recurringRate = flag.Int("rate", 10_000, "the first rate that BenchmarkScaleRecurring tries")
 
-// recur runs jobs that are due once in each period, and measures after each has run twice.
+// recur measures jobs that are due once in each period.
 func (s *store) recur(rate int, length time.Duration) outcome {
+	leader := s.beginToRecur(rate)
+	defer leader.Stop(s.b)
+	return leader.observe(length)
+}
+
+// beginToRecur returns after each job has run twice.
+func (s *store) beginToRecur(rate int) *worker {
 	s.period = (time.Duration(s.jobs) * time.Second / time.Duration(rate)).Round(time.Millisecond)
 	s.load()
 	s.Exec(s.b, "CHECKPOINT")
 	s.ahead = time.Minute - 5*time.Second
 	leader := s.startWorker("leader")
-	defer leader.Stop(s.b)
 	time.Sleep(5*time.Second + 2*s.period)
-	return leader.observe(length)
+	return leader
+}
+
+// BenchmarkScaleHeldBackVacuum keeps a transaction open for three minutes, while 100,000 jobs run 5,000 times a second.
+func BenchmarkScaleHeldBackVacuum(b *testing.B) {
+	s := &store{database: startDatabase(b), jobs: 100_000}
+	leader := s.beginToRecur(steadyRate)
+	defer leader.Stop(b)
+	conn, err := pgx.Connect(b.Context(), s.DSN())
+	must(b, err)
+	defer conn.Close(b.Context())
+	table("Transaction", "Runs a second", "Lateness p50", "Lateness p99", "WAL a run", "CPU a run", "Entries", "Wakes")
+	observe := func(state string, length time.Duration) {
+		figures := figuresOf(leader.observe(length), length)
+		row(append(append([]string{state}, figures...), s.sizeOf("entries"), s.sizeOf("wakes"))...)
+	}
+	observe("none", 20*time.Second)
+	must(b, failed(conn.Exec(b.Context(), "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")))
+	for minutes := range 3 {
+		observe(fmt.Sprint("open, minute ", minutes+1), time.Minute)
+	}
+	must(b, failed(conn.Exec(b.Context(), "COMMIT")))
+	observe("ended", 20*time.Second)
 }
 
 // BenchmarkScaleRecurring shortens the period of 100,000 stored jobs, and of as many of river's, until each fails to keep up.

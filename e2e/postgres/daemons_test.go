@@ -54,7 +54,7 @@ func TestDaemonKeepsItsTableInTheConfiguredSchema(t *testing.T) {
 	config := fmt.Sprintf(`{leader: {role: world, backend: postgres, dsn: %q, schema: %s}, jobs: {tick: {schedule: "@daily", command: "true"}}}`,
 		p.server.DSN(), p.schema)
 	daemon.Start(t, daemon.WriteConfig(t, t.TempDir(), config), "a").Await(t, "leadership granted")
-	daemon.Eventually(t, "the schema to have all four tables", func() bool { return p.count(t, "pg_tables WHERE schemaname = $1") == 4 })
+	daemon.Eventually(t, "the schema to have all five tables", func() bool { return p.count(t, "pg_tables WHERE schemaname = $1") == 5 })
 }
 
 func TestDaemonFollowsARotatedDSNButNotToOtherTables(t *testing.T) {
