@@ -80,6 +80,7 @@ func showStatus(ctx context.Context, r *remote, q scheduler.StatusQuery, check b
 	if err != nil || !check {
 		return err
 	}
+	status.Omitted = page.Omitted // the check must agree with what is shown, which a replica may have read at another time
 	return r.check(ctx, status, q)
 }
 
