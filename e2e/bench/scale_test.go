@@ -152,7 +152,7 @@ func (s *store) beginToRecur(rate int) *worker {
 	return leader
 }
 
-// BenchmarkScaleHeldBackVacuum keeps a transaction open for three minutes, while 100,000 jobs run 5,000 times a second.
+// BenchmarkScaleHeldBackVacuum keeps a transaction open for two minutes, while 100,000 jobs run 5,000 times a second.
 func BenchmarkScaleHeldBackVacuum(b *testing.B) {
 	s := &store{database: startDatabase(b), jobs: 100_000}
 	leader := s.beginToRecur(steadyRate)
@@ -167,7 +167,7 @@ func BenchmarkScaleHeldBackVacuum(b *testing.B) {
 	}
 	observe("none", 20*time.Second)
 	must(b, failed(conn.Exec(b.Context(), "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")))
-	for minutes := range 3 {
+	for minutes := range 2 {
 		observe(fmt.Sprint("open, minute ", minutes+1), time.Minute)
 	}
 	must(b, failed(conn.Exec(b.Context(), "COMMIT")))

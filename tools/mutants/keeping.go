@@ -92,7 +92,7 @@ var ofDamage = []mutant{
 	},
 	{
 		name: "damage: a damaged entry is not written", tests: unit("scheduler", "NotificationDoesNotOverwriteItsDamagedEntry"),
-		edits: replace(jobstate+"/changes.go", `if s.Jobs[j.name].Damage() != "" {`, "if false {"),
+		edits: replace(jobstate+"/changes.go", `case j.damage == "":`, "case true:"),
 	},
 	{
 		name: "damage: a forgotten entry's job does not catch up", tests: unit("scheduler", "DamagedEntryShowsAndRefusesRequestsUntilItIsForgotten"),
@@ -112,7 +112,7 @@ var ofDamage = []mutant{
 	},
 	{
 		name: "damage: no job is exempt from a later pause", tests: unit("scheduler", "PauseOfAllJobsHoldsAfterTheRolesEntryWasLost"),
-		edits: replace(jobstate+"/codec.go", "max(s.PauseCount, j.Exempt)", "max(s.PauseCount, 0)"),
+		edits: replace(jobstate+"/state.go", "max(s.PauseCount, j.Exempt)", "max(s.PauseCount, 0)"),
 	},
 	{
 		name: "damage: a one-off that is put again is in doubt", tests: unit("scheduler", "OneOffThatIsPutAgainOverItsOutdatedEntryDoesNotRunTwice"),

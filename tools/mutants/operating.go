@@ -24,11 +24,11 @@ var ofOperating = []mutant{
 	},
 	{
 		name: "a selector: the stored place between two writes", tests: unit(jobstate, "RequestForManyJobsGoesOnWhereTheLastWriteLeftIt"),
-		edits: replace(selectors, "s.roleChanged = true", ""),
+		edits: replace(jobstate+"/sweep.go", "s.roleChanged = true", ""),
 	},
 	{
 		name: "a selector: the limit of one write", tests: unit(jobstate, "RequestForManyJobsGoesOnWhereTheLastWriteLeftIt"),
-		edits: replace(selectors, "done > a.limits.Jobs/2", "done < 0"),
+		edits: replace(jobstate+"/sweep.go", "done > a.limits.Jobs/2", "done < 0"),
 	},
 	{
 		name: "a selector: no plan for a job that is yet to be deleted", tests: unit("scheduler", "DeleteOfATaskLetsNoneOfItsJobsStartWhileItTakesSeveralWrites"),

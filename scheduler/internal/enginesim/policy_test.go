@@ -434,8 +434,7 @@ func (s *step) whatIsLeft() (v leftovers) {
 	if room.ProcessRoom != math.MaxInt {
 		room.ProcessRoom -= starts
 	}
-	isOfBacklog := func(o *jobstate.Owed) bool { return isActiveTick(o) && o.Standing == jobstate.Backlog }
-	busy, inBacklog := s.busy(), s.inBacklog() || s.hasEarlierJitter() && hasItem(s.after, isOfBacklog)
+	busy, inBacklog := s.busy(), s.inBacklog()
 	v.wakeBy(s.nextEndOfPause())
 	isAhead := map[jobstate.Source]bool{}
 	for i, run := range s.left {
@@ -462,6 +461,7 @@ func (s *step) whatIsLeft() (v leftovers) {
 			v.waitsFor = append(v.waitsFor, jobstate.RoomInTask)
 		case room.ProcessRoom <= 0:
 			v.waitsFor = append(v.waitsFor, jobstate.RoomForProcess)
+		case others > 0 && run.Standing == jobstate.Backlog && s.hasEarlierJitter():
 		default:
 			v.couldStart = &s.left[i]
 		}
