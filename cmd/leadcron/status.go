@@ -80,7 +80,9 @@ func showStatus(ctx context.Context, r *remote, q scheduler.StatusQuery, check b
 	if err != nil || !check {
 		return err
 	}
-	status.Omitted = page.Omitted // the check must agree with what is shown, which a replica may have read at another time
+	if len(page.Omitted) > 0 { // the check must agree with what is shown, which a replica may have read at another time
+		status.Omitted = page.Omitted
+	}
 	return r.check(ctx, status, q)
 }
 
