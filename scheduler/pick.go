@@ -95,7 +95,11 @@ func (p pick) page(state *jobstate.State, now time.Time) resting.Page {
 		return resting.Page{}
 	}
 	page := resting.Page{Owner: p.Owner, Search: strings.ToLower(p.Search), After: asCursor(p.After), Limit: p.Limit}
-	if page.All = state.IsRecounting() && p.Owner == ""; page.All || p.Owner != "" {
+	if p.Owner != "" {
+		return page
+	}
+	if state.IsRecounting() { // the tallies may lack any shelf
+		page.All = true
 		return page
 	}
 	var lanes []jobstate.Lane
